@@ -93,7 +93,7 @@ def main() -> None:
     # A job's time limit should stop the sandboxes as tidily as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Importing and parsing make many objects and little garbage.
-    gc.set_threshold(50_000)
+    gc.set_threshold(200_000)
     try:
         app(prog_name="stress-stack")
     except StressStackError as error:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from fnmatch import translate
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NewType
 
 Digest = NewType("Digest", str)
@@ -76,4 +76,9 @@ class Layout:
 
 def is_under(path: str, places: tuple[str, ...]) -> bool:
     """Whether `path` is one of `places`, or lies inside one."""
-    return any(path == place or path.startswith(place + "/") for place in places)
+    return f"{path}/".startswith(_prefixes(places))
+
+
+@lru_cache(maxsize=256)
+def _prefixes(places: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(f"{place}/" for place in places)

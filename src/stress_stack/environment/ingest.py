@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from stress_stack.domain.files import Digest
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import Step, named
-from stress_stack.environment.pulls.matching import match
 from stress_stack.environment.pulls.records import Pull, PullRecord
 from stress_stack.store.objects import Objects
 from stress_stack.store.repository import Commit
@@ -46,6 +45,8 @@ class Ingest(Step[History]):
         commits = list(context.repository.history(self.commit, MOST_COMMITS))
         merges = sum(len(commit.parents) > 1 for commit in commits)
         records = get_value(objects, self.records, tuple[PullRecord, ...]) if self.records else ()
+        from stress_stack.environment.pulls.matching import match
+
         pulls = match(records, commits, context.repository)
         return History(
             put_value(objects, commits), len(commits), merges, put_value(objects, pulls), len(pulls)

@@ -1,7 +1,5 @@
 """A test run as evidence: its log, and JUnit XML."""
 
-from xml.etree.ElementTree import Element, SubElement, indent, tostring
-
 from stress_stack.domain.testing import Outcome, RunReport
 from stress_stack.environment.testbed import TestRun
 from stress_stack.store.objects import Objects
@@ -18,6 +16,8 @@ def evidence_files(objects: Objects, name: str, run: TestRun) -> dict[str, Edit]
 
 
 def junit_xml(name: str, report: RunReport) -> bytes:
+    from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
     suite = Element("testsuite", name=_text(name))
     for result in report.results:
         case = SubElement(suite, "testcase", classname=_text(result.path), name=_text(result.id))
@@ -39,4 +39,6 @@ def junit_xml(name: str, report: RunReport) -> bytes:
 
 def _text(text: str) -> str:
     """XML has no way to hold most control characters."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)

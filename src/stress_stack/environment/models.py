@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from stress_stack.agents.models.budget import Usage
 from stress_stack.agents.models.errors import ModelError, NoKeyError, UnavailableError
 from stress_stack.agents.models.service import Service, base_url
-from stress_stack.agents.routes import model_for
 from stress_stack.domain.prose import counted
 from stress_stack.engine.context import Context
 from stress_stack.engine.pool import in_parallel
@@ -71,6 +70,8 @@ class Models:
         return (f"The model stages were skipped. {_said(self._service)}",)
 
     def voice(self, role: str) -> Voice:
+        from stress_stack.agents.routes import model_for
+
         return Voice(role, model_for(self._spec, role), self._address)
 
     def ask_each[T, R](

@@ -43,25 +43,26 @@ def checkout_of(loaded: LoadedSpec) -> Repository | None:
 
 def workspace_of(loaded: LoadedSpec) -> Path:
     """In the checkout. A URL or a bare repository has none, so there it is the current folder."""
-    return _workspace_in(_home(loaded), loaded)
+    return _workspace_in(_home(checkout_of(loaded)), loaded)
 
 
 def store_of(loaded: LoadedSpec) -> Store:
-    return _store_in(_home(loaded))
+    return _store_in(_home(checkout_of(loaded)))
 
 
 def open_source(loaded: LoadedSpec) -> Source:
     """Reads the repository and runs none of its code."""
     wanted = loaded.spec.target
     require_one(loaded)
-    home = _home(loaded)
+    checkout = checkout_of(loaded)
+    home = _home(checkout)
     workspace, store = _workspace_in(home, loaded), _store_in(home)
-    if is_url(wanted.repo):
+    if checkout is None:
         repository = Repository.mirror(wanted.repo, store.mirrors)
         name = without_credentials(wanted.repo)
         name = posixpath.basename(name.rstrip("/")) if name.startswith("file:") else name
     else:
-        repository = Repository.containing(_folder(loaded))
+        repository = checkout
         name = repository.remote() or repository.root.name
     commit = repository.resolve(wanted.ref)
     with repository.importer(store.objects) as tree_of:
@@ -97,8 +98,7 @@ def require_tests(target: Target) -> None:
         )
 
 
-def _home(loaded: LoadedSpec) -> Path:
-    repository = checkout_of(loaded)
+def _home(repository: Repository | None) -> Path:
     return (Path.cwd() if repository is None or repository.is_bare else repository.root) / WORKSPACE
 
 

@@ -182,6 +182,6 @@ def log_tail(objects: Objects, log: Digest, lines: int = 8) -> str:
     return "\n".join(objects.get(log).decode(errors="replace").strip().splitlines()[-lines:])
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=12)
 def _load_report(objects: Objects, digest: Digest) -> RunReport:
     return typed(RunReport, json.loads(objects.get(digest)))

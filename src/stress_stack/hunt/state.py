@@ -11,9 +11,9 @@ from stress_stack.domain.errors import InputError
 from stress_stack.hunt.failure import Case, Failure
 from stress_stack.store.values import typed
 from stress_stack.tasks.mining.hunted import HUNTS as HUNTS
+from stress_stack.tasks.mining.hunted import STATE as STATE
 
 FORMAT_VERSION = 1
-STATE = "state.json"
 
 
 class Status(StrEnum):

@@ -12,7 +12,7 @@ from stress_stack.engine.step import ONLY_SPEEDS_UP, Step
 from stress_stack.environment.testbed import RunTests, Testbed, TestRun, log_tail
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Tree
-from stress_stack.store.values import readable
+from stress_stack.store.values import encode
 
 # Tracing makes a test up to five times slower.
 SLOWDOWN = 5
@@ -48,7 +48,7 @@ class Coverage:
         return CoverageMap(self.run.load(objects))
 
     def document(self, objects: Objects) -> bytes:
-        return readable({"format_version": 1, "files": self.run.load(objects).coverage})
+        return encode({"format_version": 1, "files": self.run.load(objects).coverage})
 
 
 @dataclass(frozen=True)

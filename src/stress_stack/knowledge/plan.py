@@ -15,7 +15,6 @@ from stress_stack.environment.repo import AssembleRepo, Repo
 from stress_stack.knowledge.coverage import Coverage, MeasureCoverage
 from stress_stack.knowledge.enrich.step import Enrich, Enriched
 from stress_stack.knowledge.graph import GRAPH_FILE, BuildGraph, StoredGraph
-from stress_stack.knowledge.testgen.proposing import ProposeTests
 from stress_stack.knowledge.testgen.step import Generated, GenerateTests
 from stress_stack.languages.linting import Subject
 from stress_stack.languages.registry import language_of
@@ -116,6 +115,8 @@ def _testgen(job: Job) -> Node[Generated]:
             job.spec.stages.testgen.limit,
         )
         if (role := job.spec.stages.testgen.role) and job.models.is_offered(TESTGEN.id, job.goals):
+            from stress_stack.knowledge.testgen.proposing import ProposeTests
+
             return ProposeTests(own, job.models.voice(role), job.models)
         return own
 

@@ -11,7 +11,6 @@ from pathlib import Path
 from stress_stack.engine.context import Session
 from stress_stack.engine.events import RUN_RECORD, RunRecord, Status, StepRecord, Watcher
 from stress_stack.engine.scheduler import execute
-from stress_stack.pipeline.cluster.delegation import Delegation
 from stress_stack.pipeline.compiler import Compilation, compile_spec, mending
 from stress_stack.pipeline.crew import Crew, crew_for
 from stress_stack.pipeline.plans import Plan
@@ -99,7 +98,11 @@ def _apply(
     target, job, nodes = compilation.target, compilation.job, compilation.nodes
     planner = compilation.planner(force)
     waiting = partial(watcher.note, f"Waiting for another run in this {WORKSPACE} folder to end.")
-    cluster = Delegation(crew.cluster, job, watcher) if crew.cluster else None
+    cluster = None
+    if crew.cluster:
+        from stress_stack.pipeline.cluster.delegation import Delegation
+
+        cluster = Delegation(crew.cluster, job, watcher)
     with (
         hold(job.workspace / "lock", waiting=waiting, cancel=crew.dismissed),
         closing(cluster) if cluster else nullcontext(),

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stress_stack.engine.events import RUN_RECORD
-from stress_stack.hunt.state import HUNTS, STATE
 from stress_stack.store.delivery import RECEIPTS
 from stress_stack.store.store import WORKSPACE
+from stress_stack.tasks.mining.hunted import HUNTS, STATE
 from stress_stack.tasks.plan import FATES
 from stress_stack.tasks.task import INDEX
 

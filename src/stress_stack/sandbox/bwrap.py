@@ -32,6 +32,8 @@ _ISOLATION = (
     *("--uid", str(inside.USER_ID), "--gid", str(inside.USER_ID), "--hostname", inside.HOST_NAME),
 )
 _WATCH_SECONDS = 0.04
+# The outputs may be thousands of compiled files.
+_COUNT_SECONDS = 0.5
 _KILLED = 128 + signal.SIGKILL
 # `nohup` and a script's `&` leave these ignored, and no shell can undo that.
 _OFTEN_IGNORED = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT)
@@ -219,6 +221,7 @@ def _watch(
     limits = launch.limits
     deadline = time.monotonic() + limits.seconds
     next_look = time.monotonic() + _WATCH_SECONDS
+    next_count = time.monotonic() + _COUNT_SECONDS
     with selectors.DefaultSelector() as selector:
         selector.register(stream.descriptor, selectors.EVENT_READ)
         while child.poll() is None:
@@ -235,7 +238,9 @@ def _watch(
             if now >= next_look and stream.started and namespace:
                 if ending := namespace.excess(limits):
                     return ending
+                next_look = time.monotonic() + _WATCH_SECONDS
+            if now >= next_count:
                 if outgrows(launch.outputs, limits.output_bytes):
                     return Ending.TOO_MUCH_OUTPUT
-                next_look = time.monotonic() + _WATCH_SECONDS
+                next_count = time.monotonic() + _COUNT_SECONDS
     return None

@@ -113,7 +113,7 @@ def _stamp(entry: Path) -> str:
     digest = hashlib.sha256()
     for path in sorted(walk(entry)) if entry.is_dir() else [""]:
         if not is_litter(path):
-            found = (entry / path).lstat()
+            found = os.lstat(f"{entry}/{path}" if path else entry)
             digest.update(repr((path, found.st_mode, found.st_size, found.st_mtime_ns)).encode())
     return digest.hexdigest()
 

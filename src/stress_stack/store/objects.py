@@ -5,6 +5,7 @@ and an imported tree keeps the id that it has in its repository.
 """
 
 import hashlib
+import os
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -24,13 +25,14 @@ def digest_of(content: bytes, kind: Kind = "blob") -> Digest:
 class Objects:
     def __init__(self, git_dir: Path) -> None:
         self.git_dir = git_dir
+        self._root = f"{git_dir}/objects"
         if not (git_dir / "HEAD").is_file():
             (git_dir / "objects").mkdir(parents=True, exist_ok=True)
             (git_dir / "refs").mkdir(exist_ok=True)
             write_atomically(git_dir / "HEAD", b"ref: refs/heads/none\n")
 
     def has(self, digest: str) -> bool:
-        return self.path(digest).exists()
+        return os.access(self._file(digest), os.F_OK)
 
     def put(self, content: bytes, kind: Kind = "blob") -> Digest:
         framed = _frame(content, kind)
@@ -44,7 +46,8 @@ class Objects:
 
     def read(self, digest: Digest) -> tuple[Kind, bytes]:
         try:
-            framed = zlib.decompress(self.path(digest).read_bytes())
+            with open(self._file(digest), "rb", buffering=0) as file:  # noqa: PTH123
+                framed = zlib.decompress(file.read())
         except (FileNotFoundError, zlib.error):
             framed = b""
         if _digest(framed) != digest:
@@ -61,7 +64,11 @@ class Objects:
             yield Digest(path.parent.name + path.name)
 
     def path(self, digest: str) -> Path:
-        return self.git_dir.joinpath("objects", digest[:2], digest[2:])
+        return Path(self._file(digest))
+
+    def _file(self, digest: str) -> str:
+        """Making a Path costs more than reading a small object does."""
+        return f"{self._root}/{digest[:2]}/{digest[2:]}"
 
 
 def _frame(content: bytes, kind: Kind) -> bytes:

@@ -117,9 +117,10 @@ class Tree(Mapping[str, bytes]):
 
 def walk(root: Path) -> Iterator[str]:
     """Every path under `root` that is not a folder, apart from git's own."""
+    top = len(root.parts)
     for parent, folders, names in root.walk():
         folders[:] = [folder for folder in folders if _is_storable(folder)]
-        prefix = "" if parent == root else f"{parent.relative_to(root).as_posix()}/"
+        prefix = "".join(f"{part}/" for part in parent.parts[top:])
         yield from (prefix + name for name in names if _is_storable(name))
 
 

@@ -14,12 +14,14 @@ if TYPE_CHECKING:
 
 type Json = bool | int | float | str | list[Json] | dict[str, Json] | None
 
+_ATOMS = (str, int)
+
 
 def plain(value: object) -> Json:
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, tuple | list):
-        return [plain(item) for item in value]
+        return [item if type(item) in _ATOMS else plain(item) for item in value]
     if isinstance(value, Mapping):
         return {str(name): plain(item) for name, item in value.items()}
     if dataclasses.is_dataclass(value):

@@ -11,10 +11,7 @@ from stress_stack.environment.models import Models, Voice, priced
 from stress_stack.languages.registry import language
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Tree
-from stress_stack.tasks.answer import Answer
 from stress_stack.tasks.campaign import Validated
-from stress_stack.tasks.fix import Fix
-from stress_stack.tasks.statement.markdown import printable
 from stress_stack.tasks.validation.verdict import Gate, Rejection
 
 if TYPE_CHECKING:
@@ -75,6 +72,7 @@ class Rewrite(Step[Rewritten]):
 def _reworded(client: "ModelClient", model: str, task: Validated) -> Wording:
     """How the task is judged stays in our own words."""
     from stress_stack.agents.models.messages import system, user
+    from stress_stack.tasks.statement.markdown import printable
 
     body, heading, closing = task.proof.statement.rpartition(_CLOSING)
     text = printable(client.complete(model, [system(_BRIEF), user(body)]).text).strip()
@@ -96,6 +94,9 @@ def _unfairness(task: Validated, statement: str) -> Rejection | None:
 
 
 def _leak(objects: Objects, task: Validated, statement: str) -> Rejection | None:
+    from stress_stack.tasks.answer import Answer
+    from stress_stack.tasks.fix import Fix
+
     start, change = Tree(objects, task.proof.input), task.candidate.change
     own, solution = language(task.candidate.language), Tree(objects, change.solution)
     answer = Answer(Fix.between(own.syntax, start, solution, change.layout, own.inline))

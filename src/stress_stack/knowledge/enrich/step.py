@@ -8,9 +8,6 @@ from stress_stack.domain.prose import counted
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import NOT_KEYED, Step, named
 from stress_stack.environment.models import Models, Voice, priced
-from stress_stack.knowledge.enrich.blueprint import checked_blueprint, draft_blueprint
-from stress_stack.knowledge.enrich.cards import checked_card, draft_card, files_to_describe
-from stress_stack.knowledge.enrich.citations import Citations
 from stress_stack.knowledge.graph import StoredGraph
 from stress_stack.store.trees import Tree
 from stress_stack.store.values import readable
@@ -41,6 +38,10 @@ class Enrich(Step[Enriched]):
         return not result.trouble
 
     def run(self, context: Context) -> Enriched:
+        from stress_stack.knowledge.enrich.blueprint import checked_blueprint, draft_blueprint
+        from stress_stack.knowledge.enrich.cards import checked_card, draft_card, files_to_describe
+        from stress_stack.knowledge.enrich.citations import Citations
+
         tree, graph = Tree(context.objects, self.tree), self.graph.load(context.objects)
         citations, paths = Citations(graph, tree), files_to_describe(graph)
         names = defaultdict(list)

@@ -12,7 +12,7 @@ from stress_stack.domain.symbols import Mutant
 from stress_stack.domain.testing import Conditions, Outcome, RunReport, RunRequest
 from stress_stack.engine.context import Context
 from stress_stack.environment.container import ELSEWHERE
-from stress_stack.environment.testbed import RunTests, Testbed
+from stress_stack.environment.testbed import RunTests, Testbed, TestRun
 from stress_stack.environment.variants import Variant, judge_variants
 from stress_stack.languages.test_writing import Bench, Draft
 from stress_stack.store.trees import Tree
@@ -29,13 +29,16 @@ class Confirmation:
         bed: Testbed,
         bench: Bench,
         write: Callable[[tuple[Draft, ...]], Files],
-        longest_wait: float,
+        baseline: TestRun,
     ) -> None:
         self._context = context
         self._bed = bed
         self._bench = bench
         self._write = write
-        self._patience = _LEAST_PATIENCE + math.ceil(5 * longest_wait)
+        self._patience = _LEAST_PATIENCE + math.ceil(
+            5 * baseline.load(context.objects).longest_wait
+        )
+        self._warmth = baseline.warmth
         self._ids: dict[Draft, str] = {}
         self.dropped: dict[Draft, str] = {}
         self.caught: set[Mutant] = set()
@@ -67,9 +70,7 @@ class Confirmation:
         self._context.say(f"trying {counted(len(drafts), 'new test')} on mutants")
         tree, request = self._alone(drafts)
         variants = [self._variant([draft]) for draft in drafts]
-        runs = judge_variants(
-            self._context, self._bed, tree.digest, (request,), variants, len(variants)
-        )
+        runs = self._judge(tree, request, variants)
         for draft, run in zip(drafts, runs, strict=True):
             if run.load(tree.objects).outcome(self._ids[draft]) is not Outcome.FAILED:
                 self.dropped[draft] = "it does not fail on its mutant"
@@ -88,9 +89,7 @@ class Confirmation:
             batch, groups = groups[:runs_left], groups[runs_left:]
             runs_left -= len(batch)
             variants = [self._variant(group) for group in batch]
-            runs = judge_variants(
-                self._context, self._bed, bench.tree.digest, (request,), variants, len(variants)
-            )
+            runs = self._judge(bench.tree, request, variants)
             for group in (g for g, run in zip(batch, runs, strict=True) if not run.accepted):
                 if len(group) > 1:
                     groups += [group[: len(group) // 2], group[len(group) // 2 :]]
@@ -122,7 +121,15 @@ class Confirmation:
         return self._bench.tree.edit(files), request
 
     def _run(self, tree: Tree, request: RunRequest) -> RunReport:
-        return self._context.get(RunTests(self._bed, tree.digest, request)).load(tree.objects)
+        run = self._context.get(RunTests(self._bed, tree.digest, request, warmth=self._warmth))
+        self._warmth = run.warmth
+        return run.load(tree.objects)
+
+    def _judge(self, tree: Tree, request: RunRequest, variants: list[Variant]) -> list[TestRun]:
+        context, bed, allowed = self._context, self._bed, len(variants)
+        return judge_variants(
+            context, bed, tree.digest, (request,), variants, allowed, warmth=self._warmth
+        )
 
     def _require(self, drafts: Sequence[Draft], report: RunReport, otherwise: str) -> None:
         for draft in drafts:

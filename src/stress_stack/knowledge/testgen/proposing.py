@@ -54,8 +54,7 @@ class ProposeTests(Step[Generated]):
             files = {draft.path: draft.body.encode(errors="replace") for draft in drafts}
             return self.own.tidied(context, bench, files)
 
-        wait = self.own.baseline.runs[0].load(objects).longest_wait
-        gate = Confirmation(context, self.own.bed, bench, write, wait)
+        gate = Confirmation(context, self.own.bed, bench, write, self.own.baseline.runs[0])
         try:
             kept = gate.confirm([draft for _, draft in answers.given])
         except UnreliableError as error:

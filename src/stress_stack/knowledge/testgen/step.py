@@ -16,9 +16,6 @@ from stress_stack.environment.repo import NewTests
 from stress_stack.environment.testbed import Testbed, log_tail
 from stress_stack.environment.variants import UnreliableError
 from stress_stack.knowledge.coverage import Coverage
-from stress_stack.knowledge.testgen.confirmation import Confirmation
-from stress_stack.knowledge.testgen.report import report_of
-from stress_stack.knowledge.testgen.targets import choose
 from stress_stack.languages.linting import Subject, UnsupportedError
 from stress_stack.languages.registry import language
 from stress_stack.languages.test_writing import TOOLS, Bench, Draft, Fate, TestWriter
@@ -77,10 +74,13 @@ class GenerateTests(Step[Generated]):
         return Bench(tree, self.bed.layout, self.bed.whole_suite(tree), homes, run)
 
     def _generate(self, context: Context, writer: TestWriter) -> Generated:
+        from stress_stack.knowledge.testgen.confirmation import Confirmation
+        from stress_stack.knowledge.testgen.report import report_of
+        from stress_stack.knowledge.testgen.targets import choose
+
         objects, bench = context.objects, self.bench(context)
         write = cache(lambda drafts: self.tidied(context, bench, writer.write(bench, drafts)))
-        wait = self.baseline.runs[0].load(objects).longest_wait
-        confirmation = Confirmation(context, self.bed, bench, write, wait)
+        confirmation = Confirmation(context, self.bed, bench, write, self.baseline.runs[0])
         targets = choose(
             bench, language(self.bed.language), self.coverage.load(objects), self.limit
         )

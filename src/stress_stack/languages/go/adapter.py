@@ -1,17 +1,30 @@
 """Go, as the stages see it."""
 
-from stress_stack.languages.commands import CommandLinter
+from stress_stack.languages.deferred import deferred
 from stress_stack.languages.go.ecosystem.facade import GoEcosystem
-from stress_stack.languages.go.hygiene import go_tools
-from stress_stack.languages.go.syntax import GoSyntax
-from stress_stack.languages.protocol import Language
+from stress_stack.languages.linting import Linter
+from stress_stack.languages.protocol import Language, Syntax
+
+
+def _syntax() -> Syntax:
+    from stress_stack.languages.go.syntax import GoSyntax
+
+    return GoSyntax()
+
+
+def _linter() -> Linter:
+    from stress_stack.languages.commands import CommandLinter
+    from stress_stack.languages.go.hygiene import go_tools
+
+    return CommandLinter("gofmt and go vet", go_tools)
+
 
 GO = Language(
     "go",
     (".go",),
-    GoSyntax(),
+    deferred(_syntax),
     GoEcosystem(),
     private_name=r"[a-z_]\w*",
-    linter=CommandLinter("gofmt and go vet", go_tools),
+    linter=deferred(_linter),
     manifests=("go.mod", "go.work"),
 )

@@ -1,19 +1,32 @@
 """JavaScript and TypeScript, as the stages see them."""
 
-from stress_stack.languages.commands import CommandLinter
+from stress_stack.languages.deferred import deferred
 from stress_stack.languages.javascript.ecosystem.facade import NodeEcosystem
 from stress_stack.languages.javascript.ecosystem.imports import SUFFIXES
-from stress_stack.languages.javascript.hygiene import node_tools
-from stress_stack.languages.javascript.syntax import JavaScriptSyntax
-from stress_stack.languages.protocol import Language
+from stress_stack.languages.linting import Linter
+from stress_stack.languages.protocol import Language, Syntax
+
+
+def _syntax() -> Syntax:
+    from stress_stack.languages.javascript.syntax import JavaScriptSyntax
+
+    return JavaScriptSyntax()
+
+
+def _linter() -> Linter:
+    from stress_stack.languages.commands import CommandLinter
+    from stress_stack.languages.javascript.hygiene import node_tools
+
+    return CommandLinter("prettier and eslint", node_tools)
+
 
 JAVASCRIPT = Language(
     "javascript",
     SUFFIXES,
-    JavaScriptSyntax(),
+    deferred(_syntax),
     NodeEcosystem(),
     private_name=r"[_#].*",
-    linter=CommandLinter("prettier and eslint", node_tools),
+    linter=deferred(_linter),
     manifests=("package.json",),
     made_folders=("node_modules/*",),
 )

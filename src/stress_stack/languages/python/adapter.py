@@ -1,15 +1,22 @@
 """Python, as the stages see it."""
 
-from stress_stack.languages.protocol import Language
+from stress_stack.languages.deferred import deferred
+from stress_stack.languages.protocol import Language, Syntax
 from stress_stack.languages.python.ecosystem.facade import PythonEcosystem
 from stress_stack.languages.python.hygiene.facade import RuffLinter
-from stress_stack.languages.python.syntax import PythonSyntax
 from stress_stack.languages.python.testgen.facade import PythonTestWriter
+
+
+def _syntax() -> Syntax:
+    from stress_stack.languages.python.syntax import PythonSyntax
+
+    return PythonSyntax()
+
 
 PYTHON = Language(
     "python",
     (".py",),
-    PythonSyntax(),
+    deferred(_syntax),
     PythonEcosystem(),
     linter=RuffLinter(),
     test_writer=PythonTestWriter(),

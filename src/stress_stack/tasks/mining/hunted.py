@@ -10,6 +10,7 @@ from stress_stack.store.atomic import write_atomically
 from stress_stack.store.values import readable, typed
 
 HUNTS = "hunts"
+STATE = "state.json"
 _FIXES = "fixes.json"
 _FORMAT_VERSION = 1
 

@@ -2,6 +2,7 @@
 
 from stress_stack.domain.prose import counted
 from stress_stack.domain.testing import Outcome
+from stress_stack.tasks.validation.sharing import verify_base
 from stress_stack.tasks.validation.trial import Trial
 from stress_stack.tasks.validation.verdict import Gate, GateResult, Rejected, passed
 
@@ -10,11 +11,9 @@ GATE = Gate.VERIFIER_INTEGRITY
 
 def verifier_integrity(trial: Trial) -> GateResult:
     """No sandbox has git history, a network or a second tree, so a pass here needs none."""
-    fixed = set(trial.fix.paths)
-    readers = {result.id for result in trial.after.results if fixed.intersection(result.reads)}
-    count = trial.set_aside(readers, GATE, "it reads the changed source as text")
+    count = trial.set_aside(trial.readers(), GATE, "it reads the changed source as text")
     trial.run_by_verifier = tuple(sorted(trial.targets | trial.kept))
-    report = trial.verify("verifier_integrity", trial.solution)
+    report = trial.verified or verify_base(trial) or trial.verify(GATE.value, trial.solution)
     if report.tampering:
         reason = "the reference itself interferes with the test runner"
         raise Rejected(GATE, reason, "; ".join(report.tampering)[:300])

@@ -13,6 +13,7 @@ from stress_stack.environment.testbed import TestRun
 from stress_stack.environment.variants import UnreliableError, Variant, judge_variants
 from stress_stack.store.trees import Tree
 from stress_stack.tasks.candidate import Source
+from stress_stack.tasks.validation.reach import found_to_reach, known_to_reach
 from stress_stack.tasks.validation.trial import Trial
 from stress_stack.tasks.validation.verdict import (
     Gate,
@@ -24,6 +25,7 @@ from stress_stack.tasks.validation.verdict import (
 )
 
 _FIRST_TRY = 12
+_LARGE_SUITE = 500
 _DRAWS_PER_MUTANT = 3
 
 
@@ -73,39 +75,47 @@ def _judge(trial: Trial, tests: Collection[str]) -> Sample:
         pending = {n: (bodies | draws)[n] for n in trivial + mutants if n not in trial.wrong}
         if not pending:
             return Sample(len(trivial), len(mutants), tuple(survivors))
-        _try(trial, tests, pending, allowed - len(survivors), len(pending.keys() & bodies.keys()))
+        _try(trial, tests, pending, allowed - len(survivors), set(bodies))
 
 
 def _try(
-    trial: Trial, tests: Collection[str], pending: dict[str, Variant], allowed: int, vital: int
+    trial: Trial, tests: Collection[str], pending: dict[str, Variant], allowed: int, vital: set[str]
 ) -> None:
+    """If one of `vital` is accepted, or more than `allowed` of the others, the rest can wait."""
     trial.context.say(f"strong: {counted(len(pending), 'wrong solution')}")
-
-    def judge(judges: Collection[str]) -> list[TestRun]:
-        ladder, variants = _ladder(trial, judges), list(pending.values())
-        tree = trial.solution.digest
-        return judge_variants(
-            trial.context, trial.bed, tree, ladder, variants, allowed, vital, trial.warmth
-        )
-
-    sensitive = _sensitive(trial, tests)
+    judges = known_to_reach(trial, tests)
+    near = (trial.covering | trial.targets).intersection(judges)
+    if near and len(judges) - len(near) >= _LARGE_SUITE:
+        with suppress(UnreliableError):
+            runs = _runs(trial, near, pending, len(pending))
+            _keep(trial, {name: run for name, run in runs.items() if not run.accepted})
+            pending = {name: pending[name] for name, run in runs.items() if run.accepted}
+            # Each of these would cost a run of the whole suite.
+            if len(pending) > 1 and trial.change.source is not Source.EXCISION:
+                judges = found_to_reach(trial, judges, pending.values())
+    leading = len(vital.intersection(pending))
     try:
-        runs = judge(sensitive)
+        _keep(trial, _runs(trial, judges, pending, allowed, leading))
     except UnreliableError:  # they may pass only among the others
-        if len(sensitive) == len(tests):
+        if len(judges) == len(tests):
             raise
-        runs = judge(tests)
-    for name, run in zip(pending, runs, strict=False):
+        _keep(trial, _runs(trial, tests, pending, allowed, leading))
+
+
+def _runs(
+    trial: Trial, tests: Collection[str], wrong: dict[str, Variant], allowed: int, vital: int = 0
+) -> dict[str, TestRun]:
+    ladder, variants, tree = _ladder(trial, tests), list(wrong.values()), trial.solution.digest
+    runs = judge_variants(
+        trial.context, trial.bed, tree, ladder, variants, allowed, vital, trial.warmth
+    )
+    return dict(zip(wrong, runs, strict=False))
+
+
+def _keep(trial: Trial, runs: dict[str, TestRun]) -> None:
+    for name, run in runs.items():
         log = f"A wrong solution: {name}\n".encode(errors="replace") + trial.objects.get(run.log)
         trial.wrong[name] = replace(run, log=trial.objects.put(log))
-
-
-def _sensitive(trial: Trial, tests: Collection[str]) -> Collection[str]:
-    """A test that never runs a function, and passes with its body cut, sees no fault in it."""
-    if trial.change.source is not Source.EXCISION:
-        return tests
-    blind = trial.before.having(Outcome.PASSED) - trial.covering
-    return {test for test in tests if test not in blind} or tests
 
 
 def _is_built(trial: Trial, run: TestRun) -> bool:

@@ -7,8 +7,10 @@ from stress_stack.domain.prose import counted, listed
 from stress_stack.domain.testing import Outcome, RunReport, RunRequest
 from stress_stack.environment.container import ELSEWHERE, repeated
 from stress_stack.knowledge.coverage import CoverageMap
+from stress_stack.tasks.validation.sharing import verify_elsewhere, verify_targets
 from stress_stack.tasks.validation.trial import Trial, first_problem
 from stress_stack.tasks.validation.verdict import (
+    DOES_NOT_RUN,
     Gate,
     GateResult,
     Rejected,
@@ -16,7 +18,6 @@ from stress_stack.tasks.validation.verdict import (
     passed,
 )
 
-DOES_NOT_RUN = "its tests do not pass on the reference, in this environment"
 _VARIES = "its result varies from run to run"
 _WORTH_SKIPPING = 100
 _BROKEN = (Outcome.FAILED, Outcome.UNBUILT, Outcome.ERRORED, Outcome.CRASHED, Outcome.TIMED_OUT)
@@ -92,7 +93,9 @@ def fail_before(trial: Trial) -> GateResult:
 
 def pass_after(trial: Trial) -> GateResult:
     """Targets are found by passing in the whole suite. They must also pass on their own."""
-    alone = trial.run("pass_after-alone", trial.solution, trial.only(trial.targets))
+    alone = verify_targets(trial) or trial.run(
+        "pass_after-alone", trial.solution, trial.only(trial.targets)
+    )
     dependent = trial.targets - alone.having(Outcome.PASSED)
     trial.set_aside(dependent, Gate.PASS_AFTER, "it does not pass without the other tests")
     return passed("each target test passes on the reference, in the suite and without it")
@@ -117,9 +120,10 @@ def deterministic(trial: Trial) -> GateResult:
         again = trial.run(name, trial.solution, request, attempt=attempt)
         trial.unsteady |= _differing(trial.after, again, request)
         count += trial.set_aside(trial.unsteady, Gate.DETERMINISTIC, _VARIES)
-    request = replace(trial.suite, conditions=ELSEWHERE)
-    elsewhere = trial.run("deterministic-elsewhere", trial.solution, request)
-    trial.unsteady |= _differing(trial.after, elsewhere, request)
+    if not verify_elsewhere(trial):
+        request = replace(trial.suite, conditions=ELSEWHERE)
+        elsewhere = trial.run("deterministic-elsewhere", trial.solution, request)
+        trial.unsteady |= _differing(trial.after, elsewhere, request)
     why = "its id or result varies with the date, the time zone or the run"
     count += trial.set_aside(trial.unsteady, Gate.DETERMINISTIC, why)
     if repeats == 1:

@@ -73,6 +73,10 @@ class Trial:
         self.warmth: Digest | None = None
         self.screened: RunReport | None = None
         """The screen's run of the input, which serves as one of its repeats."""
+        self.followed: RunReport | None = None
+        """The verifier's run of the targets alone on the reference, if it found nothing wrong."""
+        self.verified: RunReport | None = None
+        """Likewise of all the tests."""
         self.wrong: dict[str, TestRun] = {}
         """The last run of each wrong solution."""
         self.statement = ""
@@ -129,14 +133,20 @@ class Trial:
         seconds = max(_LEAST_PATIENCE, math.ceil(_PATIENCE_FACTOR * reference.longest_wait))
         return replace(request, patience=min(seconds, request.patience or seconds))
 
-    def verifier_request(self) -> RunRequest:
-        layout = self.layout
+    def readers(self) -> set[str]:
+        """The tests that read the changed source as text."""
+        fixed = set(self.fix.paths)
+        return {result.id for result in self.after.results if fixed.intersection(result.reads)}
+
+    def verifier_request(self, tests: Collection[str] | None = None) -> RunRequest:
+        """As it would ship, or narrowed to `tests`."""
+        layout, run = self.layout, self.run_by_verifier if tests is None else tests
         places = layout.test_folders + layout.test_files + layout.runner_paths
         places += (INLINE_TESTS,) if self.split.inline else ()
         return replace(
-            self.only(self.run_by_verifier),
-            required=tuple(sorted(self.targets | self.kept)),
-            targets=tuple(sorted(self.targets)),
+            self.only(run),
+            required=tuple(sorted((self.targets | self.kept).intersection(run))),
+            targets=tuple(sorted(self.targets.intersection(run))),
             sources=tuple(path for path in self.fix.paths if path in self.input),
             allowed_alterations=self.alterations,
             restore=Restore(places, layout.runner_names),

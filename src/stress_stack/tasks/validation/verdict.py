@@ -6,6 +6,8 @@ from enum import StrEnum
 from stress_stack.domain.files import Digest
 from stress_stack.environment.testbed import Testbed, TestRun
 
+DOES_NOT_RUN = "its tests do not pass on the reference, in this environment"
+
 
 class Gate(StrEnum):
     FAIL_BEFORE = "fail_before"

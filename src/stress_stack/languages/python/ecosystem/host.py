@@ -1,7 +1,7 @@
 """A CPython on this machine, for a sandbox that has no image."""
 
+import ast
 import hashlib
-import json
 import os
 import re
 import subprocess
@@ -15,9 +15,9 @@ from stress_stack.domain.errors import SetupError
 from stress_stack.sandbox.protocol import HostToolchain
 
 _QUESTION = """
-import json, site, sys, sysconfig
+import site, sys, sysconfig
 stdlib = sysconfig.get_path("stdlib")
-print(json.dumps({
+print(ascii({
     "name": sys.implementation.name + sys.abiflags,
     "version": "%d.%d.%d" % sys.version_info[:3],
     "build": sys.version,
@@ -62,8 +62,9 @@ def _numbers(path: Path) -> list[int]:
 def _examine(candidate: Path, version: str) -> HostToolchain | None:
     try:
         command = [str(candidate), "-I", "-S", "-c", _QUESTION]
-        answer = json.loads(subprocess.run(command, capture_output=True, timeout=30).stdout)
-    except (OSError, ValueError, subprocess.TimeoutExpired):
+        printed = subprocess.run(command, capture_output=True, timeout=30).stdout
+        answer = ast.literal_eval(printed.decode())
+    except (OSError, ValueError, SyntaxError, subprocess.TimeoutExpired):
         return None
     if answer["name"] != "cpython" or not f"{answer['version']}.".startswith(f"{version}."):
         return None

@@ -3,6 +3,7 @@
 # Paths are plain strings here, as in sys.path.
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from functools import partial
@@ -15,12 +16,16 @@ from . import supervisor, worker
 from .listing import pin_listing_order
 
 _WORKER_MODULES = ("configuration", "guard", "loading", "origins", "reads", "recorder", "selection")
+# The supervisor or pytest would import these in every run.
+_STANDARD = ("ctypes", "faulthandler", "importlib.metadata", "pdb")
 
 
 def main(arguments: list[str]) -> int:
     tree = os.path.realpath(arguments[0])
     pin_listing_order()
     is_warm = _preload(tree)
+    # A collection would make each fork copy every page.
+    gc.freeze()
     return serve(tree, partial(supervisor.main, forked=_work if is_warm else None))
 
 
@@ -36,6 +41,8 @@ def _preload(tree: str) -> bool:
         import_module("pytest")
         for name in import_module("_pytest.config").default_plugins:
             import_module(f"_pytest.{name}")
+        for name in _STANDARD:
+            import_module(name)
         for name in _WORKER_MODULES:
             import_module(f"{PACKAGE}.{name}")
     except ImportError:

@@ -1,0 +1,51 @@
+"""Which tests could notice a fault in the fix's functions."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+
+from stress_stack.domain.testing import Outcome
+from stress_stack.environment.variants import Variant
+from stress_stack.knowledge.coverage import CoverageMap
+from stress_stack.store.trees import Tree
+from stress_stack.tasks.candidate import Source
+from stress_stack.tasks.validation.trial import Trial
+
+
+def known_to_reach(trial: Trial, tests: Collection[str]) -> Collection[str]:
+    """A test that never runs a function, and passes with its body cut, sees no fault in it."""
+    if trial.change.source is not Source.EXCISION:
+        return tests
+    return _without(tests, trial.before.having(Outcome.PASSED) - trial.covering)
+
+
+def found_to_reach(
+    trial: Trial, tests: Collection[str], variants: Iterable[Variant]
+) -> Collection[str]:
+    """The same, for one run of the suite. All tests, if a variant differs outside the bodies."""
+    cut = _cut(trial, trial.solution)
+    for variant in variants:
+        wrong = trial.solution.edit(Tree(trial.objects, variant).entries)
+        if _cut(trial, wrong).digest != cut.digest:
+            return tests
+    request = replace(trial.impatient(trial.suite, trial.after), cover=trial.fix.paths)
+    report = trial.run("strong-reach", cut, request)
+    coverage, runners = CoverageMap(report), set(trial.covering)
+    for file in trial.fix.files:
+        names = {symbol.name for symbol in file.functions}
+        for symbol in trial.language.syntax.outline(file.path, cut[file.path]) if names else ():
+            if symbol.name in names:
+                runners |= coverage.tests(file.path, range(symbol.body_start, symbol.end + 1))
+    return tests if "" in runners else _without(tests, report.having(Outcome.PASSED) - runners)
+
+
+def _without(tests: Collection[str], blind: set[str]) -> Collection[str]:
+    return {test for test in tests if test not in blind} or tests
+
+
+def _cut(trial: Trial, tree: Tree) -> Tree:
+    edits: dict[str, bytes] = {}
+    for file in trial.fix.files:
+        for symbol in file.functions:
+            source = edits.get(file.path, tree[file.path])
+            edits[file.path] = trial.language.syntax.cut(source, symbol)
+    return tree.edit(edits)
