@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import sys
+from copy import copy
 from typing import Annotated
 
 import typer
@@ -95,7 +96,7 @@ def main() -> None:
     # Importing and parsing make many objects and little garbage.
     gc.set_threshold(200_000)
     try:
-        app(prog_name="stress-stack")
+        _narrowed(sys.argv[1:2])(prog_name="stress-stack")
     except StressStackError as error:
         _fail(error.cause, error.cure)
     except OSError as error:
@@ -103,6 +104,18 @@ def main() -> None:
         _fail(f"{error.strerror or error}{place}", "Mend that and run it again; no work is lost.")
     finally:
         gc.freeze()  # spares the collection at exit
+
+
+def _narrowed(words: list[str]) -> typer.Typer:
+    """Typer builds every command before it runs one."""
+    narrow = copy(app)
+    narrow.registered_groups = []
+    narrow.registered_commands = [
+        command
+        for command in app.registered_commands
+        if (command.name or getattr(command.callback, "__name__", "")) in words
+    ]
+    return narrow if narrow.registered_commands else app
 
 
 def _fail(cause: str, cure: str) -> None:

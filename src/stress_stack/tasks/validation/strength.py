@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from stress_stack.domain.prose import counted, listed
 from stress_stack.domain.testing import Outcome, RunRequest
@@ -75,6 +76,9 @@ def _judge(trial: Trial, tests: Collection[str]) -> Sample:
         pending = {n: (bodies | draws)[n] for n in trivial + mutants if n not in trial.wrong}
         if not pending:
             return Sample(len(trivial), len(mutants), tuple(survivors))
+        if trial.change.source is Source.MUTATION and not bodies.keys().isdisjoint(pending):
+            # Judged apart and with no regard to targets, so a function's faults share the runs.
+            pending = {name: pending[name] for name in pending if name in bodies}
         _try(trial, tests, pending, allowed - len(survivors), set(bodies))
 
 
@@ -84,28 +88,39 @@ def _try(
     """If one of `vital` is accepted, or more than `allowed` of the others, the rest can wait."""
     trial.context.say(f"strong: {counted(len(pending), 'wrong solution')}")
     judges = known_to_reach(trial, tests)
+    is_shared = trial.change.source is Source.MUTATION and vital.issuperset(pending)
+    run = partial(_runs, trial, trial.covering if is_shared else trial.targets)
     near = (trial.covering | trial.targets).intersection(judges)
     if near and len(judges) - len(near) >= _LARGE_SUITE:
         with suppress(UnreliableError):
-            runs = _runs(trial, near, pending, len(pending))
-            _keep(trial, {name: run for name, run in runs.items() if not run.accepted})
-            pending = {name: pending[name] for name, run in runs.items() if run.accepted}
+            runs = run(near, pending, len(pending), 0)
+            _keep(trial, {name: runs[name] for name in runs if not runs[name].accepted})
+            pending = {name: pending[name] for name in runs if runs[name].accepted}
             # Each of these would cost a run of the whole suite.
             if len(pending) > 1 and trial.change.source is not Source.EXCISION:
                 judges = found_to_reach(trial, judges, pending.values())
     leading = len(vital.intersection(pending))
     try:
-        _keep(trial, _runs(trial, judges, pending, allowed, leading))
+        _keep(trial, run(judges, pending, allowed, leading))
     except UnreliableError:  # they may pass only among the others
         if len(judges) == len(tests):
             raise
-        _keep(trial, _runs(trial, tests, pending, allowed, leading))
+        _keep(trial, run(tests, pending, allowed, leading))
 
 
 def _runs(
-    trial: Trial, tests: Collection[str], wrong: dict[str, Variant], allowed: int, vital: int = 0
+    trial: Trial,
+    likely: set[str],
+    tests: Collection[str],
+    wrong: dict[str, Variant],
+    allowed: int,
+    vital: int,
 ) -> dict[str, TestRun]:
-    ladder, variants, tree = _ladder(trial, tests), list(wrong.values()), trial.solution.digest
+    ladder, variants, tree = (
+        _ladder(trial, likely, tests),
+        list(wrong.values()),
+        trial.solution.digest,
+    )
     runs = judge_variants(
         trial.context, trial.bed, tree, ladder, variants, allowed, vital, trial.warmth
     )
@@ -135,9 +150,9 @@ def _stands(trial: Trial, run: TestRun, tests: set[str]) -> bool:
     return is_moot or bool(failed & tests) or not (failed or trial.aside)
 
 
-def _ladder(trial: Trial, tests: Collection[str]) -> tuple[RunRequest, ...]:
-    """A few targets from one file, then the covering tests, then all."""
-    targets = sorted(trial.targets.intersection(tests))
+def _ladder(trial: Trial, likely: set[str], tests: Collection[str]) -> tuple[RunRequest, ...]:
+    """A few likely tests from one file, then the covering tests, then all."""
+    targets = sorted(likely.intersection(tests))
     files = Counter(trial.after.by_id[test].path for test in targets)
     few = [test for test in targets if trial.after.by_id[test].path == files.most_common(1)[0][0]]
     covering = trial.covering.intersection(tests).union(targets)
