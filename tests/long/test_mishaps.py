@@ -1,5 +1,6 @@
 """The faults that take too long for every change."""
 
+import json
 import os
 import random
 import signal
@@ -124,6 +125,8 @@ def test_a_hostile_test_is_named_and_stopped(parcels, earlier, what):
     await_end(started)
     if status == 0:
         assert "test_hostile" in " ".join(run.json["notes"])
+        request = json.loads(next(parcels.output.glob("tasks/*/verifier/request.json")).read_text())
+        assert request["patience"] == 12, "a solver's code is given the usual time"
     else:
         assert (status, what in run.json["error"]) == (2, True), run.said
     assert shipped(parcels.output).keys() == earlier.keys()

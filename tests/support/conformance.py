@@ -175,6 +175,7 @@ class Conformance:
         wanted = {**dict.fromkeys(self.sample.targets, "passed"), **self.sample.outcomes}
         assert {test: report.outcome(test).value for test in wanted} == wanted
         assert {"passed", "failed", "timed_out"} <= set(self.sample.outcomes.values())
+        assert report.longest_wait <= 1
 
     def test_a_compile_error_is_no_failure(self, rig):
         report = rig.run(self.sample.unbuildable)

@@ -129,7 +129,7 @@ class RunReport:
     """Why these results can't be believed; empty when they can."""
     coverage: tuple[FileCoverage, ...] = ()
     longest_wait: float = 0.0
-    """The most that any one test or import took, in the units of `patience`."""
+    """The most that a test or an import took to end, in the units of `patience`."""
     notes: tuple[str, ...] = ()
     """What the kit could do only in part, such as coverage by file and not by test."""
     format_version: int = 1

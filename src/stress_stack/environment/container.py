@@ -77,6 +77,8 @@ class Containerise(Step[Image]):
         objects, tree = context.objects, Tree(context.objects, self.tree)
         required = get_value(objects, self.passing, tuple[str, ...])
         request = replace(self.bed.whole_suite(tree), required=required)
+        if self.bed.patience:  # a test hangs, and the image may be run on a slower machine
+            request = replace(request, tests=required, patience=self.bed.most_patience)
         unverified = Image(containerised(tree, self.bed, request, verified=False).digest, False)
         if not self.build:
             return unverified

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field, replace
 
 from stress_stack.domain.files import Digest, Layout
-from stress_stack.domain.testing import Service
+from stress_stack.domain.testing import Outcome, Service
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import Step, named
-from stress_stack.environment.testbed import RunTests, Testbed
+from stress_stack.environment.testbed import RunTests, Testbed, patience_after
 from stress_stack.languages.protocol import Lock, LockRequest, Project, Workshop
 from stress_stack.languages.registry import language
 from stress_stack.sandbox.process import Limits, Recipe, Toolchain
@@ -85,6 +85,8 @@ class ResolveDependencies(Step[Environment]):
             if not missing or not retries_left:
                 break
             added += tuple(missing)
+        if report.having(Outcome.TIMED_OUT):
+            bed = replace(bed, patience=patience_after(report))
         notes = (f"The tests also needed {', '.join(added)}.",) if added else ()
         return Environment(bed, lock.toolchain_version, lock.packages, lock.notes + notes)
 

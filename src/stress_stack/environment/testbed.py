@@ -1,6 +1,7 @@
 """Running a tree's tests in an environment."""
 
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -32,6 +33,8 @@ KIT_NEW_CACHE = "KIT_NEW_CACHE"
 WARMTH = "/opt/warmth"
 # No one test may use up the run's time, or the others would go unreported.
 _TESTS_PER_TIMEOUT = 15
+_LEAST_PATIENCE = 2
+_PATIENCE_FACTOR = 5
 _KIT_FAILURES = (2, 126, 127)
 _COMPILED = "cache"
 
@@ -55,6 +58,12 @@ class Testbed:
     options: tuple[str, ...] = ()
     variables: tuple[tuple[str, str], ...] = ()
     services: tuple[Service, ...] = ()
+    patience: int | None = None
+    """Less than the most, where a test that hangs would use that up in every run."""
+
+    @property
+    def most_patience(self) -> int:
+        return max(1, self.limits.seconds // _TESTS_PER_TIMEOUT)
 
     def fitted(self, objects: Objects, layout: Layout) -> "Testbed":
         """The same environment, for a tree that is laid out otherwise."""
@@ -70,7 +79,7 @@ class Testbed:
             services=self.services,
             paths=self.layout.suite_paths,
             named=tuple(path for path in self.layout.suite_paths if path in tree),
-            patience=max(1, self.limits.seconds // _TESTS_PER_TIMEOUT),
+            patience=min(self.patience or self.most_patience, self.most_patience),
             sources=source_files(tree, self.layout),
         )
 
@@ -172,6 +181,11 @@ def read_run(objects: Objects, result: Result, warmth: Digest | None = None) -> 
 def void_run(objects: Objects, cause: str, log: Digest) -> TestRun:
     report = RunReport(load_errors=(LoadError("", f"the test run {cause}"),))
     return TestRun(put_value(objects, report), log, accepted=False)
+
+
+def patience_after(report: RunReport) -> int:
+    """A few times what the slowest test needed."""
+    return max(_LEAST_PATIENCE, math.ceil(_PATIENCE_FACTOR * report.longest_wait))
 
 
 def source_files(tree: Files, layout: Layout) -> tuple[str, ...]:

@@ -62,7 +62,8 @@ class MeasureCoverage(Step[Coverage]):
     def run(self, context: Context) -> Coverage:
         objects = context.objects
         limits = replace(self.bed.limits, seconds=self.bed.limits.seconds * SLOWDOWN)
-        bed = replace(self.bed, limits=limits)
+        patience = self.bed.patience and self.bed.patience * SLOWDOWN
+        bed = replace(self.bed, limits=limits, patience=patience)
         request = bed.whole_suite(Tree(objects, self.tree))
         request = replace(request, cover=request.sources)
         run = context.get(RunTests(bed, self.tree, request, warmth=self.warmth))

@@ -1,6 +1,5 @@
 """What the real kit must say of a draft before it is kept."""
 
-import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -12,14 +11,13 @@ from stress_stack.domain.symbols import Mutant
 from stress_stack.domain.testing import Conditions, Outcome, RunReport, RunRequest
 from stress_stack.engine.context import Context
 from stress_stack.environment.container import ELSEWHERE
-from stress_stack.environment.testbed import RunTests, Testbed, TestRun
+from stress_stack.environment.testbed import RunTests, Testbed, TestRun, patience_after
 from stress_stack.environment.variants import Variant, judge_variants
 from stress_stack.languages.test_writing import Bench, Draft
 from stress_stack.store.trees import Tree
 
 _OTHER_SEED = Conditions(hash_seed=1)
 _MOST_SUITE_RUNS = 8
-_LEAST_PATIENCE = 2
 
 
 class Confirmation:
@@ -35,9 +33,7 @@ class Confirmation:
         self._bed = bed
         self._bench = bench
         self._write = write
-        self._patience = _LEAST_PATIENCE + math.ceil(
-            5 * baseline.load(context.objects).longest_wait
-        )
+        self._patience = patience_after(baseline.load(context.objects))
         self._warmth = baseline.warmth
         self._ids: dict[Draft, str] = {}
         self.dropped: dict[Draft, str] = {}

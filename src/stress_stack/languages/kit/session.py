@@ -81,7 +81,7 @@ class Session:
         self.cache = Cache()
         self._wanted = None if self.request.tests is None else frozenset(self.request.tests)
         self._watch: Watch | None = None
-        self._stopwatch = Stopwatch()
+        self.tick()
 
     def run(
         self,
@@ -138,11 +138,13 @@ class Session:
 
     def _is_overdue(self, child: Child) -> bool:
         used, limit = self._stopwatch.used(child.cpu_seconds), self.request.patience
-        self._results.longest_wait = max(self._results.longest_wait, used)
-        return limit is not None and used > limit
+        is_overdue = limit is not None and used > limit
+        self._results.longest_wait = self._waited if is_overdue else max(self._waited, used)
+        return is_overdue
 
     def tick(self) -> None:
         """A new test has begun."""
+        self._waited = self._results.longest_wait
         self._stopwatch = Stopwatch()
 
     def wants(self, test: str) -> bool:

@@ -1,6 +1,5 @@
 """One candidate on its way through the gates."""
 
-import math
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
@@ -8,7 +7,7 @@ from stress_stack.domain.files import INLINE_TESTS, Digest, Role
 from stress_stack.domain.prose import listed
 from stress_stack.domain.testing import Restore, RunReport, RunRequest
 from stress_stack.engine.context import Context
-from stress_stack.environment.testbed import RunTests, Testbed, TestRun, pooled
+from stress_stack.environment.testbed import RunTests, Testbed, TestRun, patience_after, pooled
 from stress_stack.knowledge.coverage import CoverageMap
 from stress_stack.languages.registry import language
 from stress_stack.store.trees import Edit, Tree
@@ -19,8 +18,6 @@ from stress_stack.tasks.inline import Split
 from stress_stack.tasks.validation.verdict import Gate, Rejected, Sample, Strictness
 
 RESTORED = (Role.TEST, Role.RUNNER)
-_LEAST_PATIENCE = 2
-_PATIENCE_FACTOR = 5
 
 
 class Trial:
@@ -130,7 +127,7 @@ class Trial:
 
     def impatient(self, request: RunRequest, reference: RunReport) -> RunRequest:
         """For code that may loop for ever: allow a few times what the reference needed."""
-        seconds = max(_LEAST_PATIENCE, math.ceil(_PATIENCE_FACTOR * reference.longest_wait))
+        seconds = patience_after(reference)
         return replace(request, patience=min(seconds, request.patience or seconds))
 
     def readers(self) -> set[str]:
@@ -148,6 +145,7 @@ class Trial:
             required=tuple(sorted((self.targets | self.kept).intersection(run))),
             targets=tuple(sorted(self.targets.intersection(run))),
             sources=tuple(path for path in self.fix.paths if path in self.input),
+            patience=self.bed.most_patience,
             allowed_alterations=self.alterations,
             restore=Restore(places, layout.runner_names),
         )

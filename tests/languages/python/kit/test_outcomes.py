@@ -214,7 +214,7 @@ def test_a_crash_or_hang_costs_one_test_or_file(tmp_path):
         "test_after": "passed",
     }
     assert [error.path for error in run.report.load_errors] == list(files)[:3]
-    assert run.report.longest_wait >= 1
+    assert run.report.longest_wait <= 1
 
 
 def test_a_test_that_sleeps_runs_out_of_clock_time(tmp_path):

@@ -132,7 +132,7 @@ def _listen(
             sleep(0.002)
         _deliver(receiver, tally)
         used = stopwatch.used(lambda: cpu_seconds(tally.pid))
-        if step:
+        if step and (tally.step != step or tally.done):
             tally.longest_wait = max(tally.longest_wait, used)
         if tally.done or tally.settled:
             return "crashed", "pytest stopped early"
