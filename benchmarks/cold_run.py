@@ -1,9 +1,8 @@
-"""Time a cold run of each repository in a folder, in plain runs of its own suite.
+"""The tasks that a cold run gives for each repository in a folder.
 
     python benchmarks/cold_run.py FOLDER [--keep DIR] [flags of `stress-stack run`]
 
-Each is cloned anew and run with an empty store. The unit, U, is one run of plain pytest with
-compiled bytecode, in the same environment.
+Each is cloned anew and run with an empty store. speed.py has the times.
 """
 
 import argparse
@@ -14,10 +13,10 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from timing import cores, timed, unit
+from timing import timed
 
 
-def measure(source: Path, clone: Path, flags: list[str], timing: bool) -> dict:
+def measure(source: Path, clone: Path, flags: list[str]) -> dict:
     subprocess.run(["git", "clone", "--quiet", source, clone], check=True)
     cold = timed(clone, "run", ".", "--json", *flags)
     run = cold.result
@@ -39,18 +38,6 @@ def measure(source: Path, clone: Path, flags: list[str], timing: bool) -> dict:
         "tried": run["funnel"]["tried"],
         "rejected": rejected,
     }
-    if timing:
-        again = timed(clone, "run", ".", "--json", *flags)
-        plain = unit(clone, run["backend"])
-        figures |= {
-            "cores": cores(),
-            "unit_seconds": round(plain, 2),
-            "cold_seconds": round(cold.seconds, 1),
-            "cold_units": round(cold.seconds / plain, 1),
-            "peak_mib": cold.peak_mib,
-            "second_run_units": round(again.seconds / plain, 2),
-            "second_run_steps": again.result["steps"]["ran"],
-        }
     return figures
 
 
@@ -58,13 +45,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="a folder of git repositories")
     parser.add_argument("--keep", type=Path, help="leave the clones and their output here")
-    parser.add_argument("--no-timing", action="store_true", help="report only the tasks")
     arguments, flags = parser.parse_known_args()
     os.environ.pop("STRESS_STACK_STORE", None)
     with tempfile.TemporaryDirectory() as scratch:
         for source in sorted(arguments.folder.iterdir()):
             clone = (arguments.keep or Path(scratch)).resolve() / source.name
-            print(json.dumps(measure(source, clone, flags, not arguments.no_timing)), flush=True)
+            print(json.dumps(measure(source, clone, flags)), flush=True)
 
 
 if __name__ == "__main__":

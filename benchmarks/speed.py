@@ -25,6 +25,7 @@ from timing import Timed, cores, kib_on_disk, timed, unit
 from stress_stack.store.atomic import remove
 
 EVERY_SOURCE = {"sources": ["history", "excision", "mutation"], "mutation_limit": 400}
+TRACE = ".git/trace.json"
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Bench:
 
     def run(self, **settings) -> Timed:
         (self.clone / "stress.yaml").write_text(json.dumps(self.spec | settings))
-        ran = timed(self.clone, "run", "--json", *self.flags)
+        ran = timed(self.clone, "run", "--json", *self.flags, trace=self.clone / TRACE)
         if "funnel" not in ran.result:
             raise SystemExit(f"{self.clone.name}: {ran.result.get('error', 'the run crashed')}")
         return ran
@@ -57,7 +58,12 @@ class Bench:
     def disk(self) -> dict:
         store = self.clone / ".stress_stack/store"
         parts = [part for part in store.iterdir() if part.name != "sandboxes"]
-        return {"store_kib": kib_on_disk(*parts), "output_kib": kib_on_disk(self.clone / "output")}
+        tracked = self.git("ls-files", "-z").split("\0")[:-1]
+        return {
+            "tree_kib": sum((self.clone / path).lstat().st_blocks for path in tracked) // 2,
+            "store_kib": kib_on_disk(*parts),
+            "output_kib": kib_on_disk(self.clone / "output"),
+        }
 
 
 def idle(bench: Bench, cold: Timed, plain: float) -> dict:
@@ -82,6 +88,7 @@ def commit(bench: Bench, cold: Timed, plain: float) -> dict:
     history = [step for step in bench.steps() if step["id"].startswith("validate:history-")]
     return {
         "share_of_cold": round(again.seconds / cold.seconds, 2),
+        **bench.read(TRACE),
         "history_verdicts": len(history),
         "reused": sum(step["status"] == "cached" for step in history),
     }
@@ -100,6 +107,7 @@ def everything(bench: Bench, cold: Timed, plain: float) -> dict:
         "unit_seconds": round(plain, 2),
         "units_each": round(ran.seconds / plain / count, 2),
         "peak_mib": ran.peak_mib,
+        **bench.read(TRACE),
         **bench.disk(),
     }
 
@@ -124,6 +132,7 @@ def measure(bench: Bench, rows: list[str]) -> None:
         "units": round(cold.seconds / plain, 1),
         "peak_mib": cold.peak_mib,
         "stage_seconds": {s["id"]: s["seconds"] for s in bench.steps() if s["id"] == s["stage"]},
+        **bench.read(TRACE),
         **bench.disk(),
     }
     print(json.dumps({**where, "row": "cold", **figures}), flush=True)

@@ -1,5 +1,6 @@
 """What the speed benchmarks share: a timed command, and the unit that it is measured in."""
 
+import compileall
 import json
 import os
 import re
@@ -10,8 +11,10 @@ import tempfile
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
+import stress_stack
 from stress_stack.engine.node import Finished
 from stress_stack.environment.plan import DEPS
 from stress_stack.pipeline.compiler import compile_spec
@@ -49,10 +52,13 @@ class Timed:
         return json.loads(self.printed or "{}")
 
 
-def timed(folder: Path, *arguments: str) -> Timed:
+def timed(folder: Path, *arguments: str, trace: Path | None = None) -> Timed:
+    """With our own bytecode compiled, as an installed copy has it."""
+    _compile_ourselves()
+    program = (Path(__file__).with_name("traced.py"), trace) if trace else ("-m", "stress_stack")
     with tempfile.TemporaryFile("w+") as printed:
         start, peak = time.monotonic(), 0
-        command = [sys.executable, "-m", "stress_stack", *arguments]
+        command = [sys.executable, *program, *arguments]
         child = subprocess.Popen(command, cwd=folder, stdout=printed)
         while child.poll() is None:
             status = Path(f"/proc/{child.pid}/status").read_text()
@@ -62,6 +68,11 @@ def timed(folder: Path, *arguments: str) -> Timed:
         seconds = time.monotonic() - start
         printed.seek(0)
         return Timed(seconds, peak // 1024, child.returncode, printed.read())
+
+
+@cache
+def _compile_ourselves() -> None:
+    compileall.compile_dir(Path(stress_stack.__file__).parent, quiet=1)
 
 
 def unit(clone: Path, backend: str) -> float:
