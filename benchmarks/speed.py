@@ -24,7 +24,7 @@ from timing import Timed, cores, kib_on_disk, timed, unit
 
 from stress_stack.store.atomic import remove
 
-EVERY_SOURCE = {"sources": ["history", "excision", "mutation"], "mutation_limit": 400}
+EVERY_SOURCE = {"sources": ["history", "excision", "mutation"], "mutation_limit": 340}
 TRACE = ".git/trace.json"
 
 

@@ -9,6 +9,7 @@ from stress_stack.engine.context import Context
 from stress_stack.engine.step import Step
 from stress_stack.environment.image import DOCKERFILE, containerised
 from stress_stack.environment.testbed import RunTests, Testbed, TestRun, log_tail
+from stress_stack.sandbox.process import Ending
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Tree
 from stress_stack.store.values import get_value, put_value
@@ -16,6 +17,12 @@ from stress_stack.store.values import get_value, put_value
 # Another year, month, weekday, half of the day and order of sets.
 ELSEWHERE = Conditions(hash_seed=4099, time_zone="FAR-12:45", days_ahead=410)
 _IMAGE_RUNS = 2
+_CURES = {
+    Ending.TIMED_OUT: ", or raise sandbox.timeout",
+    Ending.OUT_OF_MEMORY: ", or raise sandbox.memory",
+    Ending.TOO_MANY_PROCESSES: ", or raise sandbox.processes",
+    Ending.TOO_MUCH_OUTPUT: "",
+}
 
 
 class ImageFailedError(BuildError):
@@ -137,6 +144,13 @@ class CheckContainer(Step[Container]):
 
 
 def _nothing_passes(report: RunReport) -> InputError:
+    for ending, cure in _CURES.items():
+        for error in report.load_errors:
+            if not error.path and error.message.startswith(f"the test run {ending}"):
+                return InputError(
+                    f"The repository's suite can't finish: {error.message}.",
+                    f"Leave tests out with stages.container.test_options{cure}.",
+                )
     problems = [f"{error.path or 'the runner'}: {error.message}" for error in report.load_errors]
     problems += [f"{result.id}: {result.message}" for result in report.results if result.message]
     if not problems and not report.results:

@@ -37,6 +37,7 @@ _LEAST_PATIENCE = 2
 _PATIENCE_FACTOR = 5
 _KIT_FAILURES = (2, 126, 127)
 _COMPILED = "cache"
+_RUNNING = "running"
 
 
 class KitError(SandboxError):
@@ -170,7 +171,9 @@ def read_run(objects: Objects, result: Result, warmth: Digest | None = None) -> 
         except ValueError:
             cause = "left an unreadable report"
     elif result.ending is not Ending.EXITED:
-        cause = result.ending.value
+        running = outputs.get(_RUNNING, b"")[:300].partition(b"\0")[0].decode(errors="replace")
+        is_named = running and running.isprintable()
+        cause = result.ending.value + (f" in {running}" if is_named else "")
     elif result.status in _KIT_FAILURES:
         raise KitError(f"The test runner could not start:\n{log_tail(objects, result.log)}")
     else:

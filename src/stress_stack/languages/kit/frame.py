@@ -61,6 +61,9 @@ def _supervise(
     request = read_request(request_file)
     workspace = Workspace(find_tree(given.get(0), request), request)
     results = kind(request, workspace)
+    if out is not None and os.access(out, os.W_OK):
+        remove(f"{out}/running")
+        results.marker = os.open(f"{out}/running", os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o644)
     take_charge(guarded)
     scratch = _temporary_folder()
     try:
@@ -105,6 +108,7 @@ def _clear(out: str) -> None:
     if not os.access(out, os.W_OK | os.X_OK):
         os.chmod(out, 0o755)
     remove(f"{out}/report.json")
+    remove(f"{out}/running")
 
 
 def services_started(results: Results, variables: dict[str, str], scratch: str) -> bool:

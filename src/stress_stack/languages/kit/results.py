@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 from .request import FORMAT_VERSION, Request
 from .workspace import Workspace
 
@@ -10,6 +12,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _SHOWN = 20
+_NAME_BYTES = 300
 
 
 class Results:
@@ -26,8 +29,14 @@ class Results:
         self.lines: dict[str, dict[str, set[int]]] = {path: {} for path in request.cover}
         self.notes: list[str] = []
         self.longest_wait = 0.0
+        self.marker: int | None = None
         self.settled = False
         """With `fail_fast`: a required test has not passed."""
+
+    def announce(self, test: str) -> None:
+        """Leave the name of the test that starts, in case it brings the whole sandbox down."""
+        if self.marker is not None:
+            os.pwrite(self.marker, test.encode(errors="replace")[:_NAME_BYTES] + b"\0", 0)
 
     def add(self, result: dict[str, Any]) -> None:
         """A later pass never replaces a failure."""

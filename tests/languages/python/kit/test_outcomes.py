@@ -224,6 +224,19 @@ def test_a_test_that_sleeps_runs_out_of_clock_time(tmp_path):
     assert run.outcomes == {"test_it": "timed_out"}
 
 
+def test_a_test_that_prints_too_much_is_stopped_alone(tmp_path):
+    suite = """
+        import os, signal
+        def test_loud():
+            os.write(2, b"x" * 65 * 2**20)
+            signal.pause()
+        def test_after(): print("x" * 2**20)
+    """
+    run = Bench(tmp_path, {"test_it.py": suite}).run(patience=20)
+    assert run.outcomes == {"test_loud": "crashed", "test_after": "passed"}
+    assert "printed more than 64 MiB" in run.report.results[0].message
+
+
 def test_a_project_that_breaks_pytest_still_gets_a_report(tmp_path):
     bench = Bench(tmp_path, {"test_it.py": "def test_it(): pass"})
     (bench.packages / "pluggy.py").write_text("raise NotImplementedError('cut')")

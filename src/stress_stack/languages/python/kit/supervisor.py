@@ -1,7 +1,7 @@
 """Runs workers and takes their results. For a solver's code it imports no project or pytest."""
 
 # Importing pathlib would be a large part of the supervisor's start.
-# ruff: noqa: PTH103, PTH123
+# ruff: noqa: PTH103, PTH116, PTH123
 from __future__ import annotations
 
 import fcntl
@@ -29,6 +29,8 @@ _WORKERS = 25
 _TICK = 0.05
 # Starting pytest is not the project's doing, and may be slow with no compiled bytecode.
 _LEAST_START = 10
+# Pytest holds what a test prints, in memory, until that test ends.
+_MOST_PRINTED_MIB = 64
 # Clear of the low numbers that tests close and reuse.
 _DESCRIPTOR = 200
 
@@ -141,10 +143,19 @@ def _listen(
             return "crashed", f"the test process ended {how}"
         if tally.step != step:
             step, stopwatch = tally.step, Stopwatch()
+        elif not heard and _printed(tally.pid) > _MOST_PRINTED_MIB << 20:
+            return "crashed", f"it printed more than {_MOST_PRINTED_MIB} MiB"
         elif patience is not None:
             limit = patience if step else max(patience, _LEAST_START)
             if used > limit:
                 return "timed_out", f"it took over {limit} s of CPU, or {limit * CLOCK_FACTOR} s"
+
+
+def _printed(pid: int) -> int:
+    try:
+        return max(os.stat(f"/proc/{pid}/fd/{stream}").st_size for stream in (1, 2))
+    except OSError:
+        return 0
 
 
 def _deliver(receiver: Receiver, tally: Tally) -> None:

@@ -68,6 +68,7 @@ class Tally(Results):
 
     def on_started(self, test: str, path: str, line: int) -> None:
         self.step += 1
+        self.announce(test)
         self._test = {"id": test, "path": path, "line": line}
 
     def on_finished(self, outcome: str, message: str, failure_line: int, reads: list[str]) -> None:
