@@ -71,6 +71,8 @@ class RunRequest:
     """Any other alteration is tampering. None: record them, and allow all."""
     restore: Restore | None = None
     format_version: int = 1
+    watchful: bool = True
+    """If not, the costly search for alterations may be left out. Never so for a solver's code."""
 
 
 class Outcome(StrEnum):

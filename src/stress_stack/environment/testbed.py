@@ -82,6 +82,7 @@ class Testbed:
             named=tuple(path for path in self.layout.suite_paths if path in tree),
             patience=min(self.patience or self.most_patience, self.most_patience),
             sources=source_files(tree, self.layout),
+            watchful=False,
         )
 
     def verifier(self, objects: Objects, request: RunRequest, files: Digest | None) -> Tree:

@@ -38,6 +38,7 @@ class Request:
         self.time_zone: str = conditions.get("time_zone", "UTC")
         self.days_ahead: int = conditions.get("days_ahead", 0)
         self.allowed_alterations: list[str] | None = fields.get("allowed_alterations")
+        self.watchful: bool = fields.get("watchful", True)
         restore = fields.get("restore")
         self.restores = restore is not None
         self.restore_folders = [_inside(path) for path in (restore or {}).get("folders", [])]

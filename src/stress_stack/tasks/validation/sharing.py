@@ -37,7 +37,7 @@ def verify_elsewhere(trial: Trial) -> bool:
     request = replace(trial.verifier_request(tests), conditions=ELSEWHERE)
     name = "deterministic-elsewhere"
     report = _clean(trial, name, request) if request.targets else None
-    if report and report.alterations == trial.after.alterations:
+    if report and not report.alterations:
         trial.verified, trial.evidence[_WHOLE] = report, trial.evidence[name]
     return report is not None
 

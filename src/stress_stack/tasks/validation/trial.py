@@ -146,6 +146,7 @@ class Trial:
             targets=tuple(sorted(self.targets.intersection(run))),
             sources=tuple(path for path in self.fix.paths if path in self.input),
             patience=self.bed.most_patience,
+            watchful=True,
             allowed_alterations=self.alterations,
             restore=Restore(places, layout.runner_names),
         )

@@ -61,8 +61,8 @@ class Guard:
         self._follower: Follower | None = None
         self._unfinished: pytest.Item | None = None
 
-    def arm(self, plugins: list[Any], thorough: bool) -> None:
-        """Unless `thorough`, the runner's modules and classes go unwatched."""
+    def arm(self, plugins: list[Any], watchful: bool) -> None:
+        """Unless `watchful`, the runner's modules and classes go unwatched."""
         for plugin in default_plugins:
             import_module(f"_pytest.{plugin}")
         self._notice_should_stop()
@@ -80,7 +80,7 @@ class Guard:
             {**with_classes([*asserting, unittest.case]), "pytest": pytest, "builtins": builtins}
         )
         # Many small ledgers, since only one that has changed is gone through name by name.
-        listed = [*watched.values(), *_STANDARD] if thorough else []
+        listed = [*watched.values(), *_STANDARD] if watchful else []
         ledgers = [Ledger(with_classes([module])) for module in listed]
         ledgers.append(Ledger({"builtins": builtins}))
         self._tracer = gettrace()

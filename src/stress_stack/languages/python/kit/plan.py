@@ -17,8 +17,7 @@ class Plan(TypedDict):
     cover: list[str]
     sources: list[str]
     days_ahead: int
-    thorough: bool
-    """False where an alteration could change no verdict, and runs are many."""
+    watchful: bool
     finished: list[str]
     """Tests that an earlier worker ran, or died in."""
     fatal: list[str]

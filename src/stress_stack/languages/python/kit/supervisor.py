@@ -69,7 +69,7 @@ def _run(tally: Tally, scratch: str, forked: Entry | None) -> None:
             "cover": request.cover,
             "sources": request.sources,
             "days_ahead": request.days_ahead,
-            "thorough": forked is None or request.allowed_alterations is not None,
+            "watchful": request.watchful or request.allowed_alterations is not None,
             "finished": list(tally.results),
             "fatal": tally.fatal,
             "tripwires": [os.urandom(3).hex() for _ in range(2 if tripwires else 0)],

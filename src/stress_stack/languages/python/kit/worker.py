@@ -85,7 +85,7 @@ def _run(plan: Plan, send: Send) -> None:
     configuration = Configuration(plan, search_path)
     recorder = Recorder(origins, guard, reads, meter, send)
     plugins = [configuration, Selection(plan, origins, loader, guard, send), recorder]
-    guard.arm(plugins, plan["thorough"])
+    guard.arm(plugins, plan["watchful"])
     sys.meta_path.remove(KitFinder)
     for name in [name for name in sys.modules if name.partition(".")[0] == PACKAGE]:
         del sys.modules[name]
