@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from timing import timed
+from timing import kib_on_disk, timed
 
 MODULE = '''def clamp_{n}(values, most):
     """Add up the values, and stop at `most` or at {cap}, whichever is less."""
@@ -83,9 +83,12 @@ def measure(size: Size, flags: list[str]) -> dict:
     with tempfile.TemporaryDirectory() as scratch:
         build(Path(scratch), size)
         ran = timed(Path(scratch), "run", "--json", *flags)
+        store = Path(scratch, ".stress_stack/store")
+        kib = kib_on_disk(store / "objects.git", store / "results", content=True)
     if ran.status:
         raise SystemExit(f"{size} ended with status {ran.status}: {ran.printed}")
-    return {**asdict(size), "seconds": round(ran.seconds, 1), "peak_mib": ran.peak_mib}
+    figures = {"seconds": round(ran.seconds, 1), "peak_mib": ran.peak_mib, "store_content_kib": kib}
+    return {**asdict(size), **figures}
 
 
 def main() -> None:

@@ -34,7 +34,8 @@ class Listening(Context):
 
 def _one_by_one(context: Context, batch: JudgeBatch, judged: int) -> Iterator[RunTests]:
     for variant in batch.variants[:judged]:
-        tree = Tree(context.objects, batch.tree).edit(Tree(context.objects, variant).entries)
+        base = Tree(context.objects, batch.tree)
+        tree = base.edit(variant.files(base))
         yield RunTests(batch.bed, tree.digest, batch.requests[-1])
 
 

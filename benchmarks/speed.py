@@ -62,7 +62,9 @@ class Bench:
         return {
             "tree_kib": sum((self.clone / path).lstat().st_blocks for path in tracked) // 2,
             "store_kib": kib_on_disk(*parts),
+            "store_content_kib": kib_on_disk(*parts, content=True),
             "output_kib": kib_on_disk(self.clone / "output"),
+            "output_content_kib": kib_on_disk(self.clone / "output", content=True),
         }
 
 
@@ -99,7 +101,8 @@ def everything(bench: Bench, cold: Timed, plain: float) -> dict:
     remove(bench.clone / "output")
     stages = {**bench.spec.get("stages", {}), "mine": EVERY_SOURCE}
     ran = bench.run(layout="compact", quotas={"total": "all"}, stages=stages)
-    plain, count = unit(bench.clone, ran.result["backend"]), len(bench.tasks())
+    # The run is long, so U is the mean of one from before it and one from after.
+    plain, count = (plain + unit(bench.clone, ran.result["backend"])) / 2, len(bench.tasks())
     return {
         "tasks": count,
         "tried": ran.result["funnel"]["tried"],

@@ -4,6 +4,7 @@ import compileall
 import json
 import os
 import re
+import stat
 import statistics
 import subprocess
 import sys
@@ -91,10 +92,13 @@ def unit(clone: Path, backend: str) -> float:
     )
 
 
-def kib_on_disk(*folders: Path) -> int:
-    """Hard links count once."""
-    files = (entry.lstat() for folder in folders for entry in folder.rglob("*"))
-    return sum({file.st_ino: file.st_blocks for file in files}.values()) // 2
+def kib_on_disk(*folders: Path, content: bool = False) -> int:
+    """Hard links count once. `content` is the files' bytes alone, not the blocks that they take."""
+    found = (entry.lstat() for folder in folders for entry in folder.rglob("*"))
+    entries = {entry.st_ino: entry for entry in found}.values()
+    if content:
+        return sum(entry.st_size for entry in entries if stat.S_ISREG(entry.st_mode)) // 1024
+    return sum(entry.st_blocks for entry in entries) // 2
 
 
 def cores() -> int:

@@ -10,6 +10,7 @@ from stress_stack.engine.context import Context, Session, recall
 from stress_stack.engine.events import Watcher
 from stress_stack.engine.node import Finished
 from stress_stack.environment.plan import DEPS
+from stress_stack.environment.splices import Variant
 from stress_stack.environment.testbed import RunTests
 from stress_stack.environment.variants import UnreliableError, judge_variants
 from stress_stack.pipeline.applying import apply
@@ -52,7 +53,7 @@ class Court:
         self.context, self.bed, self.tree = context, bed, tree
 
     def judge(self, sources, *requests, bed=None, allowed=99, vital=0):
-        variants = [Tree.of(self.tree.objects, {"calc.py": s.encode()}).digest for s in sources]
+        variants = [Variant.of(self.tree, {"calc.py": s.encode()}) for s in sources]
         given = (bed or self.bed, self.tree.digest, requests, variants, allowed, vital)
         return judge_variants(self.context, *given)
 

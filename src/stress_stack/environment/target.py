@@ -7,6 +7,7 @@ from pathlib import Path
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.files import Layout, Role, is_under
 from stress_stack.environment.job import Base, LayoutChoices
+from stress_stack.environment.surveys import survey
 from stress_stack.languages.choice import choose_language
 from stress_stack.languages.protocol import Language, Project
 from stress_stack.spec.listing import require_one
@@ -80,10 +81,9 @@ def open_target(loaded: LoadedSpec) -> Target:
     tree, choices = source.tree, source.choices
     chosen = choose_language(tree, choices.project, loaded.spec.target.language)
     language = chosen.language
-    layout = choices.layout(language.ecosystem, tree)
-    project = language.ecosystem.detect(tree, layout)
+    found = survey(source.store.results, language.ecosystem, tree, choices)
     notes = _notes(source.repository, tree) + chosen.notes
-    return Target(**vars(source), language=language, layout=layout, project=project, notes=notes)
+    return Target(**vars(source), **vars(found), language=language, notes=notes)
 
 
 def require_tests(target: Target) -> None:

@@ -160,15 +160,17 @@ def pooled(objects: Objects, one: Digest | None, other: Digest | None) -> Digest
     return held.edit({path: e for path, e in more.items() if held.entries.get(path) != e}).digest
 
 
-def read_run(objects: Objects, result: Result, warmth: Digest | None = None) -> TestRun:
+def read_run(
+    objects: Objects, result: Result, warmth: Digest | None = None, report: str = REPORT
+) -> TestRun:
     """A run that the code under test brought down is a result; a kit that can't start is not."""
     outputs = Tree(objects, result.outputs)
-    if result.ending is Ending.EXITED and result.status in (0, 1) and REPORT in outputs:
+    if result.ending is Ending.EXITED and result.status in (0, 1) and report in outputs:
         try:
-            report = typed(RunReport, json.loads(outputs[REPORT]))
+            _load_report(objects, stored := outputs.entries[report].digest)
             compiled = outputs.folder(_COMPILED)
             warmth = pooled(objects, warmth, compiled.digest if compiled.entries else None)
-            return TestRun(put_value(objects, report), result.log, result.ok, warmth)
+            return TestRun(stored, result.log, result.ok, warmth)
         except ValueError:
             cause = "left an unreadable report"
     elif result.ending is not Ending.EXITED:

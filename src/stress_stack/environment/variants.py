@@ -1,5 +1,6 @@
 """Judging many small variants of one tree in one sandbox, each forked from a warm test runner."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -8,6 +9,7 @@ from stress_stack.domain.files import Digest
 from stress_stack.domain.testing import RunRequest
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import ONLY_SPEEDS_UP, Step
+from stress_stack.environment.splices import Variant
 from stress_stack.environment.testbed import (
     KIT_CACHE,
     KitError,
@@ -20,16 +22,13 @@ from stress_stack.sandbox.process import OUTPUTS, PROJECT, TREE, VERIFIER, Endin
 from stress_stack.store.trees import Edit, Tree
 from stress_stack.store.values import encode
 
-type Variant = Digest
-"""A tree of the files that differ."""
-
 _BATCH = "/opt/batch"
 _UNRELIABLE = "unreliable"
 _CHECKED = "checked"
 # Each run gets the tree anew, so that nothing which one variant wrote can judge the next.
 # A request that has accepted nothing may be one that nothing passes, so it must accept the tree.
 _SCRIPT = f"""
-allowed=$1 vital=$2 warm=$3
+allowed=$1 vital=$2 warm=$3 old=/tmp/pristine new={TREE}
 export {KIT_CACHE}=/tmp/kit-cache
 mkdir -p ${KIT_CACHE} /tmp/pristine /tmp/run /tmp/refused /tmp/accepted &&
   cp -Rp {TREE}/. /tmp/pristine && mkfifo /tmp/ask /tmp/answer || exit 126
@@ -41,7 +40,7 @@ fi
 try() {{
   chmod -R u+rwX {TREE} 2> /dev/null
   find {TREE} /tmp/run -mindepth 1 -delete && cp -Rp /tmp/pristine/. {TREE} || exit 126
-  [ -z "$2" ] || cp -R "$2/." {TREE} || exit 126
+  [ -z "$2" ] || . "$2"
   if [ $warm = 1 ]; then
     echo "{_BATCH}/requests/$1 /tmp/run" >&3 && read -r status <&4 || exit 1
   else
@@ -57,10 +56,9 @@ number=0
 for variant in {_BATCH}/variants/*; do
   for request in {_BATCH}/requests/*; do try ${{request##*/}} $variant || break; done
   out={OUTPUTS}/${{variant##*/}}
-  mkdir -p $out
-  cp /tmp/run/report.json $out 2> /dev/null
-  tail -c 100000 /tmp/run/log > $out/log
-  echo $status > $out/status
+  cp /tmp/run/report.json $out.json 2> /dev/null
+  {{ [ -z "$title" ] || printf '%s\\n' "$title"; tail -c 100000 /tmp/run/log; }} > $out.log
+  echo $status > $out.status
   number=$((number + 1))
   [ $status != 0 ] || {{ [ $number -gt $vital ] && [ $((allowed -= 1)) -ge 0 ]; }} || break
 done
@@ -83,7 +81,7 @@ class JudgeBatch(Step[tuple[TestRun, ...]]):
     bed: Testbed
     tree: Digest
     requests: tuple[RunRequest, ...]
-    variants: tuple[Digest, ...]
+    variants: tuple[Variant, ...]
     allowed: int
     vital: int
     warm: bool
@@ -95,7 +93,7 @@ class JudgeBatch(Step[tuple[TestRun, ...]]):
         files: dict[str, Edit] = {"warmth": Tree(objects, self.warmth) if self.warmth else None}
         files |= {f"requests/{n}": encode(request) for n, request in enumerate(self.requests)}
         for name, variant in zip(names, self.variants, strict=True):
-            files[f"variants/{name}"] = Tree(objects, variant)
+            files[f"variants/{name}"] = variant.script()
         mounts = (
             (PROJECT, bed.project_layer),
             (VERIFIER, bed.verifier(objects, self.requests[-1], None).digest),
@@ -110,13 +108,13 @@ class JudgeBatch(Step[tuple[TestRun, ...]]):
         if _UNRELIABLE in written:
             return ()
         runs = []
-        for outputs in map(written.folder, names):
-            if not (status := outputs.get("status", b"").strip()).isdigit():
+        for name in names:
+            if not (status := written.get(f"{name}.status", b"").strip()).isdigit():
                 break
-            log = objects.put(outputs.get("log", b""))
-            result = Result(Ending.EXITED, int(status), log, outputs.digest)
+            log = objects.put(written.get(f"{name}.log", b""))
+            result = Result(Ending.EXITED, int(status), log, batch.outputs)
             try:
-                runs.append(read_run(objects, result))
+                runs.append(read_run(objects, result, report=f"{name}.json"))
             except KitError:  # the same kit accepts the tree, so this is the variant's doing
                 runs.append(void_run(objects, "was brought down", log))
         if runs and _CHECKED not in written:
@@ -126,7 +124,8 @@ class JudgeBatch(Step[tuple[TestRun, ...]]):
         if runs or self.warm:
             return tuple(runs)
         # The first variant had the sandbox to itself, and brought it down.
-        return (read_run(objects, batch),)
+        said = os.fsencode(f"{self.variants[0].title}\n").lstrip() + objects.get(batch.log)
+        return (read_run(objects, replace(batch, log=objects.put(said))),)
 
 
 def judge_variants(

@@ -11,8 +11,9 @@ from stress_stack.domain.symbols import Mutant
 from stress_stack.domain.testing import Conditions, Outcome, RunReport, RunRequest
 from stress_stack.engine.context import Context
 from stress_stack.environment.container import ELSEWHERE
+from stress_stack.environment.splices import Variant
 from stress_stack.environment.testbed import RunTests, Testbed, TestRun, patience_after
-from stress_stack.environment.variants import Variant, judge_variants
+from stress_stack.environment.variants import judge_variants
 from stress_stack.languages.test_writing import Bench, Draft
 from stress_stack.store.trees import Tree
 
@@ -140,4 +141,4 @@ class Confirmation:
         files: dict[str, bytes] = {}
         for mutant in sorted((draft.kills[0] for draft in drafts), key=lambda m: -m.start):
             files[mutant.path] = mutant.apply(files.get(mutant.path) or tree[mutant.path])
-        return Tree.of(tree.objects, files).digest
+        return Variant.of(tree, files)

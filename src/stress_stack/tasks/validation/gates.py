@@ -8,7 +8,7 @@ from stress_stack.tasks.validation import transitions
 from stress_stack.tasks.validation.cohesion import check_cohesion
 from stress_stack.tasks.validation.fairness import fair
 from stress_stack.tasks.validation.integrity import verifier_integrity
-from stress_stack.tasks.validation.leaks import no_leak
+from stress_stack.tasks.validation.leaks import no_leak, screen_leaks
 from stress_stack.tasks.validation.strength import screen_strength, strong
 from stress_stack.tasks.validation.trial import Trial
 from stress_stack.tasks.validation.verdict import AsOf, Gate, GateResult, Proof, Rejected, Verdict
@@ -30,6 +30,7 @@ def judge(trial: Trial, as_of: AsOf | None) -> Verdict:
     try:
         transitions.screen(trial)
         check_cohesion(trial)
+        screen_leaks(trial)
         transitions.run_reference(trial)
         if trial.change.source is Source.EXCISION:
             transitions.fail_before(trial)  # it shows which tests the mutants need not meet

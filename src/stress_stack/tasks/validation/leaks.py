@@ -47,13 +47,18 @@ grep -aq '^{_SEARCH}/lines' {OUTPUTS}/found
 """
 
 
+def screen_leaks(trial: Trial) -> None:
+    """It needs no run. Where tests are to be hidden, the input is not final yet."""
+    if not trial.change.hide_tests:
+        _check_tree(trial)
+
+
 def no_leak(trial: Trial) -> GateResult:
     answer = trial.answer
     for line in answer.lines_in(trial.statement):
         if not any(line.encode() in content for content in trial.input.values()):
             raise Rejected(Gate.NO_LEAK, "the statement would hold a line of the fix", line)
-    if path := _leak_in_tree(trial):
-        raise Rejected(Gate.NO_LEAK, "the input holds a copy of the answer", path)
+    _check_tree(trial)
     if not answer.lines:
         return not_applicable("the fix adds no line that could be searched for")
     trial.context.say("no_leak")
@@ -116,6 +121,11 @@ def _found(context: Context, process: Process) -> Digest:
         log = log_tail(context.objects, result.log)
         raise SandboxError(f"Could not {process.description}: {result.ending.value}.\n{log}")
     return Tree(context.objects, result.outputs).entries["found"].digest
+
+
+def _check_tree(trial: Trial) -> None:
+    if path := _leak_in_tree(trial):
+        raise Rejected(Gate.NO_LEAK, "the input holds a copy of the answer", path)
 
 
 def _leak_in_tree(trial: Trial) -> str | None:

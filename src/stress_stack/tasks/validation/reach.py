@@ -4,9 +4,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from stress_stack.domain.testing import Outcome
-from stress_stack.environment.variants import Variant
+from stress_stack.environment.splices import Variant
 from stress_stack.knowledge.coverage import CoverageMap
-from stress_stack.store.trees import Tree
 from stress_stack.tasks.candidate import Source
 from stress_stack.tasks.validation.trial import Trial
 
@@ -22,11 +21,13 @@ def found_to_reach(
     trial: Trial, tests: Collection[str], variants: Iterable[Variant]
 ) -> Collection[str]:
     """The same, for one run of the suite. All tests, if a variant differs outside the bodies."""
-    cut = _cut(trial, trial.solution)
-    for variant in variants:
-        wrong = trial.solution.edit(Tree(trial.objects, variant).entries)
-        if _cut(trial, wrong).digest != cut.digest:
-            return tests
+    sources = {file.path: file.after for file in trial.fix.files}
+    edits = _cut(trial, sources)
+    if any(_cut(trial, sources | variant.files(sources)) != edits for variant in variants):
+        return tests
+    cut = trial.solution.edit(
+        {file.path: edits[file.path] for file in trial.fix.files if file.functions}
+    )
     request = replace(trial.impatient(trial.suite, trial.after), cover=trial.fix.paths)
     report = trial.run("strong-reach", cut, request)
     coverage, runners = CoverageMap(report), set(trial.covering)
@@ -42,10 +43,9 @@ def _without(tests: Collection[str], blind: set[str]) -> Collection[str]:
     return {test for test in tests if test not in blind} or tests
 
 
-def _cut(trial: Trial, tree: Tree) -> Tree:
-    edits: dict[str, bytes] = {}
+def _cut(trial: Trial, sources: dict[str, bytes]) -> dict[str, bytes]:
+    cut = dict(sources)
     for file in trial.fix.files:
         for symbol in file.functions:
-            source = edits.get(file.path, tree[file.path])
-            edits[file.path] = trial.language.syntax.cut(source, symbol)
-    return tree.edit(edits)
+            cut[file.path] = trial.language.syntax.cut(cut[file.path], symbol)
+    return cut

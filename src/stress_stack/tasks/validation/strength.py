@@ -8,11 +8,12 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from stress_stack.domain.files import Files
 from stress_stack.domain.prose import counted, listed
 from stress_stack.domain.testing import Outcome, RunRequest
+from stress_stack.environment.splices import Variant
 from stress_stack.environment.testbed import TestRun
-from stress_stack.environment.variants import UnreliableError, Variant, judge_variants
-from stress_stack.store.trees import Tree
+from stress_stack.environment.variants import UnreliableError, judge_variants
 from stress_stack.tasks.candidate import Source
 from stress_stack.tasks.validation.reach import found_to_reach, known_to_reach
 from stress_stack.tasks.validation.trial import Trial
@@ -94,18 +95,18 @@ def _try(
     if near and len(judges) - len(near) >= _LARGE_SUITE:
         with suppress(UnreliableError):
             runs = run(near, pending, len(pending), 0)
-            _keep(trial, {name: runs[name] for name in runs if not runs[name].accepted})
+            trial.wrong |= {name: runs[name] for name in runs if not runs[name].accepted}
             pending = {name: pending[name] for name in runs if runs[name].accepted}
             # Each of these would cost a run of the whole suite.
             if len(pending) > 1 and trial.change.source is not Source.EXCISION:
                 judges = found_to_reach(trial, judges, pending.values())
     leading = len(vital.intersection(pending))
     try:
-        _keep(trial, run(judges, pending, allowed, leading))
+        trial.wrong |= run(judges, pending, allowed, leading)
     except UnreliableError:  # they may pass only among the others
         if len(judges) == len(tests):
             raise
-        _keep(trial, run(tests, pending, allowed, leading))
+        trial.wrong |= run(tests, pending, allowed, leading)
 
 
 def _runs(
@@ -116,21 +117,12 @@ def _runs(
     allowed: int,
     vital: int,
 ) -> dict[str, TestRun]:
-    ladder, variants, tree = (
-        _ladder(trial, likely, tests),
-        list(wrong.values()),
-        trial.solution.digest,
-    )
+    ladder, tree = _ladder(trial, likely, tests), trial.solution.digest
+    variants = list(wrong.values())
     runs = judge_variants(
         trial.context, trial.bed, tree, ladder, variants, allowed, vital, trial.warmth
     )
     return dict(zip(wrong, runs, strict=False))
-
-
-def _keep(trial: Trial, runs: dict[str, TestRun]) -> None:
-    for name, run in runs.items():
-        log = f"A wrong solution: {name}\n".encode(errors="replace") + trial.objects.get(run.log)
-        trial.wrong[name] = replace(run, log=trial.objects.put(log))
 
 
 def _is_built(trial: Trial, run: TestRun) -> bool:
@@ -164,13 +156,18 @@ def _ladder(trial: Trial, likely: set[str], tests: Collection[str]) -> tuple[Run
     return tuple(dict.fromkeys(trial.impatient(request, trial.after) for request in strict))
 
 
+def _wrong(trial: Trial, name: str, files: Files) -> Variant:
+    sources = {file.path: file.after for file in trial.fix.files}
+    return Variant.of(sources, files, f"A wrong solution: {name}")
+
+
 def _trivial_bodies(trial: Trial) -> dict[str, Variant]:
     edits: dict[str, dict[str, bytes]] = {}
     for file in trial.fix.files:
         if functions := file.functions:
             for way, text in trial.language.syntax.trivial_bodies(file.after, functions).items():
                 edits.setdefault(way, {})[file.path] = text
-    return {way: Tree.of(trial.objects, files).digest for way, files in edits.items()}
+    return {way: _wrong(trial, way, files) for way, files in edits.items()}
 
 
 def _mutants(trial: Trial) -> dict[str, Variant]:
@@ -193,5 +190,5 @@ def _mutants(trial: Trial) -> dict[str, Variant]:
         while name in variants:
             name += ", again"
         edit = {mutant.path: mutant.apply(sources[mutant.path])}
-        variants[name] = Tree.of(trial.objects, edit).digest
+        variants[name] = _wrong(trial, name, edit)
     return variants

@@ -1,0 +1,36 @@
+"""A tree's layout and declarations, which are read once and not for every `plan`."""
+
+import hashlib
+import inspect
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from stress_stack.domain.files import Layout
+from stress_stack.environment.job import LayoutChoices
+from stress_stack.languages.protocol import Ecosystem, Project
+from stress_stack.store.results import Results
+from stress_stack.store.trees import Tree
+from stress_stack.store.values import encode, typed
+
+
+@dataclass(frozen=True)
+class Survey:
+    layout: Layout
+    project: Project
+
+
+def survey(results: Results, ecosystem: Ecosystem, tree: Tree, choices: LayoutChoices) -> Survey:
+    key = hashlib.sha256(encode(["survey", tree.digest, choices, _edition(ecosystem)])).hexdigest()
+    with suppress(ValueError):
+        return typed(Survey, results.get(key))
+    layout = choices.layout(ecosystem, tree)
+    found = Survey(layout, ecosystem.detect(tree, layout))
+    results.put(key, found)
+    return found
+
+
+def _edition(ecosystem: Ecosystem) -> list[tuple[str, int]]:
+    """Changes whenever the adapter is installed anew or edited."""
+    folder = Path(inspect.getfile(type(ecosystem))).parent
+    return sorted((str(path), path.stat().st_ctime_ns) for path in folder.rglob("*.py"))
