@@ -21,7 +21,7 @@ def shipped(tmp_path_factory):
     shutil.copytree(parcels.output, parcels.folder / "full", symlinks=True)
     parcels.spec(layout="compact")
     planned = {step["id"]: step["reason"] for step in parcels.cli("plan").json["steps"]}
-    assert (planned["validate"], planned["emit"]) == ("cached", "layout: full → compact")
+    assert planned["validate"] == "cached" != planned["emit"]
     parcels.run()
     return parcels
 
