@@ -53,7 +53,12 @@ SCALES = """
 
     def test_{name}(): assert [{name}(n) for n in (0, 4)] == [3, 4 * {factor}]
 """
-UNWATCHED = "    def test_unwatched(): assert sys.getprofile() is None and third(1) == 7\n"
+UNWATCHED = """
+    def test_unwatched(): assert third(1) == 7 and sys.getprofile() is None
+
+    def test_only_in_company():
+        assert third(1) == 7 and (sys.getprofile() is None or "test_first" in sys.modules)
+"""
 
 
 def evidence(task, name):
@@ -99,5 +104,7 @@ def test_the_base_trees_tasks_share_a_run_unless_their_own_targets_mind(tmp_path
     first, second, third = map(story.task, ("first", "second", "third"))
     assert evidence(first, "verifier_integrity") == evidence(second, "verifier_integrity")
     assert "test_unwatched" in first.kept
-    assert third.aside == {"test_unwatched": "it does not pass under the verifier"}
+    assert third.aside == dict.fromkeys(
+        ("test_unwatched", "test_only_in_company"), "it does not pass under the verifier"
+    )
     assert story.cli("verify", story.output).status == 0

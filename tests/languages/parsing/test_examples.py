@@ -6,10 +6,10 @@ from textwrap import dedent
 import pytest
 
 from stress_stack.domain.symbols import Cases
-from stress_stack.languages.cpp.syntax import CppSyntax
-from stress_stack.languages.go.syntax import GoSyntax
-from stress_stack.languages.javascript.syntax import JavaScriptSyntax
-from stress_stack.languages.rust.syntax import RustSyntax
+from stress_stack.languages.cpp.syntax.facade import CppSyntax
+from stress_stack.languages.go.syntax.facade import GoSyntax
+from stress_stack.languages.javascript.syntax.facade import JavaScriptSyntax
+from stress_stack.languages.rust.syntax.facade import RustSyntax
 
 
 class File:

@@ -6,10 +6,10 @@ from textwrap import dedent
 import pytest
 
 from stress_stack.domain.files import Layout
-from stress_stack.languages.cpp.syntax import CppSyntax
-from stress_stack.languages.go.syntax import GoSyntax
-from stress_stack.languages.javascript.syntax import JavaScriptSyntax
-from stress_stack.languages.rust.syntax import RustSyntax
+from stress_stack.languages.cpp.syntax.facade import CppSyntax
+from stress_stack.languages.go.syntax.facade import GoSyntax
+from stress_stack.languages.javascript.syntax.facade import JavaScriptSyntax
+from stress_stack.languages.rust.syntax.facade import RustSyntax
 
 # After `//>` a line lists its edges: the targets of calls, `^base` and `+imported file`.
 GO = {

@@ -9,7 +9,7 @@ from stress_stack.languages.protocol import Language, Syntax
 
 
 def _syntax() -> Syntax:
-    from stress_stack.languages.cpp.syntax import CppSyntax
+    from stress_stack.languages.cpp.syntax.facade import CppSyntax
 
     return CppSyntax()
 

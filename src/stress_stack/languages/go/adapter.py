@@ -7,7 +7,7 @@ from stress_stack.languages.protocol import Language, Syntax
 
 
 def _syntax() -> Syntax:
-    from stress_stack.languages.go.syntax import GoSyntax
+    from stress_stack.languages.go.syntax.facade import GoSyntax
 
     return GoSyntax()
 

@@ -8,7 +8,7 @@ from stress_stack.languages.protocol import Language, Syntax
 
 
 def _syntax() -> Syntax:
-    from stress_stack.languages.javascript.syntax import JavaScriptSyntax
+    from stress_stack.languages.javascript.syntax.facade import JavaScriptSyntax
 
     return JavaScriptSyntax()
 

@@ -8,7 +8,7 @@ from stress_stack.languages.python.testgen.facade import PythonTestWriter
 
 
 def _syntax() -> Syntax:
-    from stress_stack.languages.python.syntax import PythonSyntax
+    from stress_stack.languages.python.syntax.facade import PythonSyntax
 
     return PythonSyntax()
 

@@ -7,7 +7,7 @@ from stress_stack.languages.rust.ecosystem.facade import RustEcosystem
 
 
 def _syntax() -> Syntax:
-    from stress_stack.languages.rust.syntax import RustSyntax
+    from stress_stack.languages.rust.syntax.facade import RustSyntax
 
     return RustSyntax()
 

@@ -18,7 +18,7 @@ def verifier_integrity(trial: Trial) -> GateResult:
         reason = "the reference itself interferes with the test runner"
         raise Rejected(GATE, reason, "; ".join(report.tampering)[:300])
     failing = set(trial.run_by_verifier) - report.having(Outcome.PASSED)
-    count += trial.set_aside(failing, GATE, "it does not pass under the verifier")
+    count += trial.set_aside(failing | trial.faltered, GATE, "it does not pass under the verifier")
     trial.alterations = report.alterations
     aside = f"; {counted(count, 'test')} set aside" if count else ""
     return passed(f"the verifier accepts the reference, with no git history or network{aside}")

@@ -1,6 +1,7 @@
 """Runs of the verifier on the reference that serve two gates, or many tasks, at once.
 
-Such a run counts only if it finds nothing wrong. If it does, each gate makes its own.
+Such a run counts only if it finds nothing wrong. If it does, each gate makes its own, and a test
+that failed gets no second chance by that.
 """
 
 from dataclasses import replace
@@ -44,5 +45,6 @@ def verify_elsewhere(trial: Trial) -> bool:
 
 def _clean(trial: Trial, name: str, request: RunRequest) -> RunReport | None:
     report = trial.run(name, trial.solution, request, trial.files.digest)
-    is_clean = report.having(Outcome.PASSED).issuperset(request.required) and not report.tampering
-    return report if is_clean else None
+    failing = set(request.required) - report.having(Outcome.PASSED)
+    trial.faltered |= failing
+    return None if failing or report.tampering else report

@@ -74,6 +74,8 @@ class Trial:
         """The verifier's run of the targets alone on the reference, if it found nothing wrong."""
         self.verified: RunReport | None = None
         """Likewise of all the tests."""
+        self.faltered: set[str] = set()
+        """Those that did not pass in such a run."""
         self.wrong: dict[str, TestRun] = {}
         """The last run of each wrong solution."""
         self.statement = ""

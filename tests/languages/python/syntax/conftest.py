@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from stress_stack.languages.protocol import Syntax
-from stress_stack.languages.python.syntax import PythonSyntax
+from stress_stack.languages.python.syntax.facade import PythonSyntax
 
 
 @pytest.fixture(scope="session")
