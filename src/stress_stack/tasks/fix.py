@@ -78,6 +78,11 @@ class Fix:
         return tuple(file.path for file in self.files)
 
     @property
+    def sources(self) -> dict[str, bytes]:
+        """Its files, as the solution has them."""
+        return {file.path: file.after for file in self.files}
+
+    @property
     def lines(self) -> int:
         return sum(file.size for file in self.files)
 

@@ -58,7 +58,8 @@ def no_leak(trial: Trial) -> GateResult:
     for line in answer.lines_in(trial.statement):
         if not any(line.encode() in content for content in trial.input.values()):
             raise Rejected(Gate.NO_LEAK, "the statement would hold a line of the fix", line)
-    _check_tree(trial)
+    if trial.change.hide_tests:  # else the screen has searched this very input
+        _check_tree(trial)
     if not answer.lines:
         return not_applicable("the fix adds no line that could be searched for")
     trial.context.say("no_leak")

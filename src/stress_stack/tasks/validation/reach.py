@@ -21,7 +21,7 @@ def found_to_reach(
     trial: Trial, tests: Collection[str], variants: Iterable[Variant]
 ) -> Collection[str]:
     """The same, for one run of the suite. All tests, if a variant differs outside the bodies."""
-    sources = {file.path: file.after for file in trial.fix.files}
+    sources = trial.fix.sources
     edits = _cut(trial, sources)
     if any(_cut(trial, sources | variant.files(sources)) != edits for variant in variants):
         return tests

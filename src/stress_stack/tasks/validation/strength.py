@@ -157,8 +157,7 @@ def _ladder(trial: Trial, likely: set[str], tests: Collection[str]) -> tuple[Run
 
 
 def _wrong(trial: Trial, name: str, files: Files) -> Variant:
-    sources = {file.path: file.after for file in trial.fix.files}
-    return Variant.of(sources, files, f"A wrong solution: {name}")
+    return Variant.of(trial.fix.sources, files, f"A wrong solution: {name}")
 
 
 def _trivial_bodies(trial: Trial) -> dict[str, Variant]:
@@ -172,7 +171,7 @@ def _trivial_bodies(trial: Trial) -> dict[str, Variant]:
 
 def _mutants(trial: Trial) -> dict[str, Variant]:
     """The sample, and then some to spare."""
-    sources = {file.path: file.after for file in trial.fix.files}
+    sources = trial.fix.sources
     every = [
         mutant
         for file in trial.fix.files
