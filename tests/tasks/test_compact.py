@@ -1,6 +1,7 @@
 """`layout: compact`: the same tasks, as diffs on trees that are kept once."""
 
 import json
+import secrets
 import shutil
 import subprocess
 
@@ -17,11 +18,15 @@ from support.parcels import LABELS, PRICES, SHIPPING, Parcels
 def shipped(tmp_path_factory):
     """One output folder, copied to full/ before it was made compact."""
     parcels = Parcels(tmp_path_factory.mktemp("shipped"))
+    # Under a name of its own, so that the shared store can't hold its compact output already.
+    target = {"repo": secrets.token_hex(8)}
+    shutil.copytree(parcels.folder / "project", parcels.folder / target["repo"], symlinks=True)
+    parcels.spec(target=target)
     parcels.run()
     shutil.copytree(parcels.output, parcels.folder / "full", symlinks=True)
-    parcels.spec(layout="compact")
+    parcels.spec(target=target, layout="compact")
     planned = {step["id"]: step["reason"] for step in parcels.cli("plan").json["steps"]}
-    assert planned["validate"] == "cached" != planned["emit"]
+    assert (planned["validate"], planned["emit"]) == ("cached", "layout: full → compact")
     parcels.run()
     return parcels
 
