@@ -217,6 +217,19 @@ def test_a_crash_or_hang_costs_one_test_or_file(tmp_path):
     assert run.report.longest_wait <= 1
 
 
+def test_the_longest_wait_is_that_of_the_slowest_test_that_ended(tmp_path):
+    suite = """
+        import time
+        def test_works():
+            end = time.process_time() + 1
+            while time.process_time() < end: pass
+        def test_after(): pass
+    """
+    run = Bench(tmp_path, {"test_it.py": suite}).run(patience=20)
+    assert run.outcomes == {"test_works": "passed", "test_after": "passed"}
+    assert run.report.longest_wait > 0.5
+
+
 def test_a_test_that_sleeps_runs_out_of_clock_time(tmp_path):
     run = Bench(tmp_path, {"test_it.py": "import signal\ndef test_it(): signal.pause()"}).run(
         patience=1
