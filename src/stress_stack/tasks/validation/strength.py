@@ -1,14 +1,12 @@
 """The strong gate: wrong solutions must fail."""
 
 import math
-import random
 from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from stress_stack.domain.files import Files
 from stress_stack.domain.prose import counted, listed
 from stress_stack.domain.testing import Outcome, RunRequest
 from stress_stack.environment.splices import Variant
@@ -25,10 +23,10 @@ from stress_stack.tasks.validation.verdict import (
     not_applicable,
     passed,
 )
+from stress_stack.tasks.validation.wrong_solutions import drawn_mutants, trivial_bodies
 
 _FIRST_TRY = 12
 _LARGE_SUITE = 500
-_DRAWS_PER_MUTANT = 3
 
 
 def screen_strength(trial: Trial) -> None:
@@ -57,7 +55,7 @@ def strong(trial: Trial) -> GateResult:
 
 def _judge(trial: Trial, tests: Collection[str]) -> Sample:
     """A wrong solution that can't be built says nothing of the tests, so another is drawn."""
-    bodies, draws = _trivial_bodies(trial), _mutants(trial)
+    bodies, draws = trivial_bodies(trial), drawn_mutants(trial)
 
     def usable(names: Collection[str]) -> list[str]:
         return [n for n in names if n not in trial.wrong or _is_built(trial, trial.wrong[n])]
@@ -154,40 +152,3 @@ def _ladder(trial: Trial, likely: set[str], tests: Collection[str]) -> tuple[Run
     requests = (trial.only(rung) for rung in (*rungs, tests))
     strict = (replace(r, required=r.tests or (), fail_fast=True, sources=()) for r in requests)
     return tuple(dict.fromkeys(trial.impatient(request, trial.after) for request in strict))
-
-
-def _wrong(trial: Trial, name: str, files: Files) -> Variant:
-    return Variant.of(trial.fix.sources, files, f"A wrong solution: {name}")
-
-
-def _trivial_bodies(trial: Trial) -> dict[str, Variant]:
-    edits: dict[str, dict[str, bytes]] = {}
-    for file in trial.fix.files:
-        if functions := file.functions:
-            for way, text in trial.language.syntax.trivial_bodies(file.after, functions).items():
-                edits.setdefault(way, {})[file.path] = text
-    return {way: _wrong(trial, way, files) for way, files in edits.items()}
-
-
-def _mutants(trial: Trial) -> dict[str, Variant]:
-    """The sample, and then some to spare."""
-    sources = trial.fix.sources
-    every = [
-        mutant
-        for file in trial.fix.files
-        for mutant in trial.language.syntax.mutants(file.path, file.after, file.added)
-        # The input itself is known to fail, and would only flatter the tests.
-        if mutant.apply(file.after) != file.before
-    ]
-    count = min(trial.strictness.mutants, len(every))
-    variants: dict[str, Variant] = {}
-    chance = random.Random(trial.change.id)
-    sample = chance.sample(every, count)
-    rest = [mutant for mutant in every if mutant not in sample]
-    for mutant in sample + chance.sample(rest, min(len(rest), count * (_DRAWS_PER_MUTANT - 1))):
-        name = f"{mutant.path}:{mutant.line}: {mutant.description}"
-        while name in variants:
-            name += ", again"
-        edit = {mutant.path: mutant.apply(sources[mutant.path])}
-        variants[name] = _wrong(trial, name, edit)
-    return variants
