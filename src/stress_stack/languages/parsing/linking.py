@@ -115,6 +115,20 @@ def settled[F: Callable[..., object]](method: F) -> F:
     return cast(F, ask)
 
 
+def remembered[S, *Q, R](method: Callable[[S, *Q], R]) -> Callable[[S, *Q], R]:
+    """`cache(self.method)` would make a cycle, and keep every syntax tree in memory."""
+    place = f"_answers_of_{method.__name__}"
+
+    @wraps(method)
+    def ask(self: S, /, *question: *Q) -> R:
+        answers: dict[tuple[*Q], R] = vars(self).setdefault(place, {})
+        if question not in answers:
+            answers[question] = method(self, *question)
+        return answers[question]
+
+    return ask
+
+
 def only[T](found: Iterable[T], otherwise: Unknown = MISSING) -> T | Unknown:
     """The one meaning of a name."""
     distinct = set(found)

@@ -123,7 +123,8 @@ class PrivateNames:
                 known = scope.owner(name) or self._resolver.modules.star_source(unit.path, name)
                 yield node, False, bool(known)
         for store in scopes.stores.get(name, ()):
-            yield store.node.children[-1], True, self._is_ours(unit, store.scope, store.node)
+            is_ours = self._is_ours(unit, scopes.around(store), store.node)
+            yield store.node.children[-1], True, is_ours
         for node, scope in scopes.attributes:
             if text(node.children[-1]) == name:
                 yield node.children[-1], False, self._is_ours(unit, scope, node)

@@ -187,7 +187,7 @@ class Resolver:
         if binding.imported is not None:
             return self.imported(unit, binding.imported)
         if binding.annotation is not None:
-            hinted = self._hinted(unit, binding.scope, binding.annotation)
+            hinted = self._hinted(unit, unit.scopes.around(binding), binding.annotation)
             if hinted != COMPUTED or binding.value is None:
                 return hinted
         if binding.how is How.PARAMETER:
@@ -196,7 +196,7 @@ class Resolver:
             return COMPUTED
         if binding.how is How.DEFINITION:
             return Defined(unit, unit.scopes.by_node[binding.value.id])
-        value = self.value(unit, binding.scope, binding.value)
+        value = self.value(unit, unit.scopes.around(binding), binding.value)
         if binding.how is How.CONTEXT:
             enter = self.member(value, "__enter__")
             return self._call(enter, value) if isinstance(enter, Defined) else COMPUTED
@@ -317,13 +317,14 @@ class Resolver:
             if isinstance(cls, Unknown):
                 continue
             for store in cls.unit.scopes.stores.get(name, ()):
-                if store.scope.parent is not cls.scope or store.how is How.UPDATE:
+                scope = cls.unit.scopes.around(store)
+                if scope.parent is not cls.scope or store.how is How.UPDATE:
                     continue
-                is_own = self.value(cls.unit, store.scope, store.node.children[0]) == Instance(cls)
+                is_own = self.value(cls.unit, scope, store.node.children[0]) == Instance(cls)
                 if is_own and not (
                     store.value and store.value.type == "none" and not store.annotation
                 ):
-                    found.append(self._bound(cls.unit, store.scope, store))
+                    found.append(self._bound(cls.unit, scope, store))
         return found
 
 

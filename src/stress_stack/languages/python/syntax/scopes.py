@@ -27,8 +27,8 @@ class How(Enum):
 class Binding:
     how: How
     node: Node
-    scope: "Scope"
-    """Where its value and annotation are evaluated."""
+    within: Node
+    """Its scope's node. The scope itself would make a cycle, and keep the whole tree in memory."""
     value: Node | None = None
     """What is assigned, entered or caught; for a definition, the definition."""
     annotation: Node | None = None
@@ -105,6 +105,10 @@ class Scopes:
                 self._read(node.named_children, scope)
         self._settle()
 
+    def around(self, binding: Binding) -> Scope:
+        """Where its value and annotation are evaluated."""
+        return self.by_node.get(binding.within.id, self.top)
+
     def free_names(self) -> set[str]:
         """The names that are read and bound nowhere in the code."""
         used = ((self.parsed.text(node), scope) for node, scope in self.uses)
@@ -138,7 +142,7 @@ class Scopes:
         while pending:
             node = pending.pop()
             whole = node is target
-            binding = Binding(how, node, scope, value if whole else None, annotation)
+            binding = Binding(how, node, scope.node, value if whole else None, annotation)
             if node.type == "identifier":
                 self._bound.append((binding, scope))
             elif node.type in _TARGET_GROUPS:
@@ -169,7 +173,7 @@ class Scopes:
             for name in nodes.walk(target):
                 if name.type == "identifier":
                     own = hint if name is target else None
-                    self._bound.append((Binding(How.PARAMETER, name, scope, None, own), inner))
+                    self._bound.append((Binding(How.PARAMETER, name, scope.node, None, own), inner))
 
     def _comprehension(self, node: Node, scope: Scope) -> None:
         inner = self._open(node, scope)
@@ -201,7 +205,7 @@ class Scopes:
         home = scope
         while home.parent is not None and home.node.type in nodes.COMPREHENSIONS:
             home = home.parent
-        self._bound.append((Binding(How.ASSIGNMENT, name, scope, value), home))
+        self._bound.append((Binding(How.ASSIGNMENT, name, scope.node, value), home))
 
     def _loop(self, node: Node, scope: Scope) -> None:
         target = node.child_by_field_name("left")
@@ -233,7 +237,8 @@ class Scopes:
         for each in imports_of(self.parsed, node):
             self.imports.append((each, scope))
             if each.member != "*":
-                self._bound.append((Binding(How.IMPORT, each.node, scope, imported=each), scope))
+                binding = Binding(How.IMPORT, each.node, scope.node, imported=each)
+                self._bound.append((binding, scope))
 
     def _declaration(self, node: Node, scope: Scope) -> None:
         self._read(nodes.parts(node), scope)

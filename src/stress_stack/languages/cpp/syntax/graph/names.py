@@ -4,13 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
 
 from tree_sitter import Node
 
 from stress_stack.languages.cpp.syntax import reading
 from stress_stack.languages.cpp.syntax.graph.includes import Includes
-from stress_stack.languages.parsing.linking import Item
+from stress_stack.languages.parsing.linking import Item, remembered
 from stress_stack.languages.parsing.tree import parts
 from stress_stack.languages.parsing.units import Spans, Unit
 
@@ -42,8 +41,6 @@ class Names:
         self.macros: dict[str, list[Unit]] = defaultdict(list)
         self._spaces: dict[Unit, Spans[Name]] = {}
         self._scopes: dict[Unit, Spans[Name]] = {}
-        self.visible = cache(self._visible)
-        self.opened = cache(self._opened)
         declared = {unit: list(reading.declarations(unit.parsed)) for unit in units}
         for unit, every in declared.items():
             self._spaces[unit] = _namespaces(unit)
@@ -64,7 +61,8 @@ class Names:
     def sees(self, unit: Unit, other: Unit) -> bool:
         return self._includes.sees(unit, other)
 
-    def _visible(self, unit: Unit, name: Name) -> list[Entry]:
+    @remembered
+    def visible(self, unit: Unit, name: Name) -> list[Entry]:
         """A header may lean on what was included before it."""
         every = self.entries.get(name, [])
         found = [each for each in every if self.sees(unit, each.item.unit)]
@@ -72,7 +70,8 @@ class Names:
             return [each for each in every if each.item.unit.path.endswith(reading.HEADERS)]
         return found
 
-    def _opened(self, unit: Unit) -> tuple[list[Name], dict[str, Name]]:
+    @remembered
+    def opened(self, unit: Unit) -> tuple[list[Name], dict[str, Name]]:
         """The namespaces that it uses, and the names that it takes from others."""
         spaces: list[Name] = []
         names: dict[str, Name] = {}

@@ -6,7 +6,7 @@ from functools import cache
 
 from stress_stack.languages.cpp.syntax import reading
 from stress_stack.languages.cpp.syntax.graph.names import Entry, Names
-from stress_stack.languages.parsing.linking import AMBIGUOUS, MISSING, Unknown, only
+from stress_stack.languages.parsing.linking import AMBIGUOUS, MISSING, Unknown, only, remembered
 from stress_stack.languages.parsing.tree import child
 
 _NOISE = re.compile(r"\w+ : : |\b(?:struct|typename) |/ \* .*?\* / ?")
@@ -19,7 +19,6 @@ class Overloads:
         self._names = names
         self._signature = cache(_signature)
         self._counts = cache(_counts)
-        self.definition = cache(self._definition)
 
     def chosen(self, seen: Sequence[Entry], count: int) -> Entry | Unknown:
         """A definition if there is one, else a prototype."""
@@ -30,7 +29,8 @@ class Overloads:
             return only(bodies, AMBIGUOUS) if bodies else self.definition(fitting[0])
         return only(found)
 
-    def _definition(self, declared: Entry) -> Entry | Unknown:
+    @remembered
+    def definition(self, declared: Entry) -> Entry | Unknown:
         if has_body(declared):
             return declared
         unit, every = declared.item.unit, self._names.entries[declared.name]

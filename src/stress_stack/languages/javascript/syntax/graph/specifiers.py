@@ -5,11 +5,10 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from functools import cache
 from typing import Any
 
 from stress_stack.domain.files import Files
-from stress_stack.languages.parsing.linking import MISSING, OUTSIDE, Unknown, text_of
+from stress_stack.languages.parsing.linking import MISSING, OUTSIDE, Unknown, remembered, text_of
 from stress_stack.languages.parsing.units import Unit
 
 _NOT_JSON = re.compile(r'("(?:\\.|[^"\\\n])*")|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
@@ -25,7 +24,6 @@ class Specifiers:
     def __init__(self, units: Mapping[str, Unit], files: Files) -> None:
         self._units = units
         self._files = files
-        self._document = cache(self._read)
         self._packages: dict[str, list[str]] = defaultdict(list)
         for path in files:
             if posixpath.basename(path) == "package.json":
@@ -110,7 +108,8 @@ class Specifiers:
                 )
         return "", None
 
-    def _read(self, path: str) -> dict[str, Any]:
+    @remembered
+    def _document(self, path: str) -> dict[str, Any]:
         text = _NOT_JSON.sub(lambda found: found[1] or "", text_of(self._files, path))
         try:
             document = json.loads(_LAST_COMMA.sub(lambda found: found[1] or "", text))
