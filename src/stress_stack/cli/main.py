@@ -39,6 +39,7 @@ from stress_stack.cli.commands import (
     work,
 )
 from stress_stack.cli.console import BAD_INPUT, note, show
+from stress_stack.cli.memory import tune_memory
 from stress_stack.cli.topics import Program
 from stress_stack.domain.errors import StressStackError
 
@@ -93,8 +94,7 @@ def _options(
 def main() -> None:
     # A job's time limit should stop the sandboxes as tidily as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    # Importing and parsing make many objects and little garbage.
-    gc.set_threshold(200_000)
+    tune_memory()
     try:
         _narrowed(sys.argv[1:2])(prog_name="stress-stack")
     except StressStackError as error:
