@@ -20,6 +20,7 @@ from typing import IO
 
 from stress_stack.domain.errors import SandboxError, SetupError
 from stress_stack.sandbox import inside
+from stress_stack.sandbox.lifeline import mortal_group
 from stress_stack.sandbox.log import Log
 from stress_stack.sandbox.namespace import Namespace
 from stress_stack.sandbox.outputs import outgrows
@@ -85,9 +86,15 @@ class Bwrap:
         system += ["--proc", "/proc", "--dev", "/dev"]
         command = [self.program, *_ISOLATION, *system, *options, "/bin/sh", "-c", ":"]
         try:
-            trial = subprocess.run(
-                command, stdin=subprocess.DEVNULL, capture_output=True, env={}, check=False
-            )
+            with mortal_group() as group:
+                trial = subprocess.run(
+                    command,
+                    stdin=subprocess.DEVNULL,
+                    capture_output=True,
+                    env={},
+                    check=False,
+                    process_group=group,
+                )
         except OSError as error:
             return str(error)
         if trial.returncode == 0:
@@ -110,7 +117,7 @@ class Bwrap:
                 env={},
                 pass_fds=(options.fileno(), info_writer.fileno()),
                 # Ctrl-C must reach only us, or it would pass for the process's own result.
-                start_new_session=True,
+                process_group=stack.enter_context(mortal_group()),
             )
             stack.enter_context(child)
             stack.callback(child.kill)
