@@ -9,11 +9,12 @@ from stress_stack.domain.errors import SandboxError
 from stress_stack.domain.files import Digest
 from stress_stack.engine.context import Session
 from stress_stack.engine.events import Watcher
-from stress_stack.engine.node import Node, Ref
+from stress_stack.engine.node import Delivery, Node, Ref
 from stress_stack.engine.planning import Planner, in_order
 from stress_stack.engine.scheduler import execute
 from stress_stack.engine.step import Step, named
 from stress_stack.store.store import Store
+from stress_stack.store.trees import Tree
 
 RUNS = Counter()
 MEETING = Barrier(2)
@@ -91,6 +92,22 @@ def test_a_plan_names_what_changed_and_an_equal_result_stops_there(bench):
     assert bench.plan(chain(5))["a"] == ("run", "spec.number: 4 → 5")
     bench.apply(chain(5))
     assert (RUNS["a"], RUNS["b"], RUNS["c"]) == (2, 1, 1)
+
+
+def test_going_back_to_a_stored_result_still_names_what_changed(bench, tmp_path):
+    def written(number):
+        files = Tree.of(bench.store.objects, {})
+        delivery = Delivery(tmp_path / "out", lambda half: files.edit({"half": b"%d" % half}))
+        return [Node(A, (), lambda _: Halve("a", number), str, delivery=delivery)]
+
+    bench.apply(written(4))
+    bench.apply(written(6))
+    reason = "spec.number: 6 → 4; the result is stored, and only needs writing"
+    assert bench.plan(written(4))["a"] == ("run", reason)
+    bench.apply(written(4))
+    assert (RUNS["a"], (tmp_path / "out/half").read_text()) == (2, "2")
+    (tmp_path / "out/half").unlink()
+    assert bench.plan(written(4))["a"] == ("run", "out/half is missing")
 
 
 def test_a_falsy_result_is_cached_too(bench):

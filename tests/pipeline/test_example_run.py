@@ -1,6 +1,7 @@
 """The whole job on the example, as its user would do it."""
 
 import json
+import secrets
 import shutil
 import subprocess
 import sys
@@ -45,6 +46,12 @@ def actions(root):
     return {
         s["id"]: (s["action"], s["reason"]) for s in cli("plan", "--json", cwd=root).json["steps"]
     }
+
+
+def require_something_new(root):
+    """A rule that always holds, so that no earlier run has left this selection in the store."""
+    rule = f"count(lines < {10**6 + secrets.randbelow(10**12)}) > 0"
+    cli("spec", "set", "quotas.require", f"['{rule}']", cwd=root)
 
 
 def test_ten_tasks_meet_the_default_quotas_and_every_gate(output):
@@ -102,6 +109,8 @@ def test_each_stage_that_needs_no_model_works_as_a_command_alone(output, tmp_pat
 
 
 def test_raising_the_total_repeats_no_validation(checkout):
+    require_something_new(checkout)
+    cli("apply", cwd=checkout)
     first = {task["id"] for task in tasks_of(checkout / "output")}
     cli("plan", "--out", "before.json", cwd=checkout)
     cli("spec", "set", "quotas.total", "11", cwd=checkout)
@@ -130,11 +139,10 @@ def test_too_few_tasks_are_written_with_the_reasons(checkout):
 
 
 def test_the_number_of_jobs_does_not_change_what_ships(checkout):
+    cli("spec", "set", "quotas.total", "7", cwd=checkout)
     shipped = []
-    for jobs, where in ((1, "lines > 0"), (5, "lines >= 1")):
-        # Another rule that always holds makes the stage run again, from the same verdicts.
-        cli("spec", "set", "quotas.total", "7", cwd=checkout)
-        cli("spec", "set", "quotas.require", f"['count({where}) > 0']", cwd=checkout)
+    for jobs in (1, 5):
+        require_something_new(checkout)
         shipped.append(cli("select", "--jobs", jobs, "--json", cwd=checkout).json["task_ids"])
     assert shipped[0] == shipped[1]
     assert len(shipped[0]) == 7

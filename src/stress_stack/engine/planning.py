@@ -72,6 +72,8 @@ class Planner:
         result = recall(self._store, step)
         if result is not None:
             stale = drift(node.delivery.folder, node.id, step.key) if node.delivery else None
+            if stale and (changes := self._changes(node.id, step)):
+                stale = f"{changes}; the result is stored, and only needs writing"
             return Decision(step, result, stale)
         reason = self._why(node.id, step)
         if node.forecast:
@@ -92,13 +94,20 @@ class Planner:
             return None
 
     def _why(self, node_id: str, step: Step[Any]) -> str:
+        changes = self._changes(node_id, step)
+        if changes is None:
+            return "has not run before"
+        return changes or "its result is missing from the store"
+
+    def _changes(self, node_id: str, step: Step[Any]) -> str | None:
+        """How the inputs differ from the last ones; None if there were none."""
         last = self.last_inputs(node_id)
         if last is None:
-            return "has not run before"
+            return None
         changes = differences(last, flatten(step.inputs))
         if len(changes) > _MOST_REASONS:
             changes[_MOST_REASONS:] = [f"and {len(changes) - _MOST_REASONS} more"]
-        return ", ".join(changes) or "its result is missing from the store"
+        return ", ".join(changes)
 
 
 def in_order(nodes: Sequence[Node[Any]], goals: Collection[str] = ()) -> list[Node[Any]]:
