@@ -13,7 +13,6 @@ from pathlib import PurePosixPath
 
 from stress_stack.domain.errors import SandboxError
 from stress_stack.domain.files import Digest
-from stress_stack.domain.prose import counted
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import Step
 from stress_stack.environment.testbed import log_tail
@@ -74,8 +73,8 @@ def no_leak(trial: Trial) -> GateResult:
     for path, present in found.items():
         if not path.startswith(_SEARCH) and answer.is_copied_in(path, present):
             raise Rejected(Gate.NO_LEAK, "the environment holds a copy of the answer", path)
-    searched = counted(trial.objects.get(files).count(b"\0"), "installed source file")
-    return passed(f"the fix is not in the statement, the input, the project layer or {searched}")
+    # The files are not counted: on bubblewrap, a task's record would vary with the host.
+    return passed("the fix is not in the statement, input, project layer or any installed source")
 
 
 @dataclass(frozen=True)
