@@ -6,10 +6,8 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import suppress
-from pathlib import Path
 
-from support.sandboxes import require
+from support.sandboxes import processes_with, require
 
 # The options are read once bwrap has been started.
 DIES_AT_THE_START = """
@@ -28,15 +26,6 @@ Bwrap.find().run(launch, Log(1000, ()), None)
 """
 
 
-def marked(mark):
-    found = []
-    for path in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):
-            if mark.encode() in (path / "cmdline").read_bytes():
-                found.append(int(path.name))
-    return found
-
-
 def test_a_kill_while_a_sandbox_starts_leaves_no_process():
     require("bwrap")
     mark = secrets.token_hex(16)
@@ -45,7 +34,7 @@ def test_a_kill_while_a_sandbox_starts_leaves_no_process():
     assert ended.returncode == -signal.SIGKILL
     for _ in range(100):
         time.sleep(0.1)
-        if not (left := marked(mark)):
+        if not (left := processes_with(mark)):
             break
     for pid in left:
         os.kill(pid, signal.SIGKILL)
