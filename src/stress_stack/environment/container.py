@@ -17,6 +17,7 @@ from stress_stack.store.values import get_value, put_value
 # Another year, month, weekday, half of the day and order of sets.
 ELSEWHERE = Conditions(hash_seed=4099, time_zone="FAR-12:45", days_ahead=410)
 _IMAGE_RUNS = 2
+_RETRY = "To try again with nothing changed, add `--force deps`."
 _CURES = {
     Ending.TIMED_OUT: ", or raise sandbox.timeout",
     Ending.OUT_OF_MEMORY: ", or raise sandbox.memory",
@@ -149,7 +150,7 @@ def _nothing_passes(report: RunReport) -> InputError:
             if not error.path and error.message.startswith(f"the test run {ending}"):
                 return InputError(
                     f"The repository's suite can't finish: {error.message}.",
-                    f"Leave tests out with stages.container.test_options{cure}.",
+                    f"Leave tests out with stages.container.test_options{cure}. {_RETRY}",
                 )
     problems = [f"{error.path or 'the runner'}: {error.message}" for error in report.load_errors]
     problems += [f"{result.id}: {result.message}" for result in report.results if result.message]
@@ -162,6 +163,5 @@ def _nothing_passes(report: RunReport) -> InputError:
     return InputError(
         f"None of the repository's tests passes. The first problem:\n{first}",
         "For a missing package set stages.deps.extra; for another version of the language, "
-        "stages.deps.toolchain; for a server or a variable, stages.container. "
-        "To try again with nothing changed, add `--force deps`.",
+        f"stages.deps.toolchain; for a server or a variable, stages.container. {_RETRY}",
     )
