@@ -92,7 +92,7 @@ def test_a_store_that_fills_up_and_then_rots(parcels, earlier):
     with small_disk(parcels.folder / "disk", 400) as disk:
         store = disk / "store"
         with Applying(parcels, store=store) as run:
-            run.wait_for_sandbox("+ mine")
+            run.wait_for_sandbox("mine")
             ballast = fill(disk)
             assert run.end() == 2
         assert "is full" in run.said or "No space left on device" in run.said

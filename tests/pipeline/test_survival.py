@@ -40,9 +40,9 @@ def test_after_kills_and_ctrl_c_two_applies_at_once_end_with_the_same_tasks(parc
     earlier = shipped(parcels.output)
     afresh(parcels)
     for after, ending in (
-        ("", signal.SIGKILL),
-        ("+ deps", signal.SIGINT),
-        ("+ mine", signal.SIGKILL),
+        (None, signal.SIGKILL),
+        ("deps", signal.SIGINT),
+        ("mine", signal.SIGKILL),
     ):
         with Applying(parcels) as run:
             run.wait_for_sandbox(after)

@@ -103,8 +103,14 @@ class Applying:
         until(lambda: condition() or self.process.poll() is not None)
         assert self.process.poll() is None, self.said
 
-    def wait_for_sandbox(self, after=""):
-        self.wait_for(lambda: after in self.said and sandboxes_of(self.process.pid))
+    def has_finished(self, stage):
+        """Run or cached: even a fresh run may give a stage the inputs that another one did."""
+        return any(f"{mark} {stage} " in self.said for mark in "+=")
+
+    def wait_for_sandbox(self, after=None):
+        if after:
+            self.wait_for(lambda: self.has_finished(after))
+        self.wait_for(lambda: sandboxes_of(self.process.pid))
 
     def end(self, signal=None):
         """Its exit status, once all that it started has gone. Ctrl-C reaches the whole group."""
