@@ -56,11 +56,26 @@ def test_a_patch_applies_however_it_was_saved(start, saved):
     assert apply_patch(start, saved)["m.py"] == b"one\n2\n"
 
 
+LINES = st.lists(st.sampled_from([b"", b"a", b"b", b" c", b"-- d", b"diff e"]), min_size=2)
+TEXTS = st.tuples(st.sampled_from([b"\n", b"\r\n"]), LINES, LINES)
+
+
+@given(texts=st.dictionaries(st.sampled_from(PATHS), TEXTS), saved=st.sampled_from(["\n", "\r\n"]))
+def test_a_patch_in_text_mode_keeps_each_files_own_line_ends(objects, texts, saved):
+    old = {path: end.join(lines) for path, (end, lines, _) in texts.items()}
+    new = {path: end.join(lines) for path, (end, _, lines) in texts.items()}
+    before = Tree.of(objects, {**old, "dos": b"one\r\n\r\ntwo\r\n", "unix": b"one\n"})
+    after = before.edit({**new, "dos": b"one\r\n\r\n2\r\n", "unix": b"1\n", "new": b"x\n"})
+    text = diff(before, after).decode().replace("\r\n", "\n")
+    assert dict(apply_patch(before, text.replace("\n", saved).encode())) == dict(after)
+
+
 @pytest.mark.parametrize(
     ("patch", "reason"),
     [
         ("I could not solve it.", "is malformed"),
         (PATCH.replace("two", "three"), "does not apply"),
+        (PATCH.replace("a/m.py", '"a/\\x"').replace("two", "x"), "does not apply"),
         (PATCH.replace("m.py", "gone.py"), "does not apply: the tree has no gone.py"),
         ("--- /dev/null\n+++ b/../out\n@@ -0,0 +1 @@\n+x\n", "leaves the tree"),
         ("--- /dev/null\n+++ b/.git/config\n@@ -0,0 +1 @@\n+x\n", "leaves the tree"),

@@ -1,6 +1,5 @@
 """Differences between stored trees, in git's patch format."""
 
-import codecs
 import os
 import re
 import tempfile
@@ -13,6 +12,7 @@ from stress_stack.domain.errors import PatchError, StoreError
 from stress_stack.domain.files import Digest
 from stress_stack.store.git import WITHOUT_CONFIG, GitError, git
 from stress_stack.store.objects import Objects
+from stress_stack.store.readings import readings
 from stress_stack.store.trees import Tree, walk
 
 _HUNK = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
@@ -60,7 +60,7 @@ def apply_patch(tree: Tree, patch: bytes) -> Tree:
     with tempfile.TemporaryDirectory() as scratch, _reading(tree):
         index = {"GIT_INDEX_FILE": str(Path(scratch, "index"))}
         _git(tree.objects, "read-tree", tree.digest, more=index)
-        for reading, options in _readings(patch):
+        for reading, options in readings(patch, tree):
             try:
                 command = ("apply", "--cached", "--whitespace=nowarn", *options)
                 _git(tree.objects, *command, stdin=reading, more=index)
@@ -108,20 +108,6 @@ def _read_through(tree: Tree) -> None:
         return  # it borrows a user's objects, which only git can read
     for entry in tree.entries.values():
         tree.objects.get(entry.digest)
-
-
-def _readings(patch: bytes) -> Iterator[tuple[bytes, tuple[str, ...]]]:
-    """The patch itself, then what it may have been before an editor or a shell saved it."""
-    if patch.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        patch = patch.decode("utf-16", errors="replace").encode()
-    patch = patch.removeprefix(codecs.BOM_UTF8)
-    if not patch.endswith(b"\n"):
-        patch += b"\n"
-    for reading in dict.fromkeys((patch, patch.replace(b"\r\n", b"\n"))):
-        has_prefixes = re.search(rb'^(\+\+\+|diff --git) "?[ab]/', reading, re.MULTILINE)
-        for options in ((),) if has_prefixes else (("-p0",), ()):
-            yield reading, options
-            yield reading, (*options, "--recount")
 
 
 def _refuse_submodules(objects: Objects, index: dict[str, str]) -> None:
