@@ -1,17 +1,15 @@
 """The faults that take too long for every change."""
 
 import json
-import os
 import random
 import signal
 import subprocess
 import time
-from pathlib import Path
 
 import pytest
 
 from support.dask_cluster import DaskCluster
-from support.docker_daemon import IMAGE
+from support.docker_daemon import IMAGE, daemon_on
 from support.mishaps import (
     Applying,
     afresh,
@@ -136,7 +134,7 @@ def test_a_hostile_test_is_named_and_stopped(parcels, earlier, what):
     assert shipped(parcels.output).keys() == earlier.keys()
 
 
-def test_the_docker_daemon_stops(parcels):
+def test_the_docker_daemon_stops(parcels, monkeypatch):
     image = {"base_image": IMAGE}
     stages = {"container": image, "deps": {"toolchain": "3.11"}}
     parcels.spec(sandbox={"backend": "docker"}, stages=stages)
@@ -146,14 +144,16 @@ def test_the_docker_daemon_stops(parcels):
         earlier = shipped(parcels.output)
         with Applying(parcels, "--force", "validate", store=store) as run:
             run.wait_for(lambda: daemon.client().containers())
-            pid = Path(daemon.host.removeprefix("unix://")).with_name("pid").read_text()
-            os.kill(int(pid), signal.SIGTERM)
+            daemon.process.terminate()
             assert run.end() == 2
-    assert "Docker" in run.json["error"] + run.json["cure"]
-    assert shipped(parcels.output) == earlier
-    with backend_ready("docker") as daemon:
-        finish(parcels, "--force", "validate", store=store)
-        assert daemon.client().containers(all=True) == []
+        assert "Docker" in run.json["error"] + run.json["cure"]
+        assert shipped(parcels.output) == earlier
+        daemon.process.wait()
+        with daemon_on(daemon.data) as restarted:
+            monkeypatch.setenv("DOCKER_HOST", restarted.host)
+            finish(parcels, "--force", "validate", store=store)
+            assert restarted.client().containers(all=True) == []
+            monkeypatch.undo()
     assert shipped(parcels.output) == earlier
 
 

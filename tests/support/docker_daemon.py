@@ -32,6 +32,8 @@ class Daemon:
     host: str
     """The value for DOCKER_HOST."""
     image: str
+    data: Path
+    process: subprocess.Popen[bytes]
 
     def client(self) -> docker.APIClient:
         return docker.APIClient(self.host, timeout=300)
@@ -45,15 +47,23 @@ def lacking() -> str:
 
 @contextmanager
 def docker_daemon() -> Iterator[Daemon]:
+    with _data_root() as data, daemon_on(data) as daemon:
+        _reset(daemon)
+        yield daemon
+
+
+@contextmanager
+def daemon_on(data: Path) -> Iterator[Daemon]:
+    """With the images and containers that the last daemon there left."""
     # A socket's path has room for about a hundred bytes, so pytest's folders are too deep.
-    with _data_root() as data, tempfile.TemporaryDirectory(prefix="dockerd-", dir="/tmp") as name:
+    with tempfile.TemporaryDirectory(prefix="dockerd-", dir="/tmp") as name:
         run = Path(name)
-        daemon = Daemon(f"unix://{run}/docker.sock", IMAGE)
+        host = f"unix://{run}/docker.sock"
         (run / "daemon.json").write_text("{}")
         # containerd refuses a name with a doubled or trailing "_", which the folder's may have.
         space = f"tests-{secrets.token_hex(8)}"
         command = [
-            *("setpriv", "--pdeathsig", "TERM", "dockerd", "--host", daemon.host),
+            *("setpriv", "--pdeathsig", "TERM", "dockerd", "--host", host),
             *("--config-file", run / "daemon.json", "--pidfile", run / "pid"),
             *("--data-root", data, "--exec-root", run / "exec", "--bridge", "none"),
             *("--containerd-namespace", space, "--containerd-plugins-namespace", f"{space}p"),
@@ -61,9 +71,9 @@ def docker_daemon() -> Iterator[Daemon]:
         ]
         with (run / "log").open("wb") as log:
             process = subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True)
+        daemon = Daemon(host, IMAGE, data, process)
         try:
-            _await(daemon, process, run / "log")
-            _reset(daemon)
+            _await(daemon, run / "log")
             yield daemon
         finally:
             process.terminate()
@@ -86,9 +96,9 @@ def _data_root() -> Iterator[Path]:
             return
 
 
-def _await(daemon: Daemon, process: subprocess.Popen[bytes], log: Path) -> None:
+def _await(daemon: Daemon, log: Path) -> None:
     deadline = time.monotonic() + _START_SECONDS
-    while process.poll() is None and time.monotonic() < deadline:
+    while daemon.process.poll() is None and time.monotonic() < deadline:
         try:
             daemon.client().close()
         except DockerException:
