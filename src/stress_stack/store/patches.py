@@ -60,7 +60,7 @@ def apply_patch(tree: Tree, patch: bytes) -> Tree:
     with tempfile.TemporaryDirectory() as scratch, _reading(tree):
         index = {"GIT_INDEX_FILE": str(Path(scratch, "index"))}
         _git(tree.objects, "read-tree", tree.digest, more=index)
-        for reading, options in readings(patch, tree):
+        for reading, options in readings(patch, lambda: _crlf_paths(tree.objects, index)):
             try:
                 command = ("apply", "--cached", "--whitespace=nowarn", *options)
                 _git(tree.objects, *command, stdin=reading, more=index)
@@ -108,6 +108,11 @@ def _read_through(tree: Tree) -> None:
         return  # it borrows a user's objects, which only git can read
     for entry in tree.entries.values():
         tree.objects.get(entry.digest)
+
+
+def _crlf_paths(objects: Objects, index: dict[str, str]) -> set[bytes]:
+    entries = _git(objects, "ls-files", "-z", "--eol", more=index).split(b"\0")
+    return {entry.partition(b"\t")[2] for entry in entries if entry.startswith(b"i/crlf ")}
 
 
 def _refuse_submodules(objects: Objects, index: dict[str, str]) -> None:

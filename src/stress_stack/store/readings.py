@@ -1,9 +1,8 @@
 """What a patch may have been before an editor, a shell or a program saved it."""
 
 import codecs
-import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 
 _PREFIXED = re.compile(rb'^(\+\+\+|diff --git) "?[ab]/', re.MULTILINE)
 _FILE_HEADER = re.compile(rb"^(--- ([^\t\n]*+).*\n\+\+\+ .*\n)(?=@@ )", re.MULTILINE)
@@ -11,15 +10,17 @@ _FILE_HEADER = re.compile(rb"^(--- ([^\t\n]*+).*\n\+\+\+ .*\n)(?=@@ )", re.MULTI
 _HUNK_LINE = re.compile(rb"^([-+ ].*)?\n(?!\\)", re.MULTILINE)
 
 
-def readings(patch: bytes, files: Mapping[str, bytes]) -> Iterator[tuple[bytes, tuple[str, ...]]]:
+def readings(
+    patch: bytes, crlf_paths: Callable[[], set[bytes]]
+) -> Iterator[tuple[bytes, tuple[str, ...]]]:
     """Each with its options for `git apply`, the most literal first."""
-    for reading in _texts(patch, files):
+    for reading in _texts(patch, crlf_paths):
         for options in ((),) if _PREFIXED.search(reading) else (("-p0",), ()):
             yield reading, options
             yield reading, (*options, "--recount")
 
 
-def _texts(patch: bytes, files: Mapping[str, bytes]) -> Iterator[bytes]:
+def _texts(patch: bytes, crlf_paths: Callable[[], set[bytes]]) -> Iterator[bytes]:
     if patch.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         patch = patch.decode("utf-16", errors="replace").encode()
     patch = patch.removeprefix(codecs.BOM_UTF8)
@@ -28,30 +29,25 @@ def _texts(patch: bytes, files: Mapping[str, bytes]) -> Iterator[bytes]:
     yield patch
     if (plain := patch.replace(b"\r\n", b"\n")) != patch:
         yield plain
-    if (restored := _with_line_ends_of(files, plain)) not in (patch, plain):
+    if (restored := _with_crlf_in(crlf_paths(), plain)) not in (patch, plain):
         yield restored
 
 
-def _with_line_ends_of(files: Mapping[str, bytes], patch: bytes) -> bytes:
+def _with_crlf_in(paths: set[bytes], patch: bytes) -> bytes:
     """Text mode gives all lines one ending, though a hunk's must be those of its file."""
     preamble, *parts = _FILE_HEADER.split(patch)
-    is_crlf = {name: _has_only_crlf(_content(files, name)) for name in set(parts[1::3])}
     pieces = [preamble]
     for header, name, rest in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
         hunks, boundary, following = rest.partition(b"\ndiff ")
         hunks += boundary
-        if is_crlf[name]:
+        path = _unquoted(name)
+        if path in paths or path.partition(b"/")[2] in paths:
             hunks = _HUNK_LINE.sub(lambda line: (line[1] or b" ") + b"\r\n", hunks)
         pieces += [header, hunks, following]
     return b"".join(pieces)
 
 
-def _content(files: Mapping[str, bytes], name: bytes) -> bytes:
-    if name.startswith(b'"'):
-        name = name[1:-1].decode("unicode_escape", "replace").encode("latin-1", "replace")
-    path = os.fsdecode(name)
-    return files.get(path) or files.get(path.partition("/")[2], b"")
-
-
-def _has_only_crlf(content: bytes) -> bool:
-    return 0 < content.count(b"\r\n") == content.count(b"\n")
+def _unquoted(name: bytes) -> bytes:
+    if not name.startswith(b'"'):
+        return name
+    return name[1:-1].decode("unicode_escape", "replace").encode("latin-1", "replace")
