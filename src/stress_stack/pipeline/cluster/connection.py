@@ -17,6 +17,8 @@ from stress_stack.sandbox.process import Recipe
 _GREETING_SECONDS = 15
 _CALL_SECONDS = 120
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
+# Dask gives each a level of its own. Its event loop logs a traceback if a cancelled task ends.
+_DASK_LOGGERS = ("distributed", "distributed.client", "tornado.application")
 
 
 class Connection:
@@ -95,7 +97,8 @@ def _connect(address: str) -> Any:
             "Install stress-stack with its extra: stress-stack[cluster].",
         ) from None
     # What matters of it is raised, and said in our own words.
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    for name in _DASK_LOGGERS:
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         return Client(address, timeout=_GREETING_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, TypeError, ValueError, RuntimeError) as error:
