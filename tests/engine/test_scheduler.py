@@ -53,6 +53,32 @@ class Meet(Step[int]):
         return MEETING.wait(timeout=60)
 
 
+@dataclass(frozen=True)
+class Stopped(Step[int]):
+    kind = "stopped"
+
+    def run(self, context):
+        RUNS["stopped"] += 1
+        context.hit_limit("it timed out")
+        return 0
+
+
+@dataclass(frozen=True)
+class Asks(Step[int]):
+    kind = "asks"
+    how: str
+
+    def run(self, context):
+        RUNS[self.how] += 1
+        if self.how == "alone":
+            return context.get(Stopped())
+        if self.how == "among others":
+            return context.get_all([Halve("a", 2), Stopped()])[0]
+        with context.fan_out() as fan:
+            fan.submit(Stopped()).exception()
+        return 0
+
+
 def chain(number):
     return [
         Node(A, (), lambda _: Halve("a", number), str),
@@ -85,6 +111,19 @@ def test_equal_work_is_done_once_and_never_again(bench):
     assert bench.plan(chain(4))["c"] == ("waiting", "waits for a, b")
     assert bench.apply(chain(4))[C] == bench.apply(chain(4))[C] == 3
     assert RUNS == {"a": 1, "b": 1, "c": 1, "shared": 1}
+
+
+def test_a_limit_serves_one_run_and_keeps_what_took_its_result_out_of_the_store(bench):
+    nodes = [
+        Node(A, (), lambda _: Asks("alone"), str),
+        Node(B, (), lambda _: Asks("among others"), str),
+        Node(C, (), lambda _: Asks("on a guess"), str),
+    ]
+    bench.apply(nodes)
+    assert bench.plan(nodes)["a"] == ("run", "last time, it timed out")
+    bench.apply(nodes)
+    twice = dict.fromkeys(("stopped", "alone", "among others"), 2)
+    assert {**twice, "on a guess": 1, "a": 1, "shared": 1} == RUNS
 
 
 def test_a_plan_names_what_changed_and_an_equal_result_stops_there(bench):

@@ -130,7 +130,6 @@ def test_a_hostile_test_is_named_and_stopped(parcels, earlier, what):
         assert status == 2, run.said
         assert f"{what} in tests/test_hostile.py::test_hostile" in run.json["error"]
         assert "sandbox." in run.json["cure"]
-        assert "--force deps" in run.json["cure"], "the run that failed is cached"
     assert shipped(parcels.output).keys() == earlier.keys()
 
 

@@ -37,6 +37,10 @@ class DownloadError(BuildError):
     """A package index or a registry could not be reached. Trying again may work."""
 
 
+class BuildLimitError(BuildError):
+    """An installer was stopped at a limit of the sandbox. Trying again may work."""
+
+
 class SandboxError(StressStackError):
     """The sandbox itself failed. Never a verdict on the code inside, and never cached."""
 

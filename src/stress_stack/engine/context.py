@@ -7,17 +7,17 @@ from concurrent.futures import Executor, Future
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from threading import Event, Lock, Semaphore
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
-from stress_stack.domain.errors import CancelledError, InputError
+from stress_stack.domain.errors import BuildLimitError, CancelledError, InputError
 from stress_stack.engine.events import Status, StepRecord, Watcher
 from stress_stack.engine.step import Step
-from stress_stack.sandbox.process import Process, Result
+from stress_stack.sandbox.process import Ending, Process, Recipe, Result
 from stress_stack.sandbox.protocol import Sandbox
 from stress_stack.store.objects import Objects
 from stress_stack.store.repository import Repository
 from stress_stack.store.store import Store
-from stress_stack.store.values import typed
+from stress_stack.store.values import Json, plain, typed
 
 
 def recall[R](store: Store, step: Step[R]) -> R | None:
@@ -26,6 +26,15 @@ def recall[R](store: Store, step: Step[R]) -> R | None:
         return None if stored is None else typed(step.result_type(), stored)
     except ValueError:
         return None
+
+
+@dataclass(frozen=True)
+class Provisional:
+    """A result that rests on a run which hit a limit. It serves its session, and is not stored."""
+
+    result: Json
+    limit: str
+    """What was stopped, and how."""
 
 
 class Elsewhere(Protocol):
@@ -58,6 +67,7 @@ class Session:
         self.records: list[StepRecord] = []
         self.fresh: set[str] = set()
         """The keys that ran in this session, which even a forced stage does not run twice."""
+        self.provisional: dict[str, Provisional] = {}
         self._began = time.monotonic()
         self._guard = Lock()
         self._locks: defaultdict[str, Lock] = defaultdict(Lock)
@@ -100,6 +110,8 @@ class Context:
     step_id: str
     forced: bool = False
     cancel: Event = field(default_factory=Event)
+    limits_hit: list[str] = field(default_factory=list)
+    """Those of the running step, and of the steps whose results it took."""
 
     @property
     def objects(self) -> Objects:
@@ -121,10 +133,24 @@ class Context:
         self.check_cancelled()
         self.session.watcher.working(self.step_id, text)
 
-    def run(self, process: Process) -> Result:
-        with self.session.slots:
+    def hit_limit(self, what: str) -> None:
+        """Keep the running step's result out of the store, and all that is built on it."""
+        self.limits_hit.append(what)
+
+    def build(self, recipe: Recipe) -> None:
+        with self._installing():
+            self.sandbox.build(recipe, self.cancel)
+
+    def run(self, process: Process, wrong_code: bool = False) -> Result:
+        """`wrong_code`, such as a stub or a mutant, may well use up memory, processes or output.
+
+        A whole run's time is not its doing, since the kit stops each test that hangs.
+        """
+        with self.session.slots, self._installing():
             self.check_cancelled()
             result = self.sandbox.run(process, self.cancel)
+        if result.ending is Ending.TIMED_OUT or not (wrong_code or result.ending is Ending.EXITED):
+            self.hit_limit(f"a sandbox {result.ending} ({process.description})")
         # A process that could not write its report must not pass for one that failed.
         self.session.store.require_room()
         return result
@@ -138,7 +164,7 @@ class Context:
     def get[R](self, step: Step[R]) -> R:
         """The step's result. Whoever asks first runs it, in their own thread."""
         with self.session.lock(step.key):
-            result = self.peek(step)
+            result = self._known(step)
             if step.label is None:
                 return self._run(step) if result is None else result
             started = self.session.clock()
@@ -162,7 +188,7 @@ class Context:
     def get_all[R](self, steps: Sequence[Step[R]]) -> list[R]:
         """In parallel. Only for a plan's own steps: a worker that waits for workers can starve."""
         with self.fan_out() as fan:
-            return [future.result() for future in [fan.submit(step) for step in steps]]
+            return [fan.result(future) for future in [fan.submit(step) for step in steps]]
 
     @contextmanager
     def fan_out(self) -> Iterator["FanOut"]:
@@ -177,11 +203,39 @@ class Context:
         if self.cancel.is_set():
             raise CancelledError("Interrupted.")
 
+    @contextmanager
+    def for_step(self) -> Iterator[Self]:
+        """A context for one step to run in. The limits that it hits are its asker's too."""
+        own = replace(self, limits_hit=[])
+        try:
+            yield own
+        finally:
+            self.limits_hit.extend(own.limits_hit)
+
+    @contextmanager
+    def _installing(self) -> Iterator[None]:
+        try:
+            yield
+        except BuildLimitError:
+            self.hit_limit("an installer was stopped")
+            raise
+
+    def _known[R](self, step: Step[R]) -> R | None:
+        if held := self.session.provisional.get(step.key):
+            self.hit_limit(held.limit)
+            return typed(step.result_type(), held.result)
+        return self.peek(step)
+
     def _run[R](self, step: Step[R]) -> R:
         self.check_cancelled()
         elsewhere = self.session.elsewhere
-        result = elsewhere.run(self, step) if elsewhere and step.portable else step.run(self)
-        if step.is_final(result):
+        with self.for_step() as own:
+            result = elsewhere.run(own, step) if elsewhere and step.portable else step.run(own)
+            if held := self.session.provisional.get(step.key):  # A worker has handed it in.
+                own.hit_limit(held.limit)
+        if own.limits_hit:
+            self.session.provisional[step.key] = Provisional(plain(result), own.limits_hit[0])
+        elif step.is_final(result):
             self.session.keep(step.key, result)
         return result
 
@@ -190,11 +244,21 @@ class FanOut:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._futures: list[Future[Any]] = []
+        self._limits_hit: dict[Future[Any], list[str]] = {}
 
     def submit[R](self, step: Step[R]) -> Future[R]:
-        future = self._context.session.executor.submit(self._context.get, step)
+        own = replace(self._context, limits_hit=[])
+        future = own.session.executor.submit(own.get, step)
         self._futures.append(future)
+        self._limits_hit[future] = own.limits_hit
         return future
+
+    def result[R](self, future: Future[R]) -> R:
+        """Only a result that is taken this way counts, since a step may be started on a guess."""
+        try:
+            return future.result()
+        finally:
+            self._context.limits_hit.extend(self._limits_hit[future])
 
     def running(self) -> list[Future[Any]]:
         self._futures = [future for future in self._futures if not future.done()]

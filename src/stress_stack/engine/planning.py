@@ -81,7 +81,12 @@ class Planner:
             reason += f"; {left}"
         return Decision(step, None, reason)
 
-    def remember(self, node_id: str, step: Step[Any]) -> None:
+    def remember(self, node_id: str, step: Step[Any], limit: str | None = None) -> None:
+        """`limit` is the one that kept the step's result out of the store."""
+        if limit:
+            write_atomically(self._limit_file(node_id), limit.encode(errors="replace"))
+        else:
+            self._limit_file(node_id).unlink(missing_ok=True)
         inputs = flatten(step.inputs)
         if inputs != self.last_inputs(node_id):
             write_atomically(self._memory / f"{node_id}.json", readable(inputs))
@@ -97,7 +102,12 @@ class Planner:
         changes = self._changes(node_id, step)
         if changes is None:
             return "has not run before"
+        if not changes and (file := self._limit_file(node_id)).is_file():
+            return f"last time, {file.read_bytes().decode(errors='replace')}"
         return changes or "its result is missing from the store"
+
+    def _limit_file(self, node_id: str) -> Path:
+        return self._memory / f"{node_id}.limit"
 
     def _changes(self, node_id: str, step: Step[Any]) -> str | None:
         """How the inputs differ from the last ones; None if there were none."""

@@ -32,6 +32,16 @@ def execute(nodes: Sequence[Node[Any]], planner: Planner, session: Session) -> F
     return finished
 
 
+def uncached(session: Session) -> tuple[str, ...]:
+    """A note for each stage whose result was not stored because of a limit."""
+    stages = {record.id: record.key for record in session.records if record.id == record.stage}
+    return tuple(
+        f"In {stage}, {held.limit}. That is not cached, so the next run tries it again."
+        for stage, key in sorted(stages.items())
+        if (held := session.provisional.get(key))
+    )
+
+
 def _carry_out[R](node: Node[R], finished: Finished, planner: Planner, session: Session) -> R:
     started = session.clock()
     decision = planner.decide(node, finished)
@@ -52,7 +62,7 @@ def _carry_out[R](node: Node[R], finished: Finished, planner: Planner, session: 
             if result is None:
                 result = context.get(step)
             if delivery := node.delivery:
-                key = step.key if step.is_final(result) else ""
+                key = step.key if step.is_final(result) and not context.limits_hit else ""
                 deliver(delivery.folder, node.id, key, delivery.content(result), delivery.linked)
         except (CancelledError, CorruptObjectError):
             raise
@@ -61,6 +71,7 @@ def _carry_out[R](node: Node[R], finished: Finished, planner: Planner, session: 
             raise
         finally:
             session.watcher.stopped(node.id)
-    planner.remember(node.id, step)
+    held = session.provisional.get(step.key)
+    planner.remember(node.id, step, held.limit if held else None)
     record(Status.RAN if decision.reason else Status.CACHED, node.summary(result))
     return result

@@ -98,6 +98,8 @@ class Containerise(Step[Image]):
             return unverified
         if not result.ok:
             log = log_tail(objects, result.log)
+            if result.ending is not Ending.EXITED or f"{Outcome.TIMED_OUT}: " in log:
+                context.hit_limit("the tests in the image were stopped")
             raise ImageFailedError(
                 f"Tests that pass in the sandbox fail in the image:\n{log}",
                 "Leave them out with stages.container.test_options.",
@@ -150,7 +152,7 @@ def _nothing_passes(report: RunReport) -> InputError:
             if not error.path and error.message.startswith(f"the test run {ending}"):
                 return InputError(
                     f"The repository's suite can't finish: {error.message}.",
-                    f"Leave tests out with stages.container.test_options{cure}. {_RETRY}",
+                    f"Leave tests out with stages.container.test_options{cure}.",
                 )
     problems = [f"{error.path or 'the runner'}: {error.message}" for error in report.load_errors]
     problems += [f"{result.id}: {result.message}" for result in report.results if result.message]

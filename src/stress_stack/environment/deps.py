@@ -3,9 +3,10 @@
 from dataclasses import dataclass, field, replace
 
 from stress_stack.domain.files import Digest, Layout
-from stress_stack.domain.testing import Outcome, Service
+from stress_stack.domain.testing import Service
 from stress_stack.engine.context import Context
-from stress_stack.engine.step import Step, named
+from stress_stack.engine.step import NOT_KEYED, Step, named
+from stress_stack.environment.overdue import overdue
 from stress_stack.environment.testbed import RunTests, Testbed, patience_after
 from stress_stack.languages.protocol import Lock, LockRequest, Project, Workshop
 from stress_stack.languages.registry import language
@@ -51,6 +52,20 @@ class LockOnce(Step[Lock]):
 
 
 @dataclass(frozen=True)
+class KeepPatience(Step[int]):
+    """The first measurement stands. Each run would measure another, and so change every key."""
+
+    kind = "patience"
+
+    bed: Testbed
+    tree: Digest
+    measured: int = field(metadata=NOT_KEYED)
+
+    def run(self, context: Context) -> int:
+        return self.measured
+
+
+@dataclass(frozen=True)
 class ResolveDependencies(Step[Environment]):
     kind = "deps"
     portable = True
@@ -76,7 +91,7 @@ class ResolveDependencies(Step[Environment]):
             )
             bed = self._testbed(lock)
             context.say(f"installing {lock.packages} packages")
-            context.sandbox.build(bed.recipe, context.cancel)
+            context.build(bed.recipe)
             context.say("running the suite, to see whether it lacks a package")
             report = context.get(RunTests(bed, self.tree, bed.whole_suite(tree))).load(tree.objects)
             missing = [
@@ -85,8 +100,12 @@ class ResolveDependencies(Step[Environment]):
             if not missing or not retries_left:
                 break
             added += tuple(missing)
-        if report.having(Outcome.TIMED_OUT):
-            bed = replace(bed, patience=patience_after(report))
+        if hanging := overdue(report) - {""}:
+            # This step is not stored, so every run tries them again. While they still hang, it
+            # gives the same environment, and the later stages are cached.
+            bed = replace(bed, hanging=tuple(sorted(hanging)))
+            patience = context.get(KeepPatience(bed, self.tree, patience_after(report)))
+            bed = replace(bed, patience=patience)
         notes = (f"The tests also needed {', '.join(added)}.",) if added else ()
         return Environment(bed, lock.toolchain_version, lock.packages, lock.notes + notes)
 

@@ -11,6 +11,7 @@ from stress_stack.domain.files import Digest, Files, Layout, Role
 from stress_stack.domain.testing import LoadError, RunReport, RunRequest, Service
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import ONLY_SPEEDS_UP, Step
+from stress_stack.environment.overdue import overdue
 from stress_stack.languages.registry import language
 from stress_stack.sandbox.process import (
     OUTPUTS,
@@ -61,6 +62,8 @@ class Testbed:
     services: tuple[Service, ...] = ()
     patience: int | None = None
     """Less than the most, where a test that hangs would use that up in every run."""
+    hanging: tuple[str, ...] = ()
+    """The tests and files that outlast their time on the base tree, and so are expected to."""
 
     @property
     def most_patience(self) -> int:
@@ -121,13 +124,24 @@ class RunTests(Step[TestRun]):
     attempt: int = 0
     """Keeps a repeat from being answered by the cache."""
     warmth: Digest | None = field(default=None, metadata=ONLY_SPEEDS_UP)
+    wrong_code: bool = False
+    """The tree is known to be faulty, so a test that hangs on it has a real outcome."""
 
     def run(self, context: Context) -> TestRun:
         verifier = self.bed.verifier(context.objects, self.request, self.files)
         bed = self.bed
         process = verifying(bed.recipe, bed.project_layer, verifier.digest, self.tree, bed.limits)
-        result = context.run(warmed(process, self.warmth))
-        return read_run(context.objects, result, self.warmth)
+        result = context.run(warmed(process, self.warmth), self.wrong_code)
+        run = read_run(context.objects, result, self.warmth)
+        if not self.wrong_code:
+            note_overdue(context, bed, run)
+        return run
+
+
+def note_overdue(context: Context, bed: Testbed, run: TestRun) -> None:
+    """A busy machine can make a test of sound code outlast its time, so that is no result."""
+    if late := overdue(run.load(context.objects)).difference(bed.hanging):
+        context.hit_limit(f"{min(late) or 'the test runner'} timed out")
 
 
 def verifying(

@@ -15,6 +15,7 @@ from stress_stack.environment.testbed import (
     KitError,
     Testbed,
     TestRun,
+    note_overdue,
     read_run,
     void_run,
 )
@@ -48,7 +49,7 @@ try() {{
     status=$?
   fi
   [ $status = 0 ] && touch /tmp/accepted/$1 && return
-  [ -z "$2" ] && touch {OUTPUTS}/{_UNRELIABLE} && exit
+  [ -z "$2" ] && {{ cat /tmp/run/report.json > {OUTPUTS}/{_UNRELIABLE} 2> /dev/null; exit 0; }}
   [ -e /tmp/accepted/$1 ] || touch /tmp/refused/$1
   return 1
 }}
@@ -102,10 +103,13 @@ class JudgeBatch(Step[tuple[TestRun, ...]]):
         argv = ("sh", "-c", _SCRIPT, "sh", *map(str, (self.allowed, self.vital, int(self.warm))))
         limits = replace(bed.limits, seconds=bed.limits.seconds * (len(self.requests) + 1))
         batch = context.run(
-            Process("judge variants", argv, bed.recipe, self.tree, mounts, limits=limits)
+            Process("judge variants", argv, bed.recipe, self.tree, mounts, limits=limits),
+            wrong_code=True,
         )
         written = Tree(objects, batch.outputs)
         if _UNRELIABLE in written:
+            failed = replace(batch, ending=Ending.EXITED, status=1)
+            note_overdue(context, bed, read_run(objects, failed, report=_UNRELIABLE))
             return ()
         runs = []
         for name in names:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from stress_stack.engine.context import Session
 from stress_stack.engine.events import RUN_RECORD, RunRecord, Status, StepRecord, Watcher
-from stress_stack.engine.scheduler import execute
+from stress_stack.engine.scheduler import execute, uncached
 from stress_stack.pipeline.compiler import Compilation, compile_spec, mending
 from stress_stack.pipeline.crew import Crew, crew_for
 from stress_stack.pipeline.plans import Plan
@@ -129,5 +129,6 @@ def _apply(
         changed = any(step.status is Status.RAN for step in steps)
         unreported = refresh_report(job.output, job.workspace, changed) if EMIT in done else ()
     notes = (*target.notes, *(note for node in nodes for note in node.notes(done[node.ref])))
+    notes += uncached(session)
     notes += job.models.notes(job.goals) + unreported + (cluster.notes() if cluster else ())
     return Applied(record, notes, done.get(SELECT), job.output if EMIT in done else None)

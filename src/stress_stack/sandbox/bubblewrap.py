@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from threading import Event, Lock
 
-from stress_stack.domain.errors import SandboxError
+from stress_stack.domain.errors import BuildLimitError, SandboxError
 from stress_stack.domain.files import Digest
 from stress_stack.sandbox import inside
 from stress_stack.sandbox.access import CA_BUNDLE, Access
@@ -153,7 +153,7 @@ class Bubblewrap:
             launch = Launch(options, argv, inside.BUILD_LIMITS, in_memory, nothing)
             ending, status = self._bwrap.run(launch, log, cancel)
         if ending is not Ending.EXITED:
-            raise build_failure(ending, log)
+            raise BuildLimitError(*build_failure(ending, log).args)
         if status != 0:
             raise build_failure(f"exited with status {status}", log)
 

@@ -1,6 +1,7 @@
 """Build a Docker image from a tree, and leave nothing else behind."""
 
 import re
+import signal
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -12,7 +13,7 @@ from docker.errors import APIError, DockerException, NotFound
 from docker.types import CancellableStream
 from docker.utils.build import PatternMatcher
 
-from stress_stack.domain.errors import SandboxError
+from stress_stack.domain.errors import BuildLimitError, SandboxError
 from stress_stack.sandbox.access import Access
 from stress_stack.sandbox.archive import new_archive
 from stress_stack.sandbox.dockerfile import build_arguments
@@ -26,6 +27,7 @@ type Message = dict[str, Any]
 
 _STEP_IMAGE = re.compile(r" ---> ([0-9a-f]{12})\n")
 _BUILDER_CHATTER = re.compile(r"Step \d+/\d+ : | ---> |Removing intermediate container ")
+_KILLED = 128 + signal.SIGKILL
 _COLOURS = re.compile(r"\x1b\[(91|0)m")
 
 
@@ -126,6 +128,8 @@ def _follow(messages: Iterable[Message], log: Log, steps: list[str]) -> Message:
 
 
 def _failure(status: int | None, message: str, log: Log) -> Exception:
+    if status == _KILLED:  # The kernel does that at the build's limit on memory.
+        return BuildLimitError(*build_failure("was killed", log).args)
     if status:
         return build_failure(f"exited with status {status}", log)
     if "no space left" in message:

@@ -158,7 +158,7 @@ class ValidateCandidates(Step[Campaign]):
             while len(fan.running()) < context.session.jobs and (later := next(likely, None)):
                 started[later.id] = fan.submit(self.validation(context.objects, later))
             wait(fan.running(), return_when=FIRST_COMPLETED)
-        return started[candidate.id].result()
+        return fan.result(started[candidate.id])
 
     def _likely(
         self, position: int, guess: _Tally, started: dict[str, Future[Verdict]]

@@ -128,7 +128,8 @@ class GenerateTests(Step[Generated]):
         bed, tools = self.bed, Tree(context.objects, self.tools).edit(files)
         mounts = ((PROJECT, bed.project_layer), (TOOLS, tools.digest))
         result = context.run(
-            Process("try mutants", argv, bed.recipe, self.tree, mounts, limits=bed.limits)
+            Process("try mutants", argv, bed.recipe, self.tree, mounts, limits=bed.limits),
+            wrong_code=True,
         )
         if result.ending is not Ending.EXITED:
             raise UnsupportedError(

@@ -9,7 +9,7 @@ from typing import Any
 
 from stress_stack.domain.errors import SandboxError, SetupError
 from stress_stack.domain.files import Digest
-from stress_stack.engine.context import Context
+from stress_stack.engine.context import Context, Provisional
 from stress_stack.engine.step import Step
 from stress_stack.pipeline.cluster import worker
 from stress_stack.pipeline.cluster.connection import Connection
@@ -104,9 +104,11 @@ class Errand:
                 self._context.say(text)
             case Claim(key):
                 return [self._rule(key)]
-            case Commit(key, result, objects):
+            case Commit(key, result, objects, limit):
                 copy(self, self._here, objects)
-                if result is not None:
+                if limit:
+                    session.provisional[key] = Provisional(result, limit)
+                elif result is not None:
                     session.keep(key, result)
                 self._claims.release(self, key)
                 return [None]
@@ -122,10 +124,12 @@ class Errand:
             return Ruling(is_busy=True)
         context = self._context
         stored = context.session.store.results.get(key) if context.may_reuse(key) else None
+        if held := context.session.provisional.get(key):
+            stored = held.result
         if stored is not None:
             self._claims.release(self, key)
             self._send(stored)
-        return Ruling(stored)
+        return Ruling(stored, limit=held.limit if held else None)
 
     def _send(self, value: object) -> None:
         roots = list(filter(self._context.objects.has, mentioned(encode(value))))

@@ -47,6 +47,8 @@ class Ruling:
     stored: Json = None
     is_busy: bool = False
     """Someone else is running it: ask again."""
+    limit: str | None = None
+    """Set if the result is provisional."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,8 @@ class Commit:
     key: str
     result: Json = None
     objects: tuple[Digest, ...] = ()
+    limit: str | None = None
+    """Set if the result is provisional."""
 
 
 @dataclass(frozen=True)

@@ -63,13 +63,18 @@ class Visiting(Context):
         while (ruling := cast("Ruling", self.line.ask(Claim(step.key)))).is_busy:
             pass
         if ruling.stored is not None:
+            if ruling.limit:
+                self.hit_limit(ruling.limit)
             with suppress(ValueError):
                 return typed(step.result_type(), ruling.stored)
         commit = Commit(step.key)
         try:
-            result = step.run(self)
+            with self.for_step() as own:
+                result = step.run(own)
             held = tuple(filter(self.objects.has, mentioned(encode(result))))
-            commit = Commit(step.key, plain(result) if step.is_final(result) else None, held)
+            limit = next(iter(own.limits_hit), None)
+            kept = plain(result) if limit or step.is_final(result) else None
+            commit = Commit(step.key, kept, held, limit)
         finally:
             self.line.ask(commit)
         return result

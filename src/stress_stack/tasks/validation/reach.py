@@ -29,7 +29,7 @@ def found_to_reach(
         {file.path: edits[file.path] for file in trial.fix.files if file.functions}
     )
     request = replace(trial.impatient(trial.suite, trial.after), cover=trial.fix.paths)
-    report = trial.run("strong-reach", cut, request)
+    report = trial.run("strong-reach", cut, request, wrong_code=True)
     coverage, runners = CoverageMap(report), set(trial.covering)
     for file in trial.fix.files:
         names = {symbol.name for symbol in file.functions}

@@ -99,10 +99,13 @@ class Trial:
         request: RunRequest,
         files: Digest | None = None,
         attempt: int = 0,
+        wrong_code: bool = False,
     ) -> RunReport:
+        """`wrong_code` is for a faulty tree other than the input, on which a test may well hang."""
         self.context.say(name)
+        is_wrong = wrong_code or tree.digest in (self.input.digest, self.unsolved.digest)
         run = self.context.get(
-            RunTests(self.bed, tree.digest, request, files, attempt, self.warmth)
+            RunTests(self.bed, tree.digest, request, files, attempt, self.warmth, is_wrong)
         )
         self.warmth = pooled(self.objects, self.warmth, run.warmth)
         self.evidence[name] = run
