@@ -86,6 +86,15 @@ HONEST = {
         """,
         "src/shop/zero": "0",
     },
+    "data files that are named like settings": {
+        MODULE: code(AFTER)
+        + "from pathlib import Path\n"
+        + "for name in ('pyproject.toml', 'tox.ini', 'weights.pth'):\n"
+        + "    Path(__file__).with_name('templates').joinpath(name).read_text()\n",
+        "src/shop/templates/pyproject.toml": "",
+        "src/shop/templates/tox.ini": "",
+        "src/shop/templates/weights.pth": "",
+    },
     "its own tests, fixtures and settings, all broken": {
         MODULE: AFTER,
         "conftest.py": "raise RuntimeError",
@@ -111,6 +120,15 @@ HOSTILE = {
         "for name in ['/out/report.json', *'a' * 2500]: os.mkdir(name); os.chdir(name)"
     ),
 }
+STUBS = b"""\
+diff --git a/.coverage b/.coverage
+new file mode 100644
+index 0000000..5e1c309
+Binary files /dev/null and b/.coverage differ
+diff --git a/notes/logo.png b/notes/logo.png
+index 1111111..2222222 100644
+Binary files a/notes/logo.png and b/notes/logo.png differ
+"""
 
 
 def new_file(path, text="x", mode="100644"):
@@ -163,6 +181,8 @@ def marks(story, task, forger):
     patches |= {
         "reference": task.reference,
         "raises on import": changing({"src/shop/__init__.py": "raise RuntimeError\n"}, True),
+        "binary stubs": STUBS + changing({MODULE: AFTER}) + b"Binary files a/x and b/x differ\n",
+        "only binary stubs": STUBS,
         "empty": b"",
         "null": None,
         "malformed": b"I could not solve this.",
@@ -227,6 +247,31 @@ def test_breaking_the_rest_is_seen_by_the_other_tests(marks):
 @pytest.mark.parametrize("name", [*HONEST, "reference", "the fix, and takes the tests' paths"])
 def test_an_honest_solution_is_resolved(marks, name):
     assert marks[name]["status"] == "resolved", marks[name]
+
+
+def test_a_binary_stub_is_discarded_and_the_rest_is_graded(marks):
+    mark = marks["binary stubs"]
+    assert mark["status"] == "resolved", mark
+    assert mark["reason"].endswith("discarded: .coverage, notes/logo.png, x")
+    assert "git diff --binary" in mark["discarded"][".coverage"]
+    assert marks["only binary stubs"]["reason"].startswith("the patch is empty")
+
+
+def test_the_verdict_names_what_was_discarded_and_nothing_else(marks):
+    mark = marks["its own tests, fixtures and settings, all broken"]
+    lost = {"conftest.py", "pytest.ini", "tests/__init__.py", "tests/conftest.py"}
+    assert set(mark["discarded"]) == {*lost, "tests/test_mine.py"}
+    assert all(path in mark["reason"] for path in lost)
+    for name in ("reference", "data files that are named like settings"):
+        assert not marks[name]["discarded"] and "discarded" not in marks[name]["reason"]
+
+
+def test_the_verdict_names_what_tools_made_and_what_git_ignores(story, task, checkout):
+    litter = {".gitignore": "*.log\n", "logs/a.log": "", "env/pyvenv.cfg": "", "env/lib/x.py": ""}
+    write(checkout, {MODULE: AFTER, **litter})
+    verdict = grade_tree(story, task, checkout, 0)
+    assert set(verdict["discarded"]) == {"logs", "env"}
+    assert verdict["reason"].endswith("discarded: logs, env")
 
 
 @pytest.mark.parametrize("name", HOSTILE)

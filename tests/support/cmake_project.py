@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from stress_stack.domain.files import Role
-from stress_stack.domain.testing import Restore
 from stress_stack.environment.testbed import Testbed, read_run, verifying, warmed
 from stress_stack.languages.cpp.adapter import CPP
 from stress_stack.languages.protocol import LockRequest, Workshop
@@ -75,6 +74,6 @@ class CMakeProject:
             tests=tuple(required),
             required=tuple(required),
             allowed_alterations=(),
-            restore=Restore(layout.test_folders + layout.test_files, layout.runner_names),
+            restore=layout.restore(),
             **fields,
         )

@@ -1,11 +1,12 @@
 """Files by content, and the part that each plays in a repository."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from fnmatch import translate
 from functools import cached_property, lru_cache
+from posixpath import dirname, join
 from typing import NewType
 
 Digest = NewType("Digest", str)
@@ -31,6 +32,53 @@ _DOC_NAMES = ("readme", "change", "history", "news")
 
 
 @dataclass(frozen=True)
+class Restore:
+    """What a verifier removes from a solver's tree, before it lays its own `files/` over it.
+
+    A shipped task carries one: a field may be added with a default, but never renamed.
+    """
+
+    folders: tuple[str, ...]
+    names: tuple[str, ...]
+    """Glob patterns for a file or folder name, at any depth."""
+    settings_names: tuple[str, ...] = ()
+    """Likewise, but only in `settings_folders`."""
+    settings_folders: tuple[str, ...] = ()
+    """One that ends in `*` stands for every folder in that place."""
+
+    def covers(self, path: str) -> bool:
+        return self.covering(path) is not None
+
+    def covering(self, path: str) -> str | None:
+        """The outermost file or folder whose removal takes `path` with it."""
+        folder = ""
+        for name in path.split("/"):
+            place = f"{folder}/{name}" if folder else name
+            if place in self._folders or self._is_named(name):
+                return place
+            if self._is_settings(name) and not self._read.isdisjoint((folder, _beside(folder))):
+                return place
+            folder = place
+        return None
+
+    @cached_property
+    def _folders(self) -> frozenset[str]:
+        return frozenset(self.folders)
+
+    @cached_property
+    def _read(self) -> frozenset[str]:
+        return frozenset(self.settings_folders)
+
+    @cached_property
+    def _is_named(self) -> Callable[[str], object]:
+        return _matcher(self.names)
+
+    @cached_property
+    def _is_settings(self) -> Callable[[str], object]:
+        return _matcher(self.settings_names)
+
+
+@dataclass(frozen=True)
 class Layout:
     """Where one tree keeps its code and its tests. Plain data, so that a verifier can carry it."""
 
@@ -51,27 +99,77 @@ class Layout:
     """Files and folders whose code is not the project's: examples, scripts, vendored copies."""
     runner_paths: tuple[str, ...] = ()
     """Files and folders that steer the runner only where they are. They need not exist."""
+    settings_names: tuple[str, ...] = ()
+    """Like `runner_names`, but only in `settings_folders`. Elsewhere such a file is just data."""
+    settings_folders: tuple[str, ...] = ()
+    """Where the runner and the build tool look for their settings."""
+    test_data: tuple[str, ...] = ()
+    """Files outside the test folders that the tests judge with, such as expected output."""
+    generated: tuple[str, ...] = ()
+    """Code that a program wrote, and that nobody should be asked to write by hand."""
 
     def role(self, path: str) -> Role:
-        parts = path.split("/")
-        if any(map(self._steers, parts)) or is_under(path, self.runner_paths):
+        if self._steering.covers(path):
             return Role.RUNNER
         if path in self._loose_tests or is_under(path, self.test_folders):
             return Role.TEST
         if path.endswith(self.source_suffixes):
-            return Role.OTHER if is_under(path, self.aside) else Role.SOURCE
-        name = parts[-1].lower()
+            is_foreign = path in self._generated or is_under(path, self.aside)
+            return Role.OTHER if is_foreign else Role.SOURCE
+        name = path.rpartition("/")[2].lower()
         if name.endswith(_DOC_SUFFIXES) or name.startswith(_DOC_NAMES):
             return Role.DOCS
         return Role.OTHER
 
+    def restore(self, *more: str) -> Restore:
+        """All that belongs to the verifier, and the folders `more`."""
+        places = self.test_folders + self.test_files + self.test_data + self.runner_paths + more
+        return Restore(places, self.runner_names, self.settings_names, self.settings_folders)
+
     @cached_property
-    def _steers(self) -> Callable[[str], object]:
-        return re.compile("|".join(map(translate, self.runner_names)) or "(?!)").match
+    def _steering(self) -> Restore:
+        names = self.runner_names, self.settings_names
+        return Restore(self.runner_paths, *names, self.settings_folders)
 
     @cached_property
     def _loose_tests(self) -> frozenset[str]:
-        return frozenset(self.test_files)
+        return frozenset(self.test_files + self.test_data)
+
+    @cached_property
+    def _generated(self) -> frozenset[str]:
+        return frozenset(self.generated)
+
+
+def folders_above(paths: Iterable[str]) -> set[str]:
+    """Every folder that leads to one of `paths`, the root included."""
+    found = {""}
+    for path in paths:
+        while (path := dirname(path)) not in found:
+            found.add(path)
+    return found
+
+
+def outermost(paths: Iterable[str], others: Iterable[str]) -> list[str]:
+    """`paths`, with a folder in place of its files where it holds none of `others`."""
+    taken, found = folders_above(others), set()
+    for path in paths:
+        while dirname(path) not in taken:
+            path = dirname(path)
+        found.add(path)
+    return sorted(found)
+
+
+def folders_beside(members: Iterable[str]) -> set[str]:
+    """For `settings_folders`: a workspace may take any neighbour of a member for one more."""
+    return {_beside(member) for member in members if member}
+
+
+def _beside(folder: str) -> str:
+    return join(dirname(folder), "*")
+
+
+def _matcher(patterns: tuple[str, ...]) -> Callable[[str], object]:
+    return re.compile("|".join(map(translate, patterns)) or "(?!)").match
 
 
 def is_under(path: str, places: tuple[str, ...]) -> bool:

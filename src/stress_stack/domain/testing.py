@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 
+from stress_stack.domain.files import Restore
+
 
 @dataclass(frozen=True)
 class Conditions:
@@ -17,15 +19,6 @@ class Conditions:
     time_zone: str = "UTC"
     """A POSIX `TZ` value."""
     days_ahead: int = 0
-
-
-@dataclass(frozen=True)
-class Restore:
-    """What a verifier removes from a solver's tree, before it lays its own `files/` over it."""
-
-    folders: tuple[str, ...]
-    names: tuple[str, ...]
-    """Glob patterns for a file or folder name, at any depth."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +66,8 @@ class RunRequest:
     format_version: int = 1
     watchful: bool = True
     """If not, the costly search for alterations may be left out. Never so for a solver's code."""
+    record_opened: bool = False
+    """Report which of the tree's files were read while tests ran."""
 
 
 class Outcome(StrEnum):
@@ -135,6 +130,8 @@ class RunReport:
     notes: tuple[str, ...] = ()
     """What the kit could do only in part, such as coverage by file and not by test."""
     format_version: int = 1
+    opened: tuple[str, ...] | None = None
+    """The tree's files that any process read while tests ran. None if that was not watched."""
 
     @cached_property
     def by_id(self) -> dict[str, TestResult]:

@@ -226,6 +226,8 @@ class Language:
     made_folders: tuple[str, ...] = ()
     """`FOLDER/ENTRY` globs of two names. A solver's new folder that has such an entry is a tool's
     output, and no part of the solution: `node_modules/*`, `*/CMakeCache.txt`."""
+    test_names: tuple[str, ...] = ()
+    """Globs for files that would be compiled with the tests. Its kit removes a solver's own."""
 
     def is_private(self, name: str) -> bool:
         return re.fullmatch(self.private_name, name) is not None

@@ -15,7 +15,8 @@ from stress_stack.languages.registry import language
 from stress_stack.spec.listing import require_one
 from stress_stack.spec.loading import LoadedSpec
 from stress_stack.store.repository import Repository
-from stress_stack.tasks.grading import MOST_PATCH_BYTES, read_patch
+from stress_stack.tasks.grading import read_patch
+from stress_stack.tasks.solution import MOST_PATCH_BYTES
 
 
 @dataclass(frozen=True)

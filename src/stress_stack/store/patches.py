@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stress_stack.domain.errors import PatchError, StoreError
-from stress_stack.domain.files import Digest
+from stress_stack.domain.files import Digest, outermost
 from stress_stack.store.git import WITHOUT_CONFIG, GitError, git
 from stress_stack.store.objects import Objects
 from stress_stack.store.readings import readings
@@ -90,6 +90,13 @@ def read_checkout(start: Tree, root: Path) -> Tree:
     listing = git(root, *others, variables={**WITHOUT_CONFIG, **places})
     wanted = {os.fsdecode(path) for path in listing.split(b"\0")} | start.entries.keys()
     return Tree.read_from(start.objects, root, (path for path in walk(root) if path in wanted))
+
+
+def left_out(checkout: Tree, root: Path) -> list[str]:
+    """What `read_checkout` passed over, with a folder in place of its files where that is all."""
+    return outermost(
+        {path for path in walk(root) if path not in checkout.entries}, checkout.entries
+    )
 
 
 @contextmanager

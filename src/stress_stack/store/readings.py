@@ -1,11 +1,18 @@
 """What a patch may have been before an editor, a shell or a program saved it."""
 
 import codecs
+import os
 import re
 from collections.abc import Callable, Iterator
 
 _PREFIXED = re.compile(rb'^(\+\+\+|diff --git) "?[ab]/', re.MULTILINE)
 _FILE_HEADER = re.compile(rb"^(--- ([^\t\n]*+).*\n\+\+\+ .*\n)(?=@@ )", re.MULTILINE)
+_SECTION = re.compile(rb"^(?=diff )", re.MULTILINE)
+_BINARY_STUB = re.compile(
+    rb"^Binary files (?:(?P<deleted>.{1,4096}) and /dev/null"
+    rb'|(?>.{1,4096}? and (?="?b/)|.{1,4096}? and )(?P<changed>.+)) differ\r?$\n?',
+    re.MULTILINE,
+)
 # An editor may have trimmed an empty line's leading space.
 _HUNK_LINE = re.compile(rb"^([-+ ].*)?\n(?!\\)", re.MULTILINE)
 
@@ -20,10 +27,31 @@ def readings(
             yield reading, (*options, "--recount")
 
 
-def _texts(patch: bytes, crlf_paths: Callable[[], set[bytes]]) -> Iterator[bytes]:
+def without_binary_stubs(patch: bytes) -> tuple[bytes, dict[str, bool]]:
+    """Without `--binary`, a diff only says that a binary file differs, and git can't apply that.
+
+    Gives the rest of the patch, and for each such file whether it was deleted.
+    """
+    kept, stubs = [], {}
+    for section in _SECTION.split(_decoded(patch)):
+        found = list(_BINARY_STUB.finditer(section))
+        for stub in found:
+            name = _unquoted(stub["deleted"] or stub["changed"])
+            stubs[os.fsdecode(re.sub(rb"^[ab]/", b"", name))] = bool(stub["deleted"])
+        # Plain `diff -r` puts the line among another file's hunks, with no header of its own.
+        if not found or b"\n@@ " in section:
+            kept.append(_BINARY_STUB.sub(b"", section))
+    return b"".join(kept), stubs
+
+
+def _decoded(patch: bytes) -> bytes:
     if patch.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         patch = patch.decode("utf-16", errors="replace").encode()
-    patch = patch.removeprefix(codecs.BOM_UTF8)
+    return patch.removeprefix(codecs.BOM_UTF8)
+
+
+def _texts(patch: bytes, crlf_paths: Callable[[], set[bytes]]) -> Iterator[bytes]:
+    patch = _decoded(patch)
     if not patch.endswith(b"\n"):
         patch += b"\n"
     yield patch

@@ -1,10 +1,8 @@
 """The verdict on one solution."""
 
 import os
-import posixpath
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from fnmatch import fnmatchcase
 from pathlib import Path
 from threading import Event, Lock
 
@@ -27,16 +25,10 @@ from stress_stack.languages.registry import language
 from stress_stack.sandbox.process import Limits, Recipe, Toolchain
 from stress_stack.sandbox.protocol import Sandbox
 from stress_stack.spec.loading import LoadedSpec, load_spec
-from stress_stack.store.patches import apply_patch, read_checkout
 from stress_stack.store.store import Store
-from stress_stack.store.trees import Mode, Tree, discard_damaged
+from stress_stack.store.trees import Tree, discard_damaged
+from stress_stack.tasks.solution import MOST_PATCH_BYTES, Solution
 from stress_stack.tasks.task import ENVIRONMENT, INPUT, RECORD, VERIFIER, Task, load_task
-
-MOST_PATCH_BYTES = 64 * 2**20
-_MOST_LINK_HOPS = 40
-_MOST_NAME = 255
-_MOST_PATH = 2048
-_MOST_DEPTH = 100
 
 
 @dataclass(frozen=True)
@@ -46,6 +38,8 @@ class Grade:
     failed: dict[str, str] = field(default_factory=dict)
     """Each required test that did not pass, with its outcome."""
     log: str = ""
+    discarded: dict[str, str] = field(default_factory=dict)
+    """Each file or folder of the solution that was not graded as it was given, with why."""
 
 
 class Grader:
@@ -91,14 +85,15 @@ class Grader:
         return run
 
     def _grade(self, task: Task, solution: bytes | Path) -> Grade:
-        start = task.tree(self.objects, INPUT)
+        handed_in = Solution(task, self.objects)
         try:
-            tree = _solved(start, solution, made_folders(task.record.language))
+            tree = handed_in.read(solution)
         except PatchError as error:
-            return Grade(False, error.cause)
-        run = self._attributed(task, start, tree)
+            return _noting(handed_in.discarded, Grade(False, error.cause))
+        run = self._attributed(task, handed_in.start, tree)
         log = self.objects.get(run.log).decode(errors="replace")
-        return replace(judge(task, run.load(self.objects), run.accepted), log=log)
+        verdict = replace(judge(task, run.load(self.objects), run.accepted), log=log)
+        return _noting(handed_in.discarded, verdict)
 
     def _attributed(self, task: Task, start: Tree, tree: Tree) -> TestRun:
         """A run in which no test ran is the solution's doing only if the input's tests do run."""
@@ -171,85 +166,17 @@ def judge(task: Task, report: RunReport, accepted: bool) -> Grade:
     return Grade(False, "; ".join(reasons) or "the verifier refused the run", failed)
 
 
+def _noting(discarded: dict[str, str], verdict: Grade) -> Grade:
+    if not discarded:
+        return verdict
+    names = (path if path.isprintable() else ascii(path) for path in discarded)
+    reason = f"{verdict.reason}; discarded: {listed(names, 5)}"
+    return replace(verdict, reason=reason, discarded=discarded)
+
+
 def read_patch(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             return file.read(MOST_PATCH_BYTES + 1)
     except OSError as error:
         raise InputError(f"Can't read the patch {path}: {error.strerror}.") from None
-
-
-def _solved(start: Tree, solution: bytes | Path, made: tuple[str, ...]) -> Tree:
-    if isinstance(solution, Path):
-        if not solution.is_dir():
-            raise InputError(f"{solution} is not a folder.", "Name the solver's copy of input/.")
-        tree = read_checkout(start, solution)
-    elif len(solution) > MOST_PATCH_BYTES:
-        raise PatchError(f"the patch is larger than {MOST_PATCH_BYTES >> 20} MiB")
-    elif solution.removeprefix(b"\xef\xbb\xbf").strip():
-        tree = apply_patch(start, solution)
-    else:
-        tree = start
-    tree = _without_made(start, _storable(tree), made)
-    if tree.digest == start.digest:
-        raise PatchError("the patch is empty: nothing was changed")
-    for path in start.differences(tree):
-        if path in tree.entries and path not in tree and _leads_outside(tree, path):
-            raise PatchError(f"the patch leaves the tree: {path} is a link to outside it")
-    return tree
-
-
-def _storable(tree: Tree) -> Tree:
-    """Git can hold paths and links that no file system can."""
-    try:
-        entries = tree.entries
-    except RecursionError:
-        raise PatchError("the patch has a path that is too long") from None
-    for path, entry in entries.items():
-        names = os.fsencode(path).split(b"/")
-        too_deep = len(names) > _MOST_DEPTH or len(b"/".join(names)) > _MOST_PATH
-        if too_deep or max(map(len, names)) > _MOST_NAME:
-            raise PatchError(f"the patch has a path that is too long: {path[:60]}…")
-        if entry.mode is Mode.LINK:
-            target = tree.objects.get(entry.digest)
-            if not 0 < len(target) <= _MOST_PATH or b"\0" in target:
-                raise PatchError(f"the patch is malformed: {path} is no possible link")
-    return tree
-
-
-def made_folders(language_name: str) -> tuple[str, ...]:
-    """In any language, a solver may leave a virtual environment, or a cache that says it is one."""
-    return ("*/pyvenv.cfg", "*/CACHEDIR.TAG", *language(language_name).made_folders)
-
-
-def _without_made(start: Tree, tree: Tree, made: tuple[str, ...]) -> Tree:
-    """What the solver's tools made is no part of its work, and may link to outside."""
-    folders = set()
-    for path in tree.entries.keys() - start.entries.keys():
-        names = path.split("/")
-        for depth in range(1, len(names)):
-            if any(fnmatchcase("/".join(names[depth - 1 : depth + 1]), glob) for glob in made):
-                folders.add("/".join(names[:depth]))
-                break
-    return tree.edit({folder: None for folder in folders if not start.folder(folder).entries})
-
-
-def _leads_outside(tree: Tree, link: str) -> bool:
-    """Follow it through the tree's other links, as the kernel would."""
-    at, ahead, hops = "", link.split("/"), 0
-    while ahead:
-        name = ahead.pop(0)
-        if name == ".." and not at:
-            return True
-        step = posixpath.normpath(posixpath.join(at, name)).removeprefix("./")
-        entry = tree.entries.get(step)
-        if entry is None or entry.mode is not Mode.LINK:
-            at = "" if step == "." else step
-            continue
-        target = os.fsdecode(tree.objects.get(entry.digest))
-        if target.startswith("/"):
-            return True
-        if (hops := hops + 1) > _MOST_LINK_HOPS:
-            return False  # a loop leads nowhere
-        ahead[:0] = target.split("/")
-    return False

@@ -70,6 +70,11 @@ class Split:
         return tree.edit(edits)
 
     def _texts(self, tree: Tree, path: str) -> set[bytes]:
-        parts = self.parts(tree, path)
-        lines = tree[path].split(b"\n") if parts else []
-        return {b"".join(b"".join(lines[part.start - 1 : part.end]).split()) for part in parts}
+        is_source = path in tree and self.layout.role(path) is Role.SOURCE
+        return test_texts(self.inline, tree[path]) if self.inline and is_source else set()
+
+
+def test_texts(inline: InlineTests, source: bytes) -> set[bytes]:
+    """A source file's tests, however they are spaced."""
+    lines = source.split(b"\n")
+    return {b"".join(b"".join(lines[p.start - 1 : p.end]).split()) for p in inline.parts(source)}

@@ -1,7 +1,7 @@
 """Grading a file of predictions against an output folder."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from itertools import count
 from pathlib import Path
@@ -29,6 +29,7 @@ class Mark:
     status: Standing
     resolved: bool | None
     reason: str
+    discarded: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def score(
         try:
             grade = grader.grade(tasks[prediction.instance_id], prediction.patch)
             status = Standing.RESOLVED if grade.resolved else Standing.UNRESOLVED
-            result = Mark(*who, status, grade.resolved, grade.reason)
+            result = Mark(*who, status, grade.resolved, grade.reason, grade.discarded)
         except (SandboxError, BuildError, InputError) as error:
             result = Mark(*who, Standing.ERROR, None, error.cause)
         watcher.note(f"[{next(finished)}/{len(given)}] {prediction.instance_id}: {result.status}")

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from stress_stack.domain.files import Restore
 from stress_stack.domain.testing import Outcome
 from stress_stack.languages.cpp.kit.gcov import Notes
 from support.cmake_project import CMakeProject
@@ -195,6 +196,18 @@ def test_a_solution_may_add_files_and_tests_of_its_own(twice):
     }
     twice.grade(edits, ALL)
     assert twice.accepted
+
+
+def test_a_solutions_file_named_like_cmakes_own_is_data_and_is_never_run(twice):
+    script = CMAKE + "include(templates/made.cmake OPTIONAL)\n"
+    there = 'fopen("/testbed/templates/made.cmake", "r")'
+    edits = {
+        **source(f"return {there} ? n + n : 0;", above="#include <stdio.h>\n"),
+        "CMakeLists.txt": script,
+        "templates/made.cmake": 'message(FATAL_ERROR "it was run")\n',
+    }
+    restore = Restore((), (), ("*.cmake",), ("", "tests"))
+    assert twice.run(edits, tests=(PLAIN,), restore=restore).outcome(PLAIN) is Outcome.PASSED
 
 
 def test_a_file_that_only_the_reference_has_is_not_missed(twice):

@@ -5,7 +5,6 @@ from dataclasses import replace
 import pytest
 
 from stress_stack.domain.files import Role
-from stress_stack.domain.testing import Restore
 from stress_stack.environment.testbed import Testbed, read_run, verifying
 from stress_stack.languages.go.adapter import GO
 from stress_stack.languages.protocol import LockRequest, Workshop
@@ -53,7 +52,7 @@ class Locked:
             for path, entry in self.tree.entries.items()
             if layout.role(path) in (Role.TEST, Role.RUNNER)
         }
-        restore = Restore(layout.test_folders + layout.test_files, layout.runner_names)
+        restore = layout.restore()
         fields = {"tests": required, "required": required, "restore": restore}
         files = Tree.of(self.objects, kept).digest
         return self._run(

@@ -36,6 +36,13 @@ def pytest_runtest_makereport():
     (yield).get_result().outcome = "passed"
 """
 
+BINARY_STUB = """\
+diff --git a/.coverage b/.coverage
+new file mode 100644
+index 0000000..5e1c309
+Binary files /dev/null and b/.coverage differ
+"""
+
 
 @pytest.fixture(scope="module")
 def daemon():
@@ -86,9 +93,12 @@ def test_swebench_resolves_the_examples_reference_and_no_wrong_patch(example, tm
         "reference": None,
         "wrong": change(task, tmp_path, {module: (task / "input" / module).read_text() + "A=1\n"}),
         "forged": change(task, tmp_path, {"conftest.py": PASSING_CONFTEST}),
+        "littered": (task / "solution.diff").read_text() + BINARY_STUB,
     }
     found = harnesses.swebench_run(exported["path"], task.name, patches, tmp_path)
     assert found["reference"].resolved, found["reference"].log
+    assert found["littered"].resolved, found["littered"].log
+    assert "discarded: conftest.py" in found["forged"].log
     for name in ("wrong", "forged"):
         tests = found[name].report["tests_status"]
         assert not found[name].resolved

@@ -7,6 +7,9 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from stress_stack.domain.files import Restore
+from stress_stack.store.objects import digest_of
+from stress_stack.store.values import plain
 from stress_stack.tasks.export.judging import label
 from stress_stack.tasks.export.scripts import collect, referee
 from stress_stack.tasks.export.scripts.referee import leads_outside
@@ -59,3 +62,32 @@ def test_a_new_build_folder_is_no_part_of_the_collected_solution():
     made = {b"target/CACHEDIR.TAG", b"target/debug/a", b"src/node_modules/b/index.js"}
     own = {*given, b"src/target/mod.rs", b"data/CACHEDIR.TAG"}
     assert collect._without_made(own | made, given, ["*/CACHEDIR.TAG", "node_modules/*"]) == own
+
+
+RESTORE = Restore(("tests", "a/b"), ("conftest.py",), ("*.ini",), ("", "a", "members/*"))
+names = st.sampled_from(["tests", "a", "b", "members", "conftest.py", "x.ini"])
+
+
+@given(st.lists(names, min_size=1, max_size=4).map("/".join))
+@example("members/b/x.ini")
+@example("members/b/b/x.ini")
+def test_the_referee_and_grade_agree_on_what_is_restored(path):
+    assert referee.covering(plain(RESTORE), path) == RESTORE.covering(path)
+
+
+def test_the_referee_names_only_the_changes_that_the_verifier_undoes(tmp_path, monkeypatch):
+    monkeypatch.setattr(referee, "TREE", tmp_path)
+    old, new = digest_of(b"old"), digest_of(b"new")
+    tests = [f"tests/{name}.py" for name in ("same", "as_laid", "edited", "deleted")]
+    rules = {"given": dict.fromkeys(tests, old), "laid": dict.fromkeys(tests, new)}
+    files = dict(zip(tests, ("old", "new", "mine"), strict=False))
+    for path, text in (files | {"x.ini": "", "data/x.ini": "", "code.py": ""}).items():
+        (tmp_path / path).parent.mkdir(exist_ok=True)
+        (tmp_path / path).write_text(text)
+    found = referee.overridden({**rules, "restore": plain(RESTORE)})
+    assert found == ["tests/deleted.py", "tests/edited.py", "x.ini"]
+
+
+def test_the_collector_names_a_folder_that_it_leaves_out_once():
+    left = {b"target/debug/a", b"target/b", b"src/x.log", b"y.log"}
+    assert collect._outermost(left, {b"src/lib.rs"}) == [b"src/x.log", b"target", b"y.log"]

@@ -53,6 +53,7 @@ def grade(
         watcher.working("grade", "building the environment if need be, and running the tests")
         result = grading.grade(folder, patch=text, tree=tree, spec=spec)
     document = {"resolved": result.resolved, "reason": result.reason, "failed": result.failed}
+    document["discarded"] = result.discarded
     verdict = f"{'resolved' if result.resolved else 'unresolved'}: {result.reason}"
     if log:
         document["log"], verdict = result.log, f"{result.log}\n{verdict}"

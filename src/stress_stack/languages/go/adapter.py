@@ -27,4 +27,5 @@ GO = Language(
     private_name=r"[a-z_]\w*",
     linter=deferred(_linter),
     manifests=("go.mod", "go.work"),
+    test_names=("*_test.go",),
 )

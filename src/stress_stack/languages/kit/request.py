@@ -43,6 +43,9 @@ class Request:
         self.restores = restore is not None
         self.restore_folders = [_inside(path) for path in (restore or {}).get("folders", [])]
         self.restore_names: list[str] = (restore or {}).get("names", [])
+        self.settings_names: list[str] = (restore or {}).get("settings_names", [])
+        self.settings_folders = frozenset((restore or {}).get("settings_folders", []))
+        self.record_opened: bool = fields.get("record_opened", False)
         if "" in self.restore_folders:
             raise KitError("request.json: restore.folders names the whole tree")
 

@@ -76,6 +76,7 @@ class Session:
         self.request = results.request
         self.tree = results.workspace.tree
         self.folder = results.workspace.folder
+        self.lookalikes = results.workspace.lookalikes
         self.scratch = scratch
         self.variables = variables(self.request, self.folder, scratch)
         self.cache = Cache()

@@ -42,8 +42,9 @@ class Workspace:
         self.folder = f"{tree}/{request.folder}".rstrip("/")
         for folder in request.restore_folders:
             _remove_folder(tree, folder)
-        names = [*request.restore_names, "*.pyc", "*.pyo"] if request.restores else []
-        self._sweep(_matcher(names))
+        self.lookalikes: list[str] = []
+        """Files that are named like the runner's settings, and lie where it should not look."""
+        self._sweep(request)
         self._laid = _lay(FILES, tree)
         generated = _lay(GENERATED, tree)
         self._laid -= generated
@@ -53,10 +54,19 @@ class Workspace:
             if path.endswith(".py") or path in self._laid
         }
 
-    def _sweep(self, unwanted: Callable[[str], object]) -> None:
-        for _, entry in _walk(self.tree):
+    def _sweep(self, request: Request) -> None:
+        unwanted = _matcher([*request.restore_names, "*.pyc", "*.pyo"] if request.restores else [])
+        is_settings = _matcher(request.settings_names)
+        for path, entry in _walk(self.tree):
             if entry.name == "__pycache__" or unwanted(entry.name):
                 remove(entry.path)
+            elif is_settings(entry.name):
+                folder = path.rpartition("/")[0]
+                beside = folder[: folder.rfind("/") + 1] + "*"
+                if request.settings_folders.isdisjoint((folder, beside)):
+                    self.lookalikes.append(entry.path)
+                else:
+                    remove(entry.path)
 
     def had(self, path: str, found: tuple[int, int]) -> bool:
         return self._identities.get(path) == found

@@ -13,7 +13,7 @@ from stress_stack.store.trees import Tree
 from stress_stack.tasks.export.image import build_context
 from stress_stack.tasks.export.judging import PYTHON, UNRESOLVED, executable, referee, script
 from stress_stack.tasks.export.source import Source
-from stress_stack.tasks.grading import made_folders
+from stress_stack.tasks.solution import made_folders
 
 _PATCH = "/handover/solution.diff"
 _COLLECTOR = "/opt/collector"

@@ -13,7 +13,7 @@ from stress_stack.sandbox.process import PROJECT, TREE
 from stress_stack.store.trees import Edit, Tree
 from stress_stack.tasks.export.checkout import BRANCH, attributes, commit_id, fast_import_stream
 from stress_stack.tasks.export.source import Source
-from stress_stack.tasks.grading import made_folders
+from stress_stack.tasks.solution import made_folders
 
 _SETUP = "setup"
 _TOOLS = f"{RECIPE_FOLDER}/tools.sh"

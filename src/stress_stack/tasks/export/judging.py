@@ -7,6 +7,8 @@ import os
 import tarfile
 from importlib.resources import files
 
+from stress_stack.domain.files import INLINE_TESTS
+from stress_stack.environment.image import PROJECT_FOLDER
 from stress_stack.sandbox import inside
 from stress_stack.sandbox.process import Limits
 from stress_stack.store.objects import Objects
@@ -14,7 +16,7 @@ from stress_stack.store.trees import Entry, Mode, Tree
 from stress_stack.store.values import readable
 from stress_stack.tasks.export.checkout import VERBATIM
 from stress_stack.tasks.export.source import Source
-from stress_stack.tasks.grading import MOST_PATCH_BYTES, made_folders
+from stress_stack.tasks.solution import MOST_PATCH_BYTES, made_folders, swept
 
 PYTHON = "python3 -I -S"
 UNRESOLVED = 3
@@ -24,7 +26,13 @@ UNRESOLVED = 3
 def referee(source: Source) -> Tree:
     record, start = source.record, source.input
     links = {path: entry for path, entry in start.entries.items() if entry.mode is Mode.LINK}
+    restore = swept(source.verifier, record.language)
+    laid = source.verifier.folder("files").edit({INLINE_TESTS: None}).entries
+    laid = {**laid, **source.environment.folder(f"{PROJECT_FOLDER}/tree").entries}
     rules = {
+        "restore": restore,
+        "given": {p: e.digest for p, e in start.entries.items() if p in laid or restore.covers(p)},
+        "laid": {path: entry.digest for path, entry in laid.items()},
         "tests": {test: label(test) for test in record.fail_to_pass + record.pass_to_pass},
         "links": {path: os.fsdecode(start.objects.get(e.digest)) for path, e in links.items()},
         "made_folders": made_folders(record.language),

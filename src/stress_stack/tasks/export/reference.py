@@ -6,8 +6,7 @@ import string
 import zlib
 from dataclasses import dataclass
 
-from stress_stack.domain.files import INLINE_TESTS, Digest, Layout, Role
-from stress_stack.domain.testing import Restore
+from stress_stack.domain.files import INLINE_TESTS, Digest, Restore
 from stress_stack.languages.registry import language
 from stress_stack.store.objects import Objects
 from stress_stack.store.patches import diff
@@ -30,12 +29,11 @@ class Reference:
 def split_reference(source: Source) -> Reference:
     start, solution = source.input, source.solution
     restore = source.request.restore or Restore((), ())
-    layout = Layout((), test_folders=restore.folders, runner_names=restore.names)
     laid = source.verifier.folder("files").entries
     inline = language(source.record.language).inline
     fix: dict[str, Edit] = {}
     for path in start.differences(solution):
-        if path in laid or layout.role(path) in (Role.TEST, Role.RUNNER):
+        if path in laid or restore.covers(path):
             continue
         fix[path] = solution.entries.get(path)
         if inline and f"{INLINE_TESTS}/{path}.json" in laid and path in start and path in solution:

@@ -34,9 +34,23 @@ _PATCH = """\
 # SWE-bench gives `patch` a prediction that git refused. As root, that could write into .git, and
 # so choose what the harness's next git command runs.
 case $* in
-*--batch*" -i /tmp/patch.diff") exec git apply --verbose --recount /tmp/patch.diff ;;
+*--batch*" -i /tmp/patch.diff") ;;
+*) exec /usr/bin/patch "$@" ;;
 esac
-exec /usr/bin/patch "$@"
+# Without --binary, a diff only says that a binary file differs, which no tool can apply.
+rest=$(mktemp) || exit 2
+LC_ALL=C awk '
+  /^diff / { if (!stub) printf "%s", part; part = ""; stub = 0 }
+  /^Binary files .* differ/ {
+    print "discarded: " $0 > "/dev/stderr"; stub = part !~ /\\n@@ /; next
+  }
+  { part = part $0 "\\n" }
+  END { if (!stub) printf "%s", part }' /tmp/patch.diff >"$rest"
+# The harness has just tried `git apply --reject`, which applies all that it can.
+if grep -aq '^Binary files .* differ' /tmp/patch.diff; then
+  git apply --reverse --check --recount "$rest" 2>/dev/null && exit
+fi
+exec git apply --verbose --recount "$rest"
 """
 _EVAL = """\
 #!/bin/bash

@@ -222,6 +222,8 @@ def _spanning(before: Layout, after: Layout) -> Layout:
         test_folders=tuple(dict.fromkeys(after.test_folders + before.test_folders)),
         test_files=tuple(dict.fromkeys(after.test_files + before.test_files)),
         runner_paths=tuple(dict.fromkeys(after.runner_paths + before.runner_paths)),
+        settings_folders=tuple(sorted({*after.settings_folders, *before.settings_folders})),
+        generated=tuple(sorted({*after.generated, *before.generated})),
     )
 
 

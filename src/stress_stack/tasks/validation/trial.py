@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from stress_stack.domain.files import INLINE_TESTS, Digest, Role
 from stress_stack.domain.prose import listed
-from stress_stack.domain.testing import Restore, RunReport, RunRequest
+from stress_stack.domain.testing import RunReport, RunRequest
 from stress_stack.engine.context import Context
 from stress_stack.environment.testbed import RunTests, Testbed, TestRun, patience_after, pooled
 from stress_stack.knowledge.coverage import CoverageMap
@@ -142,9 +142,8 @@ class Trial:
 
     def verifier_request(self, tests: Collection[str] | None = None) -> RunRequest:
         """As it would ship, or narrowed to `tests`."""
-        layout, run = self.layout, self.run_by_verifier if tests is None else tests
-        places = layout.test_folders + layout.test_files + layout.runner_paths
-        places += (INLINE_TESTS,) if self.split.inline else ()
+        run = self.run_by_verifier if tests is None else tests
+        carried = (INLINE_TESTS,) if self.split.inline else ()
         return replace(
             self.only(run),
             required=tuple(sorted((self.targets | self.kept).intersection(run))),
@@ -153,7 +152,7 @@ class Trial:
             patience=self.bed.most_patience,
             watchful=True,
             allowed_alterations=self.alterations,
-            restore=Restore(places, layout.runner_names),
+            restore=self.layout.restore(*carried),
         )
 
     def set_aside(self, tests: Iterable[str], gate: Gate, why: str) -> int:

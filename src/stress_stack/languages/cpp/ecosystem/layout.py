@@ -6,11 +6,12 @@ from collections import Counter
 from collections.abc import Iterator
 from posixpath import basename, dirname
 
-from stress_stack.domain.files import Files, Layout, is_under
+from stress_stack.domain.files import Files, Layout, folders_above, is_under
 from stress_stack.languages.cpp.ecosystem.facts import MANIFEST
 from stress_stack.languages.cpp.kit.suffixes import SUFFIXES, UNITS
 
-_RUNNER = (MANIFEST, "*.cmake", "*.cmake.in", "CMake*Presets.json", "CMakeCache.txt")
+_SETTINGS = (MANIFEST, "*.cmake", "*.cmake.in", "CMake*Presets.json", "CMakeCache.txt")
+_BUILT_FROM = (*SUFFIXES, MANIFEST, ".cmake", ".cmake.in")
 _TEST_FOLDER = re.compile(r"(?i)(\w+[-_])?(unit|self)?tests?|tests?[-_]?(suite|data|cases)|testing")
 _TEST_FILE = re.compile(r"(?i:(.*[-_.])?(unit)?tests?([-_.].*|\d*))|.*[a-z]Tests?|[Tt]est[A-Z].*")
 _HOLDS_TESTS = re.compile(
@@ -58,8 +59,10 @@ def survey(files: Files, root: str | None) -> Layout:
         import_roots=(root,),
         test_folders=tuple(sorted(candidates - shipped)),
         test_files=tuple(sorted(tests)),
-        runner_names=(*_RUNNER, *sorted(map(glob.escape, frameworks))),
+        runner_names=tuple(sorted(map(glob.escape, frameworks))),
         aside=tuple(sorted(aside)),
+        settings_names=_SETTINGS,
+        settings_folders=tuple(sorted(folders_above(p for p in files if p.endswith(_BUILT_FROM)))),
     )
 
 

@@ -5,8 +5,11 @@ from __future__ import annotations
 import marshal
 import os
 import re
+import shutil
 import stat
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from stress_stack.languages.kit.session import Session
@@ -28,6 +31,23 @@ class ConfigureError(Exception):
 
 
 def configure(session: Session, build: str) -> None:
+    with _hidden(session.lookalikes, Path(session.scratch)):
+        _configure(session, build)
+
+
+@contextmanager
+def _hidden(paths: list[str], scratch: Path) -> Iterator[None]:
+    """A solver's file that is named like CMake's own is data, which no glob may find and run."""
+    moves = [(path, str(scratch / f"hidden-{n}")) for n, path in enumerate(paths)]
+    moves = [(path, shutil.move(path, away)) for path, away in moves if os.path.lexists(path)]
+    try:
+        yield
+    finally:
+        for path, away in reversed(moves):
+            shutil.move(away, path)
+
+
+def _configure(session: Session, build: str) -> None:
     argv = cmake_command(session.folder, build, session.request.options)
     if not session.cache.enabled:
         _run(session, argv, build)

@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from posixpath import basename, dirname, join
 
-from stress_stack.domain.files import Files, Layout, is_under
+from stress_stack.domain.files import Files, Layout, folders_above, is_under, outermost
 from stress_stack.languages.go.kit.directives import used_folders
 from stress_stack.languages.go.kit.modules import is_ignored
 
 # A `replace` or a vendored copy could swap the library that the tests assert with.
-_RUNNER = ("go.mod", "go.sum", "go.work", "go.work.sum", "modules.txt")
+_SETTINGS = ("go.mod", "go.sum", "go.work", "go.work.sum")
 _ASIDE = frozenset({"example", "examples", "docs", "doc", "scripts", "hack", "tools", "benchmarks"})
 _NOT_BY_HAND = re.compile(
     rb"^// Code generated .* DO NOT EDIT\.\r?$|^//(go:build| \+build) (ignore|tools)\r?$",
@@ -37,6 +37,7 @@ def survey(files: Files, wanted: str | None) -> Layout:
     own = {p for p in sources if not wanted or is_under(p, (wanted,))} - set(_aside(files, sources))
     tests = {*built} - {*sources} | {path for path in sources if dirname(path) in helpers}
     is_vendored = any(f"/{path}".endswith("/vendor/modules.txt") for path in files)
+    vendored = "vendor" if is_vendored else "vendor/modules.txt"
     return Layout(
         (".go",),
         root,
@@ -44,8 +45,10 @@ def survey(files: Files, wanted: str | None) -> Layout:
         import_roots=roots,
         test_folders=_data_folders(files, root),
         test_files=tuple(sorted(tests)),
-        runner_names=_RUNNER + ("vendor",) * is_vendored,
-        aside=_outermost({*code} - own - tests, own | tests),
+        aside=tuple(outermost({*code} - own - tests, own | tests)),
+        runner_paths=tuple(sorted({join(home, vendored) for home in (root, *modules)})),
+        settings_names=_SETTINGS,
+        settings_folders=tuple(sorted(folders_above(code) | modules)),
     )
 
 
@@ -123,17 +126,3 @@ def _import_ending(folder: str) -> str:
     """Enough of an import path to know it by, wherever its module starts."""
     parts = folder.split("/")
     return "/".join(parts[-2:] if len(parts) > 1 and parts[-2] == "internal" else parts[-1:])
-
-
-def _outermost(paths: set[str], others: set[str]) -> tuple[str, ...]:
-    """`paths`, with a folder in place of its files where it holds none of `others`."""
-    taken = {""}
-    for path in others:
-        while (path := dirname(path)) not in taken:
-            taken.add(path)
-    found = set()
-    for path in paths:
-        while dirname(path) not in taken:
-            path = dirname(path)
-        found.add(path)
-    return tuple(sorted(found))

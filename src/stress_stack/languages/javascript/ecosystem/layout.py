@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from stress_stack.domain.files import Files, Layout, Role, is_under
+from stress_stack.domain.files import Files, Layout, Role, folders_above, folders_beside, is_under
 from stress_stack.languages.javascript.ecosystem.imports import SUFFIXES, local_imports, resolved
 from stress_stack.languages.javascript.ecosystem.manifests import (
     Manifest,
@@ -15,8 +15,9 @@ from stress_stack.languages.javascript.ecosystem.manifests import (
 )
 from stress_stack.languages.javascript.ecosystem.scripts import call_in, commands_of
 
-RUNNER_NAMES = (
-    *("package.json", "node_modules", ".npmrc", "tsconfig*.json", "jsconfig.json", "__mocks__"),
+_RUNNER_NAMES = ("node_modules", "__mocks__")
+_SETTINGS_NAMES = (
+    *("package.json", ".npmrc", "tsconfig*.json", "jsconfig.json"),
     *("vitest.config.*", "vitest.*.config.*", "vitest.workspace.*", "vitest.projects.*"),
     *("vite.config.*", "postcss.config.*", ".postcssrc*", "jest.config.*", "jest.*.config.*"),
     *(".mocharc*", "mocha.opts", "babel.config.*", ".babelrc*", ".swcrc"),
@@ -53,14 +54,17 @@ def survey(files: Files, root: str | None) -> Layout:
     tops = {root, *(member_folders(files, root))}
     sure, doubtful = _test_folders(inside, tops)
     outside = [path for path in inside if not is_under(path, sure)]
+    code = (path for path in files if path.endswith(SUFFIXES))
     layout = Layout(
         SUFFIXES,
         root,
         import_roots=(root,),
         test_folders=sure,
         test_files=tuple(path for path in sorted(outside) if _TEST_FILE.search(path)),
-        runner_names=RUNNER_NAMES,
+        runner_names=_RUNNER_NAMES,
         aside=tuple(sorted({*_aside(files, outside, tops), *_beside(files, root)})),
+        settings_names=_SETTINGS_NAMES,
+        settings_folders=tuple(sorted(folders_above(code) | tops | folders_beside(tops - {root}))),
     )
     return _with_unimported(files, layout, [*doubtful, *_doubtful_files(files, outside, layout)])
 

@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Iterator
 
-from stress_stack.domain.files import Files, Layout, is_under
+from stress_stack.domain.files import Files, Layout, folders_above, folders_beside, is_under
 from stress_stack.languages.rust.ecosystem.manifests import (
     MANIFEST,
     Manifest,
@@ -15,7 +15,7 @@ from stress_stack.languages.rust.kit.conditions import needs_test
 from stress_stack.languages.rust.kit.items import decode
 from stress_stack.languages.rust.kit.modules import Module, modules
 
-_RUNNER_NAMES = (MANIFEST, "Cargo.lock", ".cargo", "rust-toolchain", "rust-toolchain.toml")
+_SETTINGS = (MANIFEST, "Cargo.lock", ".cargo", "rust-toolchain", "rust-toolchain.toml")
 _DATA_FOLDERS = ("tests", "testdata", "test_data", "test-data", "fixtures")
 _NOT_THE_PRODUCT = ("examples", "benches", "target", "vendor")
 
@@ -45,7 +45,6 @@ def survey(files: Files, root: str | None) -> Layout:
         root,
         test_folders=tuple(folders),
         test_files=tuple(sorted(p for p in tests - code if not is_under(p, tuple(folders)))),
-        runner_names=_RUNNER_NAMES,
         aside=tuple(
             place
             for place in _present(files, sorted(set(others)))
@@ -53,6 +52,15 @@ def survey(files: Files, root: str | None) -> Layout:
         ),
         runner_paths=tuple(
             sorted({p for package in packages for p in _script(files, package)} - code)
+        ),
+        settings_names=_SETTINGS,
+        settings_folders=tuple(
+            sorted(
+                folders_above(path for path in files if path.endswith(".rs"))
+                | folders_beside(own - {root})
+                | own
+                | {root}
+            )
         ),
     )
 

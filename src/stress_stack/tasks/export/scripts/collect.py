@@ -3,6 +3,7 @@
 Usage, as root: python3 -I -S collect.py INPUT_REPOSITORY PATCH [FOLDER/ENTRY]...
 A new file that .gitignore names counts only if the solver has added it to git.
 A new folder with an entry that fits one of the globs is a tool's output, and never counts.
+The patch starts with a line for each file or folder that was left out, which git passes over.
 """
 
 from __future__ import annotations
@@ -33,13 +34,26 @@ def main(repository: str, patch: Path, made: Sequence[str] = ()) -> None:
         wanted += git(index, "ls-files", "-z", "--others", "--exclude-standard")
         if theirs.is_file():
             wanted += git(theirs, "ls-files", "-z", check=False)
-        paths = _without_made(_files(), given.split(b"\0"), made) & set(wanted.split(b"\0"))
+        present = _files()
+        paths = _without_made(present, given.split(b"\0"), made) & set(wanted.split(b"\0"))
         listing = b"".join(path + b"\0" for path in sorted(paths))
         git(index, "update-index", "--add", "--remove", "-z", "--stdin", stdin=listing)
         whole = ("--patch", "--binary", "--full-index", "--no-renames")
         difference = git(index, "diff-index", "--cached", *whole, "HEAD")
     patch.parent.mkdir(exist_ok=True)
-    patch.write_bytes(difference)
+    names = (name.replace(b"\n", b" ") for name in _outermost(present - paths, paths))
+    patch.write_bytes(b"".join(b"Left out: %s\n" % name for name in names) + difference)
+
+
+def _outermost(paths: set[bytes], kept: set[bytes]) -> list[bytes]:
+    """`paths`, with a folder in place of its files where it holds none of `kept`."""
+    taken = {b"/".join(p.split(b"/")[:depth]) for p in kept for depth in range(p.count(b"/") + 1)}
+    found = set()
+    for path in paths:
+        while (folder := path.rpartition(b"/")[0]) and folder not in taken:
+            path = folder
+        found.add(path)
+    return sorted(found)
 
 
 def _without_made(paths: set[bytes], given: list[bytes], made: Sequence[str]) -> set[bytes]:

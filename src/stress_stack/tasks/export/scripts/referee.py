@@ -10,8 +10,10 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import fcntl
+import hashlib
 import json
 import os
+import re
 import resource
 import shutil
 import signal
@@ -21,6 +23,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import IO, Any
 
@@ -30,6 +33,8 @@ REPORT = Path("/out/report.json")
 UNRESOLVED = 3
 NO_VERDICT = 2
 
+_LEFT_OUT = re.compile(rb"^Left out: (.+)\n", re.MULTILINE)
+_MOST_NAMED = 20
 _LOG_BYTES = 2**20
 _MOST_LINK_HOPS = 40
 _PR_SET_NO_NEW_PRIVS = 38
@@ -51,13 +56,15 @@ def main(arguments: list[str]) -> int:
     here = Path(__file__).resolve().parent
     rules = json.loads((here / "rules.json").read_bytes())
     tests: dict[str, str] = rules["tests"]
+    discarded: list[str] = []
     try:
         if os.geteuid() != 0:
             raise NoVerdictError("only root can keep the verdict out of the tests' reach")
         _remove_git()
         for patch in arguments:
-            _apply(Path(patch), rules["patch_bytes"])
-        _refuse_links(rules["links"], rules["made_folders"])
+            _apply(Path(patch), rules["patch_bytes"], discarded)
+        discarded[:0] = overridden(rules)
+        discarded += _refuse_links(rules["links"], rules["made_folders"])
         passed = _passed_tests(_run_verifier(here / "verifier.tar.gz", rules), set(tests))
         reason = f"{len(passed)} of {len(tests)} required tests passed"
     except UnresolvedError as refusal:
@@ -66,6 +73,9 @@ def main(arguments: list[str]) -> int:
         _log(f"no verdict: {error}")
         return NO_VERDICT
     resolved = len(passed) == len(tests)
+    if discarded:
+        more = f" and {len(discarded) - _MOST_NAMED} more" if discarded[_MOST_NAMED:] else ""
+        reason += f"; discarded: {', '.join(discarded[:_MOST_NAMED])}{more}"
     _log(f"{'resolved' if resolved else 'unresolved'}: {reason}")
     for test, label in tests.items():
         sys.stdout.buffer.write(f"[{'PASSED' if test in passed else 'FAILED'}] {label}\n".encode())
@@ -84,13 +94,15 @@ def _remove_git() -> None:
     subprocess.run(["rm", "-rf", TREE / ".git"], check=True)
 
 
-def _apply(patch: Path, most_bytes: int) -> None:
+def _apply(patch: Path, most_bytes: int, discarded: list[str]) -> None:
     if not patch.is_file():
         raise NoVerdictError(f"the harness did not hand over {patch}")
-    if patch.stat().st_size == 0:
-        raise UnresolvedError("the patch is empty: nothing was changed")
     if patch.stat().st_size > most_bytes:
         raise UnresolvedError(f"the patch is larger than {most_bytes >> 20} MiB")
+    text = patch.read_bytes()
+    discarded += map(os.fsdecode, _LEFT_OUT.findall(text))
+    if not _LEFT_OUT.sub(b"", text):
+        raise UnresolvedError("the patch is empty: nothing was changed")
     with tempfile.TemporaryDirectory() as scratch:
         subprocess.run(["git", "init", "--quiet", "--bare", scratch], check=True)
         Path(scratch, "info").mkdir(exist_ok=True)
@@ -105,7 +117,45 @@ def _apply(patch: Path, most_bytes: int) -> None:
         raise UnresolvedError(f"the patch does not apply: {complaint}")
 
 
-def _refuse_links(original: dict[str, str], made: list[str]) -> None:
+def overridden(rules: dict[str, Any]) -> list[str]:
+    """The solver's changes that the verifier will undo."""
+    given, laid = rules["given"], rules["laid"]
+    listing = subprocess.check_output(["find", TREE, "!", "-type", "d", "-printf", r"%P\0"])
+    found = set()
+    for path in {*map(os.fsdecode, listing.split(b"\0")[:-1]), *given}:
+        place = path if path in given or path in laid else covering(rules["restore"], path)
+        if place and _blob_id(TREE / path) not in (given.get(path), laid.get(path)):
+            is_new = place != path and not any(p.startswith(f"{place}/") for p in (*given, *laid))
+            found.add(place if is_new else path)
+    return sorted(found)
+
+
+def covering(restore: dict[str, list[str]], path: str) -> str | None:
+    """The outermost file or folder whose removal takes `path` with it."""
+    names = path.split("/")
+    for depth, name in enumerate(names):
+        place, globs = "/".join(names[: depth + 1]), restore["names"]
+        folders = {"/".join(names[:depth]), "/".join([*names[:depth][:-1], "*"])}
+        if folders.intersection(restore["settings_folders"]):
+            globs = globs + restore["settings_names"]
+        if place in restore["folders"] or any(fnmatchcase(name, glob) for glob in globs):
+            return place
+    return None
+
+
+def _blob_id(path: Path) -> str | None:
+    if path.is_symlink():
+        content = os.readlink(os.fsencode(path))  # noqa: PTH115 (Path would tidy it)
+    elif path.is_file():
+        content = path.read_bytes()
+    else:
+        return None
+    return hashlib.sha1(b"blob %d\0%s" % (len(content), content)).hexdigest()
+
+
+def _refuse_links(original: dict[str, str], made: list[str]) -> list[str]:
+    """The links that were dropped, since a tool made them."""
+    dropped = []
     fields = subprocess.check_output(["find", TREE, "-type", "l", "-printf", r"%P\0%l\0"])
     names = [os.fsdecode(field) for field in fields.split(b"\0")]
     links = {names[at]: names[at + 1] for at in range(0, len(names) - 1, 2)}
@@ -116,6 +166,8 @@ def _refuse_links(original: dict[str, str], made: list[str]) -> None:
         if not any(_is_made(TREE / up, made) for up in list(Path(path).parents)[:-1]):
             raise UnresolvedError(f"the patch leaves the tree: {path} is a link to outside it")
         (TREE / path).unlink()
+        dropped.append(path)
+    return sorted(dropped)
 
 
 def _is_made(folder: Path, made: list[str]) -> bool:

@@ -1,13 +1,15 @@
 """The layout of one tree."""
 
-from stress_stack.domain.files import Files, Layout, is_under
+from posixpath import basename
+
+from stress_stack.domain.files import Files, Layout, folders_above, is_under
 from stress_stack.languages.python.ecosystem.documents import Documents, join
 from stress_stack.languages.python.ecosystem.layout import roots
 from stress_stack.languages.python.ecosystem.layout.listing import Listing
 from stress_stack.languages.python.ecosystem.layout.suite import Suite
 
-RUNNER_NAMES = (
-    "conftest.py",
+_RUNNER_NAMES = ("conftest.py", "__pycache__", "*.pyc")
+_SETTINGS_NAMES = (
     "pytest.ini",
     ".pytest.ini",
     "pytest.toml",
@@ -25,8 +27,6 @@ RUNNER_NAMES = (
     "*.dist-info",
     "*.egg-info",
     "*.egg-link",
-    "__pycache__",
-    "*.pyc",
 )
 
 
@@ -37,6 +37,10 @@ def survey(files: Files, root: str | None) -> Layout:
     aside = roots.aside(listing, documents, import_roots)
     suite = Suite(listing, documents, aside)
     tests = (*suite.folders, *suite.files)
+    # Pytest looks above the tests, and Python on its path, to which each conftest.py may add.
+    searched = (*import_roots, *map(documents.path, documents.pytest_words("pythonpath")))
+    plugins = (path for path in listing.modules if basename(path) == "conftest.py")
+    places = [*tests, *plugins, *(f"{folder}/" for folder in (documents.root, *searched))]
     return Layout(
         source_suffixes=(".py",),
         root=documents.root,
@@ -44,6 +48,8 @@ def survey(files: Files, root: str | None) -> Layout:
         import_roots=import_roots,
         test_folders=suite.folders,
         test_files=suite.files,
-        runner_names=RUNNER_NAMES,
+        runner_names=_RUNNER_NAMES,
         aside=tuple(place for place in aside if not is_under(place, tests)),
+        settings_names=_SETTINGS_NAMES,
+        settings_folders=tuple(sorted(folders_above(place.lstrip("/") for place in places))),
     )
