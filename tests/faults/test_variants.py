@@ -18,6 +18,7 @@ from stress_stack.pipeline.compiler import compile_spec
 from stress_stack.pipeline.invocation import Invocation
 from stress_stack.store.trees import Tree
 from support.product import Repo, shared_folder
+from support.trials import code
 
 TESTS = """
     import os
@@ -124,10 +125,23 @@ def test_nor_when_a_variant_ends_the_batch_before_that_is_found_out(court):
 
 
 def test_a_variant_that_stops_the_kit_is_rejected_and_the_rest_are_judged(court):
-    too_deep = "import os\nfor n in ['/tmp/run/report.json', *'a' * 2500]: os.mkdir(n); os.chdir(n)"
+    report = "/tmp/kit-batch/run/report.json"
+    too_deep = f"import os\nfor n in ['{report}', *'a' * 2500]: os.mkdir(n); os.chdir(n)"
     blocked, right = court.judge([too_deep, RIGHT], asking(DOUBLE))
     assert (blocked.accepted, right.accepted) == (False, True)
     assert "brought down" in blocked.load(court.tree.objects).load_errors[0].message
+
+
+@pytest.mark.parametrize("place", ["~/.left", "~/.config/deep/left", "/tmp/left", "/dev/shm/left"])
+def test_no_variant_finds_what_the_last_one_left_outside_the_tree(court, place):
+    tidy = code(f"""
+        import os
+        path = os.path.expanduser("{place}")
+        os.makedirs(path)
+        os.chmod(path, 0)
+        {RIGHT}
+    """)
+    assert court.verdicts([tidy, tidy + "\n", RIGHT], asking(DOUBLE)) == [True] * 3
 
 
 def test_judging_stops_once_the_answer_is_known(court):

@@ -60,6 +60,8 @@ class Sample:
     """Files with which the mended function does not compile."""
     untidy: str
     """A file of `files` that the formatter would change."""
+    reader: dict
+    """A file with a test that reads `expected/total.txt`."""
     stages: dict = field(default_factory=dict)
     """More of the spec's `stages`."""
 
@@ -176,6 +178,11 @@ class Conformance:
         assert {test: report.outcome(test).value for test in wanted} == wanted
         assert {"passed", "failed", "timed_out"} <= set(self.sample.outcomes.values())
         assert report.longest_wait <= 1
+
+    def test_a_run_shows_which_files_its_tests_read(self, rig):
+        data = {"expected/total.txt": "12", "expected/unread.txt": "13"}
+        opened = rig.run(self.sample.reader | data).opened
+        assert [path for path in opened if path in data] == ["expected/total.txt"]
 
     def test_a_compile_error_is_no_failure(self, rig):
         report = rig.run(self.sample.unbuildable)

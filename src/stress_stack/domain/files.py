@@ -121,6 +121,10 @@ class Layout:
             return Role.DOCS
         return Role.OTHER
 
+    def is_own_code(self, path: str) -> bool:
+        """Whether it is part of what the project installs, whoever wrote it."""
+        return self.role(path) is Role.SOURCE or path in self._generated
+
     def restore(self, *more: str) -> Restore:
         """All that belongs to the verifier, and the folders `more`."""
         places = self.test_folders + self.test_files + self.test_data + self.runner_paths + more

@@ -66,8 +66,8 @@ class RunRequest:
     format_version: int = 1
     watchful: bool = True
     """If not, the costly search for alterations may be left out. Never so for a solver's code."""
-    record_opened: bool = False
-    """Report which of the tree's files were read while tests ran."""
+    watched: tuple[str, ...] = ()
+    """Folders. Each file in one that is read while tests run is reported."""
 
 
 class Outcome(StrEnum):
@@ -130,8 +130,8 @@ class RunReport:
     notes: tuple[str, ...] = ()
     """What the kit could do only in part, such as coverage by file and not by test."""
     format_version: int = 1
-    opened: tuple[str, ...] | None = None
-    """The tree's files that any process read while tests ran. None if that was not watched."""
+    opened: tuple[str, ...] = ()
+    """The files in the request's `watched` folders that any process read while tests ran."""
 
     @cached_property
     def by_id(self) -> dict[str, TestResult]:

@@ -6,6 +6,8 @@ from pathlib import Path
 from stress_stack.domain.files import Files, Layout, Role, is_under
 from stress_stack.environment.models import Models
 from stress_stack.environment.pulls.source import PullSource
+from stress_stack.languages.generated import generated_files
+from stress_stack.languages.helpers_of_tests import with_helpers
 from stress_stack.languages.protocol import Ecosystem, Language, Project
 from stress_stack.sandbox.process import Limits, Toolchain
 from stress_stack.spec.model import Spec
@@ -33,7 +35,10 @@ class LayoutChoices:
     test_paths: tuple[str, ...] = ()
 
     def layout(self, ecosystem: Ecosystem, tree: Files) -> Layout:
-        found = ecosystem.layout(tree, self.project)
+        found = self._with_test_paths(ecosystem.layout(tree, self.project), tree)
+        return with_helpers(tree, replace(found, generated=generated_files(tree, found)))
+
+    def _with_test_paths(self, found: Layout, tree: Files) -> Layout:
         if not self.test_paths:
             return found
         # A path that holds the project's code too, such as ".", must not be restored as tests.

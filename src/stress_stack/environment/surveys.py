@@ -31,6 +31,7 @@ def survey(results: Results, ecosystem: Ecosystem, tree: Tree, choices: LayoutCh
 
 
 def _edition(ecosystem: Ecosystem) -> list[tuple[str, int]]:
-    """Changes whenever the adapter is installed anew or edited."""
-    folder = Path(inspect.getfile(type(ecosystem))).parent
-    return sorted((str(path), path.stat().st_ctime_ns) for path in folder.rglob("*.py"))
+    """Changes whenever the adapter, or what all adapters share, is installed anew or edited."""
+    own = Path(inspect.getfile(type(ecosystem))).parent.rglob("*.py")
+    shared = Path(inspect.getfile(Ecosystem)).parent.glob("*.py")
+    return sorted((str(path), path.stat().st_ctime_ns) for path in (*own, *shared))

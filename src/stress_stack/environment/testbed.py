@@ -5,6 +5,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from posixpath import dirname
 
 from stress_stack.domain.errors import SandboxError
 from stress_stack.domain.files import Digest, Files, Layout, Role
@@ -86,6 +87,7 @@ class Testbed:
             patience=min(self.patience or self.most_patience, self.most_patience),
             sources=source_files(tree, self.layout),
             watchful=False,
+            watched=_data_folders(tree, self.layout),
         )
 
     def verifier(self, objects: Objects, request: RunRequest, files: Digest | None) -> Tree:
@@ -210,6 +212,12 @@ def patience_after(report: RunReport) -> int:
 
 def source_files(tree: Files, layout: Layout) -> tuple[str, ...]:
     return tuple(sorted(path for path in tree if layout.role(path) is Role.SOURCE))
+
+
+def _data_folders(tree: Files, layout: Layout) -> tuple[str, ...]:
+    """Those with files that are neither code nor tests, which a test may judge with."""
+    unclaimed = (path for path in tree if layout.role(path) in (Role.OTHER, Role.DOCS))
+    return tuple(sorted(set(map(dirname, unclaimed))))
 
 
 def log_tail(objects: Objects, log: Digest, lines: int = 8) -> str:

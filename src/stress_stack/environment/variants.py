@@ -19,6 +19,7 @@ from stress_stack.environment.testbed import (
     read_run,
     void_run,
 )
+from stress_stack.sandbox.inside import HOME
 from stress_stack.sandbox.process import OUTPUTS, PROJECT, TREE, VERIFIER, Ending, Process, Result
 from stress_stack.store.trees import Edit, Tree
 from stress_stack.store.values import encode
@@ -26,44 +27,60 @@ from stress_stack.store.values import encode
 _BATCH = "/opt/batch"
 _UNRELIABLE = "unreliable"
 _CHECKED = "checked"
-# Each run gets the tree anew, so that nothing which one variant wrote can judge the next.
+_STATE = "/tmp/kit-batch"
+# Each run gets the tree anew, and loses what the last one left in any other writable place, so that
+# nothing which one variant wrote can judge the next. Only the kit's own `/tmp/kit-*` lasts.
 # A request that has accepted nothing may be one that nothing passes, so it must accept the tree.
 _SCRIPT = f"""
-allowed=$1 vital=$2 warm=$3 old=/tmp/pristine new={TREE}
+own={_STATE}
+allowed=$1 vital=$2 warm=$3 old=$own/pristine new={TREE}
 export {KIT_CACHE}=/tmp/kit-cache
-mkdir -p ${KIT_CACHE} /tmp/pristine /tmp/run /tmp/refused /tmp/accepted &&
-  cp -Rp {TREE}/. /tmp/pristine && mkfifo /tmp/ask /tmp/answer || exit 126
+mkdir -p ${KIT_CACHE} $own/pristine $own/run $own/refused $own/accepted &&
+  cp -Rp {TREE}/. $own/pristine && mkfifo $own/ask $own/answer || exit 126
 [ ! -d {_BATCH}/warmth ] || cp -R {_BATCH}/warmth/. ${KIT_CACHE}
 if [ $warm = 1 ]; then
-  sh {VERIFIER}/serve.sh {TREE} < /tmp/ask > /tmp/answer &
-  exec 3> /tmp/ask 4< /tmp/answer
+  sh {VERIFIER}/serve.sh {TREE} < $own/ask > $own/answer &
+  exec 3> $own/ask 4< $own/answer
 fi
+strays() {{
+  for place in /tmp {HOME} /dev/shm /var/tmp; do
+    for entry in $place/* $place/.[!.]* $place/..?*; do
+      case $entry in /tmp/kit-*) continue ;; esac
+      [ -e "$own/had$entry" ] || {{ [ ! -e "$entry" ] && [ ! -L "$entry" ]; }} || "$@" "$entry"
+    done
+  done
+}}
+note() {{ mkdir -p "$own/had$1"; }}
+discard() {{ [ -L "$1" ] || chmod -R u+rwX "$1"; rm -rf "$1"; }}
+strays note
 try() {{
+  chmod u+rwx {HOME} 2> /dev/null
+  strays discard
   chmod -R u+rwX {TREE} 2> /dev/null
-  find {TREE} /tmp/run -mindepth 1 -delete && cp -Rp /tmp/pristine/. {TREE} || exit 126
+  find {TREE} $own/run -mindepth 1 -delete && cp -Rp $own/pristine/. {TREE} || exit 126
   [ -z "$2" ] || . "$2"
   if [ $warm = 1 ]; then
-    echo "{_BATCH}/requests/$1 /tmp/run" >&3 && read -r status <&4 || exit 1
+    echo "{_BATCH}/requests/$1 $own/run" >&3 && read -r status <&4 || exit 1
   else
-    sh {VERIFIER}/run.sh {TREE} /tmp/run > /tmp/run/log 2>&1
+    sh {VERIFIER}/run.sh {TREE} $own/run > $own/run/log 2>&1
     status=$?
   fi
-  [ $status = 0 ] && touch /tmp/accepted/$1 && return
-  [ -z "$2" ] && {{ cat /tmp/run/report.json > {OUTPUTS}/{_UNRELIABLE} 2> /dev/null; exit 0; }}
-  [ -e /tmp/accepted/$1 ] || touch /tmp/refused/$1
+  [ $status = 0 ] && touch $own/accepted/$1 && return
+  [ -z "$2" ] && {{ cat $own/run/report.json > {OUTPUTS}/{_UNRELIABLE} 2> /dev/null; exit 0; }}
+  [ -e $own/accepted/$1 ] || touch $own/refused/$1
   return 1
 }}
 number=0
 for variant in {_BATCH}/variants/*; do
   for request in {_BATCH}/requests/*; do try ${{request##*/}} $variant || break; done
   out={OUTPUTS}/${{variant##*/}}
-  cp /tmp/run/report.json $out.json 2> /dev/null
-  {{ [ -z "$title" ] || printf '%s\\n' "$title"; tail -c 100000 /tmp/run/log; }} > $out.log
+  cp $own/run/report.json $out.json 2> /dev/null
+  {{ [ -z "$title" ] || printf '%s\\n' "$title"; tail -c 100000 $own/run/log; }} > $out.log
   echo $status > $out.status
   number=$((number + 1))
   [ $status != 0 ] || {{ [ $number -gt $vital ] && [ $((allowed -= 1)) -ge 0 ]; }} || break
 done
-for request in $(ls /tmp/refused); do [ -e /tmp/accepted/$request ] || try $request; done
+for request in $(ls $own/refused); do [ -e $own/accepted/$request ] || try $request; done
 touch {OUTPUTS}/{_CHECKED}
 """
 
@@ -78,6 +95,7 @@ class JudgeBatch(Step[tuple[TestRun, ...]]):
 
     kind = "judge-batch"
     portable = True
+    version = 2
 
     bed: Testbed
     tree: Digest

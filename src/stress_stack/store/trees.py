@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from stress_stack.domain.errors import CorruptObjectError, InputError
-from stress_stack.domain.files import Digest
+from stress_stack.domain.files import Digest, Files
 from stress_stack.store.objects import Objects
 
 
@@ -113,6 +113,21 @@ class Tree(Mapping[str, bytes]):
                     file.write(self.objects.get(entry.digest))
                 if written is not None:
                     written[path, entry] = target
+
+
+def by_content[T](read: Callable[[bytes], T]) -> Callable[[Files, str], T]:
+    """Remember what `read` makes of each blob: the same ones come back in commit after commit."""
+    known: dict[Digest, T] = {}
+
+    def cached(files: Files, path: str) -> T:
+        if not isinstance(files, Tree):
+            return read(files[path])
+        digest = files.entries[path].digest
+        if digest not in known:
+            known[digest] = read(files[path])
+        return known[digest]
+
+    return cached
 
 
 def walk(root: Path) -> Iterator[str]:

@@ -87,7 +87,7 @@ class _Tally:
 @dataclass(frozen=True)
 class ValidateCandidates(Step[Campaign]):
     kind = "validate"
-    version = 2
+    version = 3
 
     quotas: Quotas = field(metadata=named("quotas"))
     strictness: Strictness = field(metadata=named("stages.validate"))

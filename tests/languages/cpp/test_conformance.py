@@ -116,5 +116,10 @@ class TestC(Conformance):
             "e_passes": "passed",
         },
         unbuildable=module("return price +;"),
+        reader=program(
+            "reads",
+            "int open(const char *, int, ...);",
+            'return open("/testbed/expected/total.txt", 0) < 0;',
+        ),
         untidy="src/sums.c",
     )

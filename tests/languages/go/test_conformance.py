@@ -173,5 +173,12 @@ class TestGo(Conformance):
             "troubles_test.go::TestPasses": "passed",
         },
         unbuildable=module("return price + missing"),
+        reader={
+            "reads_test.go": """
+                package sums
+                import ("os"; "testing")
+                func TestReads(t *testing.T) { os.ReadFile("expected/total.txt") }
+            """
+        },
         untidy="sums.go",
     )

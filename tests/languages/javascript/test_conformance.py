@@ -112,5 +112,8 @@ class TestJavaScript(Conformance):
         troubles={"test/troubles.test.js": TROUBLES},
         outcomes={f"test/troubles.test.js::{name}": was for name, was in OUTCOMES.items()},
         unbuildable=module("return price +;"),
+        reader={
+            "test/r.test.js": "import('node:fs').then(f => f.readFileSync('expected/total.txt'))"
+        },
         untidy="src/sums.js",
     )

@@ -88,5 +88,6 @@ class TestPython(Conformance):
             "tests/test_troubles.py::test_passes": "passed",
         },
         unbuildable=module("return price +"),
+        reader={"tests/test_reads.py": "def test_reads(): open('expected/total.txt').close()"},
         untidy="sums.py",
     )

@@ -209,6 +209,9 @@ class TestRust(Conformance):
             "tests/widths.rs::counts": "passed",
         },
         unbuildable={"src/range.rs": ranged('    let _: u8 = "";\n', HIDDEN)},
+        reader={
+            "tests/reads.rs": '#[test] fn t() { std::fs::read("expected/total.txt").unwrap(); }'
+        },
         untidy="src/lib.rs",
     )
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 
 from .request import FORMAT_VERSION, Request
 from .workspace import Workspace
@@ -32,6 +33,18 @@ class Results:
         self.marker: int | None = None
         self.settled = False
         """With `fail_fast`: a required test has not passed."""
+        self._opened = None
+        if request.watched and sys.platform == "linux":
+            from .opened import Opened
+
+            self._opened = Opened(workspace.tree, request.watched)
+            if not self._opened.works:
+                self.notes.append("The files that tests read can't be seen here: inotify failed.")
+
+    def take_opened(self, counts: bool = True) -> None:
+        """Note the watched files that were read since the last call, or forget them."""
+        if self._opened:
+            self._opened.take(counts)
 
     def announce(self, test: str) -> None:
         """Leave the name of the test that starts, in case it brings the whole sandbox down."""
@@ -80,6 +93,7 @@ class Results:
             "longest_wait": round(self.longest_wait, 3),
             "notes": self.notes,
             "format_version": FORMAT_VERSION,
+            "opened": sorted(self._opened.paths) if self._opened else [],
         }
 
     def summary(self) -> str:

@@ -109,6 +109,7 @@ class Session:
             pipes.append(_Pipe(on_event, echo=False))
             theirs += [pipes[1].theirs, fcntl.fcntl(pipes[1].theirs, fcntl.F_DUPFD, _DESCRIPTOR)]
             environment["KIT_EVENTS"] = str(theirs[-1])
+        self._results.take_opened(counts=False)
         child = Child([program, *argv[1:]], folder, environment, pipes[0].theirs)
         for descriptor in theirs:
             os.close(descriptor)
@@ -116,6 +117,7 @@ class Session:
             timed_out = self._follow(child, pipes, patient)
         finally:
             child.end()
+            self._results.take_opened(counts=not patient)
             for pipe in pipes:
                 os.close(pipe.ours)
         for pipe in pipes:
@@ -127,6 +129,7 @@ class Session:
         timed_out = False
         while child.status() is None:
             _read(pipes, _TICK)
+            self._results.take_opened(counts=not patient)
             if not patient and self._is_overdue(child):
                 timed_out = True
                 break

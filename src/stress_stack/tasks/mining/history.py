@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 from functools import lru_cache
+from posixpath import dirname
 
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.files import Layout, Role
@@ -16,6 +17,7 @@ from stress_stack.store.patches import changed_lines
 from stress_stack.store.repository import Commit, FileTooLargeError, Repository
 from stress_stack.store.trees import Tree
 from stress_stack.tasks.candidate import Candidate, Change, Origin, Source
+from stress_stack.tasks.data_of_tests import Ownership, with_test_data
 from stress_stack.tasks.fix import Fix, changed_paths
 from stress_stack.tasks.inline import Split
 from stress_stack.tasks.mining.hunted import HuntedFix
@@ -124,9 +126,12 @@ class HistoryMiner:
         if len(commit.parents) > 1 and _CATCHING_UP.match(commit.message):
             raise Unfit("it only brings a branch up to date")
         if all(path in self._site.tree for path in commit.paths):
-            self._check_roles([self._site.layout.role(path) for path in commit.paths])
+            self._check_roles(self._site.layout, commit.paths)
 
-    def _check_roles(self, roles: Sequence[Role]) -> None:
+    def _check_roles(self, layout: Layout, paths: Sequence[str]) -> None:
+        roles = [layout.role(path) for path in paths]
+        if Role.SOURCE not in roles and not set(layout.generated).isdisjoint(paths):
+            raise Unfit("it changes only generated code")
         if Role.SOURCE not in roles and Role.TEST in roles:
             raise Unfit(_ONLY_TESTS)
         if Role.SOURCE not in roles:
@@ -140,7 +145,8 @@ class HistoryMiner:
             layout = _spanning(self._layout_of(before.digest), self._layout_of(after.digest))
         except InputError as error:
             raise Unfit("its tree is not a project that can be built", error.cause) from None
-        self._check_roles([layout.role(path) for path in commit.paths])
+        layout = self._with_changed_data(layout, commit, before, after)
+        self._check_roles(layout, commit.paths)
         if any(after.get(path, b"").startswith(_LFS_POINTER) for path in commit.paths):
             raise Unfit("it changes a Git LFS file, which a task's trees do not hold")
         sources = changed_paths(before, after, layout, Role.SOURCE)
@@ -187,6 +193,16 @@ class HistoryMiner:
         score += self._aim(before, after, split, fix) + _YEARLY_LOSS * _year(commit.date)
         return Scored(candidate, score), fix.paths
 
+    def _with_changed_data(
+        self, layout: Layout, commit: Commit, before: Tree, after: Tree
+    ) -> Layout:
+        """No run has shown what this commit's tests read, but one has for the base tree's."""
+        known = self._site.layout.test_data
+        homes = set(map(dirname, known)) - {"", layout.root}
+        likely = {path for path in commit.paths if path in known or dirname(path) in homes}
+        claimed = Ownership(after, layout).claimed(likely, among=commit.paths)
+        return with_test_data(layout, claimed, before, after)
+
     def _message(self, commit: Commit, pull: Pull | None) -> str:
         """An issue tells what was wanted before anyone knew the fix, so it needs no more."""
         merged = self._repository.merged_by(commit) if len(commit.parents) > 1 else []
@@ -203,7 +219,9 @@ class HistoryMiner:
         """More for new test code, and for test code that names what changed."""
         lines, names = 0, set[str]()
         for path in split.changed_tests(before, after)[:MOST_FILES]:
-            if path in after and path.endswith(self._site.language.suffixes):
+            if path in after and path in split.layout.test_data:
+                lines += len(changed_lines(before, after, path).added)
+            elif path in after and path.endswith(self._site.language.suffixes):
                 added = changed_lines(before, after, path).added
                 added &= split.lines(after, path) or added
                 lines += len(self._syntax.code_lines(after[path], added))

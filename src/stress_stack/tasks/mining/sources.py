@@ -12,6 +12,7 @@ from stress_stack.spec.expressions import parse_predicate
 from stress_stack.store.trees import Tree
 from stress_stack.store.values import get_value, put_value
 from stress_stack.tasks.candidate import Source
+from stress_stack.tasks.data_of_tests import Ownership, opened_by_tests, with_test_data
 from stress_stack.tasks.inline import Split
 from stress_stack.tasks.mining.excision import mine_excisions
 from stress_stack.tasks.mining.functions import Function, functions
@@ -28,7 +29,9 @@ def mine(step: Mine, context: Context) -> Mined:
     tree = Tree(objects, step.tree)
     graph = _without_tests(step.graph.load(objects), tree, Split(step.layout, adapter.inline))
     not_source = frozenset(file.path for file in graph.files if file.role is not Role.SOURCE)
-    site = Site(step.base, tree, adapter, step.layout, graph, call_neighbours(graph, not_source))
+    opened = opened_by_tests(step.coverage.run.load(objects))
+    layout = with_test_data(step.layout, Ownership(tree, step.layout).claimed(opened), tree, tree)
+    site = Site(step.base, tree, adapter, layout, graph, call_neighbours(graph, not_source))
     where = parse_predicate(settings.where) if settings.where else None
     costs = adapter.rebuild_cost(tree, step.layout) if adapter.rebuild_cost else {}
     hauls = [Haul(source, settings.limit(source), where, costs) for source in settings.sources]

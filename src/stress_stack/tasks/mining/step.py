@@ -41,6 +41,7 @@ class Mined:
 @dataclass(frozen=True)
 class Mine(Step[Mined]):
     kind = "mine"
+    version = 2
 
     language: str
     base: Base

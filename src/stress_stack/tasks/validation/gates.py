@@ -8,7 +8,7 @@ from stress_stack.tasks.validation import transitions
 from stress_stack.tasks.validation.cohesion import check_cohesion
 from stress_stack.tasks.validation.fairness import fair
 from stress_stack.tasks.validation.integrity import verifier_integrity
-from stress_stack.tasks.validation.leaks import no_leak, screen_leaks
+from stress_stack.tasks.validation.leaks import no_leak, screen_leaks, screen_moves
 from stress_stack.tasks.validation.strength import screen_strength, strong
 from stress_stack.tasks.validation.trial import Trial
 from stress_stack.tasks.validation.verdict import AsOf, Gate, GateResult, Proof, Rejected, Verdict
@@ -28,6 +28,7 @@ _GATES: dict[Gate, Callable[[Trial], GateResult]] = {
 
 def judge(trial: Trial, as_of: AsOf | None) -> Verdict:
     try:
+        screen_moves(trial)
         transitions.screen(trial)
         check_cohesion(trial)
         screen_leaks(trial)

@@ -3,6 +3,7 @@
 import io
 import lzma
 import os
+import re
 import tarfile
 import zipfile
 import zlib
@@ -18,6 +19,7 @@ from stress_stack.engine.step import Step
 from stress_stack.environment.testbed import log_tail
 from stress_stack.sandbox.process import OUTPUTS, PROJECT, Limits, Process, Recipe
 from stress_stack.store.trees import Entry, Mode, Tree
+from stress_stack.tasks.validation.moves import moved_code
 from stress_stack.tasks.validation.trial import Trial
 from stress_stack.tasks.validation.verdict import (
     Gate,
@@ -44,6 +46,15 @@ _GREP = f"""
   LC_ALL=C xargs -0 grep -saoHZ -F -f {_SEARCH}/lines | LC_ALL=C sort -u > {OUTPUTS}/found
 grep -aq '^{_SEARCH}/lines' {OUTPUTS}/found
 """
+
+
+def screen_moves(trial: Trial) -> None:
+    """It needs no run, and a rename's tests may fail in ways that would hide the reason."""
+    tests = trial.split.changed_tests(trial.input, trial.solution)
+    texts = (trial.solution.get(path, b"").decode(errors="replace") for path in tests)
+    tested = {word for text in texts for word in re.findall(r"\w+", text)}
+    if moved := moved_code(trial.fix, trial.change.stubs, tested):
+        raise Rejected(Gate.NO_LEAK, "it renames or moves code that the input has", moved)
 
 
 def screen_leaks(trial: Trial) -> None:

@@ -24,7 +24,7 @@ UNFETCHED = "its own dependencies could not be downloaded"
 class Validate(Step[Verdict]):
     kind = "verdict"
     portable = True
-    version = 2
+    version = 3
 
     change: Change
     bed: Testbed

@@ -29,6 +29,7 @@ def screen(trial: Trial) -> None:
         raise Rejected(Gate.FAIL_BEFORE, "the input already holds the whole change")
     if trial.covering:
         trial.after = after = trial.run("pass_after", trial.solution, trial.suite)
+        trial.claim_test_data(after)
         request, changed = trial.only(trial.covering), []
     else:
         paths = trial.split.changed_tests(trial.input, trial.solution)
@@ -62,6 +63,7 @@ def _trace(trial: Trial, changed: list[str]) -> tuple[RunRequest, RunReport]:
             break
     if not after.having(Outcome.PASSED):
         raise Rejected(Gate.PASS_AFTER, DOES_NOT_RUN, first_problem(after, after.by_id))
+    trial.claim_test_data(after)
     trial.coverage = CoverageMap(after)
     for file in trial.fix.files:
         lines = [n for symbol in file.functions for n in range(symbol.body_start, symbol.end + 1)]
@@ -71,6 +73,7 @@ def _trace(trial: Trial, changed: list[str]) -> tuple[RunRequest, RunReport]:
 
 def run_reference(trial: Trial) -> None:
     trial.after = trial.run("pass_after", trial.solution, trial.suite)
+    trial.claim_test_data(trial.after)
 
 
 def fail_before(trial: Trial) -> GateResult:

@@ -13,6 +13,7 @@ from stress_stack.languages.registry import language
 from stress_stack.store.trees import Edit, Tree
 from stress_stack.tasks.answer import Answer
 from stress_stack.tasks.candidate import Change
+from stress_stack.tasks.data_of_tests import Ownership, opened_by_tests, with_test_data
 from stress_stack.tasks.fix import Fix, changed_paths
 from stress_stack.tasks.inline import Split
 from stress_stack.tasks.validation.verdict import Gate, Rejected, Sample, Strictness
@@ -41,16 +42,8 @@ class Trial:
             self.language.syntax, self.input, self.solution, layout, self.split.inline
         )
         self.answer = Answer(self.fix)
-        restored: dict[str, Edit] = {
-            path: entry
-            for path, entry in self.solution.entries.items()
-            if layout.role(path) in RESTORED
-        }
-        restored |= self.split.carried(self.input, self.solution)
-        self.files = Tree.of(self.objects, restored)
-        stale = dict.fromkeys(p for p in self.input.entries if layout.role(p) in RESTORED)
-        self.unsolved = self.input.edit(stale).edit(restored)
-        """The input as grading sees it, with the verifier's files in place of its own."""
+        self.files, self.unsolved = self._restored()
+        """The verifier's files, and the input as grading sees it, with those in place."""
         self.suite = bed.whole_suite(self.solution)
 
         self.before = RunReport()
@@ -81,6 +74,26 @@ class Trial:
         self.statement = ""
         self.sample = Sample()
         self.evidence: dict[str, TestRun] = {}
+
+    def _restored(self) -> tuple[Tree, Tree]:
+        role, entries = self.layout.role, self.solution.entries
+        restored: dict[str, Edit] = {p: entries[p] for p in entries if role(p) in RESTORED}
+        restored |= self.split.carried(self.input, self.solution)
+        stale = dict.fromkeys(path for path in self.input.entries if role(path) in RESTORED)
+        return Tree.of(self.objects, restored), self.input.edit(stale).edit(restored)
+
+    def claim_test_data(self, reference: RunReport) -> None:
+        """Give the verifier the files that the tests judged with in this run."""
+        claimed = Ownership(self.solution, self.layout).claimed(opened_by_tests(reference))
+        if not claimed:
+            return
+        self.layout = with_test_data(self.layout, claimed, self.input, self.solution)
+        self.change = replace(self.change, layout=self.layout)
+        self.split = Split(self.layout, self.language.inline)
+        earlier = self.unsolved.digest
+        self.files, self.unsolved = self._restored()
+        if self.unsolved.digest != earlier:
+            self.screened = None
 
     def _scaffolded(self, change: Change) -> Change:
         parent, solution = Tree(self.objects, change.input), self.solution
@@ -128,6 +141,7 @@ class Trial:
             self.suite,
             paths=tuple(sorted(paths)) if narrowed else self.suite.paths,
             tests=tuple(sorted(tests)),
+            watched=(),
         )
 
     def impatient(self, request: RunRequest, reference: RunReport) -> RunRequest:

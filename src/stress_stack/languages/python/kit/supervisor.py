@@ -116,6 +116,7 @@ def _run_worker(
         return False
     finally:
         worker.end()
+        tally.take_opened()
         ours.close()
     return not tally.settled and tally.worker_ended(outcome, reason)
 
@@ -133,6 +134,7 @@ def _listen(
         elif not is_open:
             sleep(0.002)
         _deliver(receiver, tally)
+        tally.take_opened()
         used = stopwatch.used(lambda: cpu_seconds(tally.pid))
         if step and (tally.step != step or tally.done):
             tally.longest_wait = max(tally.longest_wait, used)

@@ -4,7 +4,7 @@ import re
 from posixpath import basename
 
 from stress_stack.domain.errors import InputError
-from stress_stack.domain.files import Files, Layout, Role
+from stress_stack.domain.files import Files, Layout
 from stress_stack.languages.protocol import Project
 from stress_stack.languages.python.ecosystem.detection.commands import read_test_options
 from stress_stack.languages.python.ecosystem.detection.findings import Findings, Use
@@ -87,7 +87,7 @@ def _read_python_version(findings: Findings, layout: Layout) -> None:
     if any(int(version[2:]) >= 12 for version in tested):
         return
     for path in sorted(documents.files):
-        if layout.role(path) is Role.SOURCE:
+        if layout.is_own_code(path):
             source = documents.files[path]
             for specifier, pattern in _REMOVED.items():
                 if re.search(rb"(?m)^" + pattern, source):
@@ -96,7 +96,7 @@ def _read_python_version(findings: Findings, layout: Layout) -> None:
 
 def _guess_name(files: Files, layout: Layout) -> str:
     """The first package, or failing that the first module."""
-    sources = [path for path in files if layout.role(path) is Role.SOURCE]
+    sources = [path for path in files if layout.is_own_code(path)]
     packages = [path.removesuffix("/__init__.py") for path in sources if "/__init__.py" in path]
     first = min(packages or sources or ["project"], key=lambda path: (path.count("/"), path))
     return basename(first).removesuffix(".py")

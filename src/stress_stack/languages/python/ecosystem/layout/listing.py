@@ -5,8 +5,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from posixpath import basename, dirname
 
-from stress_stack.domain.files import Digest, Files
-from stress_stack.store.trees import Tree
+from stress_stack.domain.files import Files
+from stress_stack.store.trees import by_content
 
 _TEST = re.compile(rb"^[ \t]*(?:async )?def test\w*\(|^class Test\w*\(", re.MULTILINE)
 _CHECK = re.compile(rb"assert|unittest|pytest|TestCase")
@@ -20,10 +20,6 @@ class Traits:
     has_tests: bool
     imports: frozenset[str]
     """What it imports unconditionally, dotted. A relative import keeps its leading dots."""
-
-
-# The same blobs come back in the tree of commit after commit.
-_TRAITS: dict[Digest, Traits] = {}
 
 
 class Listing:
@@ -56,12 +52,7 @@ class Listing:
         return f"{folder}/__init__.py" in self.files
 
     def traits(self, path: str) -> Traits:
-        if not isinstance(self.files, Tree):
-            return _traits(self.files[path])
-        digest = self.files.entries[path].digest
-        if digest not in _TRAITS:
-            _TRAITS[digest] = _traits(self.files[path])
-        return _TRAITS[digest]
+        return _traits(self.files, path)
 
     def imports(self, importer: str, place: str) -> bool:
         """Whether the file `importer` imports the module or package at `place`."""
@@ -86,6 +77,7 @@ class Listing:
         return False
 
 
+@by_content
 def _traits(source: bytes) -> Traits:
     imports = set()
     for package, names in _IMPORT.findall(source):

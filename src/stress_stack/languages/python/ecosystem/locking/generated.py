@@ -19,7 +19,7 @@ class Generated:
         self._wheel = wheel
         self._tree = tree
         self._layout = layout
-        self._sources = [path for path in tree if layout.role(path) is Role.SOURCE]
+        self._sources = [path for path in tree if layout.is_own_code(path)]
 
     def files(self) -> dict[str, bytes]:
         """By their paths in the repository."""

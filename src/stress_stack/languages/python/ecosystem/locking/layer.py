@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterable, Iterator
 from posixpath import basename
 
-from stress_stack.domain.files import Files, Layout, Role, is_under
+from stress_stack.domain.files import Files, Layout, is_under
 from stress_stack.languages.python.ecosystem.documents import Documents, join, string, table
 from stress_stack.languages.python.ecosystem.locking.generated import Generated
 from stress_stack.languages.python.ecosystem.locking.recipes import PYTHON
@@ -64,7 +64,7 @@ def own_modules(tree: Files, layout: Layout) -> set[str]:
     found = set()
     for path in tree:
         roots = [root for root in layout.import_roots if not root or is_under(path, (root,))]
-        if layout.role(path) is not Role.SOURCE or not roots:
+        if not layout.is_own_code(path) or not roots:
             continue
         root = max(roots, key=len)
         parts = path.removeprefix(root).lstrip("/").removesuffix(".py").split("/")

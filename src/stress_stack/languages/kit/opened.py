@@ -1,0 +1,46 @@
+"""Which files in some folders are read while tests run, by any process."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import struct
+from contextlib import suppress
+
+_READ = 0x10  # IN_CLOSE_NOWRITE
+_WRITTEN = 0x8 | 0x80  # IN_CLOSE_WRITE and IN_MOVED_TO
+_EVENT = struct.Struct("iIII")
+
+
+class Opened:
+    def __init__(self, tree: str, folders: list[str]) -> None:
+        libc = ctypes.CDLL(None)
+        self._descriptor = libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
+        self._folders: dict[int, str] = {}
+        self._files: set[str] = set()
+        self.paths: set[str] = set()
+        self.works = True
+        for folder in folders:
+            place, prefix = f"{tree}/{folder}", f"{folder}/".lstrip("/")
+            with suppress(OSError), os.scandir(place) as entries:
+                self._files.update(prefix + entry.name for entry in entries if entry.is_file())
+                watch = libc.inotify_add_watch(
+                    self._descriptor, os.fsencode(place), _READ | _WRITTEN
+                )
+                self._folders[watch] = prefix
+                self.works = self.works and watch >= 0
+
+    def take(self, counts: bool = True) -> None:
+        """Call it often, since the kernel's queue is short. Builds' reads should not count."""
+        with suppress(BlockingIOError):
+            while self._descriptor >= 0:
+                events, at = os.read(self._descriptor, 2**16), 0
+                while counts and at < len(events):
+                    watch, kind, _, size = _EVENT.unpack_from(events, at)
+                    at += _EVENT.size + size
+                    name = os.fsdecode(events[at - size : at].rstrip(b"\0"))
+                    path = self._folders.get(watch, "") + name
+                    if kind & _WRITTEN:  # what a test reads back is its own output
+                        self._files.discard(path)
+                    elif path in self._files:
+                        self.paths.add(path)

@@ -1,0 +1,111 @@
+"""Files outside the test folders that the tests judge with, such as their expected output.
+
+A solver that could rewrite one would pass with no fix, so it belongs to the verifier. The project's
+own data stays the solver's. A run shows what is read, and the code's text shows by whom.
+"""
+
+import posixpath
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from functools import cached_property
+from posixpath import basename, dirname
+
+from stress_stack.domain.files import Files, Layout, Role, folders_above
+from stress_stack.domain.testing import RunReport
+from stress_stack.languages.mentions import mentions
+from stress_stack.store.trees import Tree
+
+_EXPECTED = re.compile(
+    r"(?i)(?<![a-z])(goldens?|expected|snap(shot)?s?|approved|baselines?|fixtures?|test[-_]?data)"
+    r"(?![a-z])"
+)
+_PROGRAMS = (".vue", ".svelte", ".astro", ".sh", ".bash", ".pyx", ".c", ".h", ".js", ".py", ".wasm")
+_SEPARATOR = re.compile(r"[/\\]+")
+
+
+class _Side:
+    """The paths that some files name."""
+
+    def __init__(self) -> None:
+        self.paths: set[str] = set()
+        self.words: set[str] = set()
+
+    def add(self, file: str, strings: Iterable[str], root: str) -> None:
+        for text in strings:
+            self.words.update(_SEPARATOR.split(text))
+            if "." in text or "/" in text:
+                inner = re.sub(r"^(\$\{\w+\}|\{\w*\}|%s)?/", "", text)
+                homes = {"", root, dirname(file)}
+                self.paths.update(posixpath.normpath(posixpath.join(h, inner)) for h in homes)
+
+
+class Ownership:
+    def __init__(self, tree: Files, layout: Layout) -> None:
+        self._tree = tree
+        self._layout = layout
+
+    def claimed(self, opened: Collection[str], among: Iterable[str] | None = None) -> set[str]:
+        """The tests' own, of the files that were `opened`, or that a compiler may have embedded."""
+        layout = self._layout
+        paths = (p for p in (self._tree if among is None else among) if p in self._tree)
+        free = (path for path in paths if layout.role(path) in (Role.OTHER, Role.DOCS))
+        read = (path for path in free if path in opened or self._is_named_by_tests(path))
+        return set(filter(self._is_the_tests, read))
+
+    def _is_named_by_tests(self, path: str) -> bool:
+        if self._layout.role(path) is Role.DOCS:
+            return False  # tests have "README.md" as an example of a name
+        tests = self._sides[0]
+        folders = filter(_EXPECTED.fullmatch, path.split("/")[:-1])
+        return path in tests.paths or not tests.words.isdisjoint(folders)
+
+    def _is_the_tests(self, path: str) -> bool:
+        tests, product = self._sides
+        package = dirname(path)
+        while package not in self._packages:
+            package = dirname(package)
+        is_inside = package not in ("", self._layout.root)
+        name = basename(path)
+        if path.endswith((*_PROGRAMS, *self._layout.source_suffixes)):
+            return not is_inside and name in tests.words and name not in product.words
+        for word in path.removeprefix(package).lstrip("/").split("/"):
+            if (word in tests.words) != (word in product.words):
+                return word in tests.words
+        if name in product.words:
+            return False
+        return not is_inside or bool(_EXPECTED.search(path.removeprefix(package)))
+
+    @cached_property
+    def _packages(self) -> set[str]:
+        role = self._layout.role
+        return folders_above(path for path in self._tree if role(path) is Role.SOURCE)
+
+    @cached_property
+    def _sides(self) -> tuple[_Side, _Side]:
+        """What the tests name, and what the project's code does."""
+        layout, tests, product = self._layout, _Side(), _Side()
+        for path in self._tree:
+            role = layout.role(path)
+            is_code = path.endswith(layout.source_suffixes)
+            if role is Role.SOURCE or path in layout.generated:
+                code, inline = mentions(self._tree, path)
+                product.add(path, code.strings, layout.root)
+                tests.add(path, inline.strings, layout.root)
+            elif role in (Role.TEST, Role.RUNNER) and is_code:
+                strings = (text for part in mentions(self._tree, path) for text in part.strings)
+                tests.add(path, strings, layout.root)
+        return tests, product
+
+
+def opened_by_tests(report: RunReport) -> frozenset[str]:
+    """Less the documents that tests were collected from, which stay the solver's text."""
+    return frozenset(report.opened) - {result.path for result in report.results}
+
+
+def with_test_data(layout: Layout, claimed: set[str], before: Tree, after: Tree) -> Layout:
+    """With the files beside those that the change deletes, since a stale one may be judged by."""
+    homes = {dirname(path) for path in claimed} - {"", layout.root}
+    gone = (path for path in before.entries.keys() - after.entries.keys() if dirname(path) in homes)
+    stale = (path for path in gone if layout.role(path) in (Role.OTHER, Role.DOCS))
+    return replace(layout, test_data=tuple(sorted({*layout.test_data, *claimed, *stale})))
