@@ -136,7 +136,8 @@ def test_the_projects_own_code_stays_the_solvers(files):
     ],
 )
 def test_generated_code_is_no_source(name, path, head):
-    assert survey(name, {path: "x\n" if head else ""})[1].role(path) is Role.SOURCE or not head
+    if head:
+        assert survey(name, {path: "x\n"})[1].role(path) is Role.SOURCE
     layout = survey(name, {path: f"{head}x\n"})[1]
     assert layout.role(path) is Role.OTHER and layout.is_own_code(path)
 
@@ -203,9 +204,11 @@ def test_a_file_that_is_read_belongs_to_the_side_that_names_it(
         ("rust", {"tests/more.rs": 'include_str!("../out/fee.txt");'}),
         ("rust", {"src/fees.rs": '#[cfg(test)]\nmod tests {\ninclude_str!("../out/fee.txt");\n}'}),
         ("go", {"more_test.go": "package shop\n//go:embed out/fee.txt\nvar want string\n"}),
+        ("cpp", {"CMakeLists.txt": "include(${PROJECT_SOURCE_DIR}/out/fee.txt)"}),
+        ("cpp", {"tests/CMakeLists.txt": "add_test(NAME a COMMAND diff ../out/fee.txt made)"}),
         ("cpp", {"tests/more.c": '#include "../out/fee.txt"\n'}),
     ],
 )
-def test_a_file_that_is_compiled_into_a_test_is_the_verifiers(name, files):
+def test_a_file_that_is_compiled_into_a_test_or_run_by_cmake_is_the_verifiers(name, files):
     tree, layout = survey(name, {"out/fee.txt": "", "out/unread.txt": "", **files})
     assert Ownership(tree, layout).claimed(()) == {"out/fee.txt"}

@@ -22,6 +22,7 @@ _QUOTED_IMPORT = re.compile(
 _GO_IMPORTS = re.compile(r"^import[ \t]*(\([^)]*\)|[\w.]+[ \t]+\".*)", re.MULTILINE)
 _RUST_PATH = re.compile(r"\b(\w+)(?=::)|^[ \t]*(?:pub\S* )?use ([^;]+);", re.MULTILINE)
 _RUST_TESTS = re.compile(r"^#\[cfg\(test\)\]\s*(?:#\[.*\]\s*)*(?:pub\S* )?mod \w+ \{", re.MULTILINE)
+_CMAKE_RUNS = re.compile(r"^[ \t]*(?:include|add_test)[ \t]*\(([^)]*)\)", re.I | re.MULTILINE)
 _SUFFIX = re.compile(r"\.([cm]?[jt]sx?|py|rs|h|hh|hpp|hxx|c|cc|cpp)$")
 
 
@@ -38,6 +39,13 @@ def mentions(source: bytes) -> tuple[Mentions, Mentions]:
     text = source.decode(errors="replace")
     cut = match.start() if (match := _RUST_TESTS.search(text)) else len(text)
     return _read(text[:cut]), _read(text[cut:])
+
+
+@by_content
+def run_by_cmake(source: bytes) -> frozenset[str]:
+    """The words with which a CMake file includes more CMake code, or starts a test."""
+    calls = _CMAKE_RUNS.findall(source.decode(errors="replace"))
+    return frozenset(word for call in calls for word in re.findall(r'[^\s"]+', call))
 
 
 def parts_of(path: str) -> Name:

@@ -13,7 +13,7 @@ from posixpath import basename, dirname
 
 from stress_stack.domain.files import Files, Layout, Role, folders_above
 from stress_stack.domain.testing import RunReport
-from stress_stack.languages.mentions import mentions
+from stress_stack.languages.mentions import mentions, run_by_cmake
 from stress_stack.store.trees import Tree
 
 _EXPECTED = re.compile(
@@ -95,6 +95,8 @@ class Ownership:
             elif role in (Role.TEST, Role.RUNNER) and is_code:
                 strings = (text for part in mentions(self._tree, path) for text in part.strings)
                 tests.add(path, strings, layout.root)
+            elif role in (Role.TEST, Role.RUNNER) and path.endswith(("CMakeLists.txt", ".cmake")):
+                tests.add(path, run_by_cmake(self._tree, path), layout.root)
         return tests, product
 
 
