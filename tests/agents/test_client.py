@@ -2,6 +2,7 @@
 
 import json
 import socket
+import threading
 import time
 from dataclasses import replace
 
@@ -60,6 +61,9 @@ def test_a_reply_is_counted_once_and_then_comes_from_the_cache(server, connect):
     assert len(server.requests) == 3
 
 
+MALFORMED = choice(
+    message={}, finish_reason="error", native_finish_reason="MALFORMED_FUNCTION_CALL"
+)
 PASSING = {
     "error in a 200": Raw(200, {"error": {"code": 502, "message": "provider down"}}),
     "error as text": Raw(200, {"error": "overloaded"}),
@@ -95,6 +99,13 @@ def test_a_passing_fault_is_retried_within_bounds_and_never_cached(server, conne
         (fails(402, "no credit"), errors.UnavailableError, "Add credit"),
         (Raw(200, {"error": {"code": 402}}), errors.UnavailableError, "402"),
         (fails(400, "too long"), errors.RefusedError, "too long"),
+        (fails(403, "Key limit exceeded"), errors.UnavailableError, "key's limit"),
+        (Raw(403, b"<html>Forbidden"), errors.UnavailableError, "403"),
+        (fails(400, "Your credit balance is too low"), errors.UnavailableError, "credit"),
+        (fails(400, "Bad JSON near billing.credit(quota)"), errors.RefusedError, "Bad JSON"),
+        (fails(502, "The context window is exceeded"), errors.DeclinedError, "context"),
+        (Raw(403, {"error": {"metadata": {"reasons": ["x"]}}}), errors.DeclinedError, "403"),
+        (MALFORMED, errors.DeclinedError, "MALFORMED_FUNCTION_CALL"),
         (fails(404), errors.UnavailableError, "model's name"),
         (Raw(307, b"", {"Location": "/elsewhere"}), errors.UnavailableError, "never follows"),
         (fails(429, retry_after=3600), errors.UnavailableError, "a wait of 3600 s"),
@@ -129,6 +140,42 @@ def test_a_service_that_is_down_or_slow(server, connect):
     server.always = lambda request: time.sleep(5) or Raw(None)
     with pytest.raises(errors.LateError):
         connect().metered(seconds=0.2).complete("a/b", ASK)
+
+
+@pytest.fixture
+def silence():
+    over = threading.Event()
+    yield lambda request: over.wait() and Raw(None)
+    over.set()
+
+
+def test_a_call_that_times_out_is_charged_at_the_price_seen_so_far(server, connect, silence):
+    server.script += [says("Hi.")]
+    server.always = silence
+    client = connect(max_cost=1)
+    client.complete("a/b", ASK)
+    with pytest.raises(errors.LateError):
+        client.metered(seconds=0.2).complete("a/b", [user("More?")])
+
+    # The first call had 100 tokens in and 10 out, and this one could have had 16,000 out.
+    spent = client.budget.spent
+    assert spent.estimated == pytest.approx(COST / 150 * 5 * 16_000, rel=0.01)
+    assert (spent.calls, spent.cost) == (2, COST + spent.estimated)
+    with pytest.raises(errors.BudgetError, match="estimated"):
+        client.complete("a/b", [user("Else?")])
+
+
+def test_a_call_that_was_turned_away_is_free(server, connect):
+    server.script += [fails(503), Raw(502, b"<html>"), says("Hi.")]
+    assert connect().complete("a/b", ASK).usage.cost == COST
+
+
+def test_an_empty_message_after_a_tool_is_an_answer(server, connect):
+    server.script += [calls("read", path="a.py"), says(None)]
+    client = connect()
+    reply = client.complete("a/b", ASK)
+
+    assert client.complete("a/b", [*ASK, reply.message, reply.tool_calls[0].result("")]).text == ""
 
 
 def test_a_key_that_the_service_echoes_is_hidden(server, connect, tmp_path):
@@ -206,6 +253,16 @@ def test_the_proxy_lends_one_model_and_nothing_else(server, connect):
     assert [answer.status_code for answer in answers] == [200, 200, 402]
     assert [request.body for request in server.requests] == [{"model": "a/b", "messages": ASK}] * 2
     assert proxy.spent.cost == 1.2 and isinstance(proxy.failure, errors.BudgetError)
+
+
+def test_an_outage_lasts_until_that_request_is_answered(server, connect):
+    server.script += [fails(402), says("Else."), says("Hi.")]
+    with Proxy(connect(), "a/b") as proxy:
+        post(proxy, {"messages": ASK})
+        post(proxy, {"messages": [user("Else?")]})
+        assert "402" in proxy.outage.cause
+        post(proxy, {"messages": ASK})
+        assert proxy.outage is None
 
 
 def test_the_proxy_passes_an_attachment_only_as_data(server, connect):

@@ -130,6 +130,7 @@ def _act(bench: Bench, name: str, route: Route, brief: str) -> Attempt:
         launch = replace(launch, argv=(str(program), *launch.argv[1:]))
         result = _supervise(bench, name, route, harness, launch, site)
         if proxy:
+            proxy.close(cancel=bench.stop)
             result = _charged(result, proxy.spent)
             if proxy.failure and result.verdict is not Verdict.OUT_OF_TIME:
                 result = _failed(result, proxy.failure)

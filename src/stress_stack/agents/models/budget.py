@@ -3,7 +3,7 @@
 import threading
 from dataclasses import astuple, dataclass
 
-from stress_stack.agents.models.errors import BudgetError
+from stress_stack.agents.models.errors import BudgetError, LateError
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,10 @@ class Usage:
     """In dollars."""
     unpriced: int = 0
     """Calls for which the service named no cost. No cap can count those."""
+    estimated: float = 0.0
+    """The part of `cost` that is our estimate, for calls that gave no answer."""
+    lost_seconds: float = 0.0
+    """Spent on tries that failed, and on waiting to try again."""
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
@@ -33,14 +37,21 @@ class Budget:
         self.spent = Usage()
         self._key = key
         self._parent = parent
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
+        self._in_flight: dict[object, Usage] = {}
+        self._is_closed = False
 
     def check(self) -> None:
         if self._parent:
             self._parent.check()
+        if self._is_closed:
+            raise LateError("Nobody is waiting for the model's answer any more.")
         if self.cap is not None and round(self.spent.cost, 9) >= self.cap:
+            spent = f"${self.spent.cost:.4f} is spent"
+            if self.spent.estimated:
+                spent += f", with an estimated ${self.spent.estimated:.4f} for unanswered calls"
             raise BudgetError(
-                f"The spending cap of ${self.cap:g} is reached: ${self.spent.cost:.4f} is spent.",
+                f"The spending cap of ${self.cap:g} is reached: {spent}.",
                 f"Raise {self._key}. A repository's spec can do that only once it is trusted.",
             )
 
@@ -49,3 +60,27 @@ class Budget:
             self.spent += usage
         if self._parent:
             self._parent.add(usage)
+
+    def begin(self, estimate: Usage) -> object:
+        """Admit a call, and give the handle for `end`. If abandoned, it costs `estimate`."""
+        with self._lock:
+            self.check()
+            call = object()
+            self._in_flight[call] = estimate
+            return call
+
+    def end(self, call: object, usage: Usage) -> None:
+        with self._lock:
+            if self._in_flight.pop(call, None) is not None:
+                self.add(usage)
+
+    def close(self) -> None:
+        """No call starts after this."""
+        self._is_closed = True
+
+    def abandon(self) -> None:
+        """Charge for the calls in flight now, since nobody will read what they cost."""
+        with self._lock:
+            self.close()
+            for call, estimate in list(self._in_flight.items()):
+                self.end(call, estimate)

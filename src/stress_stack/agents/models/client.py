@@ -16,6 +16,7 @@ from stress_stack.agents.models.messages import Message, Reply, Tool, user
 from stress_stack.agents.models.service import Service
 from stress_stack.agents.models.structure import MisshapenError, demand, parse
 from stress_stack.agents.models.transport import Transport
+from stress_stack.agents.models.wire import follows_tool
 from stress_stack.store.results import Results
 
 _CACHE_VERSION = 1
@@ -87,8 +88,8 @@ class ModelClient:
         return parse(shape, reply.text), replace(reply, usage=job.budget.spent)
 
     def relay(self, body: Mapping[str, object]) -> dict[str, Any]:
-        """The service's own response to someone else's request. It is never cached."""
-        return self._transport.exchange(body, self.budget, self._deadline)
+        """The service's own response to someone else's request, even an empty one. Never cached."""
+        return self._transport.exchange(body, self.budget, self._deadline, may_be_empty=True)
 
     def _body(
         self, model: str, messages: Sequence[Message], tools: Sequence[Tool], limit: int | None
@@ -111,7 +112,7 @@ class ModelClient:
             check(reply)
             return reply
         job = self.metered()
-        document = job.relay(body)
+        document = self._transport.exchange(body, job.budget, self._deadline, follows_tool(body))
         choice = document["choices"][0]
         if choice.get("finish_reason") == "length":
             raise CutShortError(
@@ -125,7 +126,7 @@ class ModelClient:
         return reply
 
     def _remember(self, body: Mapping[str, object], reply: Reply) -> None:
-        if self._cache:
+        if self._cache and (reply.text.strip() or reply.tool_calls):
             self._cache.put(self._key(body), {"message": reply.message, "model": reply.model})
 
     def _key(self, body: Mapping[str, object]) -> str:

@@ -24,7 +24,11 @@ class LateError(UnavailableError):
 
 
 class RefusedError(ModelError):
-    """The service rejects this request as it stands, such as for its length."""
+    """The service rejects this request as it stands."""
+
+
+class DeclinedError(RefusedError):
+    """The model's doing: it overflowed its context, refused, or made a malformed tool call."""
 
 
 class CutShortError(ModelError):

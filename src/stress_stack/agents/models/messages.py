@@ -54,7 +54,7 @@ class Reply:
     def of(cls, message: Message, model: str, usage: Usage, cached: bool = False) -> "Reply":
         read = WireMessage.model_validate(message)
         calls = tuple(
-            ToolCall(call.id, call.function.name, _as_json(call.function.arguments))
+            ToolCall(call.id or "", call.function.name, _as_json(call.function.arguments))
             for call in read.tool_calls or ()
         )
         return cls(read.text, calls, {**message, "role": "assistant"}, model, usage, cached)

@@ -4,12 +4,15 @@ It asks the service for whole replies, and streams them to an agent that wants a
 call gets the client's retries, and is counted even if the agent hangs up.
 """
 
+import hashlib
 import json
 import re
 import secrets
 import socketserver
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from pathlib import Path
@@ -17,9 +20,14 @@ from typing import Any, Self
 
 from stress_stack.agents.models.budget import Usage
 from stress_stack.agents.models.client import ModelClient
-from stress_stack.agents.models.errors import BudgetError, ModelError, RefusedError
+from stress_stack.agents.models.errors import BudgetError, LateError, ModelError, RefusedError
 
 _MOST_BYTES = 32 * 2**20
+_GRACE_SECONDS = 5
+_SLOWER = 2
+"""A model may be slow. A wait is lost only past this many times its slowest answer."""
+_LEAST_PATIENCE = 1
+"""An agent that ends fewer seconds than this after asking did not give up waiting."""
 # Not `models`, `plugins` and the like, which would reach another model or the web.
 _PASSED = (
     *("messages", "tool_choice", "parallel_tool_calls", "response_format", "stop", "seed"),
@@ -29,6 +37,17 @@ _PASSED = (
 _LINK = re.compile(r'"(url|\w+_url|file_?data)": "(?!data:)[^"]*:', re.IGNORECASE)
 
 type Listener = Callable[[Mapping[str, Any], Mapping[str, Any]], object]
+
+
+@dataclass(eq=False)
+class _Call:
+    job: ModelClient
+    subject: bytes
+    """A digest of its messages, by which a repeat is known."""
+    began: float
+    is_answered: bool = False
+    is_replaced: bool = False
+    """The agent asked the same again, and got an answer."""
 
 
 class Proxy:
@@ -47,6 +66,15 @@ class Proxy:
         """What the agent has in place of a key. It is worthless once the block ends."""
         self.failure: ModelError | None = None
         """Why the latest request got no reply, if it got none."""
+        self.lost_seconds = 0.0
+        """How long the agent waited for tries that gave no answer. Known once it is closed."""
+        self.kept_waiting = False
+        """Whether the service was late with a request that was open when the agent ended."""
+        self._slowest = 0.0
+        self._outages: dict[bytes, ModelError] = {}
+        self._calls: set[_Call] = set()
+        self._changed = threading.Condition()
+        self._is_closed = False
         self._client = client.metered()
         self._listener = listener
         self._server = (
@@ -59,6 +87,34 @@ class Proxy:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close(grace=0)
+
+    def close(self, grace: float = _GRACE_SECONDS, cancel: threading.Event | None = None) -> None:
+        """Call it when the agent has ended, and before reading `spent`.
+
+        Calls in flight are billed in full. They get `grace` seconds to tell their cost, and after
+        that they are charged an estimate.
+        """
+        with self._changed:
+            if self._is_closed:
+                return
+            self._is_closed, now = True, time.monotonic()
+            self._client.budget.close()
+            self.lost_seconds = self.spent.lost_seconds
+            calls = {call: call.job.budget.spent.lost_seconds for call in self._calls}
+            try:
+                while self._calls and time.monotonic() < now + grace:
+                    if cancel and cancel.is_set():
+                        break
+                    self._changed.wait(0.1)
+            finally:
+                for call, counted in calls.items():
+                    call.job.budget.abandon()
+                    waited = now - call.began - counted - _SLOWER * self._slowest
+                    lost = 0 if call.is_answered or call.is_replaced else max(0, waited)
+                    self.lost_seconds += lost
+                    if not call.is_replaced and (counted or lost >= _LEAST_PATIENCE):
+                        self.kept_waiting = True
         self._server.shutdown()
         self._server.server_close()
 
@@ -71,6 +127,12 @@ class Proxy:
     def spent(self) -> Usage:
         return self._client.budget.spent
 
+    @property
+    def outage(self) -> ModelError | None:
+        """A failure of the service or the budget that left some request with no reply for good."""
+        with self._changed:
+            return next(reversed(self._outages.values()), None)
+
     def answer(self, request: Mapping[str, Any]) -> dict[str, Any]:
         body = {name: value for name, value in request.items() if name in _PASSED}
         offered = request.get("tools")
@@ -80,15 +142,40 @@ class Proxy:
             if isinstance(tool, dict) and tool.get("type") == "function"
         ]
         body |= {"model": self.model} | ({"tools": tools} if tools else {})
+        subject = hashlib.sha256(json.dumps(body.get("messages")).encode()).digest()
+        call, failure = _Call(self._client.metered(), subject, time.monotonic()), None
+        with self._changed:
+            if self._is_closed:
+                raise LateError("The proxy is closed.")
+            self._calls.add(call)
         try:
-            response = self._client.relay(body)
+            response = call.job.relay(body)
+            if self._listener:
+                self._listener(body, response)
         except ModelError as error:
-            self.failure = error
+            failure = error
             raise
-        self.failure = None
-        if self._listener:
-            self._listener(body, response)
+        finally:
+            self._conclude(call, failure)
         return response
+
+    def _conclude(self, call: _Call, failure: ModelError | None) -> None:
+        with self._changed:
+            call.is_answered = failure is None or isinstance(failure, RefusedError)
+            if call.is_answered:
+                taken = time.monotonic() - call.began - call.job.budget.spent.lost_seconds
+                self._slowest = max(self._slowest, taken)
+            # What comes after the agent has ended can't be why it ended.
+            if not self._is_closed:
+                self.failure = self.failure if call.is_replaced else failure
+                self._outages.pop(call.subject, None)
+                if call.is_answered:
+                    for other in self._calls:
+                        other.is_replaced |= other.subject == call.subject
+                elif failure and not call.is_replaced:
+                    self._outages[call.subject] = failure
+            self._calls.discard(call)
+            self._changed.notify_all()
 
 
 class _Quiet(socketserver.ThreadingMixIn, socketserver.BaseServer):
@@ -129,8 +216,7 @@ class _Handler(BaseHTTPRequestHandler):
         try:
             response = self.server.proxy.answer(request)
         except ModelError as error:
-            statuses = {BudgetError: HTTPStatus.PAYMENT_REQUIRED, RefusedError: 400}
-            self._refuse(statuses.get(type(error), HTTPStatus.FAILED_DEPENDENCY), error.cause)
+            self._refuse(_status_of(error), error.cause)
             return
         if request.get("stream"):
             events = (*map(json.dumps, _chunks(response)), "[DONE]")
@@ -173,6 +259,13 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("X-Should-Retry", "false")
         self.end_headers()
         self.wfile.write(content)
+
+
+def _status_of(error: ModelError) -> HTTPStatus:
+    if isinstance(error, BudgetError):
+        return HTTPStatus.PAYMENT_REQUIRED
+    is_refused = isinstance(error, RefusedError)
+    return HTTPStatus.BAD_REQUEST if is_refused else HTTPStatus.FAILED_DEPENDENCY
 
 
 def _has_link(messages: object) -> bool:

@@ -10,20 +10,32 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 import httpx
+from pydantic import ValidationError
 
-from stress_stack.agents.models.budget import Budget
-from stress_stack.agents.models.errors import LateError, ModelError, RefusedError, UnavailableError
+from stress_stack.agents.models.budget import Budget, Usage
+from stress_stack.agents.models.errors import (
+    DeclinedError,
+    LateError,
+    ModelError,
+    RefusedError,
+    UnavailableError,
+)
+from stress_stack.agents.models.faults import Fault, fault_of
 from stress_stack.agents.models.keys import VARIABLE
+from stress_stack.agents.models.prices import Prices
 from stress_stack.agents.models.service import Service
-from stress_stack.agents.models.wire import Response, describe, usage_in
+from stress_stack.agents.models.wire import Response, describe, details, follows_tool, usage_in
 from stress_stack.agents.redaction import Redactor
 
 LONGEST_WAIT = 120
 _MOST_BYTES = 32 * 2**20
 _CONNECT_SECONDS = 10
+_TAKEN_SECONDS = 2
+"""A connection that drops sooner than this, with no response, was turned away at no cost."""
 _CURES = {
     401: f"Check the key in {VARIABLE}, or run `stress-stack configure`.",
     402: "Add credit to the account, or raise the key's limit.",
+    403: "Check the key's limit, and what it is allowed to use.",
     404: "Check the model's name, and models.base_url.",
 }
 
@@ -35,12 +47,15 @@ class _PassingError(Exception):
     cause: str
     wait: float | None = None
     final: type[ModelError] = UnavailableError
+    is_billed: bool = False
+    """The service took the call, and we did not get to see its cost."""
 
 
 class Transport:
     def __init__(self, service: Service, sleep: Callable[[float], object] = time.sleep) -> None:
         self._service = service
         self._sleep = sleep
+        self._prices = Prices(service.max_tokens)
         self._redactor = Redactor.of(service.key)
         try:
             self._url = httpx.URL(f"{service.base_url}/chat/completions")
@@ -58,19 +73,24 @@ class Transport:
         self._http.close()
 
     def exchange(
-        self, body: Mapping[str, object], budget: Budget, deadline: float | None = None
+        self,
+        body: Mapping[str, object],
+        budget: Budget,
+        deadline: float | None = None,
+        may_be_empty: bool = False,
     ) -> dict[str, Any]:
         """A response whose first choice has text or tool calls, or was cut short.
 
+        With `may_be_empty`, a model that chose to say nothing has answered too.
         `deadline` is by `time.monotonic`. Failed tries are charged to `budget` too.
         """
         tries = 0
         while True:
-            budget.check()
-            tries += 1
+            tries, began = tries + 1, time.monotonic()
             try:
-                return self._once(body, budget, deadline)
+                return self._once(body, budget, deadline, may_be_empty)
             except _PassingError as fault:
+                budget.add(Usage(lost_seconds=time.monotonic() - began))
                 backoff = min(0.5 * 2 ** (tries - 1), 30) * random.uniform(1, 1.25)
                 wait = backoff if fault.wait is None else fault.wait
                 cause = f"The model service {fault.cause}"
@@ -80,40 +100,69 @@ class Transport:
                     raise LateError(f"{cause}, and the time is up.") from None
                 if tries > self._service.retries:
                     count = f", in each of {tries} tries" if tries > 1 else ""
-                    raise fault.final(f"{cause}{count}.") from None
+                    cure = "Raise models.timeout." if fault.final is LateError else ""
+                    raise fault.final(f"{cause}{count}.", cure) from None
+                budget.add(Usage(lost_seconds=wait))
                 self._sleep(wait)
 
     def _once(
-        self, body: Mapping[str, object], budget: Budget, deadline: float | None
+        self, body: Mapping[str, object], budget: Budget, deadline: float | None, may_be_empty: bool
     ) -> dict[str, Any]:
-        response, content = self._post(body, deadline)
-        try:
-            document = json.loads(self._redactor.clean(content))
-        except (ValueError, RecursionError):
-            document = None
-        if isinstance(document, dict):
-            budget.add(usage_in(document))
+        response, document = self._charged(body, budget, deadline)
         if not response.is_success:
             error = (document.get("error") or document) if isinstance(document, dict) else ""
-            raise self._fault(response.status_code, describe(error)[1], response)
+            raise self._fault(response.status_code, error, response)
         try:
             read = Response.model_validate(document)
-        except ValueError:
+        except ValidationError as error:
+            if all("tool_calls" in problem["loc"] for problem in error.errors()):
+                raise DeclinedError("The model made a malformed tool call.") from None
             raise _PassingError("did not answer with a chat completion") from None
         self._check(read, response)
-        return dict(document or {})
+        choice = (read.choices or [])[0]
+        if choice.is_empty and choice.finish_reason != "length":
+            # A provider that is not ready yet also sends an empty reply, with no reason for it.
+            is_meant = choice.finish_reason or usage_in(document).completion_tokens
+            if not (may_be_empty and choice.message and (is_meant or follows_tool(body))):
+                raise _PassingError("answered with an empty reply", final=ModelError)
+        return dict(document)
 
-    def _post(
-        self, body: Mapping[str, object], deadline: float | None
-    ) -> tuple[httpx.Response, bytes]:
-        end = min(time.monotonic() + self._service.timeout, deadline or float("inf"))
-        seconds = max(end - time.monotonic(), 0.001)
-        content = bytearray()
+    def _charged(
+        self, body: Mapping[str, object], budget: Budget, deadline: float | None
+    ) -> tuple[httpx.Response, Any]:
+        """The response and its JSON. Unless the call is known to be free, it costs an estimate."""
+        request = json.dumps(body)
+        usage = self._prices.estimate(body, len(request))
+        call = budget.begin(usage)
+        try:
+            response, content = self._post(request, deadline)
+            try:
+                document = json.loads(self._redactor.clean(content))
+            except (ValueError, RecursionError):
+                document = None
+            if isinstance(document, dict):
+                usage = usage_in(document)
+                if document.get("choices"):
+                    self._prices.learn(body, usage)
+            elif not response.is_success or content.lstrip()[:1] not in (b"", b"{"):
+                usage = Usage()  # it is no reply that broke off
+            return response, document
+        except _PassingError as fault:
+            usage = usage if fault.is_billed else Usage()
+            raise
+        finally:
+            budget.end(call, usage)
+
+    def _post(self, request: str, deadline: float | None) -> tuple[httpx.Response, bytes]:
+        began = time.monotonic()
+        end = min(began + self._service.timeout, deadline or float("inf"))
+        seconds = max(end - began, 0.001)
+        content, response = bytearray(), None
         try:
             with self._http.stream(
                 "POST",
                 self._url,
-                content=json.dumps(body),
+                content=request,
                 headers={"Content-Type": "application/json"},
                 timeout=httpx.Timeout(seconds, connect=min(seconds, _CONNECT_SECONDS)),
             ) as response:
@@ -125,21 +174,28 @@ class Transport:
                     if time.monotonic() > end:
                         raise httpx.ReadTimeout("")
         except httpx.ReadTimeout:
-            raise _PassingError(f"gave no answer in {seconds:.0f} s", final=LateError) from None
+            cause = f"gave no answer in {seconds:.0f} s"
+            raise _PassingError(cause, final=LateError, is_billed=True) from None
         except httpx.HTTPError as error:
             said = _shown(self._redactor.text(str(error) or type(error).__name__))
+            was_sent = isinstance(error, httpx.ReadError | httpx.RemoteProtocolError)
+            was_taken = was_sent and time.monotonic() - began > _TAKEN_SECONDS
             raise _PassingError(
-                f"at {self._url.netloc.decode()} can't be reached ({said})"
+                f"at {self._url.netloc.decode()} can't be reached ({said})",
+                is_billed=response.is_success if response else was_taken,
             ) from None
         return response, bytes(content)
 
     def _check(self, read: Response, response: httpx.Response) -> None:
         """HTTP 200 can hold an error, in three places."""
         choices = read.choices or []
+        # OpenRouter reports a model's own failure as an error, and says only here what it was.
+        native = str(choices[0].native_finish_reason or "") if choices else ""
+        if native and fault_of(httpx.codes.OK, native) is Fault.MODEL and choices[0].is_empty:
+            raise DeclinedError(f"The model gave no usable reply: {_shown(native)}.")
         for error in (read.error, *(choice.error for choice in choices)):
             if error:
-                status, said = describe(error)
-                raise self._fault(status or httpx.codes.BAD_GATEWAY, said, response)
+                raise self._fault(describe(error)[0] or httpx.codes.BAD_GATEWAY, error, response)
         if not choices:
             raise _PassingError("answered with no choices", final=ModelError)
         message, reason = choices[0].message, choices[0].finish_reason
@@ -147,22 +203,23 @@ class Transport:
             raise _PassingError("failed in the middle of its reply")
         if reason == "content_filter" or (message and message.refusal):
             said = _shown((message and message.refusal) or "its content filter")
-            raise RefusedError(f"The model refused: {said}.")
-        if reason != "length" and not (message and (message.text.strip() or message.tool_calls)):
-            raise _PassingError("answered with an empty reply", final=ModelError)
+            raise DeclinedError(f"The model refused: {said}.")
 
-    def _fault(self, status: int, said: str, response: httpx.Response) -> Exception:
-        wait = _retry_after(response)
+    def _fault(self, status: int, error: object, response: httpx.Response) -> Exception:
+        wait, said = _retry_after(response), describe(error)[1]
         cause = f"answered {status}" + (f" ({_shown(said)})" if said.strip() else "")
-        if status in (408, 429) or status >= 500 or (status == 402 and wait is not None):
-            return _PassingError(cause, wait)
         if httpx.codes.is_redirect(status):
             return UnavailableError(
                 f"The model service {cause}. The key never follows a redirect.",
                 "Set models.base_url to the final address.",
             )
-        kind = UnavailableError if status in _CURES else RefusedError
-        return kind(f"The model service {cause}.", _CURES.get(status, ""))
+        fault = fault_of(status, f"{said[:2000]} {details(error)}")
+        if fault is not Fault.SERVICE:
+            kind = DeclinedError if fault is Fault.MODEL else RefusedError
+            return kind(f"The model service {cause}.")
+        if status in (408, 429) or status >= 500 or (status == 402 and wait is not None):
+            return _PassingError(cause, wait)
+        return UnavailableError(f"The model service {cause}.", _CURES.get(status, ""))
 
 
 def _shown(text: str) -> str:
