@@ -3,14 +3,31 @@
 import json
 import shutil
 import sys
+import threading
 
 import pytest
 
-from support.model_server import COST, KEY, by_turn, calls, fails, model_server, says
+from stress_stack.report.places import Places
+from stress_stack.report.results import Results
+from support.model_server import COST, KEY, Raw, Says, by_turn, calls, fails, model_server, says
 from support.parcels import ANSWER, LABELS, PRICES, SHIPPING, Parcels
 from support.product import shared_folder, write
 
 SOLVE = f"cat > parcels/prices.py <<'END'\n{SHIPPING}END\n"
+BARE = {"bare": {"model": "made/up"}}
+# Like some real harnesses, it exits with 0 whatever its model says.
+ASKER = """
+    import json, os, sys, urllib.request
+    url, token, patience = sys.argv[1:]
+    body = json.dumps({"messages": [{"role": "user", "content": "Help."}]}).encode()
+    request = urllib.request.Request(f"{url}/chat/completions", body)
+    request.add_header("Authorization", f"Bearer {token}")
+    try:
+        reply = json.load(urllib.request.urlopen(request, timeout=float(patience)))
+        os.system(reply["choices"][0]["message"]["content"] or "true")
+    except OSError as error:
+        print(error)
+"""
 # What it looks for is spelt backwards, or it would find itself.
 SEARCHER = """
     import json, os, socket, sys
@@ -75,6 +92,20 @@ def latest(parcels):
     return {line["contender"]: line for line in lines(parcels)}
 
 
+def rates(summary):
+    found = {score["contender"]: score["overall"]["solve_rate"] for score in summary["scores"]}
+    return {name: rate and (rate["value"], rate["tasks"]) for name, rate in found.items()}
+
+
+def stored(parcels):
+    return json.loads((parcels.output / "evaluation.json").read_text())
+
+
+def shown(results):
+    scores = results.scoreboard.scores
+    return {s.contender: (s.overall.solve_rate.value, s.overall.solve_rate.tasks) for s in scores}
+
+
 def test_each_kind_of_ending_is_told_apart_and_a_second_run_adds_nothing(parcels):
     litter = "python -c 'import parcels.prices'; echo x > run.log; git status --short"
     harnesses = {
@@ -100,7 +131,7 @@ def test_each_kind_of_ending_is_told_apart_and_a_second_run_adds_nothing(parcels
     assert patch == (parcels.output / "tasks" / PRICES / "solution.diff").read_bytes()
     assert "M parcels/prices.py" in (parcels.output / by_name["right"]["transcript"]).read_text()
     scores = {score["contender"]: score["overall"] for score in summary["scores"]}
-    assert scores["broken"]["solve_rate"] is None
+    assert scores["broken"]["solve_rate"]["value"] == 0
     assert scores["wrong"]["solve_rate"]["value"] == 0
     assert "can't tell" in summary["proposal"]["reason"]
 
@@ -172,15 +203,187 @@ def test_a_model_is_held_to_the_budget_across_runs_and_its_key_is_written_nowher
     assert KEY not in first.out + first.err + refused.out + refused.err
 
 
-def test_a_refused_request_is_no_wrong_answer(parcels):
-    enter(parcels, {}, contenders={"bare": {"model": "made/up"}})
+def enter_asker(parcels, patience=60, **settings):
+    write(parcels.folder, {"kit/ask.py": ASKER})
+    command = ["python3", "kit/ask.py", "{base_url}", "{api_key}", str(patience)]
+    harness = {"command": command, "program": sys._base_executable}
+    contenders = {"asker": {"harness": "asker", "model": "made/up"}}
+    enter(parcels, {"asker": harness}, contenders=contenders, **settings)
+
+
+@pytest.fixture
+def silence():
+    """A step of the model server that answers only when the test is over."""
+    over = threading.Event()
+    yield lambda request: over.wait() and Raw(None)
+    over.set()
+
+
+def test_whatever_the_model_causes_stays_in_its_rate(parcels):
+    endings = {
+        "overflow": fails(400, "This model's maximum context length is 8192 tokens"),
+        "moderated": fails(403, "It requires moderation, and your input was flagged"),
+        "refusal": says("No.", finish_reason="content_filter"),
+        "empty": says(None),
+        "cut": says(None, finish_reason="length"),
+        "malformed": Raw(200, {"choices": [{"message": {"tool_calls": [{"id": "1"}]}}]}),
+        "rejected": fails(400, "invalid arguments in a tool call"),
+        "garbled": Says(None, (("bash", "{"),), "tool_calls"),
+    }
+    contenders = {name: {"model": name} for name in endings}
+    enter(parcels, {}, contenders=contenders, attempts=2)
+    asked = set()
+
+    def model(request):
+        name = request.body["model"]
+        if request.turn == 0 and name not in asked:
+            asked.add(name)
+            return calls("bash", command=SOLVE)
+        return says("") if request.turn and name == "garbled" else endings[name]
+
     with model_server() as server:
-        server.always = fails(400, "the prompt is too long")
-        evaluate(parcels, env=server.variables, status=1)
+        server.always = model
+        summary = evaluate(parcels, env=server.variables).json
+        again = evaluate(parcels, env=server.variables).json
+
+    assert rates(summary) == dict.fromkeys(endings, (0.5, 1))
+    assert "maximum context length" in latest(parcels)["overflow"]["reason"]
+    assert again["attempts"]["made"] == 0
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        fails(403, "Key limit exceeded (total limit)"),
+        fails(400, "Your credit balance is too low"),
+        Raw(200, {"choices": []}),
+        Raw(None),
+    ],
+    ids=["spent key", "empty account", "no choices", "hang-up"],
+)
+def test_an_attempt_that_the_service_cut_short_is_made_again_even_if_solved(parcels, fault):
+    settings = {"contenders": BARE, "controls": False, "where": 'symbol == "shipping"'}
+    parcels.spec(eval=settings, models={"retries": 0})
+    with model_server() as server:
+        server.script += [calls("bash", command=SOLVE), fault, says("I can't.")]
+        first = evaluate(parcels, env=server.variables, status=2).json
+        second = evaluate(parcels, env=server.variables).json
+
+    assert (rates(first), first["attempts"]["missing"]) == ({"bare": None}, 1)
+    assert rates(second) == {"bare": (0, 1)}
+
+
+def test_a_harness_that_hides_its_failures_is_judged_by_their_cause(parcels):
+    enter_asker(parcels)
+    with model_server() as server:
+        server.script += [fails(403, "Key limit exceeded"), fails(413, "too large")]
+        evaluate(parcels, env=server.variables, status=2)
+        summary = evaluate(parcels, env=server.variables).json
+
+    assert [line["outcome"] for line in lines(parcels)] == ["error", "unresolved"]
+    assert rates(summary) == {"asker": (0, 1)}
+
+
+@pytest.mark.parametrize(("patience", "timeout"), [(60, "3s"), (2, "1m")])
+def test_a_silent_service_is_no_verdict_and_is_not_free(parcels, silence, patience, timeout):
+    enter_asker(parcels, patience, timeout=timeout)
+    with model_server() as server:
+        server.script += [silence]
+        summary = evaluate(parcels, env=server.variables, status=2).json
 
     (line,) = lines(parcels)
-    assert (line["outcome"], line["resolved"]) == ("harness_failed", None)
-    assert "too long" in line["reason"]
+    assert (line["outcome"], line["calls"]) == ("error", 1)
+    assert line["cost"] == line["estimated_cost"] > 0
+    assert summary["cost"] == pytest.approx(line["cost"], abs=1e-6)
+    assert any("is an estimate" in note for note in summary["notes"])
+
+
+def test_a_harness_with_its_own_login_is_judged_by_its_last_words(parcels):
+    said = {"spent": "Credit balance is too low", "long": "API Error: 400 prompt is too long"}
+    enter(parcels, {name: shell(f"echo {text} >&2; exit 1") for name, text in said.items()})
+
+    summary = evaluate(parcels, "--network", "open", status=2).json
+
+    assert rates(summary) == {"spent": None, "long": (0, 1)}
+    again = evaluate(parcels, "--network", "open", "--contender", "long", "--retry", status=1)
+    assert any("--retry gave long another chance" in note for note in again.json["notes"])
+
+
+def test_scores_belong_to_the_service_that_gave_them(parcels):
+    settings = {"contenders": BARE, "controls": False, "where": 'symbol == "shipping"'}
+    with model_server() as able, model_server() as idle:
+        able.always = by_turn(calls("bash", command=SOLVE), says("Done."))
+        idle.always = says("No.")
+        seen = []
+        for server in (able, idle, able):
+            parcels.spec(eval=settings, models={"base_url": server.base_url})
+            summary = evaluate(parcels, env={"OPENROUTER_API_KEY": KEY}).json
+            seen.append((rates(summary)["bare"][0], summary["attempts"]["made"]))
+        parcels.spec(eval=settings)
+        evaluate(parcels, "--contender", "noop", env=idle.variables)
+
+    assert seen == [(1, 1), (0, 1), (1, 0)]
+    assert rates(stored(parcels)) == {"noop": (0, 1), "bare": (0, 1)}
+
+
+def test_an_edit_that_keeps_a_harness_the_same_size_makes_it_another(parcels):
+    enter(parcels, {"own": shell("true")}, harness_files=["kit"])
+    for text in ("terse", "tense"):
+        write(parcels.folder, {"kit/prompt.txt": text})
+        assert evaluate(parcels).json["attempts"]["made"] == 1
+
+
+def test_a_narrow_run_keeps_the_whole_comparison(parcels):
+    write(parcels.folder, {"idle.sh": "#!/bin/sh\n"})
+    (parcels.folder / "idle.sh").chmod(0o755)
+    enter(parcels, {"right": shell(SOLVE), "idle": {"command": ["./idle.sh"]}}, where="lines > 0")
+    whole = evaluate(parcels).json
+    assert rates(whole) == {"right": (0.5, 2), "idle": (0, 2)}
+
+    narrow = evaluate(parcels, "--contender", "right", "--task", PRICES).json
+    assert rates(narrow) == {"right": (1, 1)}
+    (parcels.folder / "idle.sh").unlink()
+    evaluate(parcels, "--contender", "right", "--where", 'symbol == "label"')
+
+    for key in ("tasks", "scores", "comparisons", "proposal"):
+        assert stored(parcels)[key] == whole[key]
+    assert "2 contenders on 2 tasks" in (parcels.output / "report.html").read_text()
+
+
+def test_the_report_shows_scores_only_of_tasks_as_they_are_now(tmp_path):
+    parcels = Parcels(tmp_path)
+    parcels.run()
+    enter(parcels, {"right": shell(SOLVE)}, where="lines > 0")
+    evaluate(parcels)
+    results = Results(Places(parcels.output))
+    assert shown(results) == {"right": (0.5, 2)}
+
+    parcels.spec(quotas={"total": 1, "prefer": []})
+    (kept,) = parcels.run()["task_ids"]
+    assert shown(results) == {"right": (kept == PRICES, 1)}
+    assert "1 contender on 1 task," in (parcels.output / "report.html").read_text()
+
+    parcels.spec(sandbox={"backend": "bubblewrap", "memory": "1500MiB"})
+    assert sorted(parcels.run()["task_ids"]) == [LABELS, PRICES]
+    assert shown(results) == {}
+    assert "These tasks have no scores" in (parcels.output / "report.html").read_text()
+    enter(parcels, {"right": shell(SOLVE)})
+    assert evaluate(parcels).json["attempts"]["made"] == 1
+    assert "no scores for 1 task" in (parcels.output / "report.html").read_text()
+
+
+@pytest.mark.parametrize("name", ["results.jsonl", "attempts", "attempts/noop"])
+def test_nothing_is_written_through_a_link_in_the_output(parcels, name):
+    write(parcels.folder, {f"mine/{PRICES}/1/notes": "{mine"})
+    notes = parcels.folder / "mine" / PRICES / "1/notes"
+    before = notes.read_bytes()
+    (parcels.output / name).parent.mkdir(exist_ok=True)
+    (parcels.output / name).symlink_to(notes if name == "results.jsonl" else notes.parents[2])
+
+    refused = evaluate(parcels, "--contender", "noop", "--task", PRICES, status=2)
+
+    assert "is a link" in refused.err
+    assert notes.read_bytes() == before
 
 
 def test_a_harness_that_carries_the_project_is_not_run(parcels):
@@ -190,7 +393,7 @@ def test_a_harness_that_carries_the_project_is_not_run(parcels):
     evaluate(parcels, status=1)
 
     (line,) = lines(parcels)
-    assert line["outcome"] == "harness_failed"
+    assert (line["outcome"], line["resolved"]) == ("harness_failed", None)
     assert "holds a copy of the answer, site/parcels/prices.py" in line["reason"]
 
 

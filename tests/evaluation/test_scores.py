@@ -14,7 +14,12 @@ from stress_stack.evaluation.scores import comparisons_of, scores_of
 from stress_stack.spec.loading import load_spec
 from stress_stack.store.objects import Objects
 
-MARKS = {"+": Outcome.RESOLVED, "-": Outcome.UNRESOLVED, "!": Outcome.HARNESS_FAILED}
+MARKS = {
+    "+": {"outcome": Outcome.RESOLVED, "resolved": True},
+    "-": {"outcome": Outcome.UNRESOLVED, "resolved": False},
+    "!": {"outcome": Outcome.HARNESS_FAILED, "resolved": False},
+    "?": {"outcome": Outcome.ERROR, "resolved": None},
+}
 SPEC = """\
 version: 1
 roles:
@@ -34,7 +39,7 @@ def attempts(contender, marks, cost=1.0):
     blank = dict.fromkeys((field.name for field in fields(Attempt)), "")
     own = {"contender": contender, "cost": cost, "seconds": 1.0}
     return [
-        Attempt(**blank | own | {"task": str(at), "source": f"s{at % 2}", "outcome": MARKS[mark]})
+        Attempt(**blank | own | {"task": str(at), "source": f"s{at % 2}"} | MARKS[mark])
         for at, word in enumerate(marks.split())
         for mark in word
     ]
@@ -59,11 +64,11 @@ def test_repeating_attempts_does_not_narrow_the_interval():
     assert once.overall.solve_rate == often.overall.solve_rate
 
 
-def test_a_score_leaves_out_harness_failures():
-    (score,) = scores_of(attempts("a", "+-! --- !!! +++"))
+def test_a_score_counts_harness_failures_and_leaves_out_errors():
+    (score,) = scores_of(attempts("a", "+!? -!! ??? +++"))
 
     assert (score.overall.solve_rate.value, score.overall.solve_rate.tasks) == (0.5, 3)
-    assert score.overall.outcomes["harness_failed"] == 4
+    assert score.overall.outcomes["harness_failed"] == 3
     assert [(e.value, e.tasks) for e in score.pass_at.values()] == [(0.5, 3), (0.6667, 3), (0.5, 2)]
     assert score.by["source"]["s1"].solve_rate.tasks == 2
 
@@ -104,7 +109,7 @@ def test_the_cheapest_leader_is_proposed_in_a_diff_that_applies(tmp_path, newlin
     [
         ("+++++ " * 5, "----- " * 5),
         ("+ + + + + + - - -", "- - - - - - + + +"),
-        ("+!!! " * 9, "+- " * 9),
+        ("+!!! " * 9, "+--- " * 9),
     ],
     ids=["few tasks", "a small gap", "a lead that rests on crashes"],
 )

@@ -6,9 +6,10 @@ from pathlib import Path
 from stress_stack.cli.console import from_here, table
 from stress_stack.domain.prose import counted
 from stress_stack.evaluation.results import CONTROLS, RESULTS, Outcome
-from stress_stack.evaluation.running import PROPOSAL, Evaluation
+from stress_stack.evaluation.running import PROPOSAL
 from stress_stack.evaluation.scores import GROUPINGS, Comparison, Score
 from stress_stack.evaluation.statistics import Estimate
+from stress_stack.evaluation.summary import Evaluation
 
 _MOST_GROUPS = 12
 _COLUMNS = {

@@ -9,20 +9,30 @@ from pathlib import Path
 
 from stress_stack.agents.models.budget import Budget, Usage
 from stress_stack.agents.models.client import ModelClient
-from stress_stack.agents.models.errors import ModelError, UnavailableError
+from stress_stack.agents.models.errors import DeclinedError, ModelError, UnavailableError
+from stress_stack.agents.models.faults import tells_of_outage
 from stress_stack.agents.models.proxy import Proxy
 from stress_stack.agents.redaction import Redactor
 from stress_stack.domain.errors import CancelledError, SandboxError
 from stress_stack.evaluation.arena import Arena, Door, Work, brief_of
 from stress_stack.evaluation.contenders import Contender, files_in
 from stress_stack.evaluation.exam import Exam
-from stress_stack.evaluation.results import FORMAT_VERSION, NOOP, Attempt, Outcome, folder_of
+from stress_stack.evaluation.results import (
+    FORMAT_VERSION,
+    NOOP,
+    Attempt,
+    Outcome,
+    folder_of,
+    own_path,
+)
 from stress_stack.evaluation.transcript import Transcript
 from stress_stack.store.atomic import remove, write_atomically
 from stress_stack.tasks.grading import Grade, judge
 
 _PATCH = "patch.diff"
 _TRANSCRIPT = "transcript.jsonl"
+_MOST_LOST = 0.1
+"""The share of its time that the service may take from an attempt which then runs out of it."""
 
 
 @dataclass(frozen=True)
@@ -62,29 +72,38 @@ class Invigilator:
         with self._proxy(contender, transcript) as (proxy, door):
             try:
                 work = self._arena.attempt(exam, contender, door)
+                if proxy:
+                    proxy.close(cancel=self._arena.cancel)
                 grade = self._grade(turn, work)
             except (CancelledError, SandboxError) as error:
                 # It is still recorded, or what it cost would be forgotten.
                 trouble = error.cause
         spent = proxy.spent if proxy else self._own_account(work)
-        refusal = proxy.failure if proxy else None
-        outcome, reason = _outcome(work, grade, trouble, refusal)
         redactor = Redactor.of_user(contender.harness.secrets)
+        outage = proxy.outage if proxy else _own_outage(contender, work, redactor)
+        # This comes before the grade. To keep the successes among the attempts that were cut
+        # short, and make only the others again, would raise the rate.
+        trouble = outage.cause if outage else trouble or _delay(contender, work, proxy)
+        if trouble or grade is None:
+            outcome, reason = Outcome.ERROR, trouble
+        else:
+            outcome, reason = _verdict(work, grade, proxy.failure if proxy else None)
         folder = self._keep(turn, work, grade, transcript, redactor)
         attempt = replace(
             attempt,
             outcome=outcome,
-            resolved=outcome is Outcome.RESOLVED if outcome.is_verdict else None,
+            resolved=outcome is Outcome.RESOLVED if outcome is not Outcome.ERROR else None,
             reason=redactor.text(reason),
             seconds=round(work.seconds, 2),
             cost=None if spent.unpriced and not spent.cost else round(spent.cost, 9),
             calls=spent.calls,
             prompt_tokens=spent.prompt_tokens,
             completion_tokens=spent.completion_tokens,
+            estimated_cost=round(spent.estimated, 9),
             patch=f"{folder}/{_PATCH}",
             transcript=f"{folder}/{_TRANSCRIPT}",
         )
-        return Made(attempt, refusal if outcome is Outcome.ERROR and grade else None)
+        return Made(attempt, outage)
 
     def _files_of(self, contender: Contender) -> list[Path]:
         if contender.name not in self._lent:
@@ -128,7 +147,7 @@ class Invigilator:
             "harness.log": redactor.clean(work.log),
             "grade.log": redactor.clean(grade.log.encode(errors="replace") if grade else b""),
         }
-        remove(self._output / folder)
+        remove(own_path(self._output, folder))
         for name, content in files.items():
             write_atomically(self._output / folder / name, content)
         return folder
@@ -161,18 +180,32 @@ class Invigilator:
             completion_tokens=0,
             patch=None,
             transcript=None,
+            service=contender.service,
+            limits=turn.exam.limits,
         )
 
 
-def _outcome(
-    work: Work, grade: Grade | None, trouble: str, refusal: ModelError | None
-) -> tuple[Outcome, str]:
-    if grade is None:
-        return Outcome.ERROR, trouble
+def _own_outage(contender: Contender, work: Work, redactor: Redactor) -> ModelError | None:
+    if contender.is_online and tells_of_outage(work.failure):
+        said = redactor.text(work.failure).rstrip(".")
+        return UnavailableError(f"The service of {contender.name} failed: {said}.")
+    return None
+
+
+def _delay(contender: Contender, work: Work, proxy: Proxy | None) -> str:
+    """Why it ended early, if a slow service is to blame."""
+    if proxy and work.timed_out and proxy.lost_seconds > _MOST_LOST * contender.seconds:
+        return f"The time of {contender.name} ran out while the model service gave no answer."
+    if proxy and not work.timed_out and proxy.kept_waiting:
+        return f"The harness of {contender.name} gave up waiting for the model service."
+    return ""
+
+
+def _verdict(work: Work, grade: Grade, refusal: ModelError | None) -> tuple[Outcome, str]:
     if grade.resolved:
         return Outcome.RESOLVED, grade.reason
-    if isinstance(refusal, UnavailableError):
-        return Outcome.ERROR, refusal.cause
+    if isinstance(refusal, DeclinedError):
+        return Outcome.UNRESOLVED, f"{refusal.cause.rstrip('.')}; {grade.reason}"
     if refusal:
         return Outcome.HARNESS_FAILED, refusal.cause
     if work.timed_out:

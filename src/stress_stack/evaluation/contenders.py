@@ -2,17 +2,21 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from importlib.resources import files
 from pathlib import Path
 
 from stress_stack.agents.harnesses.catalogue import find_program, harness_named
 from stress_stack.agents.harnesses.launch import can_use_proxy, needs_proxy
 from stress_stack.agents.models.keys import key_file
+from stress_stack.agents.models.service import base_url
 from stress_stack.agents.routes import Route, route_of
-from stress_stack.domain.errors import InputError, SpecError
+from stress_stack.domain.errors import InputError, SpecError, StressStackError
 from stress_stack.evaluation.luggage import Luggage, Start, luggage_for
-from stress_stack.evaluation.results import CONTROLS, NOOP, ORACLE
+from stress_stack.evaluation.results import CONTROLS, NOOP, ORACLE, Attempt
 from stress_stack.sandbox.guest import place_of
 from stress_stack.spec.agent_keys import Choice, Harness
 from stress_stack.spec.loading import LoadedSpec
@@ -25,6 +29,8 @@ REFERENCE = "/opt/reference"
 _LOOP = Harness(
     command=("python3", "-I", "-S", f"{SCRIPTS}/attempt/loop.py", "{base_url}", "{api_key}")
 )
+_ROUTING = re.compile(r"(URL|BASE|HOST|ENDPOINT|MODEL)$", re.IGNORECASE)
+"""The names of the variables, among a harness's secrets, that say who answers."""
 _CONTROLS = {
     NOOP: Harness(command=("true",)),
     ORACLE: Harness(command=("sh", f"{REFERENCE}/apply.sh")),
@@ -42,6 +48,10 @@ class Contender:
     seconds: int = 600
     setup: str = ""
     """A digest of all that could change its results. Attempts with another don't count."""
+    earlier_setup: str = ""
+    """That digest as 0.1 took it."""
+    service: str | None = None
+    """A digest of the address that the proxy asks."""
 
     @property
     def is_control(self) -> bool:
@@ -72,13 +82,31 @@ def contenders_of(loaded: LoadedSpec, names: Sequence[str], private: Private) ->
     chosen = names or (*(CONTROLS if wanted.controls else ()), *wanted.contenders)
     if not chosen:
         raise SpecError("The spec has no contenders.", "Name some under eval.contenders.")
-    found = [_contender(loaded, name) for name in known if name in chosen]
+    found = [_contender(loaded, name, wanted.network) for name in known if name in chosen]
     for contender in found:
         _check_luggage(contender, private)
     return found
 
 
-def _contender(loaded: LoadedSpec, name: str) -> Contender:
+def variants_of(loaded: LoadedSpec, name: str) -> list[Contender]:
+    """A contender that this run leaves out, with each `--network` under which it could run here."""
+    found = []
+    for network in ("proxy", "open"):
+        with suppress(StressStackError, OSError):
+            found.append(_contender(loaded, name, network))
+    return found
+
+
+def is_routed_as(loaded: LoadedSpec, line: Attempt) -> bool:
+    """All that can be told of a contender whose harness is not installed here, or not trusted."""
+    route = route_of(loaded.spec, loaded.spec.eval.contenders[line.contender])
+    with suppress(StressStackError):
+        if line.service not in (None, _service(loaded)):
+            return False
+    return route is not None and route.same_as(Route(line.harness, line.model))
+
+
+def _contender(loaded: LoadedSpec, name: str, network: str) -> Contender:
     spec = loaded.spec
     route = route_of(spec, spec.eval.contenders.get(name, Choice()))
     if name in CONTROLS and route is None:
@@ -87,7 +115,7 @@ def _contender(loaded: LoadedSpec, name: str) -> Contender:
         raise SpecError(f"eval.contenders.{name} has a control's name.", "Give it another.")
     if route is None:
         raise SpecError(f"eval.contenders.{name} is empty.", "Give it a tier, harness or model.")
-    is_online = spec.eval.network == "open"
+    is_online = network == "open"
     if is_online:
         require_trust(loaded, "eval.network")
     harness, luggage = _LOOP, _own(_LOOP)
@@ -97,6 +125,8 @@ def _contender(loaded: LoadedSpec, name: str) -> Contender:
     is_proxied = can_use_proxy(harness) and bool(route.model or needs_proxy(harness))
     contender = Contender(name, route, harness, luggage, is_proxied, is_online, spec.eval.timeout)
     _check_reach(contender)
+    earlier, service = _earlier_setup(loaded, contender), _service(loaded) if is_proxied else None
+    contender = replace(contender, earlier_setup=earlier, service=service)
     return replace(contender, setup=_setup(loaded, contender))
 
 
@@ -160,8 +190,28 @@ def _check_luggage(contender: Contender, private: Private) -> None:
             )
 
 
+def _service(loaded: LoadedSpec) -> str:
+    """An address may be private, and results are shared."""
+    return hashlib.sha256(base_url(loaded).encode()).hexdigest()[:12]
+
+
 def _setup(loaded: LoadedSpec, contender: Contender) -> str:
-    """An installation counts by its files' sizes, which an upgrade changes and a move does not."""
+    routing = {name: value for name, value in contender.secrets.items() if _ROUTING.search(name)}
+    image = loaded.spec.stages.container.base_image
+    digest = hashlib.sha256(encode([contender.earlier_setup, contender.service, routing, image]))
+    if not contender.route.harness:
+        digest.update(files("stress_stack.evaluation.scripts").joinpath("loop.py").read_bytes())
+    for folder in filter(Path.is_dir, contender.luggage.files):
+        for path in sorted(files_in(folder)):
+            # A link is lent as a link, and a pipe would never end.
+            if path.is_file() and not path.is_symlink():
+                with suppress(PermissionError), path.open("rb") as file:
+                    digest.update(hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()[:12]
+
+
+def _earlier_setup(loaded: LoadedSpec, contender: Contender) -> str:
+    """Stored attempts are found by this, so what it takes in must not change."""
     route = contender.route
     described = harness_named(loaded.spec, route.harness) if route.harness else _LOOP
     settings = (route.harness, route.model, contender.is_online, contender.seconds)

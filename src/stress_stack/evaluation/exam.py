@@ -11,6 +11,7 @@ from stress_stack.domain.errors import InputError
 from stress_stack.domain.files import Layout
 from stress_stack.domain.testing import RunRequest
 from stress_stack.environment.testbed import REQUEST
+from stress_stack.evaluation.results import Attempt
 from stress_stack.languages.registry import language
 from stress_stack.spec.expressions import parse_predicate
 from stress_stack.spec.fields import TASK_FIELDS
@@ -46,6 +47,15 @@ class Exam:
             entry for entry in files.items() if entry[0].partition("/")[0] in _DECISIVE
         )
         return hashlib.sha256(encode(decisive)).hexdigest()[:12]
+
+    @property
+    def limits(self) -> tuple[int, ...]:
+        record = self.task.record
+        return record.environment.memory, record.environment.processes, record.timeout
+
+    def is_task_of(self, line: Attempt) -> bool:
+        """Whether that attempt was made at this task as it is now."""
+        return line.task_digest == self.digest and line.limits in (None, self.limits)
 
     @cached_property
     def input(self) -> Tree:

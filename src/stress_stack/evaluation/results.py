@@ -3,15 +3,18 @@
 import fcntl
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 from threading import Lock
 
+from stress_stack.agents.models.faults import Fault, fault_of, tells_of_outage
 from stress_stack.domain.errors import InputError
-from stress_stack.store.values import encode, typed
+from stress_stack.store.atomic import write_atomically
+from stress_stack.store.values import encode, readable, typed
+from stress_stack.tasks.task import read_document
 
 FORMAT_VERSION = 1
 RESULTS = "results.jsonl"
@@ -19,18 +22,16 @@ ATTEMPTS = "attempts"
 ORACLE = "oracle"
 NOOP = "noop"
 CONTROLS = (ORACLE, NOOP)
+_SETUPS = f"{ATTEMPTS}/setups.json"
+_STATUS = re.compile(r"The model service answered (\d{3})(.*)", re.DOTALL)
 
 
 class Outcome(StrEnum):
     RESOLVED = "resolved"
     UNRESOLVED = "unresolved"
     TIMED_OUT = "timed_out"  # and what it had done by then does not resolve the task
-    HARNESS_FAILED = "harness_failed"  # likewise, but no verdict on the model
+    HARNESS_FAILED = "harness_failed"  # likewise
     ERROR = "error"  # ours, the service's or the budget's; the next run tries again
-
-    @property
-    def is_verdict(self) -> bool:
-        return self not in (Outcome.HARNESS_FAILED, Outcome.ERROR)
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Attempt:
     """From 1."""
     outcome: Outcome
     resolved: bool | None
+    """None if no rate counts it: it ended in an error, or its harness was not started."""
     reason: str
     harness: str | None
     model: str | None
@@ -64,6 +66,16 @@ class Attempt:
     patch: str | None
     """From the output folder, as is `transcript`."""
     transcript: str | None
+    estimated_cost: float = 0
+    """The part of `cost` that is our estimate, for calls that gave no answer."""
+    service: str | None = None
+    """A digest of the address that the proxy asked."""
+    limits: tuple[int, ...] | None = None
+    """The task's memory, processes and time. None if they were not recorded."""
+
+    @property
+    def is_verdict(self) -> bool:
+        return self.resolved is not None
 
     @property
     def slot(self) -> "Slot":
@@ -74,13 +86,30 @@ class Attempt:
 type Slot = tuple[str, str, str, str, int]
 
 
+@dataclass(frozen=True)
+class _Setups:
+    """0.1 took a setup's digest of fewer inputs. This has what each of those now stands for."""
+
+    format_version: int
+    setups: dict[str, str]
+
+
 class Ledger:
     """Safe to share between threads."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, output: Path) -> None:
+        self._output = output
+        self._path = output / RESULTS
         self._lock = Lock()
-        self.lines = read_results(path)
+        self.lines = attempts_in(output)
+
+    def adopt(self, setups: Mapping[str, str]) -> None:
+        """Let the attempts with each earlier digest stand for today's, and never for another."""
+        stored = {line.setup for line in self.lines}
+        if new := {earlier: setup for earlier, setup in setups.items() if earlier in stored}:
+            known = _Setups(FORMAT_VERSION, _setups_in(self._output) | new)
+            write_atomically(own_path(self._output, _SETUPS), readable(known))
+            self.lines = attempts_in(self._output)
 
     def add(self, attempt: Attempt) -> None:
         with self._lock, self._path.open("ab") as file:
@@ -90,13 +119,14 @@ class Ledger:
 
 @contextmanager
 def open_ledger(output: Path) -> Iterator[Ledger]:
-    path = output / RESULTS
+    path = own_path(output, RESULTS)
+    own_path(output, ATTEMPTS)
     with path.open("a+b") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise InputError(f"Another `eval` is running on {output}.", "Wait for it.") from None
-        ledger = Ledger(path)
+        ledger = Ledger(output)
         whole, newline, rest = path.read_bytes().rpartition(b"\n")
         if _is_cut_short(rest):
             file.truncate(len(whole + newline))
@@ -104,6 +134,23 @@ def open_ledger(output: Path) -> Iterator[Ledger]:
             file.write(b"\n")
             file.flush()
         yield ledger
+
+
+def own_path(output: Path, name: str) -> Path:
+    """An output folder may come with a clone, and its links could lead anywhere."""
+    for part in (Path(name), *Path(name).parents[:-1]):
+        if (output / part).is_symlink():
+            raise InputError(
+                f"{output / part} is a link, and `eval` writes through none.",
+                "Remove it, or put what it leads to in its place.",
+            )
+    return output / name
+
+
+def attempts_in(output: Path) -> list[Attempt]:
+    setups = _setups_in(output)
+    lines = read_results(output / RESULTS) if (output / RESULTS).is_file() else []
+    return [replace(a, setup=setups[a.setup]) if a.setup in setups else a for a in lines]
 
 
 def read_results(path: Path) -> list[Attempt]:
@@ -135,7 +182,25 @@ def _parsed(line: bytes, place: str) -> Attempt:
             f"{place} has format {version}, and this stress-stack reads up to {FORMAT_VERSION}.",
             "Upgrade stress-stack.",
         )
-    return typed(Attempt, data)
+    return _attributed(typed(Attempt, data))
+
+
+def _attributed(line: Attempt) -> Attempt:
+    """0.1 gave no verdict on a failure, whoever caused it. Its reason says who did."""
+    if line.outcome is not Outcome.HARNESS_FAILED or line.is_verdict or line.patch is None:
+        return line
+    if answered := _STATUS.match(line.reason):
+        is_outage = fault_of(int(answered[1]), answered[2]) is Fault.SERVICE
+    elif line.reason.startswith("The model service"):
+        is_outage = "an empty reply" not in line.reason
+    else:
+        is_outage = line.network == "open" and not line.calls and tells_of_outage(line.reason)
+    return replace(line, outcome=Outcome.ERROR) if is_outage else replace(line, resolved=False)
+
+
+def _setups_in(output: Path) -> dict[str, str]:
+    path = output / _SETUPS
+    return read_document(path, _Setups).setups if path.is_file() else {}
 
 
 def _is_cut_short(last_line: bytes) -> bool:

@@ -47,7 +47,7 @@ class Comparison:
     p_value: float
     """Corrected for the number of comparisons."""
     apart: bool
-    """The gap is beyond luck, and stays so if the leader's harness failures count against it."""
+    """The gap is beyond luck."""
 
 
 def scores_of(attempts: Sequence[Attempt]) -> list[Score]:
@@ -63,13 +63,10 @@ def comparisons_of(attempts: Sequence[Attempt]) -> list[Comparison]:
         if (gaps := _gaps(shares[one], shares[other]))
     ]
     plain = [_gaps(shares[better], shares[worse]) for better, worse in pairs]
-    # A harness that crashes on the hard tasks must not win by that.
-    harsh = [_gaps(_shares(own[better], harshly=True), shares[worse]) for better, worse in pairs]
     p_values = statistics.holm([statistics.p_value(gaps) for gaps in plain])
-    harsh_p_values = statistics.holm([statistics.p_value(g) if sum(g) > 0 else 1 for g in harsh])
     return [
-        Comparison(*pair, statistics.difference(gaps), p, max(p, harsh_p) < statistics.LEVEL)
-        for pair, gaps, p, harsh_p in zip(pairs, plain, p_values, harsh_p_values, strict=True)
+        Comparison(*pair, statistics.difference(gaps), p, p < statistics.LEVEL)
+        for pair, gaps, p in zip(pairs, plain, p_values, strict=True)
     ]
 
 
@@ -90,7 +87,7 @@ def _score(attempts: Sequence[Attempt]) -> Score:
 
 
 def _figures(attempts: Sequence[Attempt]) -> Figures:
-    judged = [attempt for attempt in attempts if attempt.outcome.is_verdict]
+    judged = [attempt for attempt in attempts if attempt.is_verdict]
     costs = [attempt.cost for attempt in judged if attempt.cost is not None]
     counts = Counter(attempt.outcome for attempt in attempts)
     return Figures(
@@ -101,21 +98,17 @@ def _figures(attempts: Sequence[Attempt]) -> Figures:
     )
 
 
-def _tallies(attempts: Iterable[Attempt], harshly: bool = False) -> dict[str, tuple[int, int]]:
+def _tallies(attempts: Iterable[Attempt]) -> dict[str, tuple[int, int]]:
     """For each task, how many attempts count and how many of those resolved it."""
-    counted = (
-        attempt
-        for attempt in attempts
-        if attempt.outcome.is_verdict or (harshly and attempt.outcome is Outcome.HARNESS_FAILED)
-    )
+    counted = (attempt for attempt in attempts if attempt.is_verdict)
     return {
         task: (len(own), sum(attempt.outcome is Outcome.RESOLVED for attempt in own))
         for task, own in _grouped(counted, attrgetter("task")).items()
     }
 
 
-def _shares(attempts: Iterable[Attempt], harshly: bool = False) -> dict[str, float]:
-    return {task: solved / made for task, (made, solved) in _tallies(attempts, harshly).items()}
+def _shares(attempts: Iterable[Attempt]) -> dict[str, float]:
+    return {task: solved / made for task, (made, solved) in _tallies(attempts).items()}
 
 
 def _gaps(one: dict[str, float], other: dict[str, float]) -> list[float]:

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from stress_stack.engine.events import RunRecord
-from stress_stack.evaluation.proposal import Proposal
-from stress_stack.evaluation.scores import Comparison, Score
+from stress_stack.evaluation.summary import Evaluation, current_summary
 from stress_stack.report.facts import (
     Facts,
     Module,
@@ -43,17 +42,6 @@ class Shipped:
 
 
 @dataclass(frozen=True)
-class Scoreboard:
-    tasks: int
-    cost: float
-    scores: tuple[Score, ...]
-    comparisons: tuple[Comparison, ...]
-    proposal: Proposal
-    unsound: dict[str, str]
-    notes: tuple[str, ...]
-
-
-@dataclass(frozen=True)
 class _Selection:
     funnel: Funnel
     unmet: tuple[Shortfall, ...] = ()
@@ -66,10 +54,11 @@ class Results:
         self.places = places
         self._kept: dict[tuple[Path, object], tuple[str, Any]] = {}
 
-    def read[T](self, path: Path | None, reader: Callable[[Path], T]) -> T | None:
+    def read[T](self, path: Path | None, reader: Callable[[Path], T], *others: Path) -> T | None:
+        """`others` are the files besides `path` on which the reader depends."""
         if path is None or not path.is_file():
             return None
-        now, kept = stamp([path]), self._kept.get((path, reader))
+        now, kept = stamp([path, *others]), self._kept.get((path, reader))
         if kept is None or kept[0] != now:
             kept = self._kept[path, reader] = (now, reader(path))
         return cast("T", kept[1])
@@ -79,8 +68,8 @@ class Results:
         return self.read(self.places.index, _shipped)
 
     @property
-    def scoreboard(self) -> Scoreboard | None:
-        return self.read(self.places.evaluation, _scoreboard)
+    def scoreboard(self) -> Evaluation | None:
+        return self.read(self.places.evaluation, current_summary, self.places.index)
 
     @property
     def saved(self) -> Facts:
@@ -118,7 +107,3 @@ class Results:
 def _shipped(path: Path) -> Shipped:
     selection = read_document(path, _Selection)
     return Shipped(load_index(path.parent).tasks, selection.funnel, selection.unmet)
-
-
-def _scoreboard(path: Path) -> Scoreboard:
-    return read_document(path, Scoreboard)

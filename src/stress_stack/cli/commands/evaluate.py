@@ -33,7 +33,7 @@ def evaluate(
     max_cost: Annotated[float | None, typer.Option(help="The budget in dollars.")] = None,
     network: Annotated[str | None, typer.Option(help="proxy, or open.")] = None,
     retry: Annotated[
-        bool, typer.Option("--retry", help="Repeat the attempts whose harness failed.")
+        bool, typer.Option("--retry", help="Repeat the attempts whose harness or control failed.")
     ] = False,
     backend: Backend = None,
     jobs: Jobs = None,
