@@ -10,7 +10,7 @@ from stress_stack.workflow.pull import NotReadyError, merge_pull
 from stress_stack.workflow.pull.description import with_section
 from stress_stack.workflow.pull.media import BRANCH
 from support.gated import Hosted
-from support.github import TOKEN, WEB, serving
+from support.github import TOKEN, WEB, Answer, serving
 from support.product import write
 
 PNG = b"\x89PNG\r\n\x1a\n\0"
@@ -147,3 +147,37 @@ def test_a_section_is_replaced_whatever_it_held(content, has_orphan):
     assert with_section(with_section(theirs, "a", content), "a", "new") == (
         f"{theirs}\n\n{MARKS[0]}\n\nnew\n\n{MARKS[1]}"
     )
+
+
+def test_a_fine_grained_token_reads_checks_through_actions(shop, github):
+    def denied(permission):
+        said = {"message": "Resource not accessible by personal access token"}
+        return Answer(403, said, {"X-Accepted-GitHub-Permissions": f"{permission}=read"})
+
+    def state(status, ending, jobs):
+        runs = [{"id": n, "workflow_id": 7, "name": "CI", "conclusion": ending} for n in (2, 1)]
+        listed = [{"name": "tests", "status": "completed", "conclusion": each} for each in jobs]
+        github.broken["actions/runs"] = Answer(200, {"workflow_runs": runs})
+        github.broken["actions/runs/2/jobs"] = Answer(200, {"jobs": listed})
+        found = shop.cli("pr", "status", "--json", status=status).json
+        return found["blockers"] + found["pending"]
+
+    head = shop.open().head
+    github.broken = {"check-runs": denied("checks"), "actions/runs": denied("actions")}
+    assert 'the permission "Actions: read"' in shop.cli("pr", "status", status=2).err
+    assert f"head_sha={head}" in github.requests[-1].path
+    assert state(1, "failure", ["failure"]) == ["tests failed"]
+    assert state(1, "startup_failure", []) == ["CI failed"]
+    assert state(3, None, ["success"]) == ["CI is running"]
+    github.pulls[1]["mergeable_state"] = "unstable"
+    assert "this token can't read" in state(3, "success", ["success"])[0]
+    assert "not ready" in shop.cli("pr", "merge", status=1).out
+    github.pulls[1]["mergeable_state"] = "clean"
+    assert state(0, "success", ["success"]) == []
+    for answer, cure in (
+        (denied("statuses"), '"Commit statuses: read"'),
+        (Answer(403, {}), "read its commit statuses"),
+        (Answer(401, {"message": "Bad credentials"}), "expired"),
+    ):
+        github.broken["/status"] = answer
+        assert cure in shop.cli("pr", "status", status=2).err

@@ -25,6 +25,13 @@ _HEADERS = {
     "X-GitHub-Api-Version": "2022-11-28",
 }
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
+_VARIABLES = "GH_TOKEN or GITHUB_TOKEN"
+_PERMISSIONS = {"statuses": "Commit statuses"}
+_READ = {
+    r"/check-runs$": "checks",
+    r"/commits/\w+/status$": "commit statuses",
+    r"/actions/runs(/\d+/jobs)?$": "Actions",
+}
 
 
 class GitHubError(StressStackError):
@@ -33,6 +40,10 @@ class GitHubError(StressStackError):
 
 class GoneError(GitHubError):
     """There is no such thing, or none that this token may see."""
+
+
+class DeniedError(GitHubError):
+    """The token is good, and lacks a permission."""
 
 
 @dataclass(frozen=True)
@@ -142,13 +153,26 @@ class Client:
         if status in (HTTPStatus.OK, HTTPStatus.CREATED, HTTPStatus.NOT_MODIFIED):
             return response
         cause = f"it answered {status} {self._shown(_message(response))}".strip() + "."
-        cure = "GH_TOKEN or GITHUB_TOKEN must be able to read its pull requests and issues."
-        if response.request.method != "GET":
-            is_denied = status <= HTTPStatus.NOT_FOUND
-            cure = "GH_TOKEN or GITHUB_TOKEN must be able to write to it." if is_denied else ""
+        cure = self._cure(response)
         if status in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE):
             raise GoneError(cause, cure)
-        raise GitHubError(cause, cure)
+        raise (DeniedError if status == HTTPStatus.FORBIDDEN else GitHubError)(cause, cure)
+
+    def _cure(self, response: httpx.Response) -> str:
+        status, request = response.status_code, response.request
+        if status == HTTPStatus.UNAUTHORIZED and self._token:
+            return f"The token in {_VARIABLES} is wrong, expired or revoked. Set a new one."
+        if status == HTTPStatus.FORBIDDEN and "x-github-sso" in response.headers:
+            return f"Authorize the token in {_VARIABLES} for the organization's single sign-on."
+        if status > HTTPStatus.NOT_FOUND:
+            return ""
+        if status == HTTPStatus.FORBIDDEN and (needed := _permissions(response)):
+            return f"Give the token in {_VARIABLES} the permission {self._shown(needed)}."
+        if request.method != "GET":
+            return f"{_VARIABLES} must be able to write to it."
+        path = request.url.path
+        what = next((name for part, name in _READ.items() if re.search(part, path)), None)
+        return f"{_VARIABLES} must be able to read its {what or 'pull requests and issues'}."
 
     def _shown(self, text: str) -> str:
         text = text.replace(self._token, "***") if self._token else text
@@ -179,6 +203,20 @@ def _message(response: httpx.Response) -> str:
         return ": ".join(map(str, (message, *details)))
     except (ValueError, KeyError, TypeError, RecursionError):
         return ""
+
+
+def _permissions(response: httpx.Response) -> str:
+    """GitHub lists the sets that would do, as in `issues=read,contents=read; statuses=read`."""
+    sets = response.headers.get("x-accepted-github-permissions", "").split(";")
+    named = (re.findall(r"(\w+)=(read|write|admin)", each) for each in sets)
+    return ", or ".join(
+        " and ".join(
+            f'"{_PERMISSIONS.get(n, n.replace("_", " ").capitalize())}: {level}"'
+            for n, level in each
+        )
+        for each in named
+        if each
+    )
 
 
 def _rate_limit_wait(response: httpx.Response, attempt: int) -> float | None:

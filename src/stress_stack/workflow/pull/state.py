@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass
 from typing import Literal
 
+from stress_stack.environment.pulls.client import DeniedError
 from stress_stack.workflow.pull import wire
 from stress_stack.workflow.pull.hub import Hub, Pull
 
@@ -62,7 +63,8 @@ class PullState:
 
 
 def read_state(hub: Hub, pull: wire.PullRequest) -> PullState:
-    checks = _checks(hub, pull.head.sha)
+    runs, sees_all = _check_runs(hub, pull.head.sha)
+    checks = _checks(hub, pull.head.sha, runs)
     reviews = tuple(
         Review(_login(each.user), each.state, each.body or "", each.commit_id == pull.head.sha)
         for each in hub.every(wire.Review, f"pulls/{pull.number}/reviews")
@@ -72,6 +74,12 @@ def read_state(hub: Hub, pull: wire.PullRequest) -> PullState:
     blockers, pending = _obstacles(pull, checks, reviews) if state == "open" else ([], [])
     if state == "open" and not checks and _expects_checks(hub, pull):
         pending.append("no check has reported yet")
+    # GitHub's own summary counts the checks of other apps, which such a token can't list.
+    is_hidden = not sees_all and pull.mergeable_state not in ("clean", "has_hooks")
+    if state == "open" and is_hidden and not (blockers or pending):
+        pending.append(
+            "a check that this token can't read has not passed; a classic token with `repo` can"
+        )
     blockers += ["it is closed"] if state == "closed" else []
     comments = read_comments(hub, pull)
     return PullState(Pull.of(pull), state, checks, reviews, comments, (*blockers,), (*pending,))
@@ -104,7 +112,31 @@ def _expects_checks(hub: Hub, pull: wire.PullRequest) -> bool:
     return is_fresh and (hub.root / ".github/workflows").is_dir()
 
 
-def _checks(hub: Hub, commit: str) -> tuple[Check, ...]:
+def _check_runs(hub: Hub, commit: str) -> tuple[list[wire.CheckRun], bool]:
+    """And whether those are all. No permission lets a fine-grained token call the Checks API."""
+    try:
+        return hub.every(wire.CheckRun, f"commits/{commit}/check-runs", "check_runs"), True
+    except DeniedError:
+        return _jobs(hub, commit), False
+
+
+def _jobs(hub: Hub, commit: str) -> list[wire.CheckRun]:
+    """Each job of GitHub Actions is a check run, and has the same fields."""
+    runs = hub.every(wire.WorkflowRun, "actions/runs", "workflow_runs", head_sha=commit)
+    latest = {(run.workflow_id, run.event): run for run in sorted(runs, key=lambda run: run.id)}
+    found = []
+    for run in latest.values():
+        jobs = hub.every(wire.CheckRun, f"actions/runs/{run.id}/jobs", "jobs")
+        found += jobs
+        # A run may have jobs yet to begin, or fail before it has any.
+        if run.conclusion not in _HARMLESS and all(job.conclusion in _HARMLESS for job in jobs):
+            name, status = run.name or f"workflow {run.workflow_id}", run.status or "queued"
+            ended, url = run.conclusion, run.html_url
+            found.append(wire.CheckRun(name=name, status=status, conclusion=ended, html_url=url))
+    return found
+
+
+def _checks(hub: Hub, commit: str, runs: list[wire.CheckRun]) -> tuple[Check, ...]:
     """GitHub has two kinds: check runs, and the older statuses."""
 
     def outcome(word: str | None) -> Outcome:
@@ -112,7 +144,6 @@ def _checks(hub: Hub, commit: str) -> tuple[Check, ...]:
             "pending" if word in (None, "pending") else "passed" if word in _HARMLESS else "failed"
         )
 
-    runs = hub.every(wire.CheckRun, f"commits/{commit}/check-runs", "check_runs")
     statuses = hub.every(wire.Status, f"commits/{commit}/status", "statuses")
     return (
         *(

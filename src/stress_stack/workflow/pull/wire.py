@@ -46,6 +46,16 @@ class CheckRun(BaseModel):
     output: Output = Output()
 
 
+class WorkflowRun(BaseModel):
+    id: int
+    workflow_id: int
+    event: str = ""
+    name: str | None = None
+    status: str | None = None
+    conclusion: str | None = None
+    html_url: str | None = None
+
+
 class Status(BaseModel):
     context: str
     state: str
