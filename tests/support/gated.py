@@ -77,7 +77,9 @@ class Hosted(Gated):
     """With one commit on `change`, and a bare remote that the loopback `github` hosts."""
 
     def __init__(self, folder, github, monkeypatch):
-        super().__init__(folder / "shop", {"stress.yaml": spec(protected=["tests"]), "app.txt": ""})
+        super().__init__(
+            folder / "shop", {"stress.yaml": spec(protected=["tests"], verify=[]), "app.txt": ""}
+        )
         self.github, github.remote = github, folder / "remote.git"
         self.git("init", "--quiet", "--bare", "--template=", github.remote)
         self.git("remote", "add", "origin", github.remote)

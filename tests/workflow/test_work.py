@@ -201,6 +201,71 @@ def test_the_users_commits_are_kept_and_an_agents_drafts_are_not(shop):
     assert git("show", "mine:app.txt").split() == ["start", "one", "2", "2", "tidy"]
 
 
+def test_what_a_person_sent_back_does_not_pass_unchanged(shop):
+    shop.open(work=SHORT | {"approve": ["review"]})
+    assert shop.work("start", "Greet")["stop"] == "review"
+    shop.script(implement=edits("true"))
+    run = shop.work("reject", "--feedback", "Greet twice", status=1)
+    assert (run["state"], trail(run)[-1]) == ("blocked", "implement refused")
+    assert "Nothing was changed since" in shop.brief("implement", 3)
+    assert trail(shop.work("resume", status=1))[-1] == "implement refused"
+    run = shop.work("reject", "--to", "plan", "--feedback", "Plan it better", status=1)
+    assert trail(run)[-1] == "plan refused"
+    shop.script(plan=plans("grep -q hello app.txt").replace("Change it", "Change it twice"))
+    assert trail(shop.work("resume", status=1))[-1] == "implement refused"
+    assert shop.work("reject", "--to", "gate", "--feedback", "It will do")["stop"] == "review"
+    assert shop.work("approve")["state"] == "done"
+
+    assert shop.work("reject", "--feedback", "Once more", status=1)["state"] == "blocked"
+    shop.script(implement=edits("echo hello >> app.txt"))
+    assert shop.work("resume")["stop"] == "review"
+
+
+def test_an_edit_that_a_later_step_undoes_does_not_answer_a_rejection(shop):
+    steps = {"tidy": {"command": "sed -i '/^$/d' app.txt"}}
+    shop.open(work={"chain": ["implement", "tidy", "gate"], "approve": ["gate"], "steps": steps})
+    shop.work("start", "Greet")
+    shop.script(implement=edits("echo >> app.txt"))
+    assert trail(shop.work("reject", "--feedback", "Greet twice", status=1))[-1] == "gate failed"
+
+
+def test_a_bug_is_fixed_where_setup_protected_the_tests(shop):
+    files = {"app.txt": "start\n", "tests/test_old.sh": "true\n"}
+    shop.open(files, gate={}, work={"chain": ["implement", "gate", "review"], "approve": []})
+    command("setup", "--verify", "sh tests/test_old.sh", "--protect", "tests/**", cwd=shop.root)
+    shop.repo.commit("Set the gate up")
+    shop.repo.git("push", "--quiet", "origin", "main")
+    test = "echo 'grep -q hello app.txt || { echo No greeting; exit 1; }' >> tests/test_"
+    shop.script(
+        reproduce_1=f"{test}old.sh\n" + says(command="sh tests/test_old.sh"),
+        reproduce=f"git checkout -q tests; {test}new.sh\n" + says(command="sh tests/test_new.sh"),
+    )
+    run = shop.work("start", "It does not greet", "--playbook", "bug")
+    assert (trail(run)[:2], run["state"]) == (["reproduce refused", "reproduce passed"], "done")
+    assert "a new file that matches tests/**/test_*.sh" in shop.brief("reproduce", 2)
+    assert "No greeting" in shop.brief("review", 1).partition("The diff against")[0]
+
+
+def test_no_run_starts_under_a_gate_that_tests_nothing(shop):
+    shop.open(work=LOCAL, gate={"protected": ["tests"]})
+    assert (
+        "no gate.verify" in command("work", "start", "Hi", "--trust", cwd=shop.root, status=2).err
+    )
+
+
+def test_a_machine_that_grew_quiet_does_not_pass_for_a_gain(shop):
+    shop.open({"app.txt": "10\n"}, work=LOCAL)
+    write(shop.scripts, {"load": "2", "probe": 'echo $(($(cat app.txt) * $(cat "$SCRIPTS/load")))'})
+    shop.script(
+        baseline='cp "$SCRIPTS/probe" probe.sh\n' + says(command="sh probe.sh"),
+        implement_1=edits('echo 1 > "$SCRIPTS/load"; touch idle'),
+        implement=edits("echo 5 > app.txt"),
+    )
+    run = shop.work("start", "Be quick", "--playbook", "performance")
+    assert "from 10 to 10" in shop.brief("implement", 2) and run["state"] == "done"
+    assert len(shop.repo.git("worktree", "list").splitlines()) == 1
+
+
 def test_a_start_that_could_lose_or_leak_something_is_refused_and_leaves_nothing(shop):
     shop.open(work=LOCAL)
     git, loaded = shop.repo.git, load_spec(trust=True)

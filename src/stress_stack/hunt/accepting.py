@@ -19,14 +19,17 @@ from stress_stack.tasks.inline import Split
 from stress_stack.tasks.statement.markdown import block, code
 from stress_stack.workflow.gate import run_gate
 from stress_stack.workflow.gate.proving import prove
-from stress_stack.workflow.gate.rules import find_rules, require_trusted
+from stress_stack.workflow.gate.rules import VERIFY, find_rules, require_trusted
+from stress_stack.workflow.gate.verdict import Kind as GateKind
 from stress_stack.workflow.trees import tree_of
 
 
 def gate_obstacle(hunter: Hunter) -> str | None:
     """Why no fix could be judged. It is asked before any is paid for."""
+    if not (hunter.loaded.spec.gate.verify or hunter.ground.is_locked):
+        return "set gate.verify to what runs the tests"
     if not _has_gate(hunter):
-        return None if hunter.ground.is_locked else "set gate.verify to what runs the tests"
+        return None
     loaded, root = hunter.loaded, hunter.ground.source.repository.root
     try:
         base, rules = find_rules(loaded, root, hunter.commit)
@@ -54,7 +57,12 @@ def refusal(hunter: Hunter, bug: Bug, folder: Path, commit: str) -> str | None:
     if not _has_gate(hunter):
         return _regressions(hunter, after)
     verdict = run_gate(hunter.loaded, folder, base=hunter.commit, say=hunter.say)
-    return None if verdict.passed else f"The gate failed.\n{block(verdict.summary, 'text')}"
+    # Where the gate has no command, the suite stands in for one.
+    if any((each.kind, each.subject) != (GateKind.VERIFY, VERIFY) for each in verdict.failures):
+        return f"The gate failed.\n{block(verdict.summary, 'text')}"
+    if verdict.commands:
+        return None
+    return _regressions(hunter, after) if ground.is_locked else "The gate has no verify command."
 
 
 def _has_gate(hunter: Hunter) -> bool:
@@ -79,7 +87,7 @@ def _untested(hunter: Hunter, bug: Bug, folder: Path, commit: str, after: Tree) 
 
 
 def _regressions(hunter: Hunter, after: Tree) -> str | None:
-    """With no gate in the spec, the project's own suite stands in for one."""
+    """With no verify command, the project's own suite stands in for one."""
     context, before = hunter.ground.context, hunter.ground.source.tree
     bed = context.get(resolving(open_job(hunter.loaded)[1])).bed
     runs = [RunTests(bed, tree.digest, bed.whole_suite(tree)) for tree in (before, after)]

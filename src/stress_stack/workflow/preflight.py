@@ -8,8 +8,15 @@ from pathlib import Path
 
 from stress_stack.agents.dispatch.reading import read_text
 from stress_stack.domain.prose import counted, listed
-from stress_stack.store.git import git, git_line
-from stress_stack.workflow.trees import NoBaseError, branch_of, find_base, ignored_in, open_checkout
+from stress_stack.store.git import git
+from stress_stack.workflow.trees import (
+    NoBaseError,
+    branch_of,
+    find_base,
+    ignored_in,
+    main_checkout,
+    open_checkout,
+)
 
 INCLUDE = ".worktreeinclude"
 _UNFINISHED = {
@@ -80,7 +87,7 @@ def preflight(root: Path, *, base: str | None = None, copy: bool = False) -> Pre
     status = _listed(root, "status", "--porcelain", "--no-renames", "--untracked-files=all")
     wanted: list[str] = []
     others: list[str] = []
-    if main := _main_checkout(root):
+    if main := main_checkout(root):
         wanted = [path for path in _included(main) if not os.path.lexists(root / path)]
         ignored = _listed(main, "ls-files", "-oi", "--exclude-standard", "--directory")
         others = [path for path in ignored if not path.startswith(checkout.workspace.name)]
@@ -96,13 +103,6 @@ def preflight(root: Path, *, base: str | None = None, copy: bool = False) -> Pre
     dirty = tuple(line[3:] for line in status)
     groups = map(tuple, (missing, unlisted, copied, exposed))
     return Preflight(branch_of(root), name, ahead, behind, doing, dirty, *groups)
-
-
-def _main_checkout(root: Path) -> Path | None:
-    """None if `root` is that itself, or the repository is bare."""
-    first = (git_line(root, "worktree", "list", "--porcelain") or "").split("\n\n")[0].split("\n")
-    main = Path(first[0].removeprefix("worktree "))
-    return main if "bare" not in first and (main / ".git").exists() and main != root else None
 
 
 def _included(main: Path) -> list[str]:

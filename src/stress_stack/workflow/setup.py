@@ -1,6 +1,7 @@
 """Recording what a repository is, and the verify commands that were seen to work in it."""
 
 import json
+import os
 import re
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,15 +16,20 @@ from stress_stack.spec import files
 from stress_stack.spec.editing import edit_spec
 from stress_stack.spec.loading import SPEC_NAME, LoadedSpec, file_layer, flag_layer, merge
 from stress_stack.spec.trust import require_trust
+from stress_stack.store.git import git
+from stress_stack.workflow.gate.additions import additions_for
 from stress_stack.workflow.gate.rules import VERIFY
 from stress_stack.workflow.gate.shell import run_shell
 from stress_stack.workflow.gate.verdict import Ran, gate_folder
+from stress_stack.workflow.gate.virtualenv import find_virtualenv
 from stress_stack.workflow.progress import Say, silent
 from stress_stack.workflow.trees import checkout_for, differences, snapshot
 
 _PACKAGE_MANAGERS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun"}
 _PYTHON_FILES = ("pyproject.toml", "setup.cfg", "tox.ini", "setup.py", "pytest.ini")
 _CMAKE = "cmake -S . -B build && cmake --build build && ctest --test-dir build --no-tests=error"
+_LINTER = re.compile(r" (lint|typecheck|ruff check|vet \S+)$")
+_NO_TESTS = re.compile(r"no tests ran|no test specified|No tests were found|No test files found")
 # What shows that there is a surface, so that setup can ask how it is tested.
 _SIGNS = {
     "browser": ("playwright.config.*", "cypress.config.*", "vite.config.*", "next.config.*"),
@@ -39,7 +45,7 @@ class Setup:
     """By key; what was written, or with `dry_run` would be."""
     notes: tuple[str, ...]
     ok: bool
-    """A command works, and so does each that the user or the spec named."""
+    """Each named command works; or, of the usual ones, each tool's tests do."""
 
 
 def set_up(
@@ -62,24 +68,39 @@ def set_up(
     }
     if about := about or (None if product.about else _about(folder)):
         values["product.about"] = about
+    rules: dict[str, object] = {}
     if protect:
-        values["gate.protected"] = list(dict.fromkeys((*gate.protected, *protect)))
-    merge([flag_layer(key, value) for key, value in {**values, VERIFY: list(verify)}.items()])
+        rules["gate.protected"] = list(dict.fromkeys((*gate.protected, *protect)))
+    given = {**values, **rules, VERIFY: list(verify)}
+    merge([flag_layer(key, value) for key, value in given.items()])
+    if welcome := _new_tests(
+        protect, gate.allow_additions, folder if folder.is_relative_to(root) else root
+    ):
+        rules["gate.allow_additions"] = [*gate.allow_additions, *welcome]
     if not verify:
         require_trust(
             replace(loaded, spec=shared, origins={VERIFY: "project"} if gate.verify else {}), VERIFY
         )
     named = verify or gate.verify
-    commands = dict.fromkeys(named or _usual(folder))
+    commands = dict.fromkeys(named or _usual(folder, root))
     tried = [_try(c, n, loaded, root, say) for n, c in enumerate(commands, 1)]
-    if working := [ran.command for ran in tried if not ran.problem]:
-        values[VERIFY] = list(dict.fromkeys((*gate.verify, *working)))
-        if not product.surfaces.code:
+    working = [ran.command for ran in tried if not ran.problem]
+    broken = [ran.command for ran in tried if ran.problem] if named else _broken_tests(tried)
+    ok = bool(working) and not broken
+    notes = [] if working else ["No command works yet. Install what one needs, or use --verify."]
+    if not (ok or gate.verify):
+        # Half a gate would pass changes that the missing command is there to stop.
+        mend = f" Mend {listed(map('`{}`'.format, broken))}, or use --verify." * bool(working)
+        notes.append(f"No gate is recorded, since it would pass untested code.{mend}")
+    else:
+        values |= rules
+        if working:
+            values[VERIFY] = list(dict.fromkeys((*gate.verify, *working)))
+        if working and not product.surfaces.code:
             values.setdefault(
                 "product.surfaces.code", f"Run {listed(map('`{}`'.format, working), 9)}."
             )
     file = loaded.file or folder / SPEC_NAME
-    notes = [] if working else ["No command works yet. Install what one needs, or use --verify."]
     for key, value in values.items() if not dry_run else ():
         notes += edit_spec(
             key,
@@ -94,7 +115,6 @@ def set_up(
         if not (getattr(product.surfaces, name) or f"product.surfaces.{name}" in values)
         and any(any(folder.glob(sign)) for sign in signs)
     ]
-    ok = bool(working) and not (named and len(working) < len(tried))
     return Setup(file, tuple(tried), values, tuple(notes), ok)
 
 
@@ -109,7 +129,27 @@ def _try(command: str, number: int, loaded: LoadedSpec, root: Path, say: Say) ->
     return ran
 
 
-def _usual(folder: Path) -> Iterator[str]:
+def _broken_tests(tried: Sequence[Ran]) -> list[str]:
+    """A linter that fails is only left out, and so is a runner that has no tests to run."""
+    tests = [ran for ran in tried if not _LINTER.search(ran.command)]
+    has_make = any(ran.command.startswith("make ") and not ran.problem for ran in tests)
+    failed = [ran for ran in tests if ran.problem and not has_make]
+    if any(not ran.problem for ran in tests):
+        failed = [ran for ran in failed if not _NO_TESTS.search(ran.tail)]
+    return [ran.command for ran in failed]
+
+
+def _new_tests(protect: Sequence[str], allowed: Sequence[str], folder: Path) -> list[str]:
+    """A fix has to bring a test, so protecting the tests must leave room for one."""
+    if not protect or "**" in allowed:
+        return []
+    listing = git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    paths = os.fsdecode(listing).split("\0")[:-1]
+    wanted = dict.fromkeys(new for glob in protect for new in additions_for(glob, paths))
+    return [glob for glob in wanted if glob not in allowed]
+
+
+def _usual(folder: Path, root: Path) -> Iterator[str]:
     """The project's own entry points if it has some, else each tool's."""
     if targets := re.findall(r"(?m)^(lint|check|test) *:(?!=)", _text(folder / "Makefile")):
         yield from (f"make {target}" for target in targets)
@@ -127,7 +167,7 @@ def _usual(folder: Path) -> Iterator[str]:
         yield _CMAKE
     settings = "".join(_text(folder / name) for name in _PYTHON_FILES)
     if settings or any(folder.glob("test*/test_*.py")) or any(folder.glob("test_*.py")):
-        python = _python(folder)
+        python = _python(folder, root)
         if "[tool.ruff" in settings or (folder / "ruff.toml").exists():
             yield f"{python} -m ruff check"
         # An installed copy may be absent, or another worktree's.
@@ -135,10 +175,13 @@ def _usual(folder: Path) -> Iterator[str]:
         yield f"{path}{python} -m pytest -q"
 
 
-def _python(folder: Path) -> str:
+def _python(folder: Path, root: Path) -> str:
     for lock, tool in (("uv.lock", "uv"), ("poetry.lock", "poetry"), ("pdm.lock", "pdm")):
         if (folder / lock).exists() and shutil.which(tool):
             return f"{tool} run python"
+    if found := find_virtualenv(folder, root):
+        # Unlike a path to its program, this also works in CI and in a worktree, which lack it.
+        return f'PATH="$PWD/{os.path.relpath(found, folder)}/bin:$PATH" python'
     return "python" if shutil.which("python") else "python3"
 
 

@@ -136,6 +136,7 @@ def test_a_link_neither_hides_an_edit_nor_stands_in_for_a_folder(shop):
     assert set(shop.failures()) == {
         ("protected", "data/x"),
         ("protected", "ci"),
+        ("verify", "gate.verify"),
         ("spec", "stress.yaml"),
     }
 
@@ -348,3 +349,30 @@ def test_preflight_copies_nothing_that_the_worktree_would_commit(shop, tmp_path)
     found = run("preflight", "--copy", "--json", cwd=tmp_path / "side", status=1).json
     assert (found["copied"], found["exposed"]) == ([".venv/.gitignore", ".venv/bin/tool"], [".env"])
     assert not shop.git("-C", tmp_path / "side", "status", "--porcelain")
+
+
+def test_code_does_not_pass_a_gate_that_has_no_verify_command(shop):
+    shop.write({"app.py": "broken(", "README.md": "Socks.\n"})
+    assert "nothing tested app.py\n" in shop.failures()["verify", "gate.verify"]
+    shop.write({"app.py": None, "stress.yaml": spec(protected=["tests/**"], verify=[])})
+    shop.passes()
+    shop.on_main({})
+    shop.write({"app.py": "tested_elsewhere()"})
+    shop.passes()
+
+
+def test_additions_beside_what_is_protected_loosen_nothing(shop):
+    more = {"protected": ["tests/**", "spec/**"]}
+    shop.write({"stress.yaml": spec(allow_additions=["spec/**/*.js"], **more)})
+    shop.passes()
+    for glob in ("**/*.js", "Tests/unit/*", "test*/a", "./tests"):
+        shop.write({"stress.yaml": spec(allow_additions=[glob], **more)})
+        assert "allows additions" in shop.failures()["spec", "stress.yaml"]
+
+
+def test_a_failure_is_not_lost_in_a_pipeline(shop):
+    failing = ["false | tee out.log", "sh -c 'exit 3' 2>&1 | grep -v noise | tail -5"]
+    failing += ["! yes | grep -q y", "yes | head -1\nfalse"]
+    sound = ["yes | head -1", "(echo refused; false) | grep -q refused", "false || true"]
+    shop.on_main({"stress.yaml": spec(verify=[*failing, *sound])})
+    assert [command for _, command in shop.failures()] == failing

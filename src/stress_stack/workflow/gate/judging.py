@@ -13,7 +13,15 @@ from stress_stack.spec.nearest import checkout_root
 from stress_stack.store.git import git_line
 from stress_stack.workflow.gate.evidence import lacking_evidence
 from stress_stack.workflow.gate.protection import Protection
-from stress_stack.workflow.gate.rules import find_rules, loosenings, other_rules, require_trusted
+from stress_stack.workflow.gate.rules import (
+    VERIFY,
+    find_rules,
+    lacks_verify,
+    loosenings,
+    other_rules,
+    require_trusted,
+    verify_cure,
+)
 from stress_stack.workflow.gate.shell import run_shell
 from stress_stack.workflow.gate.verdict import (
     Failure,
@@ -36,6 +44,10 @@ _READ_BY = {
     "ruff": ("ruff.toml", ".ruff.toml", "pyproject.toml"),
     **dict.fromkeys(("npm", "pnpm", "yarn", "bun"), ("package.json",)),
 }
+_NOT_CODE = re.compile(
+    r"(?i)(?!CMakeLists|.*(requirements|constraints)).*\.(md|rst|adoc|txt)"
+    r"|README|LICEN[CS]E|stress\.ya?ml|\.gitignore|\.worktreeinclude"
+)
 
 
 def run_gate(
@@ -67,7 +79,7 @@ def run_gate(
             else:
                 unrun.append(f"{place}: {why} too.")
     commands, broken = _verify(rules, root, tree, say)
-    failures += broken
+    failures += broken + _unverified(rules, root, start, changed)
     proof, demand = None, "require" if new_tests else rules.spec.gate.new_tests
     if demand != "skip":
         proof = _prove(loaded, rules, root, start, tree, say)
@@ -95,7 +107,8 @@ def _breaches(
         breaches = protection.breaches(differences(root, start, state))
         here = {(path, ""): Failure(Kind.PROTECTED, path, why) for path, why in breaches.items()}
         if state:
-            here |= {(f.subject, f.detail): f for f in loosenings(rules, root, start, state)}
+            looser = loosenings(rules, protection, root, start, state)
+            here |= {(f.subject, f.detail): f for f in looser}
         for key, failure in here.items():
             detail = f"in {where}, {failure.detail}" if where else failure.detail
             found.setdefault(key, replace(failure, detail=detail))
@@ -136,6 +149,19 @@ def _verify(
             failures.append(Failure(Kind.TREE, command, detail))
             tree = after
     return tuple(runs), failures
+
+
+def _unverified(rules: LoadedSpec, root: Path, base: Base, changed: Sequence[str]) -> list[Failure]:
+    """With no command, only what needs none can pass. So can the spec that brings one."""
+    code = [
+        path
+        for path in changed
+        if root / path != rules.file and not _NOT_CODE.fullmatch(PurePosixPath(path).name)
+    ]
+    if not (code and lacks_verify(rules)):
+        return []
+    why = f"{base.label} sets no command, so nothing tested {listed(code)}"
+    return [Failure(Kind.VERIFY, VERIFY, f"{why}\n{verify_cure(base)}")]
 
 
 def _prove(

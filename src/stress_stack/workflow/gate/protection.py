@@ -7,6 +7,7 @@ import tempfile
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 from stress_stack.spec.globs import matches
@@ -99,6 +100,16 @@ class Protection:
         known = _ignored_at(root, base.fork, ignored) if ignored else set()
         return [Difference(path, ABSENT, FILE, False) for path in ignored if path not in known]
 
+    def may_reach(self, glob: str) -> bool:
+        """False if `glob` surely matches nothing that is protected."""
+        places = [self.folder + fixed_folder(each) for each in self.globs]
+        places += [target for target, _ in self.linked]
+        own, *theirs = (
+            _folded(place).rstrip("/") + "/" if place else ""
+            for place in (self.folder + fixed_folder(glob), *places)
+        )
+        return any(own.startswith(place) or place.startswith(own) for place in theirs)
+
     def _welcomes(self, path: str) -> bool:
         return any(covers(glob, path.removeprefix(self.folder)) for glob in self.additions)
 
@@ -118,6 +129,12 @@ def covers(glob: str, path: str) -> bool:
     if glob == "." or f"{path}/".startswith(f"{glob}/"):  # as written: app/[id] is also a name
         return True
     return matches(glob, path) or matches(f"{glob}/**", path)
+
+
+def fixed_folder(glob: str) -> str:
+    """The path that holds all that `glob` can match; "" for the spec's folder."""
+    parts = takewhile(lambda part: not re.search(r"[*?\[]|^\.$", part), _tidy(glob).split("/"))
+    return "/".join(parts)
 
 
 def _tidy(glob: str) -> str:

@@ -11,6 +11,7 @@ from stress_stack.spec.loading import SPEC_NAME, LoadedSpec, file_layer, from_la
 from stress_stack.spec.model import Spec
 from stress_stack.spec.nearest import checkout_root, load_nearest, nearest_folder
 from stress_stack.spec.trust import UntrustedError, require_trust, untrusted
+from stress_stack.workflow.gate.protection import Protection
 from stress_stack.workflow.gate.verdict import Failure, Kind
 from stress_stack.workflow.trees import (
     Base,
@@ -112,9 +113,24 @@ def require_rules(rules: LoadedSpec, base: Base) -> None:
         )
 
 
+def lacks_verify(rules: LoadedSpec) -> bool:
+    """`verify: []` is a choice: the code is tested elsewhere, and the gate only protects."""
+    gate = rules.spec.gate
+    return not (
+        gate.verify or rules.origins.get(VERIFY) == "project" or gate.new_tests == "require"
+    )
+
+
+def verify_cure(base: Base) -> str:
+    return (
+        f"Run `stress-stack setup`, and get the spec into {base.label} first. "
+        "If the gate is only to protect files, write `verify: []` there."
+    )
+
+
 def require_trusted(loaded: LoadedSpec, rules: LoadedSpec, root: Path, base: Base) -> None:
     """The user may have seen the same commands in their own checkout's spec."""
-    if not untrusted(rules, VERIFY):
+    if not (rules.spec.gate.verify and untrusted(rules, VERIFY)):
         return
     seen_here = replace(rules, folder=loaded.folder, file=loaded.file)
     if untrusted(seen_here, VERIFY) and untrusted(shared_claim(rules, root), VERIFY):
@@ -157,7 +173,9 @@ def base_claim(loaded: LoadedSpec, base: str | None) -> tuple[str, LoadedSpec] |
     return (start.label, shared) if shared.origins else None
 
 
-def loosenings(rules: LoadedSpec, root: Path, fork: str, tree: str) -> list[Failure]:
+def loosenings(
+    rules: LoadedSpec, protection: Protection, root: Path, fork: str, tree: str
+) -> list[Failure]:
     """How the spec in `tree` asks less than it did. Merged, that would hold for the next change."""
     if not (rules.file and rules.file.is_relative_to(root)):
         return []
@@ -187,8 +205,11 @@ def loosenings(rules: LoadedSpec, root: Path, fork: str, tree: str) -> list[Fail
         if item in getattr(now, key) and item not in getattr(new, key)
     ]
     allowed = {*old.allow_additions, *now.allow_additions}
-    if now.protected:
-        found += [f"allows additions to `{g}`" for g in new.allow_additions if g not in allowed]
+    found += [
+        f"allows additions to `{glob}`"
+        for glob in new.allow_additions
+        if glob not in allowed and protection.may_reach(glob)
+    ]
     rank = _STRICTNESS.index
     if rank(new.new_tests) < min(rank(old.new_tests), rank(now.new_tests)):
         found.append(f"lowers gate.new_tests to {new.new_tests}")

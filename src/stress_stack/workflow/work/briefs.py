@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from stress_stack.spec.work_chain import Step
+from stress_stack.workflow.pull.description import fenced
 from stress_stack.workflow.work import accounts
 from stress_stack.workflow.work.playbooks import METHODS
 from stress_stack.workflow.work.session import Session
@@ -67,6 +68,8 @@ def brief(session: Session, step: Step, *more: tuple[str, str], task: str | None
     if run.proof and step.kind != "prepare":
         held = f"The passages in {', '.join(run.proof.held)} that it rests on must not be edited."
         sections.append(("The proof", f"{accounts.proof_text(run.proof)}\n{held}"))
+        if run.proof.failure:
+            sections.append(("How it failed before the fix", fenced(run.proof.failure)))
     for other in session.chain.steps[: session.chain.names.index(step.name)]:
         # A reviewer judges the diff, and not its author's account of it.
         if other.kind in ("role", "command") and step.kind != "review":

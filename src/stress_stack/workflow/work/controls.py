@@ -19,6 +19,7 @@ from stress_stack.workflow.work.judging import learn, outdated
 from stress_stack.workflow.work.ledger import Ledger
 from stress_stack.workflow.work.places import make_place
 from stress_stack.workflow.work.publishing import first_check
+from stress_stack.workflow.work.rejection import rejection_of
 from stress_stack.workflow.work.rules import freeze, thaw, with_work_of
 from stress_stack.workflow.work.session import Caller, Session
 from stress_stack.workflow.work.starting import MOST_REQUEST
@@ -74,6 +75,7 @@ class Controls:
             _answered(session, "rejected", feedback)
             reviews = {name: seen for name, seen in run.reviews.items() if name != target}
             session.set(remarks=(*run.remarks, feedback), reviews=reviews, approvals={})
+            session.set(rejection=rejection_of(session, target))
             go_to(session, target)
             learn(session, feedback)
             return self._go(session)
@@ -155,6 +157,8 @@ def _target(session: Session, name: str | None) -> str:
         return (reached if reached[-1] in makers else writers or makers or reached)[-1].name
     # A run that fell back has been further than it is now.
     visited = {event.step for event in session.run.events}
+    if session.run.rejection and session.run.rejection.tree:
+        visited.add("gate")
     names = [step.name for step in reached]
     names += [step.name for step in chain.of_kind(*JUDGES) if step.name in visited]
     if name not in names:

@@ -10,6 +10,7 @@ from stress_stack.spec.work_chain import JUDGES, Step
 from stress_stack.workflow.work import judging, making, proving, publishing
 from stress_stack.workflow.work.answers import RefusedError
 from stress_stack.workflow.work.places import require_branch, tip_of
+from stress_stack.workflow.work.rejection import heeded
 from stress_stack.workflow.work.session import HaltError, Outcome, Session
 from stress_stack.workflow.work.state import Event, State, now
 
@@ -64,7 +65,7 @@ def attempt(session: Session, step: Step) -> None:
             session.caller.say(f"{step.name} {outcome}: {summary}")
 
     try:
-        outcome = _ACTIONS[step.kind](session, step)
+        outcome = heeded(session, step, _ACTIONS[step.kind](session, step))
     except RefusedError as refusal:
         end("refused", str(refusal).partition("\n")[0])
         session.set(refusal=str(refusal))
@@ -126,9 +127,10 @@ def _move_on(session: Session, step: Step) -> None:
         if isinstance(head, Outcome):
             _conclude(session, step, head)
             return
-        session.set(anchor=head)
+        session.set(anchor=head, rejection=None)
     if has_next_phase:
         session.set(phase=run.phase + 1, failures={})
         go_to(session, writers[0].name)
     else:
-        session.set(state=State.DONE, message=run.pull_url or f"The work is on {run.branch}.")
+        message = run.pull_url or f"The work is on {run.branch}."
+        session.set(state=State.DONE, message=message, rejection=None)

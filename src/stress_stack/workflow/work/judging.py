@@ -17,6 +17,7 @@ from stress_stack.workflow.work.asking import ask
 from stress_stack.workflow.work.briefs import brief
 from stress_stack.workflow.work.change import Change
 from stress_stack.workflow.work.proving import shortfalls
+from stress_stack.workflow.work.rejection import UNCHANGED, is_rejected
 from stress_stack.workflow.work.rules import judging_files
 from stress_stack.workflow.work.session import Outcome, Session
 from stress_stack.workflow.work.state import Review
@@ -28,6 +29,8 @@ def gate(session: Session, step: Step) -> Outcome:
     run, change = session.run, session.change()
     session.set(gated=None)
     faults = list(shortfalls(session, step, change))
+    # A formatter's step may have undone all that the implementer did.
+    faults += [UNCHANGED] if is_rejected(run, change.tree) else []
     is_for_pull = bool(session.chain.of_kind("pr")) and run.phase >= len(run.phases)
     say = session.caller.say
     verdict = run_gate(session.loaded, session.root, base=run.base, pr=is_for_pull, say=say)

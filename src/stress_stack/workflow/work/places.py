@@ -1,14 +1,17 @@
 """A run's branch, and the checkout or worktree in which it works."""
 
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.prose import counted, listed
 from stress_stack.store.git import GitError, git, git_line
-from stress_stack.store.store import WORKSPACE
+from stress_stack.store.store import WORKSPACE, claim_workspace
 from stress_stack.workflow.preflight import preflight
 from stress_stack.workflow.progress import Say
-from stress_stack.workflow.trees import Base, branch_of, id_of, leads_to
+from stress_stack.workflow.trees import Base, branch_of, commit_tree, id_of, leads_to
 from stress_stack.workflow.work.ledger import Ledger
 from stress_stack.workflow.work.state import Run
 
@@ -73,6 +76,21 @@ def unmake_place(run: Run, root: Path, *, with_branch: bool) -> None:
         _drop_worktree(run, root)
     if with_branch:
         git_line(root, "branch", "--delete", "--force", "--", run.branch)
+
+
+@contextmanager
+def scratch_worktree(root: Path, tree: str) -> Iterator[Path]:
+    """Those files, on no branch, with the ignored ones that `.worktreeinclude` lists."""
+    commit = commit_tree(root, tree, "The files before the change", id_of(root, "HEAD"))
+    # Inside the checkout, so that it is on the same disk.
+    claim_workspace(workspace := root / WORKSPACE)
+    with tempfile.TemporaryDirectory(prefix="before-", dir=workspace) as name:
+        try:
+            git(root, "worktree", "add", "--quiet", "--detach", name, commit)
+            preflight(Path(name), base=commit, copy=True)
+            yield Path(name)
+        finally:
+            git_line(root, "worktree", "remove", "--force", "--force", name)
 
 
 def require_branch(run: Run) -> None:

@@ -5,17 +5,23 @@ import posixpath
 import re
 import statistics
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from difflib import SequenceMatcher
 
+from stress_stack.domain.prose import listed
 from stress_stack.spec.work_chain import Step
-from stress_stack.workflow.gate import record_evidence
+from stress_stack.store.git import GitError
+from stress_stack.workflow.gate import base_spec, record_evidence
 from stress_stack.workflow.gate.evidence import Side
+from stress_stack.workflow.gate.protection import Protection
+from stress_stack.workflow.trees import differences
 from stress_stack.workflow.work.accounts import proof_text
 from stress_stack.workflow.work.answers import Probe, RefusedError, read_answer
 from stress_stack.workflow.work.asking import ask
 from stress_stack.workflow.work.briefs import brief
 from stress_stack.workflow.work.change import Change
+from stress_stack.workflow.work.places import scratch_worktree
 from stress_stack.workflow.work.session import Outcome, Ran, Session
 from stress_stack.workflow.work.state import Proof
 
@@ -33,6 +39,7 @@ def prepare(session: Session, step: Step) -> Outcome:
     session.write(f"{step.name}-report.md", report)
     probe = read_answer(Probe, "command", report)
     change = session.change()
+    _require_unprotected(session, change)
     if run.proof and is_late:
         held = _passages(change, run.anchor, probe, tuple(run.proof.held))
         session.set(proof=(mended := Proof(probe, held, is_mended=True)), gated=None, reviews={})
@@ -41,17 +48,38 @@ def prepare(session: Session, step: Step) -> Outcome:
     if not proof.held:
         raise RefusedError('It adds nothing, and none of its "files" exists.')
     if method == "performance":
-        proof = replace(proof, before=_measure(session, step, probe.command, "before"))
+        before = _median(_figures(session, step, probe.command), session, probe.command, "before")
+        if not before:
+            raise RefusedError(f"`{probe.command}` gives 0, against which no gain can be told.")
+        proof = replace(proof, before=before, tree=change.tree)
     else:
         ran = _evidenced(session, step, probe.command, "before")
         if method == "bug" and ran.status in (0, *_NOT_RUN):
             raise RefusedError(f"The test must run and fail while the bug is there. {ran.account}")
         if method == "refactor" and ran.status != 0:
             raise RefusedError(f"The tests must pass before the change. {ran.account}")
+        proof = replace(proof, failure=ran.account if method == "bug" else "")
     session.set(proof=proof)
     return Outcome(
         True, proof_text(proof) + {"bug": " fails", "refactor": " passes"}.get(method, "")
     )
+
+
+def _require_unprotected(session: Session, change: Change) -> None:
+    """Else the gate would demand that the test be taken out, and the proof that it stay."""
+    if not session.chain.of_kind("gate"):
+        return
+    root, base = session.root, change.base
+    protection = Protection.of(base_spec(session.loaded, root, base), root, base.commit)
+    if breaches := protection.breaches(differences(root, session.run.anchor, change.tree)):
+        faults = "; ".join(f"{path} is {why}" for path, why in list(breaches.items())[:10])
+        cure = (
+            f"Undo that, and use a new file that matches {listed(protection.additions, 10)}."
+            if protection.additions
+            else "Undo that, and use a file that is not protected. To admit new tests, a person "
+            f"runs `stress-stack setup --protect GLOB` again and gets the spec into {base.label}."
+        )
+        raise RefusedError(f"The gate would fail: {faults}. {cure}")
 
 
 def record_before(session: Session, step: Step) -> None:
@@ -89,14 +117,16 @@ def _disproof(session: Session, step: Step, proof: Proof) -> Iterator[str]:
             yield f"The tests written before the change must pass now: {ran.account}"
         return
     try:
-        after = _measure(session, step, command, "after")
+        old, new = _in_turns(session, step, proof)
     except RefusedError as error:
         yield str(error)
         return
-    session.set(proof=replace(proof, after=after))
-    gain = (after - proof.before) / proof.before * (1 if proof.probe.higher_is_better else -1)
+    before = _median(old, session, command, "before") if old else proof.before
+    after = _median(new, session, command, "after")
+    session.set(proof=replace(proof, before=before, after=after))
+    gain = (after - before) / before * (1 if proof.probe.higher_is_better else -1)
     if gain < (wanted := session.loaded.spec.work.min_gain):
-        figures = f"`{command}` went from {proof.before:g} to {after:g}"
+        figures = f"`{command}` went from {before:g} to {after:g}"
         yield f"{figures}: a gain of {gain:.1%}, and it takes {wanted:.1%}."
 
 
@@ -106,11 +136,34 @@ def _evidenced(session: Session, step: Step, command: str, side: Side) -> Ran:
     return ran
 
 
-def _measure(session: Session, step: Step, command: str, side: Side) -> float:
-    figures = [_figure(session.shell(step, command)) for _ in range(_SAMPLES)]
+def _figures(session: Session, step: Step, command: str) -> list[float]:
+    return [_figure(session.shell(step, command)) for _ in range(_SAMPLES)]
+
+
+def _in_turns(session: Session, step: Step, proof: Proof) -> tuple[list[float], list[float]]:
+    """The old code and the new, run in turns, so that the machine's load is the same for both.
+
+    The old figures are missing where the benchmark runs only in the run's own folder.
+    """
+    command = proof.probe.command
+    texts = (command, *(text for passages in proof.held.values() for text in passages))
+    if proof.tree and not any(str(session.root) in text for text in texts):
+        with suppress(RefusedError, GitError), scratch_worktree(session.root, proof.tree) as old:
+            # The first run in a new folder fills its caches.
+            _figure(session.shell(step, command, folder=old))
+            runs = [
+                _figure(session.shell(step, command, folder=folder))
+                for _ in range(_SAMPLES)
+                for folder in (old, session.root)
+            ]
+            if statistics.median(runs[::2]):
+                return runs[::2], runs[1::2]
+    session.caller.say("The old code can't be measured again, so its first figure is used.")
+    return [], _figures(session, step, command)
+
+
+def _median(figures: list[float], session: Session, command: str, side: Side) -> float:
     median = statistics.median(figures)
-    if side == "before" and not median:
-        raise RefusedError(f"`{command}` gives 0, against which no gain can be told.")
     text = f"{median:g}, the median of {', '.join(f'{figure:g}' for figure in figures)}"
     record_evidence(session.root, side, name=command, text=text)
     return median

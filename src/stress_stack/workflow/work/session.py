@@ -6,13 +6,12 @@ from typing import Any
 
 from stress_stack.agents.harnesses.catalogue import redactor_for
 from stress_stack.agents.models.budget import Budget
-from stress_stack.agents.processes import run_on_host
 from stress_stack.sandbox.process import Ending
 from stress_stack.spec.loading import LoadedSpec
 from stress_stack.spec.work_chain import Chain, Step
 from stress_stack.store.atomic import write_atomically
 from stress_stack.workflow.deciding import INSIDE
-from stress_stack.workflow.gate.shell import in_shell
+from stress_stack.workflow.gate.shell import run_script
 from stress_stack.workflow.progress import Say, silent
 from stress_stack.workflow.work.change import Change
 from stress_stack.workflow.work.ledger import Ledger
@@ -104,13 +103,12 @@ class Session:
         write_atomically(path, self.clean(text).encode())
         return path
 
-    def shell(self, step: Step, command: str, stdin: str = "") -> Ran:
+    def shell(self, step: Step, command: str, stdin: str = "", folder: Path | None = None) -> Ran:
         own = {INSIDE: self.run.id, "STRESS_STACK_BASE": self.run.base}
         seconds = step.timeout or self.loaded.spec.routing.timeout
         self.caller.say(f"  $ {command}")
-        host = in_shell(command, self.root, seconds, **own)
-        host = replace(host, stdin=stdin.encode(errors="replace"))
-        done = run_on_host(host, redactor_for(self.loaded.spec))
+        redactor, given = redactor_for(self.loaded.spec), stdin.encode(errors="replace")
+        done = run_script(command, folder or self.root, seconds, redactor, given, **own)
         out, err = (stream.decode(errors="replace") for stream in (done.stdout, done.stderr))
         status = done.status if done.ending is Ending.EXITED else None
         return Ran(command, status, out, f"{out[-_TAIL:]}\n{err[-_TAIL:]}".strip())

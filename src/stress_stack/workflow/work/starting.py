@@ -20,10 +20,13 @@ from stress_stack.store.git import GitError, git, git_line
 from stress_stack.store.store import claim_workspace
 from stress_stack.workflow.deciding import require_person
 from stress_stack.workflow.gate.rules import (
+    VERIFY,
     base_spec,
+    lacks_verify,
     require_rules,
     require_trusted,
     require_work_trusted,
+    verify_cure,
 )
 from stress_stack.workflow.progress import Say
 from stress_stack.workflow.pull.hub import locate
@@ -160,6 +163,9 @@ def require_ready(loaded: LoadedSpec, root: Path, base: Base, chain: Chain) -> N
     if chain.of_kind("gate"):
         rules = base_spec(loaded, root, base)
         require_rules(rules, base)
+        if lacks_verify(rules):
+            cause = f"The spec on {base.label} sets no {VERIFY}, so nothing would test the change."
+            raise InputError(cause, verify_cure(base))
         require_trusted(loaded, rules, root, base)
     if chain.of_kind("implement") and not git_line(root, "var", "GIT_COMMITTER_IDENT"):
         raise GitError("git does not know who commits.", "Set user.name and user.email.")

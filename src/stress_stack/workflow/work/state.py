@@ -76,6 +76,23 @@ class Proof:
     before: float | None = None
     after: float | None = None
     is_mended: bool = False
+    failure: str = ""
+    """What a bug's test printed before the fix."""
+    tree: str | None = None
+    """The files that a benchmark's `before` was taken on."""
+
+
+@dataclass(frozen=True)
+class Rejection:
+    """What a person last sent back."""
+
+    step: str
+    answer: str | None
+    """A digest of what that step had made."""
+    tree: str | None
+    """The files, if they are to be made again."""
+    commands: tuple[str, ...]
+    """The plan's checks and the proof, as they then were."""
 
 
 @dataclass(frozen=True)
@@ -132,6 +149,7 @@ class Run:
     """Why the last answer was not taken."""
     remarks: tuple[str, ...] = ()
     """What a person said in rejecting a step."""
+    rejection: Rejection | None = None
     handoff: Handoff | None = None
     tip: str | None = None
     """Its branch, as the run last left it. None until there is a place to work."""
