@@ -34,7 +34,11 @@ def test_each_cause_gets_one_ticket_and_the_worker_outlives_a_segfault(planted):
 
     with Path(bugs["mem"]["ticket"]).open("a") as page:
         page.write("Mine.\n")
+    edited = ticket(bugs["exception"]).replace("## Input", "Seen in the shop.\n## Input")
+    Path(bugs["exception"]["ticket"]).write_text(edited.replace("## Your notes", "Ask about it."))
     again = hunt(planted, "--seeds", "40")
+    assert ticket(bugs["exception"]).endswith("Your notes\n\nSeen in the shop.\nAsk about it.\n")
+    assert (planted.root / ".stress_stack/hunts/kinds/journal.md").read_text().endswith("notes\n")
     assert {b["fingerprint"] for b in again["bugs"]} == {b["fingerprint"] for b in found["bugs"]}
     assert ticket(bugs["mem"]).endswith("Mine.\n")
     assert hunt(planted, "--replay", bugs["mem"]["fingerprint"][:6])["failure"]["kind"] == "signal"
@@ -154,6 +158,14 @@ def test_a_generators_fault_stops_the_hunt_until_a_role_mends_it(bare):
     assert (bare.root / ".stress_stack/hunts/g/generator/gen.sh").read_text() == COUNTING
     assert "exit 9" in (bare.root / "gen.sh").read_text()
 
+    folder = bare.root / ".stress_stack/hunts/g"
+    write(folder, {"generator/gen.sh": f"# Mine.\n{COUNTING}"})
+    hunt(bare, "--trust", "--rounds", "0", status=0)
+    write(bare.root, {"gen.sh": f"# Changed.\n{COUNTING}"})
+    hunt(bare, "--trust", "--rounds", "0", status=0)
+    kept = [path.read_text() for path in sorted(folder.glob("generator-*/gen.sh"))]
+    assert kept == [f"# Mine.\n{COUNTING}", COUNTING]
+
 
 def test_input_that_a_rule_blames_on_the_generator_is_regenerated_once_it_is_mended(bare):
     rules = [{"match": "bad digit", "fault": "generator"}]
@@ -162,6 +174,25 @@ def test_input_that_a_rule_blames_on_the_generator_is_regenerated_once_it_is_men
     assert [repro(fault) for fault in hunt(bare, status=2)["generator_faults"]] == ["a7 b"]
     write(bare.root, {"gen.sh": 'echo "$1" | tr 7 8 > "$2"'})
     assert hunt(bare, status=0)["generator_faults"] == []
+
+
+def test_a_gate_with_no_verify_command_does_not_excuse_a_fix_from_the_suite(tmp_path):
+    repo = Repo(tmp_path / "spans")
+    fix = """
+        echo 'def width(span): return 1' > spans.py
+        printf 'import spans\\ndef test_one(): assert spans.width("4") == 1\\n' > tests/test_one.py
+    """
+    files = {
+        "spans.py": "def width(span):\n    return {'3-5': 3}[span]\n",
+        "tests/test_spans.py": "import spans\ndef test_range(): assert spans.width('3-5') == 3\n",
+        "words.lark": 'start: "4"\n',
+    }
+    more = role(fix) | {"gate": {"protected": ["words.lark"]}}
+    specify(repo, "pages", more, call="spans:width", only_profiles=["full"], seeds=1)
+    repo.commit("Count pages", files)
+    (bug,) = hunt(repo, "--trust")["bugs"]
+    assert bug["status"] == "open"
+    assert "It breaks tests that passed" in ticket(bug)
 
 
 def test_a_planted_bug_is_hunted_fixed_verified_and_made_a_task(tmp_path):

@@ -14,6 +14,9 @@ from stress_stack.cli.commands.reduce import reduce as reduce_command
 from stress_stack.domain.errors import InputError
 from stress_stack.hunt.generation import PROFILES, generate, load_grammar
 from stress_stack.hunt.reduction import Budget, reduce
+from stress_stack.hunt.reduction.command import Symptom, Trial
+from stress_stack.hunt.reduction.originals import Original
+from stress_stack.hunt.reduction.standalone import Method, reduce_to
 from support.product import write
 
 shipped = cache(load_grammar)
@@ -188,6 +191,16 @@ def test_a_folder_keeps_its_programs_and_an_earlier_result(run):
     result = run("case --predicate --max-runs 3", "test -x go")
     assert [path.name for path in Path(result["output"]).iterdir()] == ["go"]
     assert Path("case/deep/er/x").exists() and Path("case.reduced/mine").exists()
+
+
+def test_a_result_that_only_overlapping_runs_gave_is_made_again(tmp_path):
+    """The first run without an X stands for one that read what another wrote."""
+    write(tmp_path, {"bad.txt": "a\nX\n"})
+    script = f"grep -q X || mkdir {tmp_path}/misled"
+    trial = Trial(("sh", "-c", script), Original.read(tmp_path / "bad.txt"), 60)
+    method = Method(None, "auto", False, 2, Budget())
+    outcome = reduce_to(tmp_path / "out.txt", trial, Symptom(0), method, print)
+    assert outcome.repeats and (tmp_path / "out.txt").read_text() == "X"
 
 
 def test_a_flaky_failure_is_reported(run):

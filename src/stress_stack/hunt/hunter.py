@@ -1,6 +1,8 @@
 """What the parts of a running hunt share."""
 
+import os
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 from stress_stack.agents.models.budget import Budget
@@ -15,6 +17,7 @@ from stress_stack.hunt.supply import Supply
 from stress_stack.spec.loading import LoadedSpec
 from stress_stack.spec.trust import spending_cap
 from stress_stack.store.atomic import remove, write_atomically
+from stress_stack.store.trees import read_file, walk
 
 GENERATOR = "generator"
 
@@ -39,7 +42,7 @@ class Hunter:
         if ledger.state.edits and ledger.state.edited_from == self._users.digest:
             self.adopt({path: text.encode("latin-1") for path, text in ledger.state.edits.items()})
         elif ledger.state.edits:
-            ledger.learn("The generator's own files have changed, so a role's edits are dropped.")
+            self._set_aside("The generator's own files have changed, so a role's edits are unused.")
             self.adopt({})
 
     @property
@@ -67,12 +70,29 @@ class Hunter:
     def adopt(self, edits: dict[str, bytes]) -> None:
         """Go on with these versions of the generator's files, and put them where people look."""
         self.supply.rest()
+        if self._has_users_edits():
+            self._set_aside(f"{GENERATOR}/ was edited. To have that used, copy it over your own.")
         remove(self.ledger.folder / GENERATOR)
         for path, content in edits.items():
             write_atomically(self.ledger.folder / GENERATOR / path, content)
         self.supply = self.supplying(edits)
         stored = {path: content.decode("latin-1") for path, content in edits.items()}
         self.ledger.change(edits=stored, edited_from=self._users.digest)
+
+    def _has_users_edits(self) -> bool:
+        folder = self.ledger.folder / GENERATOR
+        ours = {path: text.encode("latin-1") for path, text in self.state.edits.items()}
+        found = {path: read_file(folder / path) for path in walk(folder)} if folder.is_dir() else {}
+        return any(not file or file[1] != ours.get(path) for path, file in found.items())
+
+    def _set_aside(self, why: str) -> None:
+        folder = self.ledger.folder / GENERATOR
+        if folder.is_dir():
+            places = (folder.with_name(f"{GENERATOR}-{number}") for number in count(1))
+            place = folder.rename(next(each for each in places if not os.path.lexists(each)))
+            why += f" Those files are kept in {place.name}/."
+        self.ledger.learn(why)
+        self.tell(why)
 
     def kept(self, place: str | Path, valid: bool) -> Case:
         """A kept input. `valid` counts only where there is no grammar to ask."""

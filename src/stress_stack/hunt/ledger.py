@@ -28,6 +28,10 @@ class Ledger:
         self.state = replace(read_state(folder), name=folder.name)
         self._hunt = hunt
         self._written: dict[str, Bug] = {}
+        state = self.state
+        self._pages = {bug.ticket: self._ticket(bug) for bug in state.bugs}
+        """What each was last written as. Any other line in it is the user's."""
+        self._pages[JOURNAL] = tickets.journal(state)
 
     def change(self, **fields: Any) -> None:
         self.state = replace(self.state, **fields)
@@ -70,7 +74,7 @@ class Ledger:
         write_atomically(self.folder / STATE, encode(state))
         for bug in state.bugs:
             if self._written.get(bug.fingerprint) != bug:
-                self._page(bug.ticket, tickets.ticket(state.name, bug, self._repro(bug)))
+                self._page(bug.ticket, self._ticket(bug))
                 self._written[bug.fingerprint] = bug
         self._page(JOURNAL, tickets.journal(state))
         fixes = [
@@ -85,6 +89,9 @@ class Ledger:
         ]
         write_fixes(self.folder, fixes)
 
+    def _ticket(self, bug: Bug) -> str:
+        return tickets.ticket(self.state.name, bug, self._repro(bug))
+
     def _repro(self, bug: Bug) -> Case:
         return self.case(bug.repro) if (self.folder / bug.repro).exists() else Case({})
 
@@ -92,8 +99,16 @@ class Ledger:
         path = self.folder / name
         old = path.read_bytes() if path.exists() else b""
         heading = f"\n{_YOURS}".encode()
-        _, found, theirs = old.rpartition(heading)
-        write_atomically(path, text.encode() + heading + (theirs if found else b"\n"))
+        body, found, theirs = old.rpartition(heading)
+        if not found:
+            body, theirs = old, b"\n"
+        ours = {
+            line.strip() for line in f"{self._pages.get(name, '')}\n{text}".encode().splitlines()
+        }
+        if stray := [line for line in body.splitlines() if line.strip() not in ours]:
+            theirs = b"\n".join((theirs.rstrip(), b"", *stray, b""))
+        write_atomically(path, text.encode() + heading + theirs)
+        self._pages[name] = text
 
 
 @contextmanager

@@ -62,7 +62,16 @@ def reduce_to(
 
     try:
         result = reduce(original.files, oracle, progress=gained, **vars(method))
-        return Outcome(result, symptom.shows_in(trial.run(result.files)))
+        repeats = symptom.shows_in(trial.run(result.files))
+        if not repeats and method.jobs > 1 and result.files != original.files:
+            say(
+                "The result does not fail alone, as if runs share a file. Starting over with 1 job."
+            )
+            gained(Reduction(original.files, 0, False))
+            alone = vars(replace(method, jobs=1))
+            result = reduce(original.files, oracle, progress=gained, **alone)
+            repeats = symptom.shows_in(trial.run(result.files))
+        return Outcome(result, repeats)
     finally:
         trial.cancel.set()
 
