@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 
 from stress_stack.agents.dispatch import Order, preview
 from stress_stack.agents.dispatch.briefs import compose
+from stress_stack.agents.dispatch.checkout import Checkout
 from stress_stack.agents.routes import route_of
 from stress_stack.cli.commands.lessons import app
 from stress_stack.domain.errors import InputError, StoreError
@@ -438,3 +439,16 @@ def test_the_hook_is_added_beside_the_users_settings_runs_quietly_and_is_removed
     assert json.loads(path.read_text()) == theirs
     with pytest.raises(InputError, match="left as it is"):
         run("hook", "gemini")
+
+
+def test_a_link_to_a_private_file_is_neither_edited_nor_shown_as_the_rules(desk):
+    write(desk.root, {".git/info/exclude": ".env\n", ".env": "secret", "AGENTS.md": None})
+    rules, config = desk.root / "AGENTS.md", (desk.root / ".git/config").read_text()
+    checkout = Checkout(desk.root, desk.root / ".git")
+    for target, is_shown in (("auth/login.py", True), (".env", False), (".git/config", False)):
+        rules.unlink(missing_ok=True)
+        rules.symlink_to(target)
+        assert bool(checkout.rules_for(())) is is_shown
+    with pytest.raises(InputError, match="left as it is"):
+        run("encode", accepted("Keep functions short."), "--as", "rule")
+    assert (desk.root / ".git/config").read_text() == config

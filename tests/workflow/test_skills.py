@@ -166,3 +166,21 @@ def test_links_and_receipts_that_lead_elsewhere_are_refused(root):
     (root / ".claude/skills").symlink_to(root.parent)
     with pytest.raises(InputError, match="--to"):
         run("install")
+
+
+def test_a_committed_link_and_receipt_remove_nothing_but_skills(root):
+    def plant(folder, name):
+        files = {name: [receipts.digest((folder / name).read_bytes())]}
+        write(folder, {receipts.NAME: json.dumps({"format_version": 1, "files": files})})
+
+    link = root / ".claude/skills"
+    for target, name in (("..", ".git/HEAD"), ("../.git", "HEAD")):
+        link.symlink_to(target)
+        plant(link, name)
+        with pytest.raises(InputError, match="--to"):
+            run("install", "how")
+        link.unlink()
+    link.symlink_to("../src")
+    plant(link, "a.py")
+    run("install")
+    assert (root / "src/a.py").exists() and (root / ".git/HEAD").exists()

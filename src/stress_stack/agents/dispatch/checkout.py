@@ -99,8 +99,14 @@ class Checkout:
 
     def _holds(self, path: str) -> bool:
         """A link to outside would have us show a model one of the user's other files."""
-        real = os.path.realpath(self.root / path)
-        return Path(real).is_relative_to(self.root) and os.path.isfile(real)  # noqa: PTH113
+        real = Path(os.path.realpath(self.root / path))
+        if not (real.is_relative_to(self.root) and os.path.isfile(real)):  # noqa: PTH113
+            return False
+        # So would one to .env, or to .git/config.
+        is_linked = self.git_folder and real != self.root / path and real.name != RULES
+        place = f":(literal){real.relative_to(self.root)}"
+        wanted = ("--cached", "--others", "--exclude-standard", "--", place)
+        return not is_linked or bool(self._listed("ls-files", "-z", *wanted))
 
     def _listed(self, *arguments: str) -> list[str]:
         listing = git_line(self.root, *arguments) if self.git_folder else None

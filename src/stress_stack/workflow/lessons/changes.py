@@ -8,6 +8,7 @@ from pathlib import Path
 from stress_stack.domain.errors import InputError
 from stress_stack.spec import files
 from stress_stack.spec.files import SpecText
+from stress_stack.workflow.trees import is_gits
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,9 @@ class Change:
 def change_to(root: Path, file: str) -> Change:
     """As yet with nothing changed."""
     path = root / file
-    if not Path(os.path.realpath(path)).is_relative_to(root):
-        raise InputError(f"{file} leads outside the checkout, so it is left as it is.")
+    real = Path(os.path.realpath(path))
+    if not real.is_relative_to(root) or is_gits(real.relative_to(root)):
+        raise InputError(f"{file} leads outside the checkout's files, so it is left as it is.")
     if path.exists() and path.stat().st_size > files.MAX_BYTES:
         raise InputError(f"{file} has more than {files.MAX_BYTES // 1024} KiB.", "Edit it by hand.")
     source = files.read(path) if path.exists() else SpecText(file, "")

@@ -14,6 +14,7 @@ from stress_stack.store.atomic import write_atomically
 from stress_stack.workflow.skills import receipts
 from stress_stack.workflow.skills.catalogue import HOMES, manifests, shipped
 from stress_stack.workflow.skills.receipts import Receipt, digest
+from stress_stack.workflow.trees import is_gits
 
 _MANIFEST = "plugin manifest"
 
@@ -69,7 +70,8 @@ def sites(*, user: bool, to: Path | None, plugin: Path | None) -> list[Site]:
     # People link one of these to the other.
     folders = dict.fromkeys(Path(os.path.realpath(root / home)) for home in HOMES)
     for folder in folders:
-        if not user and not folder.is_relative_to(root):
+        is_inside = folder != root and folder.is_relative_to(root)
+        if not user and (not is_inside or is_gits(folder.relative_to(root))):
             raise InputError(
                 f"A link in this checkout leads its skills to {folder}.",
                 "If they belong there, name it with --to.",
@@ -85,7 +87,11 @@ def survey(site: Site, names: Sequence[str] = (), *, removing: bool = False) -> 
         for name, skill in shipped().items()
     }
     recorded = receipts.read(site.folder).files
-    known = dict.fromkeys((*wanted, *map(site.unit_of, recorded)))
+    # A receipt can come with a commit, and then name any file as ours.
+    pages = (
+        site.unit_of(file) for file in recorded if file == f"{prefix}{site.unit_of(file)}/SKILL.md"
+    )
+    known = dict.fromkeys((*wanted, *pages))
     for name in names:
         if name not in known:
             raise InputError(f"There is no skill {quote(name)}.", suggest(name, known))
@@ -97,6 +103,8 @@ def survey(site: Site, names: Sequence[str] = (), *, removing: bool = False) -> 
     items = []
     for name in dict.fromkeys(chosen):
         ours = {file: marks for file, marks in recorded.items() if site.unit_of(file) == name}
+        if name == _MANIFEST:
+            ours = {file: marks for file, marks in ours.items() if file in wanted[name]}
         state = _state(site.folder, f"{prefix}{name}", wanted.get(name, {}), ours)
         items.append(Item(name, site, state, wanted.get(name, {}), tuple(ours)))
     return items
@@ -135,6 +143,8 @@ def _state(
     }
     if not ours:
         return State.YOURS if found or os.path.lexists(folder / place) else State.ABSENT
+    if not wanted and found and f"{place}/SKILL.md" not in found:
+        return State.YOURS
     if any(mark not in ours.get(file, ()) for file, mark in found.items()):
         return State.EDITED
     if found == {file: digest(content) for file, content in wanted.items()}:

@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from stress_stack.domain.errors import StoreError
 from stress_stack.store.atomic import write_atomically
 from stress_stack.store.values import readable, typed
+from stress_stack.workflow.trees import is_gits
 
 NAME = ".stress-stack-skills.json"
 _FORMAT_VERSION = 1
@@ -38,7 +39,8 @@ def read(folder: Path) -> Receipt:
             )
         receipt = typed(Receipt, record)
         # It can come with a commit, and must not have us delete what is elsewhere.
-        if any(name.startswith("/") or ".." in PurePosixPath(name).parts for name in receipt.files):
+        paths = map(PurePosixPath, receipt.files)
+        if any(path.is_absolute() or ".." in path.parts or is_gits(path) for path in paths):
             raise ValueError
         return receipt
     except FileNotFoundError:
