@@ -3,9 +3,11 @@
 import hashlib
 import os
 import re
-from collections.abc import Sequence
+import stat
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
@@ -88,10 +90,10 @@ def contenders_of(loaded: LoadedSpec, names: Sequence[str], private: Private) ->
     return found
 
 
-def variants_of(loaded: LoadedSpec, name: str) -> list[Contender]:
-    """A contender that this run leaves out, with each `--network` under which it could run here."""
+def variants_of(loaded: LoadedSpec, name: str, networks: Iterable[str]) -> list[Contender]:
+    """A contender that this run leaves out, with each of these networks that it can have here."""
     found = []
-    for network in ("proxy", "open"):
+    for network in networks:
         with suppress(StressStackError, OSError):
             found.append(_contender(loaded, name, network))
     return found
@@ -202,12 +204,19 @@ def _setup(loaded: LoadedSpec, contender: Contender) -> str:
     if not contender.route.harness:
         digest.update(files("stress_stack.evaluation.scripts").joinpath("loop.py").read_bytes())
     for folder in filter(Path.is_dir, contender.luggage.files):
-        for path in sorted(files_in(folder)):
+        for path in sorted(map(str, files_in(folder))):
             # A link is lent as a link, and a pipe would never end.
-            if path.is_file() and not path.is_symlink():
-                with suppress(PermissionError), path.open("rb") as file:
-                    digest.update(hashlib.file_digest(file, "sha256").digest())
+            if stat.S_ISREG((status := os.lstat(path)).st_mode):
+                digest.update(_content(path, status.st_size, status.st_ctime_ns))
     return digest.hexdigest()[:12]
+
+
+@cache
+def _content(path: str, *_stamp: int) -> bytes:
+    """Contenders often share an installation of many thousand files."""
+    with suppress(PermissionError), Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
+    return b""
 
 
 def _earlier_setup(loaded: LoadedSpec, contender: Contender) -> str:

@@ -82,8 +82,8 @@ def _setups(loaded: LoadedSpec, ledger: Ledger, chosen: Sequence[Contender]) -> 
     """For each of the spec's contenders, chosen or not, the setup whose attempts count."""
     variants = {contender.name: [contender] for contender in chosen}
     for name in loaded.spec.eval.contenders.keys() - variants.keys():
-        if any(line.contender == name for line in ledger.lines):
-            variants[name] = variants_of(loaded, name)
+        if networks := {line.network for line in ledger.lines if line.contender == name}:
+            variants[name] = variants_of(loaded, name, sorted(networks))
     ledger.adopt({c.earlier_setup: c.setup for own in variants.values() for c in own if c.setup})
     setups = {name: "" for name in CONTROLS if loaded.spec.eval.controls or name in variants}
     for name in (name for name in loaded.spec.eval.contenders if name in variants):
