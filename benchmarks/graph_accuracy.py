@@ -20,7 +20,7 @@ from stress_stack.engine.context import recall
 from stress_stack.engine.node import Finished
 from stress_stack.environment.plan import DEPS
 from stress_stack.environment.testbed import log_tail
-from stress_stack.knowledge.index.projection import owners
+from stress_stack.knowledge.index.spans import owners
 from stress_stack.knowledge.plan import GRAPH
 from stress_stack.pipeline.applying import apply
 from stress_stack.pipeline.compiler import compile_spec

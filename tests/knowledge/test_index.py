@@ -9,10 +9,15 @@ import pytest
 from stress_stack.domain.errors import InputError
 from stress_stack.knowledge.index import questions
 from stress_stack.knowledge.index.database import Index
+from stress_stack.knowledge.index.mentions import mentions
 from stress_stack.knowledge.index.names import find, find_one
 from stress_stack.knowledge.index.raw import select
+from stress_stack.languages.choice import layout_or_bare
+from stress_stack.languages.registry import language
 from stress_stack.pipeline.querying import knowledge_of
 from stress_stack.spec.loading import load_spec
+from stress_stack.store.objects import Objects
+from stress_stack.store.trees import Tree
 from support.product import Repo, cli, write
 
 DATABASE = ".stress_stack/knowledge/index.sqlite"
@@ -72,10 +77,82 @@ FILES = {
         def test_shout():
             assert getattr(till.names, "sh" + "out")("a") == "A"
     """,
+    "till/shapes.py": """
+        class Shape:
+            def area(self):
+                return 0
+
+            def describe(self):
+                return str(self.area())
+
+
+        class Square(Shape):
+            def area(self):
+                # Not the area of a circle.
+                return side()
+
+
+        def side():
+            return 1
+
+
+        def first(shapes):
+            return shapes[0].area()
+
+
+        SIZES = {"unit": side}
+
+
+        def open_till():
+            return []
+
+
+        def count_till(area=None):
+            return 0
+    """,
+    "tests/test_shared.py": """
+        import pytest
+
+        from till.shapes import open_till
+
+
+        @pytest.fixture(scope="module")
+        def drawer():
+            return open_till()
+
+
+        def test_one(drawer):
+            assert drawer == []
+
+
+        def test_two(drawer):
+            assert not drawer
+
+
+        def test_apart():
+            assert True
+    """,
+    "tests/test_set_up.py": """
+        from till.shapes import count_till
+
+
+        class TestCount:
+            @classmethod
+            def setup_class(cls):
+                cls.count = count_till()
+
+            def test_one(self):
+                assert self.count == 0
+
+            def test_two(self):
+                assert not self.count
+    """,
     "tests/conftest.py": "",
 }
 TAX, TOTAL = "tests/test_money.py::test_tax", "tests/test_cart.py::test_total"
 PRICES, SHOUT = "tests/test_cart.py::test_prices", "tests/test_names.py::test_shout"
+SET_UP = tuple(f"tests/test_set_up.py::TestCount::test_{n}" for n in ("one", "two"))
+SHARED = tuple(f"tests/test_shared.py::test_{n}" for n in ("apart", "one", "two"))
 
 
 @pytest.fixture(scope="module")
@@ -166,10 +243,61 @@ def test_calls_and_coverage(index):
     assert questions.covering_tests(index, "till/cart.py::Cart.clear") == []
     clear = questions.Gap("till/cart.py::Cart.clear", 1, (12,))
     refusal = questions.Gap("till/money.py::total", 3, (10,))
-    assert questions.uncovered(index, "till/") == [clear, refusal]
+    assert questions.uncovered(index, "till/")[:2] == [clear, refusal]
     assert questions.uncovered(index, "Cart") == [clear]
     with pytest.raises(InputError, match="was measured"):
         questions.uncovered(index, "test_tax")
+
+
+def test_the_calls_that_the_graph_lacks_are_given_as_possible(repo, index):
+    def possible(name):
+        calls = questions.possible_callers(index, f"till/shapes.py::{name}")
+        return [(call.caller.removeprefix("till/shapes.py"), call.line) for call in calls]
+
+    assert questions.callers(index, "till/shapes.py::Square.area") == []
+    assert possible("Square.area") == [("::Shape.describe", 6), ("::first", 20)]
+    assert possible("Shape.area") == [("::first", 20)]
+    assert possible("side") == [("", 23)]
+    assert possible("first") == []
+    assert "shapes.py:20" in cli("query", "callers", "Square.area", cwd=repo.root).out
+    replace(repo, "till/shapes.py", "return 1", "return 2")
+    assert impact(repo).possible_callers == ("till/shapes.py",)
+
+    with closing(sqlite3.connect(repo.root / DATABASE)) as database:
+        database.execute("DROP TABLE mentions")
+    older = cli("query", "callers", "side", "--json", cwd=repo.root)
+    assert (len(older.json["calls"]), older.json["possible_calls"]) == (1, None)
+    assert "`stress-stack index`" in older.err
+
+
+@pytest.mark.parametrize(
+    ("name", "path", "code"),
+    [
+        ("go", "a.go", "package p; func hit() {}\n// hit\nfunc a() { hit() }\nvar b = hit"),
+        ("rust", "src/lib.rs", "fn hit() {}\n// hit\nfn a() { hit() }\nfn b() { m! { hit() } }"),
+        ("cpp", "a.c", "void hit() {}\n// hit\nvoid a() { hit(); }\nvoid b() { atexit(hit); }"),
+        ("javascript", "a.js", "function hit() {}\n// hit\nhit();\n[1].map(hit);"),
+        ("javascript", "a.js", "class A { #hit() {}\n// hit\n\nb() { return this.#hit; } }"),
+    ],
+    ids=range(5),
+)
+def test_a_name_with_no_edge_is_found_in_each_language(name, path, code, tmp_path):
+    tree = Tree.of(Objects(tmp_path), {path: code.encode()})
+    graph = language(name).syntax.graph(tree, layout_or_bare(language(name), tree))
+    assert [(word[-3:], line) for word, _, line in mentions(graph, tree)] == [("hit", 4)]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "tests"),
+    [
+        ("return []", "return [1]", SHARED[1:]),
+        ("None):\n    return 0", "None):\n    return 1", SET_UP),
+    ],
+    ids=["fixture", "set-up"],
+)
+def test_every_test_that_shares_a_set_up_is_to_be_run(repo, old, new, tests):
+    replace(repo, "till/shapes.py", old, new)
+    assert impact(repo).tests == tests
 
 
 def test_each_command_answers_and_writes_nothing(repo):
@@ -190,7 +318,7 @@ def test_each_command_answers_and_writes_nothing(repo):
         }
     ]
     assert ask("tests", "shout").out.splitlines()[1:] == [f"  {SHOUT}"]
-    assert "2 statements never ran" in ask("uncovered").out
+    assert "7 statements never ran" in ask("uncovered").out
     assert ask("impact", "-", "--json", stdin=patch).json["tests"] == [TOTAL, TAX]
     assert "changed  till/money.py::tax" in ask("impact").out
     cut = ask("sql", "SELECT path FROM files ORDER BY 1", "--limit", "1")
@@ -259,7 +387,7 @@ def test_a_patch_reaches_callers_and_tests_in_either_direction(repo, tmp_path):
         (
             ("tests/conftest.py", "", "import os\n"),
             {"tests/conftest.py": "changed"},
-            (PRICES, TOTAL, TAX, SHOUT),
+            (PRICES, TOTAL, TAX, SHOUT, *SET_UP, *SHARED),
         ),
     ],
     ids=["constant", "comment", "new method", "renamed", "runner"],

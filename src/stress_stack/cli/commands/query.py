@@ -39,9 +39,15 @@ def callers(
     with _opened(repo, file) as known:
         symbol = names.find_one(known.index, name).id
         calls = questions.callers(known.index, symbol)
+        possible = questions.possible_callers(known.index, symbol)
     lines = [f"The graph has {counted(len(calls), 'call')} of {symbol}"]
     lines += table([(f"{call.path}:{call.line}", call.caller) for call in calls])
-    _answer(known, as_json, {"symbol": symbol, "calls": calls}, lines)
+    if possible:
+        lines += [f"It may also be used in {counted(len(possible), 'place')}, going by its name"]
+        lines += table([(f"{call.path}:{call.line}", call.caller) for call in possible])
+    _answer(known, as_json, {"symbol": symbol, "calls": calls, "possible_calls": possible}, lines)
+    advice = " `stress-stack index` finds where else its name is." if possible is None else ""
+    note(f"The graph lacks the calls whose target is known only at run time.{advice}")
 
 
 @app.command()
@@ -108,6 +114,7 @@ def impact(
     sections: dict[str, Sequence[Sequence[str]]] = {
         "Changed": [(each.change, each.symbol) for each in found.changed],
         "Callers, by distance": [(str(each.depth), each.symbol) for each in found.callers],
+        "Possible callers, going by names": [(symbol,) for symbol in found.possible_callers],
         "Tests to run": [(test,) for test in found.test_files + found.tests],
         "Not code, so any test may depend on these": [(path,) for path in found.untraced],
     }

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from stress_stack.domain.files import Layout, Role, is_under
 from stress_stack.knowledge.index.database import Index, within
 from stress_stack.knowledge.index.diffs import FileChange
-from stress_stack.knowledge.index.projection import owners
-from stress_stack.knowledge.index.questions import callers, covering_tests
+from stress_stack.knowledge.index.questions import bases, callers, covering_tests, possible_callers
+from stress_stack.knowledge.index.spans import owners
 from stress_stack.languages.protocol import Syntax
 
 
@@ -30,6 +30,8 @@ class Caller:
 class Impact:
     changed: tuple[Changed, ...]
     callers: tuple[Caller, ...]
+    possible_callers: tuple[str, ...]
+    """What else may call a changed symbol directly."""
     tests: tuple[str, ...]
     test_files: tuple[str, ...]
     """To be run whole, as they may hold tests that the index lacks."""
@@ -44,13 +46,14 @@ def impact(index: Index, syntax: Syntax, layout: Layout, files: Sequence[FileCha
     depths = _reach(roots, lambda symbol: (c.caller for c in callers(index, symbol, members=False)))
     tests = {test for each in changed for test in _running(index, each)}
     known = index.rows("SELECT id, path, symbol FROM tests")
-    tests |= {test for test, _, symbol in known if symbol in depths}
+    reached, unasked = _through_fixtures(index, layout, depths, {s for *_, s in known if s})
+    tests |= {test for test, _, symbol in known if symbol in reached}
     paths = {symbol.partition("::")[0] for symbol in roots}
     gone = {file.path for file in code if file.after is None}
     whole = {path for path in paths if _holds_tests(index, layout, path)}
     # What runs on import is credited to no test, so all that imports it is suspect.
     loaded = {each.symbol.partition("::")[0] for each in changed if _runs_on_import(index, each)}
-    loaded |= {path for path in paths if layout.role(path) is not Role.SOURCE}
+    loaded |= {path for path in paths if layout.role(path) is not Role.SOURCE} | unasked
     for path in _reach(loaded, lambda path: _importers(index, path)):
         steered = posixpath.dirname(path) if layout.role(path) is Role.RUNNER else path
         tests.update(covering_tests(index, path))
@@ -61,10 +64,37 @@ def impact(index: Index, syntax: Syntax, layout: Layout, files: Sequence[FileCha
     return Impact(
         tuple(changed),
         tuple(Caller(symbol, depth) for depth, symbol in others),
+        tuple(sorted({each for root in roots for each in _possible(index, root)} - set(depths))),
         tuple(sorted(tests)),
         tuple(sorted(whole - gone)),
         tuple(sorted(path for path in untraced if layout.role(path) is not Role.DOCS)),
     )
+
+
+def _through_fixtures(
+    index: Index, layout: Layout, symbols: Iterable[str], tests: set[str]
+) -> tuple[set[str], set[str]]:
+    """These symbols with the test code that asks for one by name, and the files whose set-up the
+    runner calls unasked. Coverage credits shared set-up only to the first test that needs it."""
+    unasked: set[str] = set()
+    classes = {test.rpartition(".")[0] for test in tests}
+
+    def is_test_code(symbol: str) -> bool:
+        return layout.role(symbol.partition("::")[0]) in (Role.TEST, Role.RUNNER)
+
+    def users(symbol: str) -> list[str]:
+        if symbol in tests or "::" not in symbol or not is_test_code(symbol):
+            return []
+        found = [call.caller for call in callers(index, symbol, members=False)]
+        found += filter(is_test_code, _possible(index, symbol))
+        # A file's top level may ask on behalf of all its tests.
+        unasked.update(user for user in found if "::" not in user)
+        is_beside_tests = "::" in (owner := symbol.rpartition(".")[0]) and owner in classes
+        if is_beside_tests or not set(found) - {symbol}:
+            unasked.add(symbol.partition("::")[0])
+        return found
+
+    return set(_reach(symbols, users)), unasked
 
 
 def _changed(syntax: Syntax, file: FileChange) -> list[Changed]:
@@ -104,7 +134,7 @@ def _running(index: Index, changed: Changed) -> list[str]:
     path, _, name = changed.symbol.partition("::")
     if changed.change != "added" or "." not in name:
         return covering_tests(index, changed.symbol)
-    family = _reach([f"{path}::{name.rpartition('.')[0]}"], lambda s: _bases(index, s))
+    family = _reach([f"{path}::{name.rpartition('.')[0]}"], lambda s: bases(index, s))
     return [test for symbol in family for test in covering_tests(index, symbol)]
 
 
@@ -127,9 +157,8 @@ def _importers(index: Index, path: str) -> list[str]:
     return index.column(statement, target=path)
 
 
-def _bases(index: Index, symbol: str) -> list[str]:
-    statement = "SELECT target FROM edges WHERE source = :source AND kind = 'inherits'"
-    return index.column(statement, source=symbol)
+def _possible(index: Index, symbol: str) -> list[str]:
+    return [call.caller for call in possible_callers(index, symbol, members=False) or ()]
 
 
 def _reach(roots: Iterable[str], step: Callable[[str], Iterable[str]]) -> dict[str, int]:

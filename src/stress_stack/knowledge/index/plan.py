@@ -21,7 +21,12 @@ def nodes(job: Job) -> Sequence[Node[Any]]:
             INDEX,
             needs=(GRAPH, COVERAGE),
             step=lambda done: BuildIndex(
-                job.base.commit, job.language.name, job.layout, done[GRAPH], done[COVERAGE]
+                job.base.commit,
+                job.language.name,
+                job.layout,
+                job.tree.digest,
+                done[GRAPH],
+                done[COVERAGE],
             ),
             summary=lambda i: f"{counted(i.symbols, 'symbol')}, {counted(i.tests, 'test')}",
             delivery=Delivery(

@@ -6,13 +6,16 @@ from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 
-from stress_stack.domain.files import Digest, Layout
+from stress_stack.domain.files import Digest, Files, Layout
 from stress_stack.domain.symbols import Graph, Symbol
 from stress_stack.domain.testing import RunReport
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import Step, named
 from stress_stack.knowledge.coverage import Coverage
 from stress_stack.knowledge.graph import StoredGraph
+from stress_stack.knowledge.index.mentions import mentions
+from stress_stack.knowledge.index.spans import owners
+from stress_stack.store.trees import Tree
 from stress_stack.store.values import encode
 
 INDEX_FILE = "index.sqlite"
@@ -30,6 +33,9 @@ CREATE TABLE symbols (
 CREATE TABLE edges (kind TEXT, source TEXT, target TEXT, line INTEGER);
 CREATE INDEX edges_by_source ON edges (source, kind);
 CREATE INDEX edges_by_target ON edges (target, kind);
+CREATE TABLE mentions (
+    name TEXT, source TEXT, line INTEGER, PRIMARY KEY (name, source, line)
+) WITHOUT ROWID;
 CREATE TABLE unresolved (reason TEXT PRIMARY KEY, count INTEGER);
 CREATE TABLE tests (number INTEGER PRIMARY KEY, id TEXT, path TEXT, symbol TEXT, outcome TEXT);
 CREATE TABLE statements (
@@ -54,11 +60,12 @@ class StoredIndex:
 @dataclass(frozen=True)
 class BuildIndex(Step[StoredIndex]):
     kind = "index"
-    version = FORMAT_VERSION
+    version = 2
 
     commit: str = field(metadata=named("target.ref"))
     language: str
     layout: Layout
+    tree: Digest
     graph: StoredGraph
     coverage: Coverage
 
@@ -67,11 +74,11 @@ class BuildIndex(Step[StoredIndex]):
         graph, report = self.graph.load(objects), self.coverage.run.load(objects)
         layout = encode(self.layout).decode()
         meta = {"commit": self.commit, "language": self.language, "layout": layout}
-        content = project(meta, graph, report)
+        content = project(meta, graph, report, Tree(objects, self.tree))
         return StoredIndex(objects.put(content), len(graph.symbols), len(report.by_id))
 
 
-def project(meta: dict[str, str], graph: Graph, report: RunReport) -> bytes:
+def project(meta: dict[str, str], graph: Graph, report: RunReport, files: Files) -> bytes:
     """Rows go in sorted, so that equal knowledge gives equal bytes."""
     by_file: dict[str, list[Symbol]] = defaultdict(list)
     for symbol in graph.symbols:
@@ -87,6 +94,7 @@ def project(meta: dict[str, str], graph: Graph, report: RunReport) -> bytes:
             for s in graph.symbols
         ),
         "edges": ((e.kind, e.source, e.target, e.line) for e in graph.edges),
+        "mentions": mentions(graph, files),
         "unresolved": graph.unresolved,
         "tests": (
             (numbers[t.id], t.id, t.path, holders[t.path].get(t.line), t.outcome)
@@ -103,15 +111,6 @@ def project(meta: dict[str, str], graph: Graph, report: RunReport) -> bytes:
                 database.executemany(f"INSERT OR IGNORE INTO {table} VALUES ({places})", ordered)
         database.commit()
         return database.serialize()
-
-
-def owners(symbols: Iterable[Symbol], bodies_only: bool = False) -> dict[int, str]:
-    """The id of the innermost symbol at each line of one file."""
-    return {
-        line: symbol.id
-        for symbol in sorted(symbols, key=lambda symbol: (symbol.start, -symbol.end))
-        for line in range(symbol.body_start if bodies_only else symbol.start, symbol.end + 1)
-    }
 
 
 def storable(text: str) -> str:
