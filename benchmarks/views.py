@@ -22,7 +22,7 @@ from stress_stack.report.places import Places
 from stress_stack.report.writing import refresh_report, write_report
 
 FEW, MANY, REPEATS = 50, 5000, 9
-PAGES = ("/?", "/tasks?", "/tasks?q=copy&page=100&", "/tasks/copy-7?", "/pulse?")
+PAGES = ("/?", "/tasks?", "/tasks?q=zebra&", "/tasks/copy-7?", "/pulse?")
 
 
 def repeated(source: Path, output: Path, count: int) -> Path:

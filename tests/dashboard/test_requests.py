@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import socket
+from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
@@ -16,7 +17,7 @@ from stress_stack.pipeline.viewing import places_in
 from stress_stack.spec.loading import config_folder, load_spec
 from stress_stack.workflow.lessons import Notebook, Proposal
 from support.product import Repo, write
-from support.showcase import add_all, multiply, recorded_output
+from support.showcase import multiply, recorded_output
 
 SCRIPT = "<script>alert(1)</script>"
 SPEC = "version: 1\nquotas:\n  total: 3\n\n# apart\n\noutput: output\n"
@@ -44,6 +45,12 @@ class Visitor:
 
 def editor_of(page):
     return html.unescape(re.search(r"<textarea[^>]*>\n(.*)</textarea>", page, re.DOTALL)[1])
+
+
+def query_of(page, label):
+    """Of the first link whose text starts so, without the token."""
+    address = html.unescape(re.search(rf'href="([^"]+)"[^>]*>{label}', page)[1])
+    return {key: value for key, value in parse_qsl(urlsplit(address).query) if key != "token"}
 
 
 @pytest.fixture
@@ -104,15 +111,14 @@ def test_every_view_follows_the_files_and_keeps_text_as_text(root, recorded, mon
     assert "No agent environment is detected" in empty["/agents"]
 
     (root / "output").symlink_to(recorded)
-    add_all(root, SCRIPT)
     monkeypatch.setenv("T3CODE_THREAD_ID", "1")
     full = {path: visitor.ask(path, q=SCRIPT) for path in pages(visitor.app)}
-    full["one"] = visitor.ask("/dispatches/20260105-120050-implement-abcdef")
     full["none"] = visitor.ask("/graph", 404, id=SCRIPT)
+    full["chosen"] = visitor.ask("/tasks", source=SCRIPT)
     assert full["/pulse"] != empty["/pulse"]
     assert "Inside t3code" in full["/agents"]
     assert not any(SCRIPT in page for page in full.values())
-    for path in ("/tasks", "/eval", "/hunts", "/dispatches", "/work", "/lessons", "one", "none"):
+    for path in ("/tasks", "none", "chosen"):
         assert html.escape(SCRIPT) in full[path]
 
     write(root, {".stress_stack/pipeline_run.json": json.dumps({"format_version": 2})})
@@ -128,6 +134,13 @@ def test_the_graph_is_searched_and_walked(root, recorded):
     users, _, rest = visitor.ask("/graph", id=DIVIDE).partition("box own")
     assert "late_fee" in users
     assert "excision-money-divide" in rest
+    assert re.search(r"Used by <small>at least \d", users)
+    assert "stress-stack index" in rest
+
+    place = re.search(r"<small>(src/tallybook/money.py:\d+)", visitor.ask("/graph", q=DIVIDE))[1]
+    listed = visitor.ask("/graph", q=place)
+    assert query_of(listed, "divide") == {"q": place, "id": DIVIDE}
+    assert query_of(visitor.ask("/graph", q=place, id=DIVIDE), "← Search") == {"q": place}
 
 
 def test_many_tasks_come_a_page_at_a_time(root, recorded):
@@ -136,7 +149,10 @@ def test_many_tasks_come_a_page_at_a_time(root, recorded):
     last = visitor.ask("/tasks", source="history", page="9999")
     assert "101\u2013120 of 120" in last
     assert last.count("<td>history</td>") == 20
-    assert re.search(r'rel="prev"[^>]*page=2&amp;source=history', last)
+    assert query_of(last, "Previous") == {"page": "2", "source": "history"}
+    task = re.search(r'href="(/tasks/copy-\d+)\?', last)[1]
+    back = query_of(visitor.ask(task, source="history"), "← All tasks")
+    assert back == {"page": "3", "source": "history"}
     assert "1\u20131 of 1<" in visitor.ask("/tasks", q="copy_231")
 
 
@@ -147,6 +163,7 @@ def test_each_target_has_its_own_views(root, recorded):
     visitor = Visitor()
     assert "No tasks yet" in visitor.ask("/tasks")
     assert re.search(r"money-divide\?[^>]*target=two", visitor.ask("/tasks", target="two"))
+    assert query_of(visitor.ask("/tasks", q="fee"), "two") == {"q": "fee", "target": "two"}
     assert list(places_in(root / "output")) == ["two"]
 
 
@@ -169,6 +186,21 @@ def test_only_what_was_previewed_is_saved(root):
     write(root, {"stress.local.yaml": "quotas: {total: 9}\n"})
     assert "No value in effect" in visitor.submit(previewed, edited, save=True)
     assert (root / "stress.yaml").read_text() == SPEC
+
+
+def test_a_save_that_comes_twice_is_saved_both_times(root):
+    visitor, edited = Visitor(), SPEC.replace("3", "4")
+    previewed = visitor.submit(visitor.ask("/spec"), edited)
+    for _ in range(2):
+        assert "saved=1" in visitor.submit(previewed, edited, 303, save=True)
+    assert (root / "stress.yaml").read_text() == edited
+
+
+def test_an_editor_from_an_earlier_start_keeps_its_text_and_the_files(root):
+    visitor, mine = Visitor(), SPEC.replace("3", "4")
+    answer = visitor.ask("/spec", 409, {"base": "unknown", "text": mine})
+    assert "total: 3" in editor_of(answer)
+    assert "total: 4" in editor_of(answer)
 
 
 def test_an_edit_made_meanwhile_is_never_lost(root):

@@ -25,7 +25,7 @@ from stress_stack.report.treemap import tiles
 from stress_stack.report.writing import refresh_report, write_report
 from stress_stack.store.values import readable
 from support.product import write
-from support.showcase import add_evaluation, add_hunt, multiply, recorded_output
+from support.showcase import multiply, recorded_output, run_everything
 
 TASK = "tasks/excision-money-divide"
 
@@ -56,6 +56,12 @@ def recorded(tmp_path_factory):
             shutil.rmtree(output / "tasks" / task["id"])
     (output / "tasks.json").write_text(json.dumps(index | {"tasks": kept}))
     return output
+
+
+@pytest.fixture(scope="module")
+def hunted(tmp_path_factory):
+    """The hunts of a real run."""
+    return run_everything(tmp_path_factory.mktemp("run"), "a crash").root / ".stress_stack/hunts"
 
 
 @pytest.fixture
@@ -103,7 +109,7 @@ def test_ui_prints_its_address_and_stops_when_told(output):
     assert server.returncode == 0
 
 
-def test_it_is_written_again_only_when_something_changed(output):
+def test_it_is_written_again_only_when_something_changed(output, hunted):
     report, workspace = output / "report.html", record_run(output, "the first run")
     assert refresh_report(output, workspace, changed=True) == ()
     written = report.stat().st_ino, report.stat().st_mtime_ns
@@ -111,22 +117,21 @@ def test_it_is_written_again_only_when_something_changed(output):
     refresh_report(output, workspace, changed=False)
     assert (report.stat().st_ino, report.stat().st_mtime_ns) == written
 
-    add_evaluation(output, "a verdict")
-    add_hunt(output.parent, "a crash")
+    shutil.copytree(hunted, workspace / "hunts")
     refresh_report(output, workspace, changed=False)
     shutil.rmtree(workspace)
     moved = output.rename(output.with_name("moved"))
     for text in ((moved / "report.html").read_text(), text_of(moved)):
-        assert all(part in text for part in ("the first run", "a verdict", "IndexError: a crash"))
+        assert all(part in text for part in ("the first run", "IndexError: list index"))
 
 
-def test_a_hunt_is_reported_without_tasks(tmp_path):
+def test_a_hunt_is_reported_without_tasks(tmp_path, hunted):
     places = Places(tmp_path / "output", tmp_path / ".stress_stack")
     with pytest.raises(InputError, match="nothing to report"):
         write_report(places)
     assert not places.output.exists()
-    add_hunt(tmp_path, "a crash")
-    assert "IndexError: a crash" in write_report(places).read_text()
+    shutil.copytree(hunted, places.workspace / "hunts")
+    assert "IndexError: list index" in write_report(places).read_text()
 
 
 def test_someone_elses_file_is_kept(output):

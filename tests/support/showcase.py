@@ -1,129 +1,156 @@
-"""Made-up evaluations, hunts, dispatches, workflow runs and lessons, for the views to show.
+"""What the views show: a checkout in which each command has really run, and the example's output.
 
-Each is written from the values of the command that would write it. `text` goes wherever a model's
-or a program's words would.
+Only the agents are scripted. `text` goes wherever a model's or a program's words would.
 """
 
 import json
-import random
 import re
 import tarfile
-from datetime import UTC, datetime, timedelta
+from contextlib import chdir
+from dataclasses import dataclass
 from pathlib import Path
 
-from stress_stack.agents import dispatch
-from stress_stack.agents.dispatch import results
-from stress_stack.agents.dispatch.checkout import Checkout
-from stress_stack.agents.dispatch.journal import Journal
-from stress_stack.agents.redaction import Redactor
-from stress_stack.agents.routes import Route
-from stress_stack.evaluation.proposal import Proposal as Advice
-from stress_stack.evaluation.results import Attempt, Outcome
-from stress_stack.evaluation.running import SUMMARY, Counts, Evaluation
-from stress_stack.evaluation.scores import comparisons_of, scores_of
-from stress_stack.hunt import state as hunt
-from stress_stack.hunt.failure import Failure, Kind
-from stress_stack.spec.loading import load_spec
-from stress_stack.store.values import readable
-from stress_stack.tasks.task import load_index
-from stress_stack.workflow.lessons import Notebook, Proposal
-from stress_stack.workflow.work import state as work
-from stress_stack.workflow.work.answers import Recon
-from stress_stack.workflow.work.ledger import Ledger
-from support.product import write
+import pytest
+import yaml
+from typer.testing import CliRunner
 
-_SHOWN = re.compile(r"output/(tasks/[^/]+/)?\w+\.\w+|.*/(fail_before|pass_after)\.log")
-NOON = datetime(2026, 1, 5, 12, tzinfo=UTC)
+from stress_stack.cli.main import app
+from support.desk import sh
+from support.model_server import by_turn, calls, model_server, says
+from support.product import Repo, shared_folder, write
+from support.sandboxes import require
+
+_SHOWN = re.compile(r"output/(tasks/[^/]+/)?\w+\.\w+|.*/(fail_before|pass_after)\.(log|xml)")
+_CODE = """\
+MOST = 99
 
 
-def add_all(root, text):
-    add_evaluation(root / "output", text)
-    add_hunt(root, text)
-    add_dispatches(root, text)
-    add_work(root, text)
-    Notebook.of(load_spec(folder=root)).add(Proposal(text, evidence=text))
+def clamp(number):
+    return min(number, MOST)
 
 
-def add_evaluation(output, text):
-    chance, tasks, attempts = random.Random(1), load_index(output).tasks, []
-    for name, skill in {"oracle": 1, "noop": 0, "careful": 0.85, "quick": 0.3}.items():
-        for entry in tasks * 3:
-            solved = chance.random() < skill
-            outcome = Outcome.RESOLVED if solved else Outcome.UNRESOLVED
-            attempts.append(
-                Attempt(
-                    *(1, name, entry.id, 1, outcome, solved, "", "house", name, "proxy", "", ""),
-                    *(entry.source, entry.difficulty, entry.module, "python", "bubblewrap"),
-                    *(NOON.isoformat(), 90 * skill, skill / 5, 1, 1, 1, None, None),
-                )
-            )
-    pairs = comparisons_of([a for a in attempts if a.contender in ("careful", "quick")])
-    figures = (Counts(len(attempts), 0, 0), 6.9, tuple(scores_of(attempts)), tuple(pairs))
-    evaluation = Evaluation(1, len(tasks), *figures, Advice(None, text), {}, (), ())
-    (output / SUMMARY).write_bytes(readable(evaluation))
+class Dial:
+    def __init__(self, start):
+        self.start = start
+
+    def turn(self):
+        return clamp(self.start + 1)
 
 
-def add_hunt(root, text):
-    def bug(name, status, fix=None):
-        failure = Failure(Kind.EXCEPTION, "IndexError", title=text, report=f"IndexError: {text}")
-        origin = hunt.Origin(1, 17, "deep-nesting", "")
-        repro = f"bugs/{name}/input.txt"
-        return hunt.Bug(
-            name, "crash", status, failure, origin, "0" * 40, repro, "", 9, 812, fix=fix
-        )
-
-    counts = ((31, 1), (12, 0), (18, 1), (4, 0), (0, 0), (0, 0))
-    rounds = tuple(
-        hunt.Round(number, 1, NOON.isoformat(), 4.2, 200, failures, new_bugs=new)
-        for number, (failures, new) in enumerate(counts, 1)
-    )
-    fix = hunt.Fix("0" * 40, "5c1e" * 10, "hunt/b41d")
-    bugs = (bug("b41d", hunt.Status.FIXED, fix), bug("07fa", hunt.Status.OPEN))
-    files = {each.repro: text for each in bugs}
-    files[hunt.STATE] = readable(hunt.State("parser", 1, rounds=rounds, bugs=bugs))
-    write(root / ".stress_stack" / hunt.HUNTS / "parser", files)
+def nudge(dial):
+    return dial.turn()
 
 
-def add_dispatches(root, text):
-    small, large = Route("house", "small", "cheap"), Route("house", "large", "strong")
-    failed = results.Attempt(small, results.Verdict.FAILED, failure=text, seconds=40, cost=0.02)
-    reported = results.Verdict.REPORTED
-    runs = {
-        "plan": (0, 35, (results.Attempt(large, reported, text, seconds=35),)),
-        "implement": (
-            50,
-            130,
-            (failed, results.Attempt(large, reported, text, seconds=90, escalated_from=small)),
-        ),
-        "review": (190, 40, (failed,)),
+def parse(text):
+    if "!" in text:
+        raise KeyError(TEXT)
+    return [0, 1][int(text or 0)]
+"""
+_TESTS = """\
+from calc import Dial, clamp, nudge
+
+
+def test_old_wish():
+    assert clamp(-1) == 0
+
+
+def test_low():
+    assert clamp(4) == nudge(Dial(3)) == 4
+"""
+_HIGH = "\n\ndef test_high():\n    assert clamp(12) == 9\n"
+_SOLVE = "sed -i s/99/9/ calc.py"
+# Its first edit for `work` fails the gate. Of the hunt's bugs, it mends only one.
+_AGENT = """
+brief=$(cat)
+case "$1 $brief" in
+small* | *"Give up."*) echo "$TEXT" >&2; exit 3;;
+*IndexError*)
+  sed -i 's/or 0)]/or 0) % 2]/' calc.py
+  printf 'from calc import parse\\n\\n\\ndef test_odd():\\n    assert parse("7") == 1\\n' \\
+    > tests/test_parse.py;;
+*"Step: implement"*) if [ -e broken ]; then rm broken; else touch broken; fi; echo Hi >> notes.txt;;
+esac
+echo "$TEXT"
+"""
+
+
+@dataclass(frozen=True)
+class Showcase:
+    root: Path
+    printed: dict[str, dict]
+    """What each command gave for `--json`, for the views to be held against."""
+
+
+def run_everything(folder, text):
+    """`apply`, `eval`, `hunt`, `dispatch`, `work` and `lessons`, on a project with one task."""
+    require("bwrap")
+    repo, code = Repo(folder / "project"), _CODE.replace("TEXT", repr(text))
+    files = {
+        "stress.yaml": yaml.safe_dump(_spec(), sort_keys=False),
+        "inputs.sh": 'printf %s "$(echo 0,7,8,! | cut -d, -f$(($1 % 4 + 1)))"',
+        "tests/test_gone.py": "from calc import gone\n",
     }
-    for role, (after, seconds, attempts) in runs.items():
-        started = NOON + timedelta(seconds=after)
-        name = f"{started:%Y%m%d-%H%M%S}-{role}-abcdef"
-        status = dispatch.Status.FAILED if attempts == (failed,) else dispatch.Status.REPORTED
-        journal = Journal(Checkout(root, root / ".git"), name, Redactor.of())
-        journal.write("brief.md", text)
-        when = {"started": started.isoformat(), "seconds": seconds}
-        journal.close(dispatch.Run(role, status, text, False, name, attempts=attempts, **when))
+    repo.commit("Add clamp", files | {"calc.py": code, "tests/test_calc.py": _TESTS})
+    fix = {"calc.py": code.replace("99", "9"), "tests/test_calc.py": _TESTS + _HIGH}
+    repo.commit(f"Keep clamp below its limit\n\nA large number went through: {text}", fix)
+    write(folder, {"scout.md": text, "plan.md": "Give up."})
+    printed = {}
+
+    def run(name, *arguments, status=0):
+        ran = CliRunner().invoke(app, [*arguments, "--json"], catch_exceptions=False)
+        assert ran.exit_code == status, ran.output
+        printed[name] = json.loads(ran.stdout)
+
+    with pytest.MonkeyPatch.context() as patch, chdir(repo.root), model_server() as server:
+        who = {"NAME": "stress-stack tests", "EMAIL": "tests@stress-stack.invalid"}
+        variables = {f"GIT_{r}_{key}": who[key] for r in ("AUTHOR", "COMMITTER") for key in who}
+        variables |= {"STRESS_STACK_STORE": str(shared_folder() / "store"), "TEXT": text}
+        for name, value in variables.items():
+            patch.setenv(name, value)
+        run("apply", "apply")
+        run("hunt", "hunt", "--trust", status=1)
+        with pytest.MonkeyPatch.context() as keyed:
+            for name, value in server.variables.items():
+                keyed.setenv(name, value)
+            server.always = by_turn(calls("bash", command=_SOLVE), says(text))
+            run("eval", "eval", "--trust")
+        for role, status in (("scout", 0), ("plan", 1)):
+            run(role, "dispatch", role, "--brief", f"../{role}.md", "--trust", status=status)
+        run("work", "work", "start", text, "--name", "greet", "--worktree", "--trust")
+        run("lesson", "lessons", "add", text)
+    return Showcase(repo.root, printed)
 
 
-def add_work(root, text):
-    steps = (
-        ("recon", "passed", 48),
-        ("plan", "passed", 35),
-        ("implement", "passed", 130),
-        ("gate", "failed", 21),
-        ("implement", "passed", 64),
-        ("gate", "passed", 22),
-        ("review", "waiting", 0),
-    )
-    events = tuple(
-        work.Event(step, outcome, NOON.isoformat(), seconds, summary=text)
-        for step, outcome, seconds in steps
-    )
-    where = ("main", "work/rounding", str(root), "0" * 40, "review", NOON.isoformat())
-    state = {"state": work.State.APPROVAL, "message": text, "events": events}
-    Ledger.of(root).save(work.Run("rounding", text, "bug", *where, Recon((), text), **state))
+def _spec():
+    return {
+        "version": 1,
+        "sandbox": {"backend": "bubblewrap"},
+        "stages": {
+            "hygiene": {"enabled": False},
+            "testgen": {"enabled": False},
+            "mine": {"sources": ["history"]},
+            "validate": {"repeats": 2, "mutants": 1},
+        },
+        "quotas": {"total": 1},
+        "harnesses": {"scripted": sh(_AGENT), "idle": sh("true")},
+        "tiers": {name: {"harness": "scripted", "model": name} for name in ("small", "large")},
+        "roles": {
+            "scout": {"tier": "small"},
+            "implement": {"tier": "large"},
+            "plan": {"tier": "large"},
+        },
+        "gate": {"verify": ["test ! -e broken"]},
+        "work": {"chain": ["implement", "gate"], "approve": ["gate"]},
+        "eval": {"contenders": {"careful": {"model": "made/up"}, "lazy": {"harness": "idle"}}},
+        "hunts": {
+            "parser": {
+                "call": "calc:parse",
+                "generator": "sh inputs.sh {seed}",
+                "seeds": 4,
+                "rounds": 1,
+            }
+        },
+    }
 
 
 def recorded_output(folder):

@@ -16,10 +16,10 @@ from stress_stack.domain.errors import StressStackError
 _STATIC = [Path(file).with_name("static") for file in (__file__, report.__file__)]
 
 
-def create_app(shown: Site, token: str) -> Flask:
+def create_app(shown: Site, token: str, ticket: str | None = None) -> Flask:
     app = Flask(__name__, static_folder=None)
     app.extensions["site"] = shown
-    guard(app, token)
+    guard(app, token, ticket)
     for views in (result_views, agent_views, spec_views):
         views.register(app)
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from stress_stack.domain.files import Role
 from stress_stack.domain.symbols import Edge, EdgeKind, SourceFile, Symbol
+from stress_stack.knowledge.index.questions import CONSTRUCTORS
 from stress_stack.tasks.task import read_document
 
 
@@ -51,9 +52,13 @@ class CodeGraph:
                 source.members.append(target)
             elif source and target:
                 source.uses[target] = target.users[source] = edge.kind
+                if edge.kind is EdgeKind.CALLS:
+                    ids = (f"{target.id}.{name}" for name in CONSTRUCTORS)
+                    for constructor in filter(None, map(self.nodes.get, ids)):
+                        constructor.users[source] = edge.kind
         own = {file.path for file in document.files if file.role is Role.SOURCE}
         ranked = sorted(self.nodes.values(), key=lambda n: (n.path not in own, -len(n.users), n.id))
-        self._ranked = [(node.id.lower(), node) for node in ranked]
+        self._ranked = [(_text_of(node).lower(), node) for node in ranked]
 
     def search(self, query: str) -> list[Node]:
         """Those whose path and name hold every word: the best named first, then the most used."""
@@ -67,6 +72,11 @@ class CodeGraph:
 
         nodes = [node for _, node in found]
         return sorted(nodes, key=remoteness) if words else nodes
+
+
+def _text_of(node: Node) -> str:
+    """Its id, and what its row shows."""
+    return f"{node.id} {node.name} {node.path}:{node.symbol.start}" if node.symbol else node.id
 
 
 def read_graph(path: Path) -> CodeGraph:

@@ -12,6 +12,13 @@ from stress_stack.report.rendering import environment
 from stress_stack.report.results import Results
 from stress_stack.workflow.lessons import Status
 
+# A list and the pages that it leads to share a filter, so that the way back finds it as it was.
+_KEPT = (
+    ({"tasks", "task"}, ("q", "source", "difficulty")),
+    ({"graph"}, ("q", "page")),
+    ({"dispatches", "dispatch"}, ("page",)),
+)
+
 
 @dataclass(frozen=True)
 class Leaf[T]:
@@ -41,17 +48,22 @@ def leaf[T](items: Sequence[T], size: int) -> Leaf[T]:
     number = min(max(request.args.get("page", 1, type=int), 1), last)
 
     def address(page: int) -> str | None:
-        # Only these: `url_for` gives a meaning of its own to names such as `_external`.
-        kept = {key: request.args.get(key, "") for key in ("q", "source", "difficulty")}
-        wanted = {key: value for key, value in kept.items() if value}
-        return link(request.endpoint or "", page=str(page), **wanted) if 0 < page <= last else None
+        return link(request.endpoint or "", page=str(page)) if 0 < page <= last else None
 
     start = (number - 1) * size
     shown = items[start : start + size]
     return Leaf(shown, len(items), start + 1, address(number - 1), address(number + 1))
 
 
+def filter_for(view: str) -> dict[str, str]:
+    """What this request's address has that a link to `view` carries on."""
+    keys = next((keys for views, keys in _KEPT if {view, request.endpoint} <= views), ())
+    return {key: request.args[key] for key in keys if request.args.get(key, "").strip()}
+
+
 def link(view: str, **values: str) -> str:
+    """An empty value takes that part of the filter away."""
+    values = {key: value for key, value in (filter_for(view) | values).items() if value}
     # A file's name need not be valid Unicode, and an address must be.
     valid = {key: value.encode(errors="replace").decode() for key, value in values.items()}
     return url_for(view, **valid)  # type: ignore[arg-type]

@@ -1,20 +1,35 @@
 """The views that the report has too, and the code graph."""
 
+from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
 
 from flask import Flask, Response, abort, request
 
-from stress_stack.dashboard.code_graph import read_graph
-from stress_stack.dashboard.pages import leaf, page, results
+from stress_stack.dashboard.code_graph import CodeGraph, Node, read_graph
+from stress_stack.dashboard.pages import filter_for, leaf, link, page, results
 from stress_stack.dashboard.site import graph_file
 from stress_stack.knowledge.index.database import Index
 from stress_stack.knowledge.index.projection import INDEX_FILE
-from stress_stack.knowledge.index.questions import covering_tests
-from stress_stack.report.sheets import neighbours, row_of, sheet_of
+from stress_stack.knowledge.index.questions import covering_tests, is_measured, possible_callers
+from stress_stack.report.results import Results
+from stress_stack.report.search import is_found, words_of
+from stress_stack.report.sheets import neighbours, row_of, sheet_of, title_of
 from stress_stack.tasks.task import IndexEntry
 
 ROWS = 50
 _FILE_BYTES = 256 * 2**10
+
+
+@dataclass(frozen=True)
+class _Indexed:
+    """What the index knows of a node, and the graph does not."""
+
+    possible_users: dict[Node, list[int]] | None
+    """With the lines. None if the index is too old to have them."""
+    tests: list[str] | None
+    """None if coverage did not measure it."""
 
 
 def register(app: Flask) -> None:
@@ -35,20 +50,11 @@ def overview() -> Response:
 
 
 def tasks() -> Response:
-    own, asked = results(), request.args
-    shipped, words = own.shipped, _folded(asked.get("q", "")).split()
-    fields = {name: asked[name] for name in ("source", "difficulty") if asked.get(name)}
-
-    def fits(entry: IndexEntry) -> bool:
-        origin = entry.provenance
-        text = _folded(f"{entry.id} {entry.module} {origin.symbol or origin.commit}")
-        is_chosen = all(getattr(entry, name) == value for name, value in fields.items())
-        return is_chosen and all(word in text for word in words)
-
-    entries = shipped.tasks if shipped else ()
-    shown = leaf(list(filter(fits, entries)) if words or fields else entries, ROWS)
+    own = results()
+    shown = leaf(_matching(own), ROWS)
     rows = [row_of(own, entry) for entry in shown.items]
-    return page("tasks", "tasks", shipped=shipped, leaf=shown, rows=rows, chosen=asked)
+    chosen = filter_for("tasks")
+    return page("tasks", "tasks", shipped=own.shipped, leaf=shown, rows=rows, chosen=chosen)
 
 
 def task(id: str) -> Response:
@@ -56,10 +62,21 @@ def task(id: str) -> Response:
     shipped = own.shipped
     if not shipped or id not in shipped.positions:
         abort(404, f"There is no task {id}.")
-    position = shipped.positions[id]
-    before, after = neighbours(shipped.tasks, position)
-    sheet = sheet_of(own.places.output, shipped.tasks[position], _FILE_BYTES)
-    return page("task", "tasks", title=sheet.title, task=sheet, before=before, after=after)
+    entry = shipped.tasks[shipped.positions[id]]
+    among = _matching(own, also=entry)
+    position = next(at for at, each in enumerate(among) if each is entry)
+    before, after = neighbours(among, position)
+    sheet = sheet_of(own.places.output, entry, _FILE_BYTES)
+    return page(
+        "task",
+        "tasks",
+        title=sheet.title,
+        task=sheet,
+        before=before,
+        after=after,
+        back=link("tasks", page=str(position // ROWS + 1) if position >= ROWS else ""),
+        is_filtered=bool(filter_for("tasks")),
+    )
 
 
 def coverage() -> Response:
@@ -96,19 +113,34 @@ def graph() -> Response:
         title=node.name,
         node=node,
         tasks=[entry.id for entry in entries if node.id in (entry.module, entry.provenance.symbol)],
-        tests=_tests_of(node.id),
+        indexed=_indexed(code, node),
     )
 
 
-def _folded(text: str) -> str:
-    """An id has hyphens where a name has underscores."""
-    return text.lower().replace("_", "-")
+def _matching(own: Results, also: IndexEntry | None = None) -> Sequence[IndexEntry]:
+    """The tasks that the address's filter lets through."""
+    entries, fields = own.shipped.tasks if own.shipped else (), filter_for("tasks")
+    words = words_of(fields.pop("q", ""))
+
+    def fits(entry: IndexEntry) -> bool:
+        is_chosen = all(getattr(entry, name) == value for name, value in fields.items())
+        return is_chosen and is_found(entry, partial(title_of, own, entry), words)
+
+    return [each for each in entries if each is also or fits(each)] if words or fields else entries
 
 
-def _tests_of(name: str) -> list[str] | None:
+def _indexed(code: CodeGraph, node: Node) -> _Indexed | None:
     """None without an index."""
     workspace = results().places.workspace
     if workspace is None or not (path := workspace / "knowledge" / INDEX_FILE).is_file():
         return None
     with closing(Index(path)) as index:
-        return covering_tests(index, name)
+        calls = possible_callers(index, node.id, members=False)
+        tests = covering_tests(index, node.id) if is_measured(index, node.id) else None
+    if calls is None:
+        return _Indexed(None, tests)
+    lines: dict[Node, list[int]] = {}
+    for call in calls:
+        if (caller := code.nodes.get(call.caller)) and caller not in node.users:
+            lines.setdefault(caller, []).append(call.line)
+    return _Indexed(lines, tests)

@@ -22,14 +22,16 @@ _MOST_REQUEST_BYTES = 2**20
 class Server:
     url: str
     """With the token."""
+    one_time_url: str
+    """It leads to `url` once. It is for a command line, which other users of the machine see."""
     run: Callable[[], None]
     """Serves until interrupted."""
 
 
 @contextmanager
 def listening(file: Path | None, output: Path | None, port: int) -> Iterator[Server]:
-    token = secrets.token_urlsafe(24)
-    app = create_app(Site(file, output), token)
+    token, ticket = secrets.token_urlsafe(24), secrets.token_urlsafe(24)
+    app = create_app(Site(file, output), token, ticket)
     try:
         listener = socket.create_server((HOST, port))
     except OSError as error:
@@ -42,6 +44,7 @@ def listening(file: Path | None, output: Path | None, port: int) -> Iterator[Ser
     with listener:
         server = create_server(app, sockets=[listener], max_request_body_size=_MOST_REQUEST_BYTES)
         try:
-            yield Server(f"http://{HOST}:{listener.getsockname()[1]}/?token={token}", server.run)
+            home = f"http://{HOST}:{listener.getsockname()[1]}/"
+            yield Server(f"{home}?token={token}", f"{home}?ticket={ticket}", server.run)
         finally:
             server.close()

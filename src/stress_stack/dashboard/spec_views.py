@@ -32,15 +32,20 @@ def spec() -> Response:
 def edit() -> AnyResponse:
     layer, form = _layer(), request.form
     draft = Draft(site().layers, layer, LINE_END.sub("\n", form["text"]))
-    base = _bases.get(form["base"])
-    if base is None:
-        abort(400, "This editor was not opened here. Copy your text, and open the spec again.")
+    # An editor that an earlier start opened on another text has nothing in common to merge from.
+    base = _bases.get(form["base"], "")
     try:
         if len(draft.text.encode()) > MAX_BYTES:
             raise SpecError(f"A spec has at most {MAX_BYTES // 1024} KiB, and this has more.")
         with _saving:
             path = draft.paths[layer]
-            if (held := text_of(path)) != base:
+            held = text_of(path)
+            if held == draft.text != base and "save" in form:
+                # The same request came twice, and the first has saved it.
+                return redirect(link("spec", layer=layer, saved="1"), 303)
+            if held == draft.text or version_of(held) == form["base"]:
+                base = held
+            if held != base:
                 merged, clashes = draft.merged(base, held)
                 meanwhile = diff_of(path.name, base, held)
                 return _editor(merged, held, 409, meanwhile=meanwhile, clashes=clashes)
@@ -69,6 +74,7 @@ def _editor(draft: Draft, base: str, status: int = 200, **state: object) -> Resp
         "spec",
         status,
         draft=draft,
+        port=request.host.partition(":")[2] or "80",
         base=version_of(base),
         is_edited=request.method == "POST" and draft.text != base,
         labels={name: label_of(path) for name, path in draft.paths.items()},

@@ -10,9 +10,13 @@ def excerpt(root: Path, path: Path, most: int) -> str:
     return f"{head}\n\n[{left_out:,} bytes left out]\n\n{tail}" if left_out else head + tail
 
 
+def is_file_in(root: Path, path: Path) -> bool:
+    return path.is_file() and path.resolve().is_relative_to(root.resolve())
+
+
 def ends_of(root: Path, path: Path, first: int, last: int = 0) -> tuple[str, str, int]:
     """Its first and last bytes, and how many lie between. A link out of `root` is not followed."""
-    if not path.is_file() or not path.resolve().is_relative_to(root.resolve()):
+    if not is_file_in(root, path):
         return "", "", 0
     with path.open("rb") as stream:
         size = os.fstat(stream.fileno()).st_size

@@ -29,8 +29,8 @@ def report_page(results: Results, stamp: str, whole: bool, say: Callable[[str], 
     def sheet(position: int, among: Sequence[IndexEntry]) -> Markup:
         before, after = neighbours(among, position)
         task = sheet_of(results.places.output, among[position], _FILE_BYTES)
-        page = templates.get_template("task.html").render(task=task, before=before, after=after)
-        return Markup(page)
+        page = templates.get_template("task.html")
+        return Markup(page.render(task=task, before=before, after=after, back="#tasks"))
 
     shown, size = entries if whole else entries[:MOST_SHEETS], 0
     sheets: list[Markup] = []

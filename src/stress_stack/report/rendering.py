@@ -9,7 +9,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from stress_stack.domain.prose import counted
 from stress_stack.evaluation.results import CONTROLS
-from stress_stack.report import funnel, markup, timeline, treemap
+from stress_stack.report import funnel, markup, search, timeline, treemap
 
 
 @cache
@@ -43,6 +43,7 @@ def environment(link: Callable[..., str], package: str | None = None) -> Environ
         controls=CONTROLS,
         levels=funnel.levels,
         falls=funnel.falls,
+        origin_of=search.origin_of,
         tiles=treemap.tiles,
         timeline_of=timeline.timeline_of,
     )

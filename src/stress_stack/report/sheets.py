@@ -6,10 +6,10 @@ from pathlib import Path
 
 from stress_stack.domain.errors import InputError
 from stress_stack.report.diffs import FileDiff, file_diffs
+from stress_stack.report.evidence import Log, logs_of
 from stress_stack.report.excerpts import ends_of, excerpt
 from stress_stack.report.results import Results
 from stress_stack.tasks.task import (
-    EVIDENCE,
     INSTRUCTION,
     RECORD,
     SOLUTION_DIFF,
@@ -19,7 +19,7 @@ from stress_stack.tasks.task import (
     read_document,
 )
 
-_TITLE_BYTES = 400
+_TITLE_BYTES = 2000
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,8 @@ class Sheet:
     statement: str
     diff: list[FileDiff]
     is_diff_cut: bool
-    before: str
-    after: str
+    before: Log
+    after: Log
 
 
 @dataclass(frozen=True)
@@ -49,15 +49,27 @@ class _Strength:
     strength: float | None
 
 
+@dataclass(frozen=True)
+class _Title:
+    """A reader that equals another for the same folder, so that `Results` keeps what it read."""
+
+    output: Path
+
+    def __call__(self, path: Path) -> str:
+        return _titled(ends_of(self.output, path, _TITLE_BYTES)[0], "")[0]
+
+
 def row_of(results: Results, entry: IndexEntry) -> Row:
-    output = results.places.output
-    folder = output / TASKS / entry.id
     try:
-        strength = results.read(folder / RECORD, _strength)
+        strength = results.read(results.places.output / TASKS / entry.id / RECORD, _strength)
     except InputError:
         strength = None
-    title, _ = _titled(ends_of(output, folder / INSTRUCTION, _TITLE_BYTES)[0], entry.id)
-    return Row(entry, title, strength)
+    return Row(entry, title_of(results, entry), strength)
+
+
+def title_of(results: Results, entry: IndexEntry) -> str:
+    output = results.places.output
+    return results.read(output.joinpath(TASKS, entry.id, INSTRUCTION), _Title(output)) or entry.id
 
 
 def sheet_of(output: Path, entry: IndexEntry, most: int) -> Sheet:
@@ -69,10 +81,7 @@ def sheet_of(output: Path, entry: IndexEntry, most: int) -> Sheet:
         record, problem = None, str(error)
     title, statement = _titled(excerpt(output, folder / INSTRUCTION, most), entry.id)
     diff, _, left_out = ends_of(output, folder / SOLUTION_DIFF, most)
-    before, after = (
-        excerpt(output, folder / EVIDENCE / name, most // 2)
-        for name in ("fail_before.log", "pass_after.log")
-    )
+    before, after = logs_of(output, folder, record, most // 2)
     diffs = sorted(file_diffs(diff), key=lambda file: file.path != entry.module)
     return Sheet(entry, title, record, problem, statement, diffs, bool(left_out), before, after)
 

@@ -64,5 +64,5 @@ def ui(
         print(document if as_json else server.url, flush=True)
         note("Whoever has this address can edit your spec. Ctrl-C stops the dashboard.")
         if launch:
-            typer.launch(server.url)
+            typer.launch(server.one_time_url)
         server.run()

@@ -1,10 +1,14 @@
 "use strict";
-// Keeps a view current, searches as you type, and looks after unsaved text.
+// Keeps a view current, and searches as you type.
 {
   const POLL_MILLISECONDS = 2000;
-  const editor = document.getElementById("editor");
-  const fetched = async (address) =>
-    new DOMParser().parseFromString(await (await fetch(address)).text(), "text/html");
+  const gone = document.getElementById("gone");
+  const fetched = async (address) => {
+    const answer = await fetch(address).catch(() => null);
+    const text = await answer?.text().catch(() => null);
+    const page = new DOMParser().parseFromString(text ?? "", "text/html");
+    return page.getElementById("main") && page;
+  };
 
   // What was open, and what had the focus, is found again by its place.
   const swap = (page, selector) => {
@@ -18,17 +22,29 @@
     all(old, "a, summary")[focused]?.focus({ preventScroll: true });
   };
 
-  const poll = async () => {
-    const answer = await fetch(document.body.dataset.pulse).catch(() => null);
-    document.getElementById("gone").hidden = Boolean(answer?.ok);
-    if (!answer?.ok || editor || (await answer.text()) === document.body.dataset.seen) return;
+  const refresh = async () => {
     const address = location.href;
     const page = await fetched(address);
     if (address !== location.href) return;
+    if (!page) {
+      // The rows that are there answer an earlier search. The next poll tries again.
+      document.getElementById("found")?.replaceChildren("The dashboard did not answer.");
+      document.body.dataset.seen = "";
+      return;
+    }
     const isSearch = [document, page].every((each) => each.getElementById("found"));
-    swap(page, isSearch ? "#found" : "main");
-    swap(page, ".side nav");
+    // The tabs and the targets have the filter in their links.
+    for (const part of [...(isSearch ? ["#found", "#targets"] : ["main"]), ".side nav"]) {
+      swap(page, part);
+    }
     document.body.dataset.seen = page.body.dataset.seen;
+  };
+
+  const poll = async () => {
+    const answer = await fetch(document.body.dataset.pulse).catch(() => null);
+    gone.hidden = Boolean(answer?.ok);
+    if (!answer?.ok || document.getElementById("editor")) return;
+    if ((await answer.text()) !== document.body.dataset.seen) await refresh();
   };
   const keepPolling = async () => {
     if (!document.hidden) await poll().catch(() => null);
@@ -40,31 +56,17 @@
   document.addEventListener("input", ({ target: { form } }) => {
     if (!form?.matches(".filters")) return;
     clearTimeout(typed);
-    typed = setTimeout(async () => {
-      history.replaceState(null, "", `?${new URLSearchParams(new FormData(form))}`);
-      const address = location.href;
-      const page = await fetched(address);
-      if (address === location.href) swap(page, "#found");
-    }, 120);
+    typed = setTimeout(refresh, 120);
+    // At once, so that Back has it however soon a link is followed.
+    history.replaceState(null, "", `?${new URLSearchParams(new FormData(form))}`);
+  });
+  // A page that Back brings out of the browser's memory may have been left before its rows came.
+  addEventListener("pageshow", (event) => {
+    if (event.persisted && document.getElementById("found")) refresh();
   });
 
-  if (editor) {
-    // The editor has no line numbers, so the cursor goes to the first mistake.
-    const text = editor.elements.text;
-    const mistake = document.getElementById("problem")?.textContent.match(/^(.+?):(\d+):\d+: /);
-    if (mistake?.[1] === text.labels[0].textContent) {
-      const lines = text.value.split("\n").slice(0, Number(mistake[2]));
-      const end = lines.join("\n").length;
-      text.setSelectionRange(end - lines.at(-1).length, end);
-      text.focus();
-    }
-
-    let isUnsaved = "edited" in editor.dataset;
-    editor.addEventListener("input", () => (isUnsaved = true));
-    editor.addEventListener("submit", () => (isUnsaved = false));
-    editor.addEventListener("keydown", (event) => {
-      if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) editor.requestSubmit();
-    });
-    addEventListener("beforeunload", (event) => isUnsaved && event.preventDefault());
-  }
+  // By the second click of a double click, another lesson's button may be under the pointer.
+  document.addEventListener("click", (event) => {
+    if (event.detail > 1 && event.target.closest("form button")) event.preventDefault();
+  });
 }
