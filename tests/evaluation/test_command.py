@@ -127,6 +127,7 @@ def test_each_kind_of_ending_is_told_apart_and_a_second_run_adds_nothing(parcels
     }
     assert "target tests did not pass" in by_name["noop"]["reason"]
     assert "no licence" in by_name["broken"]["reason"]
+    assert "discarded: run.log" in by_name["right"]["reason"]
     patch = (parcels.output / by_name["right"]["patch"]).read_bytes()
     assert patch == (parcels.output / "tasks" / PRICES / "solution.diff").read_bytes()
     assert "M parcels/prices.py" in (parcels.output / by_name["right"]["transcript"]).read_text()

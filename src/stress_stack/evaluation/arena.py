@@ -21,7 +21,7 @@ from stress_stack.evaluation.exam import Exam
 from stress_stack.evaluation.results import ORACLE
 from stress_stack.sandbox.guest import Guest
 from stress_stack.sandbox.process import PROJECT, TREE, Ending, Limits, Process, Recipe, Result
-from stress_stack.store.patches import diff, read_checkout
+from stress_stack.store.patches import diff, left_out, read_checkout
 from stress_stack.store.trees import Tree
 from stress_stack.store.values import encode, typed
 from stress_stack.tasks.grading import Grader
@@ -57,6 +57,8 @@ class Work:
     seconds: float = 0
     cost: float | None = None
     """By the harness's own account."""
+    ignored: tuple[str, ...] = ()
+    """The new files that `.gitignore` keeps out of the patch."""
 
 
 @dataclass(frozen=True)
@@ -131,14 +133,16 @@ class Arena(Grader):
         told = read_outcome(contender.harness, ending.status or 0, out, err, left.get(REPORT_FILE))
         removed = dict.fromkeys(path for path in ending.removed if path in exam.input.entries)
         solved = exam.input.edit(removed).edit(left.folder("changed").entries)
+        kept, ignored = _unignored(exam.input, solved)
         return Work(
-            diff(exam.input, _unignored(exam.input, solved)),
+            diff(exam.input, kept),
             out + err + left.get(REPORT_FILE, b""),
             told.report,
             "" if ending.status is None else told.failure,
             ending.status is None,
             ending.seconds,
             told.cost,
+            ignored=ignored,
         )
 
 
@@ -183,10 +187,11 @@ def _reference(exam: Exam) -> Tree:
     return Tree.of(exam.objects, {**new, "apply.sh": script})
 
 
-def _unignored(start: Tree, solved: Tree) -> Tree:
-    """Without the new files that a .gitignore names, as `grade --tree` would have it."""
+def _unignored(start: Tree, solved: Tree) -> tuple[Tree, tuple[str, ...]]:
+    """Without the new files that a .gitignore names, as `grade --tree` would have it; and those."""
     if solved.entries.keys() <= start.entries.keys():
-        return solved
+        return solved, ()
     with tempfile.TemporaryDirectory() as folder:
         solved.write_to(Path(folder))
-        return read_checkout(start, Path(folder))
+        kept = read_checkout(start, Path(folder))
+        return kept, tuple(left_out(kept, Path(folder)))

@@ -28,6 +28,7 @@ from stress_stack.evaluation.results import (
 from stress_stack.evaluation.transcript import Transcript
 from stress_stack.store.atomic import remove, write_atomically
 from stress_stack.tasks.grading import Grade, judge
+from stress_stack.tasks.solution import left_out_lines
 
 _PATCH = "patch.diff"
 _TRANSCRIPT = "transcript.jsonl"
@@ -131,7 +132,7 @@ class Invigilator:
     def _grade(self, turn: Turn, work: Work) -> Grade:
         task = turn.exam.task
         if turn.contender.name != NOOP or work.patch:
-            return self._arena.grade(task, work.patch)
+            return self._arena.grade(task, left_out_lines(work.ignored) + work.patch)
         # An empty patch is refused unseen, which would prove nothing of the task's tests.
         run = self._arena.verify(task, turn.exam.input)
         return judge(task, run.load(self._arena.objects), run.accepted)

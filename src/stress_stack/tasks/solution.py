@@ -108,6 +108,11 @@ class Solution:
         return test_texts(inline, source) != test_texts(inline, self.start.get(path, b""))
 
 
+def left_out_lines(paths: tuple[str, ...]) -> bytes:
+    """For the start of a patch, where git passes over them and the verdict takes them up."""
+    return b"".join(b"Left out: %s\n" % os.fsencode(path.replace("\n", " ")) for path in paths)
+
+
 def swept(verifier: Tree, language_name: str) -> Restore:
     """All that a verifier's kit removes: what its request names, bytecode, and stray tests."""
     restore = typed(RunRequest, json.loads(verifier[REQUEST])).restore or Restore((), ())
