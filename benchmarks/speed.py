@@ -160,6 +160,7 @@ def main() -> None:
     spec = {"version": 1, "sandbox": {"backend": arguments.backend}}
     if arguments.base_image:
         spec["stages"] = {"container": {"base_image": arguments.base_image}}
+        flags.append("--trust")
     with tempfile.TemporaryDirectory() as scratch:
         for source in sorted(arguments.folder.iterdir()):
             clone = (arguments.keep or Path(scratch)).resolve() / source.name

@@ -74,7 +74,7 @@ def test_its_tasks_are_exported_over_its_own_export(shop, harness):
     arguments = ("--format", harness, "--to", shop.parent / harness, "--json")
     exported = cli("export", "output", *arguments, cwd=shop).json
     assert sorted(exported["tasks"]) == task_ids(shop)
-    assert len(exported["tasks"]) == 2
+    assert (len(exported["tasks"]), exported["notes"]) == (2, [])
 
 
 def test_its_attempts_count_and_are_reported(shop):
@@ -102,6 +102,7 @@ def test_apply_over_its_output_loses_nothing(shop):
     before = contents(shop, *only_copies, "output/evaluation.json")
     applied = cli("apply", "--json", cwd=shop).json
     assert contents(shop, *only_copies, "output/evaluation.json") == before
+    assert not (shop / "output/.stress-stack/kept").exists()
     assert sorted(applied["task_ids"]) == task_ids(shop) != []
     assert cli("verify", "output", "--json", cwd=shop).json["altered"] == []
 

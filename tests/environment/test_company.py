@@ -107,6 +107,10 @@ def test_a_task_that_needs_a_private_package_and_redis_ships_and_is_graded(tmp_p
     login = {USERNAME: "user", PASSWORD: SECRET}
     options = {"cwd": root, "store": None}
 
+    withheld = cli("deps", **options, env=own | login, status=2)
+    assert "401" in withheld.err and "its installs get no credentials" in withheld.err
+    cli("trust", **options)
+
     refused = cli("deps", **options, env=own | login | {PASSWORD: "wrong-password"}, status=2)
     assert "could not be downloaded" in refused.err
     assert "refused the credentials, or got none (401 Unauthorized)" in refused.err
@@ -121,9 +125,11 @@ def test_a_task_that_needs_a_private_package_and_redis_ships_and_is_graded(tmp_p
     write(tmp_path, {"netrc": f"machine 127.0.0.1 login user password {SECRET}\n"})
     elsewhere = {URL: index, "NETRC": str(tmp_path / "netrc"), "XDG_CACHE_HOME": f"{tmp_path}/new"}
     options = {"cwd": moved, "store": None, "env": elsewhere}
-    graded = cli("grade", task, "--patch", task / "solution.diff", "--log", "--json", **options)
+    graded = cli(
+        "grade", task, "--patch", task / "solution.diff", "--trust", "--log", "--json", **options
+    )
     assert graded.json["resolved"]
-    verified = cli("verify", moved, **options)
+    verified = cli("verify", moved, "--trust", **options)
     assert "1 of 1 tasks are sound" in verified.out
 
     assert "battery" not in "".join(run.out + run.err for run in (ran, graded, verified))

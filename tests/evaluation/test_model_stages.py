@@ -2,6 +2,7 @@
 
 import json
 import re
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -75,6 +76,7 @@ def test_the_same_tasks_ship_with_no_key_a_failing_service_and_a_working_one(par
     parcels.cli("plan", "--detailed-exitcode")
     before = record(parcels, PRICES)
     parcels.spec(stages={"rewrite": {"role": "synthesis"}}, models={"retries": 0})
+    parcels.cli("configure", "--api-key", KEY)
 
     server.always = fails(503, f"down for {KEY}")
     degraded = parcels.cli("apply", env=server.variables)
@@ -111,6 +113,30 @@ def test_the_same_tasks_ship_with_no_key_a_failing_service_and_a_working_one(par
     asked = len(server.requests)
     parcels.cli("enrich", "--force", "enrich", env=server.variables)
     assert len(server.requests) == asked
+
+
+def test_a_key_in_the_environment_is_not_enough_to_send_code(parcels, server):
+    def planned():
+        plan = parcels.cli("plan", env=server.variables).json
+        stages = {step["id"] for step in plan["steps"]} & {"enrich", "adjudicate", "rewrite"}
+        host = urlsplit(server.base_url).netloc
+        assert any(host in note for note in plan["notes"]) == bool(stages)
+        return stages
+
+    applied = parcels.cli("apply", env=server.variables).json
+    assert any("stress-stack configure" in note for note in applied["notes"])
+    parcels.spec(stages={"enrich": {"enabled": True}, "rewrite": {"role": "synthesis"}})
+    parcels.cli("apply", env=server.variables)
+    assert (planned(), server.requests) == (set(), [])
+
+    parcels.cli("trust")
+    assert planned() == {"enrich", "rewrite"}
+    parcels.cli("trust", "--revoke")
+    parcels.cli("spec", "set", "--layer", "user", "stages.adjudicate.enabled", "true")
+    assert planned() == {"adjudicate"}
+    parcels.cli("configure", "--api-key", KEY)
+    assert planned() == {"enrich", "adjudicate", "rewrite"}
+    assert server.requests == []
 
 
 def test_a_rewrite_that_leaks_or_leaves_something_out_is_refused(parcels, server):

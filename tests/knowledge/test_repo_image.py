@@ -46,7 +46,13 @@ def test_the_image_with_hygiene_and_generated_tests_passes_twice(tmp_path):
         write(tmp_path, {"stress.yaml": SPEC.format(image=daemon.image)})
         since = int(time.time())
         ran = cli(
-            "run", repo.root, "--output", "output", cwd=tmp_path, env={"DOCKER_HOST": daemon.host}
+            "run",
+            repo.root,
+            "--trust",
+            "--output",
+            "output",
+            cwd=tmp_path,
+            env={"DOCKER_HOST": daemon.host},
         )
         events = client.events(since, int(time.time()) + 1, {"event": "die"}, decode=True)
         ends = [event["Actor"]["Attributes"] for event in events]

@@ -89,4 +89,4 @@ def test_a_hunt_on_docker(planted):
         more = {"sandbox": {"backend": "docker"}}
         more["stages"] = {"container": {"base_image": daemon.image}}
         specify(planted, "docker", more, call="planted:slow", seeds=30)
-        assert sorted(repro(bug) for bug in hunt(planted)["bugs"]) == ["-0", "w"]
+        assert sorted(repro(bug) for bug in hunt(planted, "--trust")["bugs"]) == ["-0", "w"]

@@ -137,6 +137,7 @@ def test_the_docker_daemon_stops(parcels, monkeypatch):
     image = {"base_image": IMAGE}
     stages = {"container": image, "deps": {"toolchain": "3.11"}}
     parcels.spec(sandbox={"backend": "docker"}, stages=stages)
+    parcels.cli("trust")
     store = parcels.folder / "store"
     with backend_ready("docker") as daemon:
         finish(parcels, store=store)

@@ -63,6 +63,17 @@ def test_each_gets_its_folder_and_quota_and_a_bad_one_stops_no_other(parcels):
     assert "one/quotas.total: 1 → 2" in refusal
 
 
+def test_apply_keeps_what_the_user_did_in_the_output_folder(parcels):
+    parcels.run()
+    for name in (f"tasks/{PRICES}/instruction.md", "report.html"):
+        with (parcels.output / name).open("a") as file:
+            file.write("Mine.")
+    notes = " ".join(parcels.run()["notes"])
+    assert f"tasks/{PRICES}/instruction.md" in notes and "report.html was edited" in notes
+    (kept,) = parcels.output.glob(".stress-stack/kept/*/tasks/*/*")
+    assert all(p.read_text().endswith("Mine.") for p in (kept, parcels.output / "report.html"))
+
+
 def test_a_target_overrides_key_by_key_and_a_flag_wins(tmp_path):
     text = """
 stages:

@@ -34,6 +34,26 @@ def test_only_the_secret_parts_are_redacted(name, value, printed, shown):
     assert redact(printed.encode(), access.secrets).decode() == shown
 
 
+@pytest.mark.parametrize(
+    ("name", "value", "given"),
+    [
+        ("UV_INDEX_HOUSE_PASSWORD", "pw", None),
+        ("UV_INDEX_HOUSE_USERNAME", "token", None),
+        ("UV_INDEX_STRATEGY", "first-index", "first-index"),
+        ("UV_INDEX", "a=https://me:pw@a/s https://pw@b/s?sig=pw", "a=https://a/s https://b/s"),
+        ("PIP_INDEX_URL", "https://me:p/w@r,d@a.invalid/s", "https://a.invalid/s"),
+        ("GOPROXY", "https://me:pw@a|https://me:pw@b,direct", "https://a|https://b,direct"),
+        ("npm_config_registry", "https://me:pw@a.invalid/@acme/", "https://a.invalid/@acme/"),
+        ("CARGO_REGISTRIES_KEYS_INDEX", "sparse+https://me:pw@a/", "sparse+https://a/"),
+        ("https_proxy", "me:pw@proxy.invalid:80", "proxy.invalid:80"),
+    ],
+)
+def test_a_strangers_installs_get_addresses_and_no_logins(monkeypatch, name, value, given):
+    monkeypatch.setenv(name, value)
+    assert Access.of(Settings(withhold_credentials=True)).for_process().get(name) == given
+    assert Access.of(Settings()).for_process()[name] == value
+
+
 def test_no_piece_of_a_secret_survives_wherever_the_log_is_cut():
     for offset in range(60):
         log = Log(20, (b"SECRET",))

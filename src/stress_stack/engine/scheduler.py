@@ -1,7 +1,8 @@
 """Carrying out a plan: each node starts as soon as those that it needs have finished."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from functools import partial
 from typing import Any
 
 from stress_stack.domain.errors import CancelledError, CorruptObjectError
@@ -12,8 +13,17 @@ from stress_stack.engine.planning import Planner
 from stress_stack.store.delivery import deliver
 
 
-def execute(nodes: Sequence[Node[Any]], planner: Planner, session: Session) -> Finished:
-    """The first failure stops the rest and is raised. What had finished stays in the store."""
+def execute(
+    nodes: Sequence[Node[Any]],
+    planner: Planner,
+    session: Session,
+    tell: Callable[[str], None] | None = None,
+) -> Finished:
+    """The first failure stops the rest and is raised. What had finished stays in the store.
+
+    `tell`, or else the watcher, gets a note when a delivery moves the user's files aside.
+    """
+    carry_out = partial(_carry_out, tell=tell or session.watcher.note)
     finished = Finished()
     waiting = list(nodes)
     running: dict[Future[Any], Node[Any]] = {}
@@ -23,7 +33,7 @@ def execute(nodes: Sequence[Node[Any]], planner: Planner, session: Session) -> F
             while waiting or running:
                 for node in [n for n in waiting if all(need in finished for need in n.needs)]:
                     waiting.remove(node)
-                    running[stages.submit(_carry_out, node, finished, planner, session)] = node
+                    running[stages.submit(carry_out, node, finished, planner, session)] = node
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
                     finished[running.pop(future).ref] = future.result()
         except BaseException:
@@ -42,7 +52,13 @@ def uncached(session: Session) -> tuple[str, ...]:
     )
 
 
-def _carry_out[R](node: Node[R], finished: Finished, planner: Planner, session: Session) -> R:
+def _carry_out[R](
+    node: Node[R],
+    finished: Finished,
+    planner: Planner,
+    session: Session,
+    tell: Callable[[str], None],
+) -> R:
     started = session.clock()
     decision = planner.decide(node, finished)
     step, result = decision.step, decision.result
@@ -63,7 +79,8 @@ def _carry_out[R](node: Node[R], finished: Finished, planner: Planner, session: 
                 result = context.get(step)
             if delivery := node.delivery:
                 key = step.key if step.is_final(result) and not context.limits_hit else ""
-                deliver(delivery.folder, node.id, key, delivery.content(result), delivery.linked)
+                content = delivery.content(result)
+                deliver(delivery.folder, node.id, key, content, delivery.linked, tell)
         except (CancelledError, CorruptObjectError):
             raise
         except Exception as error:

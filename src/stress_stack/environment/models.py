@@ -1,24 +1,34 @@
 """The model service, as the stages that can do without it see it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from operator import attrgetter
 from threading import Lock
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from stress_stack.agents.models.budget import Usage
 from stress_stack.agents.models.errors import ModelError, NoKeyError, UnavailableError
+from stress_stack.agents.models.keys import VARIABLE, is_configured
 from stress_stack.agents.models.service import Service, base_url
-from stress_stack.domain.prose import counted
+from stress_stack.domain.prose import counted, listed
 from stress_stack.engine.context import Context
 from stress_stack.engine.pool import in_parallel
 from stress_stack.spec.loading import LoadedSpec
+from stress_stack.spec.trust import is_asked_for
 from stress_stack.store.results import Results
 
 if TYPE_CHECKING:
     from stress_stack.agents.models.client import ModelClient
 
 _CALLS_AT_ONCE = 4
+_SWITCHES = {
+    "enrich": "stages.enrich.enabled",
+    "adjudicate": "stages.adjudicate.enabled",
+    "rewrite": "stages.rewrite.role",
+    "testgen": "stages.testgen.role",
+}
 
 
 @dataclass(frozen=True)
@@ -54,20 +64,44 @@ class Models:
             self._service = refusal
         with suppress(UnavailableError):
             self._address = base_url(loaded)
+        self._wanted = [stage for stage, key in _SWITCHES.items() if attrgetter(key)(loaded.spec)]
+        if not loaded.spec.stages.testgen.enabled and "testgen" in self._wanted:
+            self._wanted.remove("testgen")
+        self._allowed = [
+            stage
+            for stage in self._wanted
+            if is_configured() or is_asked_for(loaded, _SWITCHES[stage])
+        ]
 
     def is_offered(self, stage: str, goals: Sequence[str]) -> bool:
         """With no service a stage is planned only by name, so that a plan can be complete."""
-        return isinstance(self._service, Service) or stage in goals
+        return stage in goals or (isinstance(self._service, Service) and stage in self._allowed)
+
+    def forecast(self, stages: Iterable[str]) -> tuple[str, ...]:
+        """For a plan with these stages: where the code would go, and what is left out."""
+        asking = [stage for stage in stages if stage in self._allowed]
+        if not (asking and isinstance(self._service, Service)):
+            return () if isinstance(self._service, NoKeyError) else self.notes(())
+        host, cap = urlsplit(self._service.base_url).netloc, self._service.max_cost
+        sending = (
+            f"The repository's code goes to {host}, for at most ${cap:g}: {listed(asking, 4)}."
+        )
+        return (sending, *self.notes(()))
 
     def notes(self, goals: Sequence[str]) -> tuple[str, ...]:
-        stages = self._spec.stages
-        switches = (stages.enrich.enabled, stages.adjudicate.enabled, stages.rewrite.role)
-        is_wanted = any(switches) or (stages.testgen.enabled and stages.testgen.role)
-        if goals or not is_wanted or isinstance(self._service, Service):
+        if goals or not self._wanted:
             return ()
         if isinstance(self._service, NoKeyError):
             return ("With no model key, the model stages were skipped. No task depends on them.",)
-        return (f"The model stages were skipped. {_said(self._service)}",)
+        if isinstance(self._service, ModelError):
+            return (f"The model stages were skipped. {_said(self._service)}",)
+        if unasked := [stage for stage in self._wanted if stage not in self._allowed]:
+            return (
+                f"No model is asked in {listed(unasked, 4)}: a key in {VARIABLE} is not enough to "
+                "send your code. To allow it, run `stress-stack configure`, or set "
+                f"{_SWITCHES[unasked[0]]} in your own layer or a trusted spec.",
+            )
+        return ()
 
     def voice(self, role: str) -> Voice:
         from stress_stack.agents.routes import model_for

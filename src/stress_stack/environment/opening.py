@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from dataclasses import replace
-from pathlib import Path
 
 from stress_stack.environment.job import Job
 from stress_stack.environment.models import Models
@@ -12,12 +11,13 @@ from stress_stack.environment.sandboxes import sandbox_for
 from stress_stack.environment.target import Target, open_target
 from stress_stack.sandbox.protocol import Sandbox
 from stress_stack.spec.loading import LoadedSpec
+from stress_stack.spec.places import output_of
 
 
 def open_job(loaded: LoadedSpec, goals: Collection[str] = ()) -> tuple[Target, Job, Sandbox]:
     spec = loaded.spec
+    output = output_of(loaded)
     target = open_target(loaded)
-    output = (loaded.folder / Path(spec.output).expanduser()).resolve()
     request = target.language.ecosystem.toolchain(target.project, spec.stages.deps.toolchain)
     request = replace(request, image=spec.stages.container.base_image or request.image)
     hidden = (target.repository.root, output)

@@ -3,14 +3,18 @@
 import netrc
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import SplitResult, quote, unquote, urlsplit
 
-from stress_stack.domain.errors import SetupError
+from stress_stack.domain.errors import BuildError, SetupError
+from stress_stack.domain.prose import listed
+from stress_stack.sandbox.access import inherited, without_logins
 from stress_stack.spec import files
 from stress_stack.spec.address import Address
 from stress_stack.spec.loading import LoadedSpec, file_layer, layer_paths
-from stress_stack.spec.trust import untrusted
+from stress_stack.spec.trust import require_trust, trusts_code, untrusted
 from stress_stack.store.repository import without_credentials
 
 URL = "STRESS_STACK_INDEX_URL"
@@ -36,6 +40,43 @@ def install_variables(loaded: LoadedSpec) -> tuple[tuple[str, str], ...]:
     names = ("UV_INDEX", "UV_EXTRA_INDEX_URL", "PIP_EXTRA_INDEX_URL")
     others = next(filter(None, map(os.environ.get, names)), "")
     return (("UV_INDEX", f"{index} {others}".strip()),)
+
+
+def require_own_index(loaded: LoadedSpec) -> None:
+    """Where the user has a login for some index, only they may name another."""
+    own = (_origin(urlsplit(url)) for url in (_from_variable(), _from_user_layer()))
+    index = loaded.spec.stages.deps.index
+    logins = [name for name in _holding_logins(inherited()) if name.startswith(("UV_", "PIP_"))]
+    if index and logins and _origin(urlsplit(index)) not in own:
+        require_trust(loaded, "stages.deps.index")
+
+
+def withheld(loaded: LoadedSpec) -> tuple[str, ...]:
+    """A note, if the user has credentials that this repository's installs do not get."""
+    names = _holding_logins(inherited())
+    if _holding_logins(dict(install_variables(loaded))) and "UV_INDEX" not in names:
+        names.append("your private index")
+    if not names or trusts_code(loaded):
+        return ()
+    return (
+        f"The repository is not trusted, so its installs get no credentials ({listed(names)}). "
+        "If they need them, run `stress-stack trust` in it. In CI, pass --trust.",
+    )
+
+
+@contextmanager
+def explaining_withheld(loaded: LoadedSpec) -> Iterator[None]:
+    """An installer that lacks a login may say anything, such as that a package does not exist."""
+    try:
+        yield
+    except BuildError as error:
+        error.cure = "\n".join([error.cure, *withheld(loaded)]).strip()
+        raise
+
+
+def _holding_logins(variables: dict[str, str]) -> list[str]:
+    public = without_logins(variables)
+    return sorted(name for name, value in variables.items() if value and public.get(name) != value)
 
 
 def _account(index: SplitResult, is_trusted: bool) -> tuple[str, str] | None:

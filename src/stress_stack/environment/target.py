@@ -12,8 +12,9 @@ from stress_stack.languages.choice import choose_language
 from stress_stack.languages.protocol import Language, Project
 from stress_stack.spec.listing import require_one
 from stress_stack.spec.loading import LoadedSpec
+from stress_stack.spec.places import may_log_in, repo_folder
 from stress_stack.store.repository import Repository, is_url, without_credentials
-from stress_stack.store.store import WORKSPACE, Store, claim_workspace
+from stress_stack.store.store import WORKSPACE, Store, check_workspace, claim_workspace
 from stress_stack.store.trees import Tree
 
 
@@ -39,12 +40,21 @@ class Target(Source):
 
 def checkout_of(loaded: LoadedSpec) -> Repository | None:
     """None for a URL."""
-    return None if is_url(loaded.spec.target.repo) else Repository.containing(_folder(loaded))
+    folder = repo_folder(loaded)
+    return Repository.containing(folder) if folder and not is_url(loaded.spec.target.repo) else None
+
+
+def mirror_of(loaded: LoadedSpec, store: Store) -> Repository:
+    """For a URL."""
+    anonymous = repo_folder(loaded) is None and not may_log_in(loaded)
+    return Repository.mirror(loaded.spec.target.repo, store.mirrors, anonymous)
 
 
 def workspace_of(loaded: LoadedSpec) -> Path:
     """In the checkout. A URL or a bare repository has none, so there it is the current folder."""
-    return _workspace_in(_home(checkout_of(loaded)), loaded)
+    home = _home(checkout_of(loaded))
+    check_workspace(home)
+    return _workspace_in(home, loaded)
 
 
 def store_of(loaded: LoadedSpec) -> Store:
@@ -59,7 +69,7 @@ def open_source(loaded: LoadedSpec) -> Source:
     home = _home(checkout)
     workspace, store = _workspace_in(home, loaded), _store_in(home)
     if checkout is None:
-        repository = Repository.mirror(wanted.repo, store.mirrors)
+        repository = mirror_of(loaded, store)
         name = without_credentials(wanted.repo)
         name = posixpath.basename(name.rstrip("/")) if name.startswith("file:") else name
     else:
@@ -112,10 +122,6 @@ def _store_in(home: Path) -> Store:
     return Store(home / "store")
 
 
-def _folder(loaded: LoadedSpec) -> Path:
-    return (loaded.folder / Path(loaded.spec.target.repo).expanduser()).resolve()
-
-
 def _choices(loaded: LoadedSpec, repository: Repository, tree: Tree) -> LayoutChoices:
     def place(key: str, path: str) -> str:
         normal = posixpath.normpath(path.replace("\\", "/"))
@@ -131,7 +137,8 @@ def _choices(loaded: LoadedSpec, repository: Repository, tree: Tree) -> LayoutCh
     spec = loaded.spec
     project = None if spec.target.project is None else place("target.project", spec.target.project)
     is_checkout = not is_url(spec.target.repo) and not repository.is_bare
-    if project is None and is_checkout and (folder := _folder(loaded)) != repository.root.resolve():
+    folder = repo_folder(loaded) if project is None and is_checkout else None
+    if folder and folder != repository.root.resolve():
         project = folder.relative_to(repository.root.resolve()).as_posix()
         if not any(is_under(path, (project,)) for path in tree.entries):
             raise InputError(

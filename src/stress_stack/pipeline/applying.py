@@ -11,6 +11,7 @@ from pathlib import Path
 from stress_stack.engine.context import Session
 from stress_stack.engine.events import RUN_RECORD, RunRecord, Status, StepRecord, Watcher
 from stress_stack.engine.scheduler import execute, uncached
+from stress_stack.environment.private_index import explaining_withheld
 from stress_stack.pipeline.compiler import Compilation, compile_spec, mending
 from stress_stack.pipeline.crew import Crew, crew_for
 from stress_stack.pipeline.plans import Plan
@@ -86,7 +87,10 @@ def apply(
         with closing(compilation.target.store):
             if isinstance(what, Plan):
                 what.check_current(compilation)
-            with nullcontext(crew) if crew else crew_for(loaded, jobs, heard, spare) as hands:
+            with (
+                explaining_withheld(loaded),
+                nullcontext(crew) if crew else crew_for(loaded, jobs, heard, spare) as hands,
+            ):
                 return _apply(compilation, force, hands, heard)
 
     return mending(loaded, attempt, heard)
@@ -102,7 +106,7 @@ def _apply(
     if crew.cluster:
         from stress_stack.pipeline.cluster.delegation import Delegation
 
-        cluster = Delegation(crew.cluster, job, watcher)
+        cluster = Delegation(crew.cluster, job, compilation.is_trusted, watcher)
     with (
         hold(job.workspace / "lock", waiting=waiting, cancel=crew.dismissed),
         closing(cluster) if cluster else nullcontext(),
@@ -119,16 +123,21 @@ def _apply(
             crew.slots,
             cluster,
         )
+        moved: list[str] = []
         try:
             with crew.working_on(session):
-                done = execute(nodes, planner, session)
+                done = execute(nodes, planner, session, moved.append)
+        except BaseException:
+            for note in moved:
+                watcher.note(note)
+            raise
         finally:
             steps = tuple(session.records)
             record = RunRecord(job.base.commit, job.toolchain.backend, session.clock(), steps)
             write_atomically(job.workspace / RUN_RECORD, readable(record))
         changed = any(step.status is Status.RAN for step in steps)
         unreported = refresh_report(job.output, job.workspace, changed) if EMIT in done else ()
-    notes = (*target.notes, *(note for node in nodes for note in node.notes(done[node.ref])))
+    notes = compilation.notes + tuple(note for node in nodes for note in node.notes(done[node.ref]))
     notes += uncached(session)
     notes += job.models.notes(job.goals) + unreported + (cluster.notes() if cluster else ())
-    return Applied(record, notes, done.get(SELECT), job.output if EMIT in done else None)
+    return Applied(record, (*moved, *notes), done.get(SELECT), job.output if EMIT in done else None)

@@ -15,6 +15,7 @@ from stress_stack.pipeline.plans import Plan, cause_of, plan
 from stress_stack.spec.listing import targets_of
 from stress_stack.spec.loading import LoadedSpec
 from stress_stack.spec.model import SUMMARY
+from stress_stack.spec.places import output_of
 from stress_stack.store.delivery import RECEIPTS, claim, deliver
 from stress_stack.store.locks import hold
 from stress_stack.store.objects import Objects
@@ -60,12 +61,12 @@ def apply_each(
     loaded = what.spec if isinstance(what, Plan) else what
     if isinstance(what, Plan):
         what.check_against(plan(loaded).premises)
-    output = (loaded.folder / Path(loaded.spec.output).expanduser()).resolve()
+    output = output_of(loaded)
     claim(output)
     with crew_for(loaded, jobs, watcher) as crew:
         members = _apply_all(targets_of(loaded), crew, force, stages, watcher)
     if not stages or {"emit", "bundle"}.intersection(stages):
-        _write_summary(output, [member.outcome for member in members])
+        _write_summary(output, [member.outcome for member in members], watcher)
     return Batch(members, output)
 
 
@@ -105,11 +106,11 @@ def _outcome(name: str, applied: Applied) -> Outcome:
     return Outcome(name, status, applied.tasks, unmet, applied.record.commit)
 
 
-def _write_summary(output: Path, outcomes: list[Outcome]) -> None:
+def _write_summary(output: Path, outcomes: list[Outcome], watcher: Watcher) -> None:
     document = readable({"format_version": 1, "targets": outcomes})
     with TemporaryDirectory() as scratch, hold(output / RECEIPTS / "lock"):
         content = Tree.of(Objects(Path(scratch)), {SUMMARY: document})
-        deliver(output, "targets", content.digest, content)
+        deliver(output, "targets", content.digest, content, tell=watcher.note)
 
 
 class _Named(Watcher):

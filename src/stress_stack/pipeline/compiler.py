@@ -15,9 +15,11 @@ from stress_stack.engine.planning import Planner, in_order
 from stress_stack.environment.job import Job
 from stress_stack.environment.opening import open_job
 from stress_stack.environment.plan import INGEST
+from stress_stack.environment.private_index import withheld
 from stress_stack.environment.target import Target, require_tests, store_of
 from stress_stack.sandbox.protocol import Sandbox
 from stress_stack.spec.loading import LoadedSpec
+from stress_stack.spec.trust import trusts_code
 from stress_stack.store.delivery import check_claim
 from stress_stack.store.trees import discard_damaged
 
@@ -31,6 +33,9 @@ class Compilation:
     job: Job
     sandbox: Sandbox
     nodes: list[Node[Any]]
+    notes: tuple[str, ...]
+    is_trusted: bool
+    """Whether its installs may have credentials."""
 
     def planner(self, forced: Collection[str] = ()) -> Planner:
         _check_stages(forced, self.nodes)
@@ -55,7 +60,8 @@ def compile_spec(loaded: LoadedSpec, goals: Collection[str] = ()) -> Compilation
     _check_stages(goals, offered)
     nodes = in_order(offered, goals)
     _check_feasible(target, job, nodes)
-    return Compilation(target, job, sandbox, nodes)
+    notes = (*target.notes, *withheld(loaded))
+    return Compilation(target, job, sandbox, nodes, notes, trusts_code(loaded))
 
 
 def mending[R](loaded: LoadedSpec, work: Callable[[], R], watcher: Watcher) -> R:

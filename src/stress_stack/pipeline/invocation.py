@@ -8,7 +8,7 @@ from pathlib import Path
 from stress_stack.domain.errors import InputError, SpecError
 from stress_stack.domain.prose import did_you_mean
 from stress_stack.spec.listing import targets_of
-from stress_stack.spec.loading import SPEC_NAME, LoadedSpec, load_spec
+from stress_stack.spec.loading import SPEC_NAMES, LoadedSpec, load_spec, spelt
 from stress_stack.spec.model import Stages
 from stress_stack.spec.nearest import spec_folder
 from stress_stack.store.repository import is_url
@@ -45,7 +45,7 @@ class Invocation:
         elif self.source:
             path = Path(self.source).expanduser().absolute()
             overrides["target.repo"] = str(path)
-            folder = path if (path / SPEC_NAME).is_file() else None
+            folder = path if spelt(path, SPEC_NAMES).is_file() else None
         return load_spec(self.file, folder=folder, overrides=overrides, trust=self.trust)
 
     def _listed(self, overrides: Mapping[str, object]) -> LoadedSpec | None:

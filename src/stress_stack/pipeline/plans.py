@@ -14,6 +14,7 @@ from stress_stack.pipeline.compiler import Compilation, compile_spec, mending
 from stress_stack.spec.listing import targets_of
 from stress_stack.spec.loading import SPEC_NAME, LoadedSpec, load_spec
 from stress_stack.store.atomic import write_atomically
+from stress_stack.store.committed import refuse_escape
 from stress_stack.store.values import plain, readable
 from stress_stack.tasks.task import read_document
 
@@ -35,6 +36,7 @@ class Plan:
         return any(step.action is not Action.CACHED for step in self.steps)
 
     def save(self, path: Path) -> None:
+        refuse_escape(path)
         if path.exists() and not _is_saved_plan(path):
             raise InputError(f"{path} exists and is not a saved plan.", "Name another file.")
         spec = self.spec.file or self.spec.folder / SPEC_NAME
@@ -73,7 +75,8 @@ def _plan_one(spec: LoadedSpec) -> Plan:
     compilation = compile_spec(spec)
     with closing(compilation.target.store):
         steps = tuple(compilation.planner().plan(compilation.nodes))
-    return Plan(spec, steps, compilation.target.notes, _premises(compilation))
+    notes = (*compilation.notes, *compilation.job.models.forecast(step.id for step in steps))
+    return Plan(spec, steps, notes, _premises(compilation))
 
 
 def cause_of(error: Exception) -> str:

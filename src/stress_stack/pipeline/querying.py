@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stress_stack.domain.errors import InputError
-from stress_stack.environment.target import checkout_of, store_of, workspace_of
+from stress_stack.environment.target import checkout_of, mirror_of, store_of, workspace_of
 from stress_stack.knowledge.index.database import REBUILD, Index
 from stress_stack.knowledge.index.diffs import Diffs
 from stress_stack.knowledge.index.impact import Impact, impact
@@ -40,9 +40,7 @@ class Knowledge:
         return impact(index, language(index.language).syntax, index.layout, files)
 
     def _repository(self) -> Repository:
-        return checkout_of(self.loaded) or Repository.mirror(
-            self.loaded.spec.target.repo, store_of(self.loaded).mirrors
-        )
+        return checkout_of(self.loaded) or mirror_of(self.loaded, store_of(self.loaded))
 
 
 @contextmanager

@@ -6,9 +6,10 @@ from pathlib import Path
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.prose import listed
 from stress_stack.environment.target import Target, open_target
-from stress_stack.spec.loading import SPEC_NAME, load_spec
+from stress_stack.spec.loading import SPEC_NAMES, load_spec, spelt
 from stress_stack.spec.template import refresh_schema, starter_spec
 from stress_stack.store.atomic import write_atomically
+from stress_stack.store.committed import refuse_escape
 from stress_stack.store.repository import is_url, without_credentials
 
 
@@ -16,9 +17,10 @@ def init(source: str, file: Path | None) -> tuple[Path, list[str]]:
     """The file that was written, and what was detected. It goes into a checkout, if given one."""
     is_local = not is_url(source)
     place = Path(source).expanduser().resolve()
-    file = file or (place if is_local and place.is_dir() else Path.cwd()) / SPEC_NAME
+    file = file or spelt(place if is_local and place.is_dir() else Path.cwd(), SPEC_NAMES)
     if os.path.lexists(file):
         raise InputError(f"{file} already exists.", "Change it with `stress-stack spec set`.")
+    refuse_escape(file)
     overrides = {"target.repo": str(place) if is_local else source}
     found = detected(open_target(load_spec(folder=file.parent, overrides=overrides)))
     relative = os.path.relpath(place, file.parent.resolve())

@@ -8,6 +8,8 @@ from stress_stack.report.places import Places
 from stress_stack.spec.listing import targets_of
 from stress_stack.spec.loading import LoadedSpec
 from stress_stack.spec.model import SUMMARY
+from stress_stack.spec.places import output_of
+from stress_stack.store.committed import refuse_escape
 from stress_stack.tasks.task import INDEX
 
 
@@ -18,13 +20,16 @@ def places_of(loaded: LoadedSpec) -> dict[str, Places]:
 
 def places_in(output: Path) -> dict[str, Places]:
     """The same for an output folder on its own."""
+    refuse_escape(output)
     output = output.resolve()
     indexes = sorted(output.glob(f"*/{INDEX}")) if (output / SUMMARY).is_file() else []
+    for index in indexes:
+        refuse_escape(index.parent)
     return {index.parent.name: Places(index.parent) for index in indexes} or {"": Places(output)}
 
 
 def _places(loaded: LoadedSpec) -> Places:
-    output = (loaded.folder / Path(loaded.spec.output).expanduser()).resolve()
+    output = output_of(loaded)
     try:
         return Places(output, workspace_of(loaded))
     except InputError:

@@ -1,5 +1,6 @@
 """Writing report.html, and knowing when that can be left."""
 
+import hashlib
 import os
 import re
 from dataclasses import replace
@@ -10,10 +11,12 @@ from stress_stack.domain.errors import InputError, StressStackError
 from stress_stack.engine.events import Watcher
 from stress_stack.report.places import Places, stamp
 from stress_stack.store.atomic import write_atomically
+from stress_stack.store.committed import refuse_escape
 from stress_stack.store.delivery import claim
 from stress_stack.store.values import encode
 
 _MARK = re.compile(rb'<meta name="generator" content="stress-stack" data-stamp="(\w+)">')
+_SEAL = re.compile(rb"<!-- sha256 (\w+) -->")
 _HEAD_BYTES = 512
 
 
@@ -50,10 +53,14 @@ def write_report(
             f"There is nothing to report: {places.output} has no {places.index.name}.",
             "Run `stress-stack apply`, or name the folder that it wrote.",
         )
+    refuse_escape(path)
+    refuse_escape(places.facts)
     if not places.index.is_file():
         claim(places.output)
     if os.path.lexists(path) and _stamp_in(path) is None:
         raise InputError(f"{path} exists, and is not a report of stress-stack's.", "Move it away.")
+    if path.is_file() and _is_edited(path.read_bytes()):
+        raise InputError(f"{path} was edited since stress-stack wrote it.", "Move it away.")
     results = Results(places)
     if places.workspace:
         is_new = new_run or not _is_newer(places.facts, places.index)
@@ -64,8 +71,21 @@ def write_report(
         page = report_page(results, _stamp(places), whole, partial(watcher.working, "report"))
     finally:
         watcher.stopped("report")
-    write_atomically(path, page)
+    write_atomically(path, _sealed(page))
     return path
+
+
+def _sealed(page: bytes) -> bytes:
+    """With a digest of the rest, by which an edit is found wherever the file has been copied."""
+    seal = b"<!-- sha256 %s -->" % hashlib.sha256(page).hexdigest().encode()
+    return _MARK.sub(lambda mark: mark[0] + seal, page, count=1)
+
+
+def _is_edited(page: bytes) -> bool:
+    """The first release's reports have no seal."""
+    if not (seal := _SEAL.search(page, endpos=2 * _HEAD_BYTES)):
+        return False
+    return hashlib.sha256(page.replace(seal[0], b"", 1)).hexdigest().encode() != seal[1]
 
 
 def _stamp(places: Places) -> str:

@@ -3,7 +3,7 @@
 import base64
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote
@@ -39,6 +39,11 @@ _INHERITED = re.compile(
 _SECRET_NAME = re.compile(r"TOKEN|PASS|SECRET|KEY(?!RING)|AUTH|CREDENTIAL", re.IGNORECASE)
 _USER_INFO = re.compile(r"(?:://|^)([^/\s]+)@")
 _QUERY_VALUE = re.compile(r"[?&][^=\s]+=([^&\s]{8,})")
+_LOGIN_NAME = re.compile(rf"UV_INDEX_\w*(USERNAME|{_SECRET_NAME.pattern})\w*", re.IGNORECASE)
+# Go separates its proxies by a comma or a bar, and a password may hold either.
+_ADDRESS = re.compile(r"(?:(?![,|](?:\w+://|(?:direct|off)(?:[,|]|$)))\S)+")
+_LOGIN = re.compile(r"^((?:[\w.-]+=)?[\w+.-]+://)?.*(?<!/)@")
+_QUERY = re.compile(r"\?.*")
 _CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+-----END CERTIFICATE-----")
 
 
@@ -50,8 +55,9 @@ class Access:
     @classmethod
     def of(cls, settings: Settings) -> "Access":
         check_variables(settings.install_variables)
-        inherited = {n: value for n, value in os.environ.items() if _INHERITED.fullmatch(n)}
-        variables = inherited | dict(settings.install_variables)
+        variables = inherited() | dict(settings.install_variables)
+        if settings.withhold_credentials:
+            variables = without_logins(variables)
         return cls(tuple(variables.items()), _certificates(settings.ca_bundle))
 
     @property
@@ -68,6 +74,24 @@ class Access:
         """The variables of an install that has the bundle at CA_BUNDLE."""
         trust = dict.fromkeys(CA_VARIABLES if self.certificates else (), CA_BUNDLE)
         return trust | dict(self.variables)
+
+
+def inherited() -> dict[str, str]:
+    """The user's variables that name proxies and indexes."""
+    return {name: value for name, value in os.environ.items() if _INHERITED.fullmatch(name)}
+
+
+def without_logins(variables: Mapping[str, str]) -> dict[str, str]:
+    """The addresses stay, so that a mirror or a proxy that needs no login still serves."""
+    return {
+        name: _ADDRESS.sub(_public_part, value)
+        for name, value in variables.items()
+        if not _LOGIN_NAME.fullmatch(name)
+    }
+
+
+def _public_part(address: re.Match[str]) -> str:
+    return _QUERY.sub("", _LOGIN.sub(r"\1", address[0]))
 
 
 def redact(content: bytes, secrets: tuple[bytes, ...]) -> bytes:

@@ -16,3 +16,5 @@ class Settings:
     """Never visible, even inside a folder that is bound: the user's checkout and the store."""
     install_variables: tuple[tuple[str, str], ...] = field(default=(), repr=False)
     """Index URLs and credentials. Only installs get them."""
+    withhold_credentials: bool = False
+    """Installs then get only the addresses of indexes and proxies, as for a stranger's code."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from stress_stack.domain.errors import SpecError
 from stress_stack.spec import files
 from stress_stack.spec.files import SpecText
-from stress_stack.spec.loading import FileLayer, file_layer, flag_layer, layer_paths, merge
+from stress_stack.spec.loading import FileLayer, checked_paths, file_layer, flag_layer, merge
 from stress_stack.spec.model import VERSION
 from stress_stack.spec.nodes import Data, is_null, to_data
 from stress_stack.spec.parsing import parse
@@ -38,7 +38,7 @@ def edit_spec(
 
     Nothing is written unless the whole spec is valid afterwards.
     """
-    paths = layer_paths(file, folder)
+    paths = checked_paths(file, folder)
     sources = {name: files.read(path) for name, path in paths.items() if os.path.lexists(path)}
     before = sources.get(layer) or SpecText(files.label_of(paths[layer]), "")
     path = tuple(dotted.split("."))

@@ -8,16 +8,25 @@ from pydantic import Field
 from stress_stack.spec.agent_keys import Choice
 from stress_stack.spec.fields import TASK_FIELDS
 from stress_stack.spec.scalars import Expression, Whole
-from stress_stack.spec.section import Dollars, Limit, Line, Name, OptionalStage, Seconds, Section
+from stress_stack.spec.section import Dollars, Limit, Line, Name, Seconds, Section
 
 
-class Enrich(OptionalStage):
+class ModelStage(Section):
+    """A stage that sends the repository's code to the model service."""
+
+    enabled: bool = Field(
+        default=True,
+        description="Whether the stage runs. The default counts only after `configure`.",
+    )
+
+
+class Enrich(ModelStage):
     """A card for each file, and a blueprint of the repository. It needs a key."""
 
     limit: Limit = Field(default=200, description="The most files to write cards for.")
 
 
-class Adjudicate(OptionalStage):
+class Adjudicate(ModelStage):
     """A model's opinion of each task's difficulty. It needs a key."""
 
     turns: Annotated[int, Whole(1, 100)] = Field(

@@ -8,10 +8,12 @@ from stress_stack.domain.errors import InputError
 from stress_stack.domain.prose import listed
 from stress_stack.spec.loading import LoadedSpec
 from stress_stack.spec.model import ListedTarget, Target
+from stress_stack.spec.paths import leaves, path_of
 from stress_stack.spec.section import Section
 from stress_stack.spec.trust import untrusted
 
 _OVERRIDES = ("sandbox", "stages", "quotas")
+_TRUSTED = "targets"
 
 
 def targets_of(loaded: LoadedSpec) -> dict[str, LoadedSpec]:
@@ -19,7 +21,10 @@ def targets_of(loaded: LoadedSpec) -> dict[str, LoadedSpec]:
     if not loaded.spec.targets:
         return {}
     # The user trusts the list as a whole, which then stands for each guarded key in it.
-    layer = loaded.origins["targets"] if untrusted(loaded, "targets") else "flag"
+    layer = loaded.origins["targets"] if untrusted(loaded, "targets") else _TRUSTED
+    # Each gets a folder in `output`, which is not the value that was trusted.
+    if leaves(loaded, path_of(loaded, loaded.spec.output)) and not untrusted(loaded, "output"):
+        loaded = replace(loaded, origins={**loaded.origins, "output": "flag"})
     return {entry.title: _alone(loaded, entry, layer) for entry in loaded.spec.targets}
 
 

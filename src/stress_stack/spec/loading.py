@@ -8,6 +8,7 @@ from typing import Literal
 
 from pydantic import ValidationError
 
+from stress_stack.domain.errors import SpecError
 from stress_stack.spec import files
 from stress_stack.spec.files import SpecText
 from stress_stack.spec.model import Spec
@@ -16,9 +17,12 @@ from stress_stack.spec.problems import refuse
 from stress_stack.spec.reading import Layer, read_layer
 from stress_stack.spec.references import broken_references
 from stress_stack.spec.shapes import find, record_of, settings
+from stress_stack.store.committed import real, refuse_escape
 
 SPEC_NAME = "stress.yaml"
 LOCAL_NAME = "stress.local.yaml"
+SPEC_NAMES = (SPEC_NAME, "stress.yml")
+LOCAL_NAMES = (LOCAL_NAME, "stress.local.yml")
 
 FileLayer = Literal["user", "project", "local"]
 
@@ -48,7 +52,7 @@ def load_spec(
 
     `trust` allows this once what `stress-stack trust` would.
     """
-    paths = layer_paths(file, folder)
+    paths = checked_paths(file, folder)
     sources = {
         name: files.read(path)
         for name, path in paths.items()
@@ -76,13 +80,35 @@ def from_layers(
 
 def layer_paths(file: Path | None = None, folder: Path | None = None) -> dict[FileLayer, Path]:
     """Where each layer's file would be, weakest first."""
-    project = file or (folder or Path()) / SPEC_NAME
+    project = file or spelt(folder or Path(), SPEC_NAMES)
     project = Path(os.path.realpath(project.parent), project.name)
     return {
-        "user": config_folder() / SPEC_NAME,
+        "user": spelt(config_folder(), SPEC_NAMES),
         "project": project,
-        "local": project.parent / LOCAL_NAME,
+        "local": spelt(project.parent, LOCAL_NAMES),
     }
+
+
+def checked_paths(file: Path | None = None, folder: Path | None = None) -> dict[FileLayer, Path]:
+    """The same, refusing a file that would be ignored, and a committed link to outside."""
+    paths = layer_paths(file, folder)
+    for name, path in paths.items():
+        twin = path.with_suffix(".yml")
+        is_named = name == "project" and file is not None
+        if not is_named and twin != path and os.path.lexists(twin) and real(twin) != real(path):
+            raise SpecError(
+                f"There are both {files.label_of(path)} and {twin.name}, and only one is read.",
+                "Merge them into one.",
+            )
+        if name != "user" and path.is_symlink():
+            refuse_escape(path)
+    return paths
+
+
+def spelt(folder: Path, names: Sequence[str]) -> Path:
+    """The first of `names` that is in `folder`, or else where the first would be."""
+    paths = [folder / name for name in names]
+    return next(filter(os.path.lexists, paths), paths[0])
 
 
 def config_folder() -> Path:

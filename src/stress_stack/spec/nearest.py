@@ -1,10 +1,10 @@
 """The spec of the checkout that a command is run in, from any of its folders."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from stress_stack.spec.loading import LOCAL_NAME, SPEC_NAME, LoadedSpec, load_spec
+from stress_stack.spec.loading import LOCAL_NAMES, SPEC_NAMES, LoadedSpec, load_spec
+from stress_stack.store.committed import checkout_around
 from stress_stack.store.git import git_line
 
 
@@ -24,7 +24,7 @@ def spec_folder() -> Path | None:
     here = Path.cwd()
 
     def has_spec(folder: Path) -> bool:
-        return (folder / SPEC_NAME).exists() or (folder / LOCAL_NAME).exists()
+        return any((folder / name).exists() for name in (*SPEC_NAMES, *LOCAL_NAMES))
 
     if has_spec(here):
         return here
@@ -39,7 +39,6 @@ def checkout_root(folder: Path) -> Path | None:
     A commit can't hold `.git`. It can hold a folder that git takes for a repository, whose config
     then names commands for git to run.
     """
-    places = (folder, *folder.parents)
-    root = next((place for place in places if os.path.lexists(place / ".git")), None)
+    root = checkout_around(folder)
     is_known = root and git_line(folder, "rev-parse", "--git-dir")
     return root if is_known else None

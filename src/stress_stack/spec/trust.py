@@ -15,18 +15,25 @@ from pathlib import Path
 from stress_stack.domain.errors import SpecError
 from stress_stack.spec import files
 from stress_stack.spec.loading import (
-    LOCAL_NAME,
+    LOCAL_NAMES,
     SPEC_NAME,
+    SPEC_NAMES,
     LoadedSpec,
     config_folder,
     file_layer,
+    layer_paths,
     merge,
+    spelt,
 )
+from stress_stack.spec.model import Spec
 from stress_stack.spec.nearest import checkout_root
+from stress_stack.spec.paths import bounds_of, leaves, links_out, path_of, repo_path
 from stress_stack.spec.shapes import record_of, settings
 from stress_stack.store.atomic import write_atomically
+from stress_stack.store.committed import checkout_around, committed_as, real
 from stress_stack.store.git import git_line
 
+_SENDS_CODE = "sends the repository's code to the model service, at your cost"
 GUARDED: Mapping[str, str] = {
     "harnesses": "says what runs on this machine",
     "agent_environments": "says what runs on this machine",
@@ -37,17 +44,29 @@ GUARDED: Mapping[str, str] = {
     "work": "says what runs on this machine, and what is pushed or merged unasked",
     "cluster": "sends your code to other machines, whose answers run here",
     "targets": "can set guarded keys for one repository",
-    "target.repo": "chooses the checkout that agents work in",
+    "target.repo": "chooses the repository that is read, and that agents work in",
+    "output": "leads out of the spec's checkout",
+    "sandbox.backend": "would take the sandbox that you chose away",
+    "sandbox.build_network": "chooses the network that installs are on",
+    "sandbox.ca_bundle": "names a file of this machine, and chooses whom installs believe",
+    "stages.container.base_image": "is pulled with your login, or taken from your own images",
+    "stages.enrich.enabled": _SENDS_CODE,
+    "stages.adjudicate.enabled": _SENDS_CODE,
+    "stages.rewrite.role": _SENDS_CODE,
+    "stages.testgen.role": _SENDS_CODE,
     "models.base_url": "decides where your key goes",
     "models.max_cost": "decides how much your key may spend",
     "eval.max_cost": "decides how much your key may spend",
     "eval.harness_files": "shows agents files of this machine",
     "eval.network": "can give agents the network",
     "stages.ingest.github_api": "decides where your token goes",
+    "stages.ingest.github_repository": "chooses what your token reads",
     "stages.ingest.pulls_file": "can name a file outside the repository",
     "stages.deps.index": "can be sent your credentials",
 }
 _FORMAT_VERSION = 1
+_LINK = "link "
+_CURE = "Read it, then run `stress-stack trust`. In CI, pass --trust."
 
 
 class UntrustedError(SpecError):
@@ -89,21 +108,64 @@ def untrusted(loaded: LoadedSpec, *keys: str) -> tuple[str, ...]:
 
 def require_trust(loaded: LoadedSpec, *keys: str) -> None:
     if found := untrusted(loaded, *keys):
-        why = next((why for key, why in GUARDED.items() if _below(found[0], [key])), "is guarded")
+        reasons = (why for key, why in GUARDED.items() if _below(found[0], [key]))
+        why = next(reasons, GUARDED["output"] if found[0].startswith(_LINK) else "is guarded")
         state = "has changed since you trusted it" if _path(loaded).exists() else "is not trusted"
         more = f" (and {len(found) - 1} more)" if found[1:] else ""
         raise UntrustedError(
-            f"{files.label_of(_subject(loaded))} {state}: {found[0]}{more} {why}.",
-            "Read it, then run `stress-stack trust`. In CI, pass --trust.",
+            f"{files.label_of(_subject(loaded))} {state}: {found[0]}{more} {why}.", _CURE
         )
+
+
+def require_link(loaded: LoadedSpec, link: Path) -> None:
+    """`link` came with the spec, and leads out of its checkout."""
+    key, place = _link_claim(loaded, link)
+    if not loaded.vouched and _granted(loaded)[0].get(key) != _digest(place):
+        raise UntrustedError(
+            f"{files.label_of(link)} is a link that leads out of the checkout, to {place}, "
+            "and is not trusted.",
+            "If you mean that place, name it without the link, or run `stress-stack trust`. "
+            "In CI, pass --trust.",
+        )
+
+
+def is_asked_for(loaded: LoadedSpec, key: str) -> bool:
+    """Whether the user turned `key` on, or trusts a spec that does. A default is nobody's wish."""
+    if loaded.origins.get(key, "default") == "default":
+        return False
+    if not untrusted(loaded, key):
+        return True
+    section, _, name = key.rpartition(".")
+    own = attrgetter(section)(_users_spec())
+    return name in own.model_fields_set and bool(getattr(own, name))
+
+
+def trusts_code(loaded: LoadedSpec) -> bool:
+    """Whether the repository's installs, whose code it chooses, may have the user's credentials.
+
+    Trust in a spec covers its checkout and the repositories that it names. Another one, which a
+    flag names, must have been trusted in its own checkout.
+    """
+    if loaded.vouched:
+        return True
+    has_layers = not {"project", "local"}.isdisjoint(loaded.origins.values())
+    is_trusted = _path(loaded).exists() and not untrusted(loaded, "stages.deps.index")
+    path = repo_path(loaded, loaded.spec.target.repo)
+    if loaded.origins.get("target.repo") != "flag":
+        return is_trusted and not untrusted(loaded, "target.repo")
+    if path is None or (has_layers and not is_trusted):
+        return False
+    root = checkout_around(real(path)) or real(path)
+    if is_trusted and root == bounds_of(loaded):
+        return True
+    return any(_record_of(spelt(at, SPEC_NAMES)).exists() for at in (real(path), root))
 
 
 def spending_cap(loaded: LoadedSpec, key: str) -> float:
     """The value of a `max_cost` key. An untrusted spec may lower the user's, and never lift it."""
     specs = [loaded.spec]
     if untrusted(loaded, key):
-        path = config_folder() / SPEC_NAME
-        specs.append(merge([file_layer("user", files.read(path))] if path.exists() else []))
+        specs.append(_users_spec())
     return min(float(attrgetter(key)(spec)) for spec in specs)
 
 
@@ -130,11 +192,42 @@ def _claimed(loaded: LoadedSpec, keys: Iterable[str] = ()) -> dict[str, object]:
         for key, layer in loaded.origins.items()
         if layer in ("project", "local") and _below(key, keys or GUARDED)
     }
-    if loaded.spec.target.repo == ".":
-        layers.pop("target.repo", None)
+    layers = {key: layer for key, layer in layers.items() if not _is_harmless(loaded, key)}
     if "local" in layers.values() and _is_personal(loaded):
         layers = {key: layer for key, layer in layers.items() if layer != "local"}
-    return {k: _pruned(value) for k, value in settings(record_of(), loaded.spec) if k in layers}
+    values = {k: _pruned(value) for k, value in settings(record_of(), loaded.spec) if k in layers}
+    return values if keys else values | _links(loaded)
+
+
+def _is_harmless(loaded: LoadedSpec, key: str) -> bool:
+    """Some keys need trust only for some values."""
+    spec = loaded.spec
+    match key:
+        case "target.repo":
+            return spec.target.repo == "."
+        case "output":
+            return not leaves(loaded, path_of(loaded, spec.output))
+        case "sandbox.backend":
+            return spec.sandbox.backend == "docker" or _users_spec().sandbox.backend != "docker"
+    return GUARDED.get(key) == _SENDS_CODE and not attrgetter(key)(spec)
+
+
+def _links(loaded: LoadedSpec) -> dict[str, str]:
+    """Those by which its repositories or its output leave the checkout."""
+    spec = loaded.spec
+    output = path_of(loaded, spec.output)
+    paths = [output, *(output / entry.title for entry in spec.targets)]
+    paths += filter(None, (repo_path(loaded, each.repo) for each in (spec.target, *spec.targets)))
+    return dict(_link_claim(loaded, link) for path in paths for link in links_out(loaded, path))
+
+
+def _link_claim(loaded: LoadedSpec, link: Path) -> tuple[str, str]:
+    return f"{_LINK}{link.relative_to(bounds_of(loaded))}", str(real(link))
+
+
+def _users_spec() -> Spec:
+    path = layer_paths()["user"]
+    return merge([file_layer("user", files.read(path))] if path.exists() else [])
 
 
 def _pruned(value: object) -> object:
@@ -152,7 +245,8 @@ def _is_personal(loaded: LoadedSpec) -> bool:
     def listed(path: Path) -> str | None:
         return git_line(root, "ls-files", "--", f":(icase,literal){path.relative_to(root)}")
 
-    if listed(loaded.folder / LOCAL_NAME) != "":
+    local = spelt(loaded.folder, LOCAL_NAMES)
+    if listed(local) != "" or committed_as(local):
         return False
     # Else the folder may have been unpacked inside some other checkout.
     return root == loaded.folder or bool(listed(_subject(loaded)))
@@ -201,7 +295,11 @@ def _subject(loaded: LoadedSpec) -> Path:
 
 
 def _path(loaded: LoadedSpec) -> Path:
-    return config_folder() / "trusted" / f"{_digest(str(_subject(loaded)))[:32]}.json"
+    return _record_of(_subject(loaded))
+
+
+def _record_of(spec_file: Path) -> Path:
+    return config_folder() / "trusted" / f"{_digest(str(spec_file))[:32]}.json"
 
 
 def _digest(value: object) -> str:

@@ -1,22 +1,35 @@
-"""Writing trees into folders that users read. Only what we wrote is ever replaced."""
+"""Writing trees into folders that users read. Only bytes that we wrote are ever deleted."""
 
 import hashlib
 import json
 import os
 import secrets
+import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from stress_stack.domain.errors import InputError
+from stress_stack.domain.prose import listed
 from stress_stack.store.atomic import remove, write_atomically
+from stress_stack.store.committed import committed_as
+from stress_stack.store.keeping import (
+    Fingerprint,
+    fingerprint,
+    fingerprint_on_disk,
+    foreign,
+    move_aside,
+)
 from stress_stack.store.store import ignore_in_git
-from stress_stack.store.trees import Tree, Written, walk
-from stress_stack.store.values import readable, typed
+from stress_stack.store.trees import Tree, Written, is_storable, walk
+from stress_stack.store.values import encode, readable, typed
 
 RECEIPTS = ".stress-stack"
+_KEPT = "kept"
 _DRAFT = "draft-"
 # Running a delivered project's tests leaves these, and changes nothing that matters.
 _LITTER = frozenset({"__pycache__", ".pytest_cache", ".DS_Store"})
+_PLACEHOLDERS = frozenset({".DS_Store", ".gitkeep"})
 
 
 @dataclass(frozen=True)
@@ -27,15 +40,29 @@ class _Receipt:
     format_version: int = 1
 
 
-def check_claim(folder: Path) -> None:
-    """Refuse a folder that holds anything, unless we made it."""
-    if (folder / RECEIPTS).is_dir() or not os.path.lexists(folder):
-        return
-    if not folder.is_dir() or any(folder.iterdir()):
+@dataclass(frozen=True)
+class _Contents:
+    """What an owner wrote. It is apart from the receipt, which every plan reads, as it is long."""
+
+    files: tuple[Fingerprint, ...]
+    format_version: int = 1
+
+
+def check_claim(folder: Path, cure: str = "") -> None:
+    """Refuse a folder that holds anything, unless we made it on this machine."""
+    cure = (
+        cure or "Move it away, or name another folder with `output` in the spec or with --output."
+    )
+    if planted := committed_as(folder / RECEIPTS):
         raise InputError(
-            f"{folder} exists, and stress-stack did not write it.",
-            "Move it away, or name another folder with `output` in the spec or with --output.",
+            f"{planted} is committed, so its record of what stress-stack wrote can't be believed.",
+            f"If you committed it yourself, undo that with `git rm -r --cached`. Else: {cure}",
         )
+    is_ours = (folder / RECEIPTS).is_dir() and not (folder / RECEIPTS).is_symlink()
+    if is_ours or not os.path.lexists(folder):
+        return
+    if not folder.is_dir() or any(entry.name not in _PLACEHOLDERS for entry in folder.iterdir()):
+        raise InputError(f"{folder} exists, and stress-stack did not write it.", cure)
 
 
 def claim(folder: Path) -> None:
@@ -56,16 +83,31 @@ def drift(folder: Path, owner: str, key: str) -> str | None:
     return None
 
 
-def deliver(folder: Path, owner: str, key: str, content: Tree, linked: bool = False) -> None:
+def deliver(
+    folder: Path,
+    owner: str,
+    key: str,
+    content: Tree,
+    linked: bool = False,
+    tell: Callable[[str], None] = lambda _: None,
+) -> None:
     """Put the top-level entries of `content` in place of those that `owner` wrote before.
 
+    What somebody added or changed in those is moved aside, and `tell` gets a note of that.
     `linked`: equal files at one path in several second-level folders are hard links to one.
     """
     claim(folder)
-    previous = _read_receipt(folder, owner)
-    ours = set(previous.stamps) if previous else set()
+    previous = _read_receipt(folder, owner) or _Receipt("", {})
+    names = {path.partition("/")[0] for path in content.entries}
+    for name in sorted(names - previous.stamps.keys()):
+        if os.path.lexists(folder / name):
+            raise InputError(
+                f"{folder / name} exists, and stress-stack did not write it.", "Move it away."
+            )
+    files = {fingerprint(path, entry.digest) for path, entry in content.entries.items()}
+    ours = files | _written_before(folder, owner, previous)
     for leftover in (folder / RECEIPTS).glob(f"{_DRAFT}{owner}-*"):
-        remove(leftover)
+        _discard(leftover, folder, ours, tell)
     draft = folder / RECEIPTS / f"{_DRAFT}{owner}-{secrets.token_hex(4)}"
     try:
         new, old = draft / "new", draft / "old"
@@ -74,27 +116,55 @@ def deliver(folder: Path, owner: str, key: str, content: Tree, linked: bool = Fa
         else:
             content.write_to(new)
         old.mkdir()
-        names = {entry.name for entry in new.iterdir()}
-        for name in sorted(names - ours):
-            if os.path.lexists(folder / name):
-                raise InputError(
-                    f"{folder / name} exists, and stress-stack did not write it.", "Move it away."
-                )
+        touched = sorted(names | previous.stamps.keys())
         # Claimed first, so that a run which dies in the next loop can be repeated.
-        _write_receipt(folder, owner, _Receipt("", dict.fromkeys(names | ours, "")))
-        for name in sorted(names | ours):
+        _write_contents(folder, owner, ours)
+        _write_receipt(folder, owner, _Receipt("", dict.fromkeys(touched, "")))
+        for name in touched:
             # Moved, since deleting takes long enough for a kill to leave half of it.
             if os.path.lexists(folder / name):
                 (folder / name).rename(old / name)
             if name in names:
                 (new / name).rename(folder / name)
     finally:
-        remove(draft)
+        _discard(draft, folder, ours, tell)
+    _write_contents(folder, owner, files)
     _write_receipt(folder, owner, _Receipt(key, {n: _stamp(folder / n) for n in sorted(names)}))
 
 
 def is_litter(path: str) -> bool:
     return not _LITTER.isdisjoint(path.split("/"))
+
+
+def _discard(
+    draft: Path, folder: Path, ours: set[Fingerprint], tell: Callable[[str], None]
+) -> None:
+    """Its `old` has what was replaced. If saving from that fails, the next delivery tries again."""
+    old = draft / "old"
+    is_real = old.is_dir() and not (draft.is_symlink() or old.is_symlink())
+    if is_real and (paths := foreign(old, ours)):
+        place = move_aside(old, paths, folder / RECEIPTS / _KEPT)
+        tell(
+            f"What was added or changed in {folder.name}/ is moved to {place}: {listed(paths, 5)}."
+        )
+    remove(draft)
+
+
+def _written_before(folder: Path, owner: str, receipt: _Receipt) -> set[Fingerprint]:
+    try:
+        stored = zlib.decompress((folder / RECEIPTS / f"{owner}.files").read_bytes())
+        return set(map(str, json.loads(stored)["files"]))
+    except (FileNotFoundError, zlib.error, ValueError, KeyError, TypeError):
+        pass
+    # The first release kept no contents. Its stamp can only vouch for an entry as a whole.
+    intact = [name for name, stamp in receipt.stamps.items() if _stamp(folder / name) == stamp]
+    paths = (f"{name}/{path}".rstrip("/") for name in intact for path in _stamped(folder / name))
+    return set(filter(None, (fingerprint_on_disk(folder, path) for path in paths)))
+
+
+def _write_contents(folder: Path, owner: str, files: set[Fingerprint]) -> None:
+    stored = encode(_Contents(tuple(sorted(files))))
+    write_atomically(folder / RECEIPTS / f"{owner}.files", zlib.compress(stored, 1))
 
 
 def _write_linked(content: Tree, root: Path, written: Written, depth: int) -> None:
@@ -111,18 +181,30 @@ def _stamp(entry: Path) -> str:
     if not os.path.lexists(entry):
         return ""
     digest = hashlib.sha256()
-    for path in sorted(walk(entry)) if entry.is_dir() else [""]:
-        if not is_litter(path):
-            found = os.lstat(f"{entry}/{path}" if path else entry)
-            digest.update(repr((path, found.st_mode, found.st_size, found.st_mtime_ns)).encode())
+    for path in _stamped(entry):
+        found = os.lstat(f"{entry}/{path}" if path else entry)
+        digest.update(repr((path, found.st_mode, found.st_size, found.st_mtime_ns)).encode())
     return digest.hexdigest()
 
 
+def _stamped(entry: Path) -> list[str]:
+    """The paths in a folder; "" stands for a file or a link itself."""
+    if entry.is_symlink() or not entry.is_dir():
+        return [""]
+    return sorted(path for path in walk(entry) if not is_litter(path))
+
+
 def _read_receipt(folder: Path, owner: str) -> _Receipt | None:
+    """None also for one that names anything but the folder's own entries: we wrote none such."""
     try:
-        return typed(_Receipt, json.loads((folder / RECEIPTS / f"{owner}.json").read_bytes()))
+        receipt = typed(_Receipt, json.loads((folder / RECEIPTS / f"{owner}.json").read_bytes()))
     except (FileNotFoundError, NotADirectoryError, ValueError):
         return None
+    is_sound = all(
+        is_storable(name) and "\0" not in name and name.lower() != RECEIPTS
+        for name in receipt.stamps
+    )
+    return receipt if is_sound else None
 
 
 def _write_receipt(folder: Path, owner: str, receipt: _Receipt) -> None:

@@ -13,7 +13,7 @@ from stress_stack.domain.errors import InputError
 from stress_stack.domain.files import Digest
 from stress_stack.domain.prose import did_you_mean
 from stress_stack.store.atomic import remove
-from stress_stack.store.git import GitError, git, git_line, start_git
+from stress_stack.store.git import WITHOUT_CONFIG, GitError, git, git_line, start_git
 from stress_stack.store.locks import hold
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Entry, Mode, Tree, parse_tree, store_folder
@@ -60,6 +60,18 @@ def _refuse_committed(git_folder: Path) -> None:
             )
 
 
+def _without_logins(root: Path) -> dict[str, str]:
+    """No helper, header, rewritten URL or .netrc. Of git's settings, only the way out is kept."""
+    kept = git_line(root, "config", "--get-regexp", r"^http\.(proxy|sslcainfo|sslcapath)$") or ""
+    variables = {"GIT_CONFIG_COUNT": str(len(kept.splitlines())), "GIT_CONFIG_PARAMETERS": ""}
+    for number, line in enumerate(kept.splitlines()):
+        key, _, value = line.partition(" ")
+        variables[f"GIT_CONFIG_KEY_{number}"] = key
+        variables[f"GIT_CONFIG_VALUE_{number}"] = os.path.expanduser(value)  # noqa: PTH111
+    variables |= {"HOME": str(root), "NETRC": os.devnull, "GIT_ASKPASS": "", "SSH_ASKPASS": ""}
+    return variables | WITHOUT_CONFIG
+
+
 class Repository:
     def __init__(self, root: Path, is_bare: bool) -> None:
         self.root = root
@@ -83,34 +95,40 @@ class Repository:
         return cls(Path(os.fsdecode(root.rstrip(b"\n"))), is_bare)
 
     @classmethod
-    def mirror(cls, url: str, mirrors: Path) -> "Repository":
-        """Clone `url` under `mirrors`, or bring the clone up to date. The URL is not kept there."""
+    def mirror(cls, url: str, mirrors: Path, anonymous: bool = False) -> "Repository":
+        """Clone `url` under `mirrors`, or bring the clone up to date. The URL is not kept there.
+
+        `anonymous`: with none of the user's logins.
+        """
         root = mirrors / hashlib.sha256(os.fsencode(without_credentials(url))).hexdigest()[:16]
         with hold(root.with_suffix(".lock")):
             # A git that was killed leaves these, and the next would refuse to start.
             for stale in [*root.glob("*.lock"), *root.glob("refs/**/*.lock")]:
                 stale.unlink(missing_ok=True)
-            return cls._fetched(url, root)
+            return cls._fetched(url, root, anonymous)
 
     @classmethod
-    def _fetched(cls, url: str, root: Path) -> "Repository":
+    def _fetched(cls, url: str, root: Path, anonymous: bool) -> "Repository":
         shown = without_credentials(url)
         is_new = not (root / "HEAD").exists()
         try:
             root.mkdir(parents=True, exist_ok=True)
             git(root, "init", "--quiet", "--bare", "--template=")
             wanted = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]
-            if git(root, "ls-remote", "--", url, "HEAD"):
+            variables = _without_logins(root) if anonymous else None
+            if git(root, "ls-remote", "--", url, "HEAD", variables=variables):
                 wanted.append("+HEAD:refs/default")
             quietly = ("--quiet", "--prune", "--update-shallow", "--no-write-fetch-head")
-            git(root, "fetch", *quietly, "--", url, *wanted)
+            git(root, "fetch", *quietly, "--", url, *wanted, variables=variables)
             git(root, "symbolic-ref", "HEAD", "refs/default")
         except GitError as error:
             if is_new:
                 remove(root)
             raise InputError(
                 f"Can't fetch {shown}: {without_credentials(error.cause)}",
-                "Check the URL and your git credentials, or clone it and give the path.",
+                "Check the URL. If it needs your git credentials, run `stress-stack trust`."
+                if anonymous
+                else "Check the URL and your git credentials, or clone it and give the path.",
             ) from None
         return cls(root, is_bare=True)
 

@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from stress_stack.domain.errors import InputError, StoreError
 from stress_stack.store.atomic import write_atomically
-from stress_stack.store.git import git_line
+from stress_stack.store.committed import committed_as
 from stress_stack.store.locks import hold
 from stress_stack.store.objects import Objects
 from stress_stack.store.results import Results
@@ -63,13 +63,17 @@ def user_store() -> Path:
 
 
 def claim_workspace(folder: Path) -> None:
-    """One that came with a commit could lead anywhere, or hold verdicts that no run gave."""
-    if os.path.lexists(folder) and git_line(folder.parent, "ls-files", "--", folder.name):
-        raise InputError(
-            f"{folder} is committed, so what it holds can't be believed.",
-            f"Remove it: git rm -r {folder.name}",
-        )
+    check_workspace(folder)
     ignore_in_git(folder)
+
+
+def check_workspace(folder: Path) -> None:
+    """One that came with a commit could lead anywhere, or hold verdicts that no run gave."""
+    if planted := committed_as(folder):
+        raise InputError(
+            f"{planted} is committed, so what it holds can't be believed.",
+            f"Remove it: git rm -r {planted.name}",
+        )
 
 
 def ignore_in_git(folder: Path) -> None:

@@ -134,9 +134,9 @@ def walk(root: Path) -> Iterator[str]:
     """Every path under `root` that is not a folder, apart from git's own."""
     top = len(root.parts)
     for parent, folders, names in root.walk():
-        folders[:] = [folder for folder in folders if _is_storable(folder)]
+        folders[:] = [folder for folder in folders if is_storable(folder)]
         prefix = "".join(f"{part}/" for part in parent.parts[top:])
-        yield from (prefix + name for name in names if _is_storable(name))
+        yield from (prefix + name for name in names if is_storable(name))
 
 
 def read_file(path: Path) -> tuple[Mode, bytes] | None:
@@ -168,7 +168,7 @@ def store_folder(objects: Objects, children: Mapping[str, Entry]) -> Digest:
 
     raw = bytearray()
     for name in sorted(children, key=git_order):
-        if not _is_storable(name):
+        if not is_storable(name):
             raise InputError(f"A tree can't hold a file or folder named {name!r}.")
         entry = children[name]
         raw += b"%s %s\0%s" % (entry.mode.encode(), os.fsencode(name), bytes.fromhex(entry.digest))
@@ -204,7 +204,7 @@ def _link(source: Path | None, target: Path) -> bool:
     return False
 
 
-def _is_storable(name: str) -> bool:
+def is_storable(name: str) -> bool:
     return "/" not in name and name.lower() not in ("", ".", "..", ".git")
 
 

@@ -145,6 +145,13 @@ def test_fetching_needs_a_token_and_a_github_remote_unless_the_spec_decides(
     assert {request.authorization for request in github.requests} == {None}
 
 
+def test_an_untrusted_spec_cannot_have_the_token_read_another_repository(shop, github):
+    shop.configure("github_repository: acme/secret")
+    with pytest.raises(SpecError, match="chooses what your token reads"):
+        shop.ingest()
+    assert github.requests == []
+
+
 @pytest.mark.parametrize("name", ["stress.yaml", "stress.local.yaml"])
 def test_only_the_user_names_the_api(shop, github, name):
     with serving() as other:

@@ -62,7 +62,7 @@ def example(daemon, work):
     folder = work / "example"
     repo = build_example(folder / "tallybook")
     write(folder, {"stress.yaml": ONE_TASK_ON_DOCKER})
-    flags = ("--output", "output", "--skip", "hygiene,testgen")
+    flags = ("--trust", "--output", "output", "--skip", "hygiene,testgen")
     cli("run", repo, *flags, cwd=folder, env={"DOCKER_HOST": daemon.host})
     return folder / "output"
 

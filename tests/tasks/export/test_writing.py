@@ -101,6 +101,25 @@ def test_a_second_export_replaces_the_first_and_nothing_else(output, task, tmp_p
     assert (tmp_path / "new/notes").read_text() == "mine"
 
 
+@pytest.mark.parametrize(
+    ("harness", "to", "edited"),
+    [
+        ("harbor", "new", "new/{task}/instruction.md"),
+        ("harbor", "new", "new/{task}/tests/mine.py"),
+        ("swebench", "new", "new/instances.jsonl"),
+        ("swebench", "rows.json", "rows.json.images/build.sh"),
+    ],
+)
+def test_the_users_edits_are_moved_aside(output, task, tmp_path, harness, to, edited):
+    export(output, harness, to)
+    edited = edited.format(task=task.name)
+    write(tmp_path, {edited: "mine"})
+    folder, _, inside = edited.partition("/")
+    assert inside in export(output, harness, to).err
+    (kept,) = (tmp_path / folder).glob(f".stress-stack/kept/*/{inside}")
+    assert kept.read_text() == "mine"
+
+
 def test_rows_are_replaced_until_somebody_edits_them(output, tmp_path):
     rows = tmp_path / "rows.json"
     export(output, "swebench", rows)

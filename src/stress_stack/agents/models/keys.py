@@ -46,6 +46,11 @@ def all_keys() -> tuple[Key, ...]:
     return tuple(key for key in found if key.secret)
 
 
+def is_configured() -> bool:
+    """Whether the user gave this tool a key. One in the environment may be meant for another."""
+    return bool(_stored())
+
+
 def store_key(typed: str) -> Path:
     secret = _tidy(typed)
     if not re.fullmatch(_SHAPE, secret):

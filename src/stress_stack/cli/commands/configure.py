@@ -9,6 +9,10 @@ import typer
 from stress_stack.cli.console import JsonFlag, note, show
 
 _LONGEST = 8192
+_CONSEQUENCE = (
+    "`apply` now sends a repository's code to the model service, for `enrich` and `adjudicate`. "
+    "`stress-stack plan` names the host."
+)
 
 
 def configure(
@@ -32,7 +36,7 @@ def configure(
         text = f"Deleted {path}." if keys.forget_key() else "No key was stored."
     else:
         keys.store_key(_ask() if api_key in (None, "-") else api_key or "")
-        text = f"Stored the key in {path}."
+        text = f"Stored the key in {path}.\n{_CONSEQUENCE}"
     if any(key.source == keys.VARIABLE for key in keys.all_keys()):
         note(f"{keys.VARIABLE} is set, and is the key in use.")
     show(as_json, {"stored": not forget, "file": str(path)}, text)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from stress_stack.cli.console import JsonFlag, show
+from stress_stack.cli.console import JsonFlag, note, show
 from stress_stack.domain.prose import counted
 
 
@@ -33,6 +33,8 @@ def export(
 
     write = writing.export_harbor if harness is Format.HARBOR else writing.export_swebench
     done = write(output, to, base_image)
+    for text in done.notes:
+        note(f"Note: {text}")
     dataset = shlex.quote(str(done.dataset))
     if done.build_script:
         check = [
@@ -49,5 +51,6 @@ def export(
         "path": str(done.dataset),
         "build_script": str(done.build_script) if done.build_script else None,
         "tasks": list(done.tasks),
+        "notes": list(done.notes),
     }
     show(as_json, document, "\n  ".join([summary, *check]))

@@ -12,6 +12,8 @@ from stress_stack.cli.console import (
     Jobs,
     JsonFlag,
     SpecFile,
+    TrustFlag,
+    note,
     show,
 )
 from stress_stack.domain.errors import InputError
@@ -31,18 +33,23 @@ def grade(
     log: Annotated[bool, typer.Option("--log", help="Also print the test run's log.")] = False,
     backend: Backend = None,
     jobs: Jobs = None,
+    trust: TrustFlag = False,
     file: SpecFile = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Give the verdict on one solution, or on a file of predictions."""
     from stress_stack.cli.progress import watching
+    from stress_stack.environment.private_index import withheld
     from stress_stack.spec.loading import load_spec
     from stress_stack.spec.nearest import spec_folder
     from stress_stack.tasks import grading
 
     if [patch, tree, predictions].count(None) != 2:
         raise InputError("Give exactly one of --patch, --tree and --predictions.")
-    spec = load_spec(file, folder=spec_folder(), overrides={"sandbox.backend": backend})
+    overrides = {"sandbox.backend": backend}
+    spec = load_spec(file, folder=spec_folder(), overrides=overrides, trust=trust)
+    for warning in withheld(spec):
+        note(f"Note: {warning}")
     if predictions:
         _grade_predictions(folder, predictions, spec, jobs, as_json)
         return

@@ -17,7 +17,7 @@ def trust(
     base: BaseOption = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Allow this spec's host commands, endpoints and spending, and the base's gate, as they are."""
+    """Allow what this spec and the base's gate ask for now, and give installs your credentials."""
     from stress_stack.spec import trust as trusting
     from stress_stack.spec.nearest import load_nearest
     from stress_stack.spec.writing import inline
@@ -34,7 +34,7 @@ def trust(
         show(as_json, {"trusted": False, "revoked": was}, text)
         return
     claims, doubtful = trusting.claims(loaded), trusting.untrusted(loaded)
-    if claims and not check:
+    if not check:
         trusting.grant(loaded)
     for claim in trusting.claims(shared) if shared else ():
         if all((own.key, own.value) != (claim.key, claim.value) for own in claims):
@@ -51,7 +51,14 @@ def trust(
         verdict = "These are trusted until they change."
     else:
         verdict = "Not trusted as it stands. `stress-stack trust` allows these."
+    has_credentials = trusting.trusts_code(loaded)
+    installs = (
+        "Installs get your credentials for package indexes and proxies, and can read them."
+        if has_credentials
+        else "Until `stress-stack trust`, installs get no credentials for indexes or proxies."
+    )
     document = {"trusted": is_trusted, "keys": plain(claims), "changed": list(doubtful)}
-    show(as_json, document, "\n".join([*table(rows), verdict]))
+    document["installs_get_credentials"] = has_credentials
+    show(as_json, document, "\n".join([*table(rows), verdict, installs]))
     if not is_trusted:
         raise typer.Exit(ANSWER_IS_NO)

@@ -5,7 +5,16 @@ from typing import Annotated
 
 import typer
 
-from stress_stack.cli.console import ANSWER_IS_NO, Backend, Jobs, JsonFlag, SpecFile, show
+from stress_stack.cli.console import (
+    ANSWER_IS_NO,
+    Backend,
+    Jobs,
+    JsonFlag,
+    SpecFile,
+    TrustFlag,
+    note,
+    show,
+)
 
 
 def verify(
@@ -13,17 +22,22 @@ def verify(
     repeats: Annotated[int, typer.Option(min=1, max=100, help="Runs of each reference.")] = 1,
     backend: Backend = None,
     jobs: Jobs = None,
+    trust: TrustFlag = False,
     file: SpecFile = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Run the shipped tasks again, from the output folder alone."""
     from stress_stack.cli.progress import watching
+    from stress_stack.environment.private_index import withheld
     from stress_stack.spec.loading import load_spec
     from stress_stack.spec.nearest import spec_folder
     from stress_stack.store.values import plain
     from stress_stack.tasks import verification
 
-    spec = load_spec(file, folder=spec_folder(), overrides={"sandbox.backend": backend})
+    overrides = {"sandbox.backend": backend}
+    spec = load_spec(file, folder=spec_folder(), overrides=overrides, trust=trust)
+    for warning in withheld(spec):
+        note(f"Note: {warning}")
     with watching() as watcher:
         found = verification.verify(output, spec, jobs, repeats, watcher)
     lines = [f"altered: {change}" for change in found.altered]

@@ -13,7 +13,7 @@ from stress_stack.environment.pulls.endpoint import Endpoint, host_and_slug
 from stress_stack.environment.pulls.file import read_file
 from stress_stack.environment.pulls.records import PullRecord
 from stress_stack.spec.loading import LoadedSpec
-from stress_stack.spec.trust import untrusted
+from stress_stack.spec.trust import require_trust, untrusted
 from stress_stack.store.repository import Repository
 from stress_stack.store.store import Store
 
@@ -85,10 +85,13 @@ def pull_source(
     """`remote` is the repository's URL, if it has one."""
     wanted = loaded.spec.stages.ingest
     host, slug = host_and_slug(remote) or ("", None)
+    is_other = (wanted.github_repository or slug or "").lower() != (slug or "").lower()
     slug = wanted.github_repository or slug
     github = None
     if wanted.fetch or (wanted.fetch is None and not wanted.pulls_file):
         github = _github(loaded, host, slug, store)
+    if github and github.endpoint.token and is_other:
+        require_trust(loaded, "stages.ingest.github_repository")
     if not wanted.pulls_file:
         return PullSource(None, github)
     path = (loaded.folder / Path(wanted.pulls_file).expanduser()).resolve()

@@ -20,10 +20,13 @@ _MOST_LOSSES = 3
 
 
 class Delegation:
-    def __init__(self, connection: Connection, job: Job, watcher: Watcher) -> None:
+    def __init__(
+        self, connection: Connection, job: Job, is_trusted: bool, watcher: Watcher
+    ) -> None:
         request = job.language.ecosystem.toolchain(job.project, job.spec.stages.deps.toolchain)
         request = replace(request, image=job.toolchain.image)
-        terms = Terms(request, job.toolchain, job.package_index, job.spec.sandbox.build_network)
+        network = job.spec.sandbox.build_network
+        terms = Terms(request, job.toolchain, job.package_index, network, is_trusted)
         self._connection = connection
         self._staff = Staff(connection, terms, watcher)
         self._claims = Claims()

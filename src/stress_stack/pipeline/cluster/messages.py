@@ -28,6 +28,8 @@ class Terms:
     toolchain: Toolchain
     index: str | None
     build_network: str | None
+    is_trusted: bool
+    """Whether the repository's installs may have the worker's credentials."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Putting an export where the user asked for it. Only what we wrote is ever replaced."""
+"""Putting an export where the user asked for it. Only bytes that we wrote are ever deleted."""
 
 import os
 import stat
@@ -8,6 +8,7 @@ from pathlib import Path
 
 from stress_stack.domain.errors import InputError
 from stress_stack.store.atomic import write_atomically
+from stress_stack.store.committed import refuse_escape
 from stress_stack.store.delivery import RECEIPTS, check_claim, deliver
 from stress_stack.store.objects import Objects, digest_of
 from stress_stack.store.trees import Tree, read_file
@@ -28,6 +29,7 @@ class Exported:
     dataset: Path
     """What the harness is pointed at."""
     build_script: Path | None = None
+    notes: tuple[str, ...] = ()
 
 
 def export_harbor(output: Path, to: Path, base_image: str | None = None) -> Exported:
@@ -35,13 +37,13 @@ def export_harbor(output: Path, to: Path, base_image: str | None = None) -> Expo
     with tempfile.TemporaryDirectory() as scratch:
         objects = Objects(Path(scratch))
         sources = list(read_sources(output, objects, base_image))
-        _deliver(to, "harbor", harbor.dataset(objects, sources))
+        notes = _deliver(to, "harbor", harbor.dataset(objects, sources))
     # Harbor copies these with their modes, for another user to run: the umask must not count.
     for name in _ids(sources):
         solution = to / name / "solution"
         for path in (solution, *solution.iterdir()):
             path.chmod(0o755 if path.stat().st_mode & stat.S_IXUSR else 0o644)
-    return Exported(_ids(sources), to)
+    return Exported(_ids(sources), to, notes=notes)
 
 
 def export_swebench(output: Path, to: Path, base_image: str | None = None) -> Exported:
@@ -60,24 +62,23 @@ def export_swebench(output: Path, to: Path, base_image: str | None = None) -> Ex
         if is_file:
             # First, so that no old rows outlast the record that they are ours.
             file.unlink(missing_ok=True)
-            _deliver(folder, "swebench", images.edit({_ROWS_ID: digest_of(document).encode()}))
+            content = images.edit({_ROWS_ID: digest_of(document).encode()})
+            notes = _deliver(folder, "swebench", content)
             write_atomically(file, document)
         else:
-            _deliver(to, "swebench", Tree.of(objects, {_ROWS: document, _IMAGES: images}))
-    return Exported(_ids(sources), file, folder / swebench.BUILD_SCRIPT)
+            notes = _deliver(to, "swebench", Tree.of(objects, {_ROWS: document, _IMAGES: images}))
+    return Exported(_ids(sources), file, folder / swebench.BUILD_SCRIPT, notes)
 
 
 def _check_folder(output: Path, folder: Path) -> None:
+    refuse_escape(folder)
     for part in (TASKS, TREES, REPO, RECEIPTS):
         if folder.resolve().is_relative_to((output / part).resolve()):
             raise InputError(
                 f"An export in {output / part} would alter the output folder.",
                 "Name another place with --to.",
             )
-    try:
-        check_claim(folder)
-    except InputError as error:
-        raise InputError(error.cause, _CURE) from None
+    check_claim(folder, _CURE)
 
 
 def _check_rows(file: Path, images: Path) -> None:
@@ -87,8 +88,10 @@ def _check_rows(file: Path, images: Path) -> None:
         raise InputError(f"{file} exists, and is not as stress-stack wrote it.", _CURE)
 
 
-def _deliver(folder: Path, harness: str, content: Tree) -> None:
-    deliver(folder, f"export-{harness}", content.digest, content)
+def _deliver(folder: Path, harness: str, content: Tree) -> tuple[str, ...]:
+    notes: list[str] = []
+    deliver(folder, f"export-{harness}", content.digest, content, tell=notes.append)
+    return tuple(notes)
 
 
 def _ids(sources: list[Source]) -> tuple[str, ...]:

@@ -123,6 +123,7 @@ def _sorted_out(trial: Trial, before: Tree) -> NewTests:
 
 def _aimed(loaded: LoadedSpec, **target: str) -> LoadedSpec:
     spec = loaded.spec
-    return replace(
-        loaded, spec=spec.model_copy(update={"target": spec.target.model_copy(update=target)})
-    )
+    aimed = spec.model_copy(update={"target": spec.target.model_copy(update=target)})
+    # These values are the gate's own, and need no trust.
+    origins = {**loaded.origins, **{f"target.{key}": "flag" for key in target}}
+    return replace(loaded, spec=aimed, origins=origins)

@@ -5,7 +5,7 @@ from pathlib import Path
 from time import monotonic, sleep
 
 from stress_stack.domain.prose import counted, listed
-from stress_stack.spec.loading import LOCAL_NAME, SPEC_NAME, LoadedSpec
+from stress_stack.spec.loading import LOCAL_NAMES, SPEC_NAMES, LoadedSpec
 from stress_stack.spec.work_chain import chain_of, playbook_names
 from stress_stack.spec.work_keys import Work
 from stress_stack.store.git import git
@@ -73,7 +73,7 @@ def _objection(loaded: LoadedSpec, root: Path, run: Run, base: Base, policy: Wor
     if run.gated != change.judged:
         return f"{base.name} has moved since the change was judged"
     for path in change.paths:
-        if path == spec_path(loaded) or Path(path).name in (SPEC_NAME, LOCAL_NAME):
+        if path == spec_path(loaded) or Path(path).name in (*SPEC_NAMES, *LOCAL_NAMES):
             return f"it edits {path}"
     if outside := [p for p in change.paths if not any(covers(g, p) for g in rules.merge_paths)]:
         return f"merge_paths does not list {listed(outside)}"

@@ -1,0 +1,48 @@
+"""Where a spec's paths lead, and whether that is out of its checkout."""
+
+import os
+from pathlib import Path
+from urllib.parse import unquote
+
+from stress_stack.spec.loading import LoadedSpec
+from stress_stack.store.committed import checkout_around, committed_as, is_inside, links_on_the_way
+from stress_stack.store.repository import is_url
+
+
+def path_of(loaded: LoadedSpec, written: str) -> Path:
+    """Its links are not resolved."""
+    return loaded.folder / os.path.expanduser(written)  # noqa: PTH111 (Path raises for ~nobody)
+
+
+def repo_path(loaded: LoadedSpec, repo: str) -> Path | None:
+    """None for a repository on another machine."""
+    if repo.lower().startswith("file://"):
+        return Path("/", unquote(repo[len("file://") :].partition("/")[2]))
+    return None if is_url(repo) else path_of(loaded, repo)
+
+
+def bounds_of(loaded: LoadedSpec) -> Path:
+    """The spec's checkout, or else its folder. A home that is kept in git is no checkout."""
+    root = checkout_around(loaded.folder)
+    is_home = root == Path(os.path.realpath(path_of(loaded, "~")))
+    return loaded.folder if root is None or is_home else root
+
+
+def leaves(loaded: LoadedSpec, path: Path) -> bool:
+    return not is_inside(path, bounds_of(loaded))
+
+
+def links_out(loaded: LoadedSpec, path: Path, is_typed: bool = False) -> list[Path]:
+    """The links on the way to `path` that came with the spec, and lead out of its checkout.
+
+    Where git does not keep the spec's folder, it may have been unpacked with any of its links.
+    A path that the user typed is then taken as theirs.
+    """
+    bounds = bounds_of(loaded)
+    may_be_unpacked = bool(loaded.file) and not is_typed and checkout_around(bounds) != bounds
+    return [
+        link
+        for link in links_on_the_way(path)
+        if link.is_relative_to(bounds) and not is_inside(link, bounds)
+        if may_be_unpacked or committed_as(link)
+    ]
