@@ -158,10 +158,12 @@ def main() -> None:
     if unknown := sorted(set(rows) - ROWS.keys()):
         parser.error(f"--rows: no row is called {unknown[0]}")
     spec = {"version": 1, "sandbox": {"backend": arguments.backend}}
-    if arguments.base_image:
-        spec["stages"] = {"container": {"base_image": arguments.base_image}}
-        flags.append("--trust")
     with tempfile.TemporaryDirectory() as scratch:
+        if arguments.base_image:
+            # In the user's layer, where it needs no trust.
+            os.environ["XDG_CONFIG_HOME"] = str(Path(scratch, ".config"))
+            key = "stages.container.base_image"
+            timed(Path(scratch), "spec", "set", "--layer", "user", key, arguments.base_image)
         for source in sorted(arguments.folder.iterdir()):
             clone = (arguments.keep or Path(scratch)).resolve() / source.name
             subprocess.run(["git", "clone", "--quiet", source, clone], check=True)

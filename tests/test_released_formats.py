@@ -87,7 +87,9 @@ def test_its_attempts_count_and_are_reported(shop):
     for shown in (*task_ids(shop), "idle", "oracle", "not enough values to unpack"):
         assert shown in page
 
+    write(output, {"proposal.diff": "mine"})
     again = cli("eval", "--json", cwd=shop).json
+    assert [p.read_text() for p in output.glob(".stress-stack/kept/*/proposal.diff")] == ["mine"]
     assert again["attempts"] == {"made": 0, "earlier": 6, "missing": 0}
     assert (output / "results.jsonl").read_text() == lines
 

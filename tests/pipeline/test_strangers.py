@@ -109,6 +109,10 @@ def test_places_inside_the_checkout_and_the_users_own_need_none(clone, private, 
     clone.cli("ingest", private.root, "--output", tmp_path / "elsewhere")
     (clone.folder / "output").symlink_to(tmp_path / "disk")
     assert output_of(load_spec(folder=clone.folder)) == tmp_path / "disk"
+    write(clone.folder, {"stress.yaml": "version: 1\noutput: output\n"})
+    assert output_of(load_spec(folder=clone.folder)) == tmp_path / "disk"
+    write(clone.folder, {"stress.yaml": "version: 1\noutput: output/../other\n"})
+    assert "is not trusted" in clone.refusal("plan")
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ from stress_stack.evaluation.results import (
     own_path,
 )
 from stress_stack.evaluation.transcript import Transcript
-from stress_stack.store.atomic import remove, write_atomically
+from stress_stack.store.atomic import write_atomically
 from stress_stack.tasks.grading import Grade, judge
 from stress_stack.tasks.solution import left_out_lines
 
@@ -148,9 +148,9 @@ class Invigilator:
             "harness.log": redactor.clean(work.log),
             "grade.log": redactor.clean(grade.log.encode(errors="replace") if grade else b""),
         }
-        remove(own_path(self._output, folder))
+        place = own_path(self._output, folder)
         for name, content in files.items():
-            write_atomically(self._output / folder / name, content)
+            write_atomically(place / name, content)
         return folder
 
     def _blank(self, turn: Turn) -> Attempt:

@@ -1,7 +1,8 @@
 """`eval`: make the attempts that are still missing, then sum up all that count."""
 
+import json
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
@@ -37,8 +38,10 @@ from stress_stack.evaluation.summary import (
 from stress_stack.spec.loading import LoadedSpec, config_folder
 from stress_stack.spec.trust import spending_cap
 from stress_stack.store.atomic import remove, write_atomically
+from stress_stack.store.delivery import keep
 from stress_stack.store.objects import Objects
 from stress_stack.store.store import WORKSPACE, Store
+from stress_stack.store.trees import read_file
 from stress_stack.store.values import readable
 
 PROPOSAL = "proposal.diff"
@@ -71,11 +74,23 @@ def evaluate(loaded: LoadedSpec, output: Path, choices: Choices, watcher: Watche
             turns = [t for t in session.waiting if t.contender.is_control == is_control]
             in_parallel(lambda t: session.take(t, invigilator), turns, choices.jobs, arena.cancel)
         evaluation, whole = session.summaries(output, arena.objects)
+        if _is_edited(output):
+            watcher.note(keep(output, [PROPOSAL]))
         write_atomically(output / SUMMARY, readable(whole))
         remove(output / PROPOSAL)
         if evaluation.proposal.diff:
             write_atomically(output / PROPOSAL, evaluation.proposal.diff.encode())
     return evaluation
+
+
+def _is_edited(output: Path) -> bool:
+    """Whether there is a proposal other than the one that the last summary records."""
+    if (found := read_file(output / PROPOSAL)) is None:
+        return False
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        recorded = json.loads((output / SUMMARY).read_bytes())["proposal"]["diff"]
+        return str(recorded).encode() != found[1]
+    return True
 
 
 def _setups(loaded: LoadedSpec, ledger: Ledger, chosen: Sequence[Contender]) -> dict[str, str]:

@@ -8,7 +8,6 @@ from stress_stack.domain.errors import InputError
 from stress_stack.domain.prose import listed
 from stress_stack.spec.loading import LoadedSpec
 from stress_stack.spec.model import ListedTarget, Target
-from stress_stack.spec.paths import leaves, path_of
 from stress_stack.spec.section import Section
 from stress_stack.spec.trust import untrusted
 
@@ -23,8 +22,8 @@ def targets_of(loaded: LoadedSpec) -> dict[str, LoadedSpec]:
     # The user trusts the list as a whole, which then stands for each guarded key in it.
     layer = loaded.origins["targets"] if untrusted(loaded, "targets") else _TRUSTED
     # Each gets a folder in `output`, which is not the value that was trusted.
-    if leaves(loaded, path_of(loaded, loaded.spec.output)) and not untrusted(loaded, "output"):
-        loaded = replace(loaded, origins={**loaded.origins, "output": "flag"})
+    if loaded.origins["output"] in ("project", "local") and not untrusted(loaded, "output"):
+        loaded = replace(loaded, origins={**loaded.origins, "output": _TRUSTED})
     return {entry.title: _alone(loaded, entry, layer) for entry in loaded.spec.targets}
 
 

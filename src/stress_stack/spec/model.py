@@ -73,10 +73,11 @@ class Sandbox(Section):
     )
     ca_bundle: Line | None = Field(
         default=None,
-        description="A file of certificates to trust for downloads, as behind a proxy.",
+        description="Certificates for downloads, as behind a proxy. In a repository, it needs trust.",
     )
     build_network: Word | None = Field(
-        default=None, description="The Docker network for installing, such as `host`."
+        default=None,
+        description="The Docker network for installs, such as `host`. In a repository, it needs trust.",
     )
 
 
@@ -129,7 +130,8 @@ class Container(Section):
     """The image, and how the tests are run in it."""
 
     base_image: Word | None = Field(
-        default=None, description="The image to build on. Chosen from the toolchain if unset."
+        default=None,
+        description="The image to build on, if not the toolchain's. In a repository, it needs trust.",
     )
     test_paths: tuple[Argument, ...] = Field(
         default=(), description="The test files or folders to run. Detected if empty."

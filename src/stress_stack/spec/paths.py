@@ -32,6 +32,12 @@ def leaves(loaded: LoadedSpec, path: Path) -> bool:
     return not is_inside(path, bounds_of(loaded))
 
 
+def output_leaves(loaded: LoadedSpec) -> bool:
+    """The folder itself may be a link, as to a larger disk. `links_out` knows whose that is."""
+    path = path_of(loaded, loaded.spec.output)
+    return leaves(loaded, path.parent if path.is_symlink() else path)
+
+
 def links_out(loaded: LoadedSpec, path: Path, is_typed: bool = False) -> list[Path]:
     """The links on the way to `path` that came with the spec, and lead out of its checkout.
 

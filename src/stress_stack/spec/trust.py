@@ -27,7 +27,7 @@ from stress_stack.spec.loading import (
 )
 from stress_stack.spec.model import Spec
 from stress_stack.spec.nearest import checkout_root
-from stress_stack.spec.paths import bounds_of, leaves, links_out, path_of, repo_path
+from stress_stack.spec.paths import bounds_of, links_out, output_leaves, path_of, repo_path
 from stress_stack.spec.shapes import record_of, settings
 from stress_stack.store.atomic import write_atomically
 from stress_stack.store.committed import checkout_around, committed_as, real
@@ -206,7 +206,7 @@ def _is_harmless(loaded: LoadedSpec, key: str) -> bool:
         case "target.repo":
             return spec.target.repo == "."
         case "output":
-            return not leaves(loaded, path_of(loaded, spec.output))
+            return not output_leaves(loaded)
         case "sandbox.backend":
             return spec.sandbox.backend == "docker" or _users_spec().sandbox.backend != "docker"
     return GUARDED.get(key) == _SENDS_CODE and not attrgetter(key)(spec)

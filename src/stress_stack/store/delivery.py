@@ -12,7 +12,7 @@ from pathlib import Path
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.prose import listed
 from stress_stack.store.atomic import remove, write_atomically
-from stress_stack.store.committed import committed_as
+from stress_stack.store.committed import committed_as, refuse_escape
 from stress_stack.store.keeping import (
     Fingerprint,
     fingerprint,
@@ -132,6 +132,13 @@ def deliver(
     _write_receipt(folder, owner, _Receipt(key, {n: _stamp(folder / n) for n in sorted(names)}))
 
 
+def keep(folder: Path, paths: list[str], source: Path | None = None) -> str:
+    """Move the user's files out of our way, from `folder` or else `source`. Gives a note of it."""
+    refuse_escape(folder / RECEIPTS / _KEPT)
+    place = move_aside(source or folder, paths, folder / RECEIPTS / _KEPT)
+    return f"What was added or changed in {folder.name}/ is moved to {place}: {listed(paths, 5)}."
+
+
 def is_litter(path: str) -> bool:
     return not _LITTER.isdisjoint(path.split("/"))
 
@@ -143,10 +150,7 @@ def _discard(
     old = draft / "old"
     is_real = old.is_dir() and not (draft.is_symlink() or old.is_symlink())
     if is_real and (paths := foreign(old, ours)):
-        place = move_aside(old, paths, folder / RECEIPTS / _KEPT)
-        tell(
-            f"What was added or changed in {folder.name}/ is moved to {place}: {listed(paths, 5)}."
-        )
+        tell(keep(folder, paths, old))
     remove(draft)
 
 

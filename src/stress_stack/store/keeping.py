@@ -50,7 +50,7 @@ def foreign(root: Path, ours: Collection[Fingerprint]) -> list[str]:
 
 def move_aside(root: Path, paths: Collection[str], shelf: Path) -> Path:
     """Into a new folder of `shelf`, which is named for this moment."""
-    shelf.mkdir(exist_ok=True)
+    shelf.mkdir(parents=True, exist_ok=True)
     place = Path(mkdtemp(prefix=datetime.now(UTC).strftime("%Y-%m-%d-%H%M%S-"), dir=shelf))
     for path in paths:
         (place / path).parent.mkdir(parents=True, exist_ok=True)

@@ -71,6 +71,14 @@ def test_no_layer_and_no_other_spec_can_loosen_it(shop, tmp_path):
     assert "is ignored: only main's spec counts" in shop.cli("gate", status=1).out
 
 
+def test_rules_in_stress_yml_hold_from_any_folder_and_under_another_name(tmp_path):
+    shop = Gated(tmp_path / "shop", FILES | {"stress.yml": spec(protected=["tests/**"])})
+    shop.write({"tests/a.txt": "", "sub/stress.yaml": spec(verify=["true"])})
+    assert protected(shop.failures(cwd="sub")) == {"tests/a.txt": "changed"}
+    shop.write({"stress.yml": None, "stress.yaml": spec(verify=["true"])})
+    assert protected(shop.failures()) == {"tests/a.txt": "changed"}
+
+
 def test_the_rules_are_those_of_the_bases_tip_and_the_diff_is_from_the_fork(shop):
     shop.commit(
         "Change", {"app.txt": "better\n", "stress.yaml": spec(protected=["tests/**"], timeout=5)}

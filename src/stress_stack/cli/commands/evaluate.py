@@ -46,9 +46,12 @@ def evaluate(
 
     from stress_stack.cli.progress import watching
     from stress_stack.cli.scoreboard import scoreboard
+    from stress_stack.environment.private_index import withheld
     from stress_stack.evaluation import running
     from stress_stack.report.writing import refresh_report
     from stress_stack.spec.nearest import load_nearest
+    from stress_stack.spec.places import output_of
+    from stress_stack.store.committed import refuse_escape
 
     settings = {
         "eval.where": where,
@@ -58,7 +61,10 @@ def evaluate(
         "sandbox.backend": backend,
     }
     loaded = load_nearest(file, overrides=settings, trust=trust)
-    folder = (output or loaded.folder / Path(loaded.spec.output).expanduser()).absolute()
+    folder = output.absolute() if output else output_of(loaded)
+    refuse_escape(folder)
+    for text in withheld(loaded):
+        note(f"Note: {text}")
     choices = running.Choices(contender or (), task or (), retry, jobs)
     with watching() as watcher:
         evaluation = running.evaluate(loaded, folder, choices, watcher)

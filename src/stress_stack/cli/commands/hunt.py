@@ -48,6 +48,7 @@ def hunt(
 ) -> None:
     """Find, reduce and fix new bugs. It resumes where it stopped."""
     from stress_stack.cli.progress import watching
+    from stress_stack.environment.private_index import withheld
     from stress_stack.hunt import loop
     from stress_stack.spec.nearest import load_nearest
     from stress_stack.spec.scalars import seconds_in
@@ -58,6 +59,8 @@ def hunt(
     loaded = load_nearest(file, overrides={**settings, "sandbox.backend": backend}, trust=trust)
     if target is not None:
         loaded = _listed(loaded, target)
+    for text in withheld(loaded):
+        note(f"Note: {text}")
     if replay is not None:
         _replay(loaded, names, replay, as_json)
         return

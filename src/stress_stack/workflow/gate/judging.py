@@ -71,7 +71,7 @@ def run_gate(
     for other in other_rules(rules, root, start):
         failures += _breaches(other, Protection.of(other, root, start.commit), root, start, tree)
         if theirs := _left_to(other, rules, root, changed):
-            place = (other.folder / SPEC_NAME).relative_to(root).as_posix()
+            place = (other.file or other.folder / SPEC_NAME).relative_to(root).as_posix()
             why = f"the change touches {listed(theirs)}, so run the gate in this spec's folder"
             # Only one above can judge the whole change in place of these rules.
             if rules.folder.is_relative_to(other.folder):

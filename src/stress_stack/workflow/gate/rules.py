@@ -7,7 +7,14 @@ from pathlib import Path, PurePosixPath
 
 from stress_stack.domain.errors import InputError, SpecError
 from stress_stack.spec import files
-from stress_stack.spec.loading import SPEC_NAME, LoadedSpec, file_layer, from_layers, layer_paths
+from stress_stack.spec.loading import (
+    SPEC_NAME,
+    SPEC_NAMES,
+    LoadedSpec,
+    file_layer,
+    from_layers,
+    layer_paths,
+)
 from stress_stack.spec.model import Spec
 from stress_stack.spec.nearest import checkout_root, load_nearest, nearest_folder
 from stress_stack.spec.trust import UntrustedError, require_trust, untrusted
@@ -48,7 +55,8 @@ def base_spec(loaded: LoadedSpec, root: Path, base: Base) -> LoadedSpec:
     """The base's nearest file with a gate, under no layer. Its folder is in `root`."""
     place, without_gate = PurePosixPath(spec_path(loaded) or SPEC_NAME), None
     # Else a change could bring a spec of its own to a subfolder, and so have no rules.
-    for path in dict.fromkeys((place, *(folder / SPEC_NAME for folder in place.parents))):
+    above = (folder / name for folder in place.parents for name in SPEC_NAMES)
+    for path in dict.fromkeys((place, *above)):
         if found := _spec_at(root, base, str(path), loaded.vouched):
             if _has_gate(found):
                 return found
@@ -68,7 +76,7 @@ def base_spec(loaded: LoadedSpec, root: Path, base: Base) -> LoadedSpec:
 def other_rules(rules: LoadedSpec, root: Path, base: Base) -> Iterator[LoadedSpec]:
     """The base's other specs with a gate. Where it is run must not decide what is protected."""
     for path in files_at(root, base.commit):
-        if PurePosixPath(path).name == SPEC_NAME and root / path != rules.file:
+        if PurePosixPath(path).name in SPEC_NAMES and root / path != rules.file:
             with suppress(SpecError):  # it may be a test's sample
                 if (found := _spec_at(root, base, path, vouched=False)) and _has_gate(found):
                     yield found
