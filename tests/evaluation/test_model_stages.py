@@ -134,8 +134,10 @@ def test_a_key_in_the_environment_is_not_enough_to_send_code(parcels, server):
     parcels.cli("trust", "--revoke")
     parcels.cli("spec", "set", "--layer", "user", "stages.adjudicate.enabled", "true")
     assert planned() == {"adjudicate"}
+    parcels.cli("plan", "--out", "saved.json", env=server.variables)
     parcels.cli("configure", "--api-key", KEY)
     assert planned() == {"enrich", "adjudicate", "rewrite"}
+    assert "stale" in parcels.cli("apply", "saved.json", env=server.variables, status=2).err
     assert server.requests == []
 
 

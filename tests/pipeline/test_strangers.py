@@ -231,6 +231,12 @@ def test_trust_in_one_checkout_does_not_cover_another(clone, private):
     assert not is_trusted(str(private.root))
 
 
+def test_the_repository_that_init_was_given_needs_no_trust_and_gets_no_credentials(clone, private):
+    clone.cli("init", private.root, "--file", "stress.yaml")
+    clone.cli("plan")
+    assert not trust.trusts_code(load_spec(folder=clone.folder))
+
+
 def test_stress_yml_is_a_spec(clone):
     write(clone.folder, {"stress.yml": "version: 1\nquotas: {total: 7}\n"})
     assert clone.cli("spec", "get", "quotas.total").json["value"] == 7

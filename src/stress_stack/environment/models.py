@@ -1,6 +1,6 @@
 """The model service, as the stages that can do without it see it."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from operator import attrgetter
@@ -77,11 +77,17 @@ class Models:
         """With no service a stage is planned only by name, so that a plan can be complete."""
         return stage in goals or (isinstance(self._service, Service) and stage in self._allowed)
 
-    def forecast(self, stages: Iterable[str]) -> tuple[str, ...]:
-        """For a plan with these stages: where the code would go, and what is left out."""
-        asking = [stage for stage in stages if stage in self._allowed]
-        if not (asking and isinstance(self._service, Service)):
+    @property
+    def recipients(self) -> dict[str, str]:
+        """The service that each stage of a whole run would send code to."""
+        return {stage: self._address for stage in self._allowed if self.is_offered(stage, ())}
+
+    def forecast(self) -> tuple[str, ...]:
+        """For a plan: where the code would go, and what is left out."""
+        if not isinstance(self._service, Service):
             return () if isinstance(self._service, NoKeyError) else self.notes(())
+        if not (asking := self._allowed):
+            return self.notes(())
         host, cap = urlsplit(self._service.base_url).netloc, self._service.max_cost
         sending = (
             f"The repository's code goes to {host}, for at most ${cap:g}: {listed(asking, 4)}."

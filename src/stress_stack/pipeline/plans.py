@@ -75,7 +75,7 @@ def _plan_one(spec: LoadedSpec) -> Plan:
     compilation = compile_spec(spec)
     with closing(compilation.target.store):
         steps = tuple(compilation.planner().plan(compilation.nodes))
-    notes = (*compilation.notes, *compilation.job.models.forecast(step.id for step in steps))
+    notes = (*compilation.notes, *compilation.job.models.forecast())
     return Plan(spec, steps, notes, _premises(compilation))
 
 
@@ -128,6 +128,7 @@ def _premises(compilation: Compilation) -> dict[str, str]:
             **settings,
             "commit": job.base.commit[:12],
             "project version": job.base.version,
+            **{f"model service of {stage}": url for stage, url in job.models.recipients.items()},
             "toolchain": plain(job.toolchain),
             "stress-stack version": version("stress-stack"),
         }

@@ -8,6 +8,7 @@ from stress_stack.domain.prose import listed
 from stress_stack.environment.target import Target, open_target
 from stress_stack.spec.loading import SPEC_NAMES, load_spec, spelt
 from stress_stack.spec.template import refresh_schema, starter_spec
+from stress_stack.spec.trust import grant
 from stress_stack.store.atomic import write_atomically
 from stress_stack.store.committed import refuse_escape
 from stress_stack.store.repository import is_url, without_credentials
@@ -26,6 +27,9 @@ def init(source: str, file: Path | None) -> tuple[Path, list[str]]:
     relative = os.path.relpath(place, file.parent.resolve())
     repo = relative if is_local else without_credentials(source)
     write_atomically(file, starter_spec(repo, found).encode())
+    if repo != ".":
+        # The user has just named it.
+        grant(load_spec(file), "target.repo")
     refresh_schema(file)
     return file, found
 

@@ -73,11 +73,11 @@ class Sandbox(Section):
     )
     ca_bundle: Line | None = Field(
         default=None,
-        description="Certificates for downloads, as behind a proxy. In a repository, it needs trust.",
+        description="A file of certificates for downloads. In a repository, it needs trust.",
     )
     build_network: Word | None = Field(
         default=None,
-        description="The Docker network for installs, such as `host`. In a repository, it needs trust.",
+        description="Docker's network for installs, as `host`. In a repository, it needs trust.",
     )
 
 
@@ -131,7 +131,7 @@ class Container(Section):
 
     base_image: Word | None = Field(
         default=None,
-        description="The image to build on, if not the toolchain's. In a repository, it needs trust.",
+        description="Replaces the toolchain's image. In a repository, it needs trust.",
     )
     test_paths: tuple[Argument, ...] = Field(
         default=(), description="The test files or folders to run. Detected if empty."

@@ -149,7 +149,7 @@ def trusts_code(loaded: LoadedSpec) -> bool:
     if loaded.vouched:
         return True
     has_layers = not {"project", "local"}.isdisjoint(loaded.origins.values())
-    is_trusted = _path(loaded).exists() and not untrusted(loaded, "stages.deps.index")
+    is_trusted = _covers_installs(_path(loaded)) and not untrusted(loaded, "stages.deps.index")
     path = repo_path(loaded, loaded.spec.target.repo)
     if loaded.origins.get("target.repo") != "flag":
         return is_trusted and not untrusted(loaded, "target.repo")
@@ -158,7 +158,7 @@ def trusts_code(loaded: LoadedSpec) -> bool:
     root = checkout_around(real(path)) or real(path)
     if is_trusted and root == bounds_of(loaded):
         return True
-    return any(_record_of(spelt(at, SPEC_NAMES)).exists() for at in (real(path), root))
+    return any(_covers_installs(_record_of(spelt(at, SPEC_NAMES))) for at in (real(path), root))
 
 
 def spending_cap(loaded: LoadedSpec, key: str) -> float:
@@ -169,11 +169,13 @@ def spending_cap(loaded: LoadedSpec, key: str) -> float:
     return min(float(attrgetter(key)(spec)) for spec in specs)
 
 
-def grant(loaded: LoadedSpec) -> None:
-    values = _claimed(loaded)
+def grant(loaded: LoadedSpec, *keys: str) -> None:
+    """With `keys`, only those are trusted, and the repository's installs are not."""
+    values = _claimed(loaded, keys)
     record = {
         "format_version": _FORMAT_VERSION,
         "spec": str(_subject(loaded)),
+        "installs": not keys,
         "keys": {key: _digest(value) for key, value in values.items()},
         "scripts": {key: _scripts(loaded, key, value) for key, value in values.items()},
     }
@@ -280,6 +282,14 @@ def _granted(loaded: LoadedSpec) -> tuple[dict[str, str], dict[str, dict[str, st
     except (OSError, ValueError, KeyError, TypeError):
         pass
     return {}, {}
+
+
+def _covers_installs(record: Path) -> bool:
+    """Every record of the first release was made by `stress-stack trust`, and so does."""
+    try:
+        return json.loads(record.read_bytes()).get("installs", True) is True
+    except (OSError, ValueError, AttributeError):
+        return False
 
 
 def _below(key: str, roots: Iterable[str]) -> bool:
