@@ -16,6 +16,7 @@ from stress_stack.agents.routes import route_of
 from stress_stack.cli.commands.lessons import app
 from stress_stack.domain.errors import InputError, StoreError
 from stress_stack.spec.agent_keys import Choice
+from stress_stack.spec.loading import config_folder
 from stress_stack.workflow.gate.shell import run_shell
 from stress_stack.workflow.lessons import Notebook, Proposal
 from stress_stack.workflow.lessons.hooks import COMMAND
@@ -390,6 +391,12 @@ def test_a_role_reflects_and_must_quote_the_session(desk, monkeypatch):
     with model_server() as server:
         for name, value in server.variables.items():
             monkeypatch.setenv(name, value)
+        assert "sends no transcript" in run("reflect", "-", stdin="Hello.").err
+        desk.spec(roles={"worker": {"model": "a/b"}}, lessons={"role": "worker"})
+        assert "sends no transcript" in run("reflect", "-", stdin="Hello.").err
+        assert not server.requests
+        write(config_folder(), {"stress.yaml": "roles: {worker: {model: a/b}}"})
+        desk.spec()
         server.script += [
             says(f"So:\n```json\n{json.dumps({'lessons': answer})}\n```"),
             says("Hm."),

@@ -8,9 +8,11 @@ from stress_stack.agents import dispatch
 from stress_stack.agents.dispatch.lessons.pins import Files
 from stress_stack.agents.dispatch.lessons.values import Lesson, Proposal, Status
 from stress_stack.agents.harnesses.catalogue import redactor_for
+from stress_stack.agents.models.keys import is_configured
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.prose import counted
-from stress_stack.spec.trust import UntrustedError
+from stress_stack.spec.loading import LoadedSpec
+from stress_stack.spec.trust import UntrustedError, untrusted
 from stress_stack.workflow.lessons.hooks import ended_session
 from stress_stack.workflow.lessons.notebook import MOST_CHARACTERS, Notebook
 from stress_stack.workflow.lessons.signals import signals_in
@@ -93,6 +95,11 @@ def _ask(book: Notebook, role: str, turns: Sequence[Turn], say: Say) -> list[Pro
         return None
     if not decision.read_only and any(route.harness for route in decision.routes):
         why = f"a transcript goes to no agent that may edit. Set roles.{role}.read_only."
+    elif not (all(route.harness for route in decision.routes) or _may_send(book.loaded, role)):
+        why = (
+            "a key in the environment alone sends no transcript. Run `stress-stack configure`, "
+            f"or set roles.{role}.model in your own layer or a trusted spec."
+        )
     else:
         try:
             run = dispatch.dispatch(book.loaded, order, say)
@@ -105,6 +112,16 @@ def _ask(book: Notebook, role: str, turns: Sequence[Turn], say: Say) -> list[Pro
             why = str(error)
     say(f"Reflecting without {role}: {why}")
     return None
+
+
+def _may_send(loaded: LoadedSpec, role: str) -> bool:
+    """A transcript holds source, and a key in the environment may be meant for another tool."""
+    is_vouched = ("user", "flag", *(("project", "local") if loaded.vouched else ()))
+    if is_configured() or loaded.origins.get("lessons.role") in is_vouched:
+        return True
+    own = f"roles.{role}"
+    layers = {layer for key, layer in loaded.origins.items() if key.startswith(f"{own}.")}
+    return bool(layers - {"default"}) and not untrusted(loaded, own)
 
 
 def _shown(turns: Sequence[Turn]) -> str:
