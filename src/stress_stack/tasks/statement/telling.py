@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from stress_stack.domain.files import Role
@@ -61,7 +61,9 @@ class Telling:
     def documentation(self) -> list[str]:
         """What the change adds to the docs and the changelog, if that is short enough to read."""
         passages = []
-        for path in changed_paths(self.start, self.solution, self.change.layout, Role.DOCS):
+        # A page that a test reads is still documentation.
+        layout = replace(self.change.layout, test_data=())
+        for path in changed_paths(self.start, self.solution, layout, Role.DOCS):
             if path in self.solution:
                 added = changed_lines(self.start, self.solution, path).added
                 text = _paragraphs_at(self.solution[path], added)

@@ -88,7 +88,6 @@ class Trial:
         if not claimed:
             return
         self.layout = with_test_data(self.layout, claimed, self.input, self.solution)
-        self.change = replace(self.change, layout=self.layout)
         self.split = Split(self.layout, self.language.inline)
         earlier = self.unsolved.digest
         self.files, self.unsolved = self._restored()
