@@ -15,6 +15,7 @@ from stress_stack.sandbox.process import Limits, Recipe
 from stress_stack.sandbox.settings import Settings
 from stress_stack.store.store import Store
 from stress_stack.store.trees import Tree
+from support.dask_cluster import DaskCluster
 from support.mishaps import afresh
 from support.parcels import ANSWER, Parcels
 from support.product import Repo
@@ -83,6 +84,28 @@ def test_a_base_run_that_timed_out_is_tried_again(parcels, machine):
     machine.stalls = machine.freezes
     assert "test_stalling" not in " ".join(parcels.cli("container").json["notes"])
     assert parcels.cli("container").json["steps"]["ran"] == 0
+
+
+def test_a_run_that_timed_out_on_a_worker_is_not_cached(parcels):
+    Repo(parcels.folder / "project").commit("Hang", {"stall": ""})
+    with DaskCluster(parcels.folder / "dask") as cluster:
+        cluster.add("one")
+        sandbox = {"backend": "bubblewrap", "timeout": "45s"}
+        afresh(parcels, sandbox=sandbox, cluster={"scheduler": cluster.address})
+        for _ in range(2):
+            deps = parcels.cli("deps", "--trust").json
+            assert deps["steps"]["ran"] == 1
+            assert "test_stalling timed out" in " ".join(deps["notes"])
+
+
+def test_a_base_run_in_which_nothing_passed_is_tried_again(parcels, machine):
+    needs_a_program = "import os\nassert not os.path.exists('stall')\n"
+    Repo(parcels.folder / "project").commit("Need more", {"parcels/__init__.py": needs_a_program})
+    Repo(parcels.folder / "project").commit("Drop a test", {"tests/test_stalling.py": ""})
+    machine.stalls = lambda _: True
+    assert "None of the repository's" in parcels.cli("container", status=2).json["error"]
+    machine.stalls = machine.freezes
+    assert parcels.cli("container").json["steps"]["ran"] == 1
 
 
 def test_a_verdict_on_a_run_that_timed_out_is_not_cached_but_one_on_a_looping_stub_is(

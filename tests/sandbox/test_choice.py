@@ -1,6 +1,8 @@
 """Which back end is opened, and what is said when none works."""
 
 import json
+import shlex
+import socket
 import socketserver
 import subprocess
 import sys
@@ -11,6 +13,7 @@ from threading import Thread
 import pytest
 
 from stress_stack.domain.errors import SetupError
+from stress_stack.sandbox import bwrap, choice
 from stress_stack.sandbox.settings import Settings
 from support.sandboxes import Rig, require
 
@@ -42,19 +45,56 @@ def test_auto_falls_back_when_no_daemon_answers_and_writes_nothing(tmp_path):
     assert not rig.work.exists()
 
 
-def test_auto_falls_back_when_the_image_is_not_to_be_had(tmp_path, monkeypatch):
+@pytest.fixture
+def empty_daemon(no_daemon, monkeypatch):
     with (
         tempfile.TemporaryDirectory(dir="/tmp") as folder,
         socketserver.UnixStreamServer(f"{folder}/socket", DaemonWithoutImages) as server,
     ):
-        Thread(target=server.serve_forever).start()
+        Thread(target=server.serve_forever, args=(0.01,)).start()
         monkeypatch.setenv("DOCKER_HOST", f"unix://{folder}/socket")
-        try:
-            assert Rig.open(tmp_path, Settings()).sandbox.name == "bubblewrap"
-            with pytest.raises(SetupError, match=r"can't get the image .*out of reach"):
-                Rig.open(tmp_path, Settings("docker"))
-        finally:
-            server.shutdown()
+        yield f"{folder}/socket"
+        server.shutdown()
+
+
+def test_auto_falls_back_when_the_image_is_not_to_be_had(tmp_path, empty_daemon):
+    assert Rig.open(tmp_path, Settings()).sandbox.name == "bubblewrap"
+    with pytest.raises(SetupError, match=r"can't get the image .*out of reach"):
+        Rig.open(tmp_path, Settings("docker"))
+
+
+def test_a_dead_socket_does_not_hide_a_live_one(tmp_path, empty_daemon, monkeypatch):
+    dead = [f"{empty_daemon}-dead", f"{empty_daemon}-gone"]
+    for path in dead:
+        with socket.socket(socket.AF_UNIX) as left_behind:
+            left_behind.bind(path)
+    monkeypatch.delenv("DOCKER_HOST")
+    monkeypatch.setattr(choice, "_SOCKETS", (*dead, empty_daemon))
+    with pytest.raises(SetupError, match="out of reach"):
+        Rig.open(tmp_path, Settings("docker"))
+    monkeypatch.setattr(choice, "_SOCKETS", dead)
+    with pytest.raises(SetupError, match=r"socket-dead \(Connection refused.*socket-gone"):
+        Rig.open(tmp_path, Settings("docker"))
+
+
+@pytest.mark.parametrize("helper", [None, "exit 1", "echo nonsense", "echo {}"])
+def test_a_failed_pull_names_a_broken_credential_helper(
+    tmp_path, empty_daemon, monkeypatch, helper
+):
+    (tmp_path / "config.json").write_text('{"credsStore": "broken"}')
+    if helper:
+        (tmp_path / "docker-credential-broken").write_text(f"#!/bin/sh\n{helper}\n")
+        (tmp_path / "docker-credential-broken").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(SetupError, match=r"out of reach; .* docker-credential-broken is missing"):
+        Rig.open(tmp_path, Settings("docker"))
+
+
+@pytest.mark.parametrize("text", ['{"auths": {"a": {"auth": "x"}}}', "[1]", '{"auths": {"a": 1}}'])
+def test_malformed_docker_settings_are_named(tmp_path, empty_daemon, text):
+    (tmp_path / "config.json").write_text(text)
+    with pytest.raises(SetupError, match=r"config\.json can't be read"):
+        Rig.open(tmp_path, Settings("docker"))
 
 
 def test_docker_by_name_does_not_fall_back(tmp_path):
@@ -68,7 +108,11 @@ def test_with_neither_the_error_has_both_causes(tmp_path, monkeypatch):
         Rig.open(tmp_path, Settings())
 
 
-def test_forbidden_user_namespaces_are_explained(tmp_path, monkeypatch):
+@pytest.mark.parametrize(("switch", "is_apparmor"), [("1", True), (None, True), ("0", False)])
+def test_forbidden_user_namespaces_are_explained(tmp_path, monkeypatch, switch, is_apparmor):
+    monkeypatch.setattr(bwrap, "_APPARMOR_SWITCH", tmp_path / "switch")
+    if switch:
+        (tmp_path / "switch").write_text(f"{switch}\n")
     complaint = "bwrap: setting up uid map: Permission denied"
     (tmp_path / "bwrap").write_text(f"#!/bin/sh\necho '{complaint}' >&2; exit 1\n")
     (tmp_path / "bwrap").chmod(0o755)
@@ -76,6 +120,12 @@ def test_forbidden_user_namespaces_are_explained(tmp_path, monkeypatch):
     with pytest.raises(SetupError, match=complaint) as raised:
         Rig.open(tmp_path, Settings())
     assert "Allow user namespaces" in raised.value.cure
+    commands = [shlex.split(line) for line in raised.value.cure.splitlines()[1:]]
+    profile = f'abi <abi/4.0>, profile bwrap "{tmp_path}/bwrap" flags=(unconfined) {{ userns, }}'
+    assert commands == is_apparmor * [
+        ["echo", profile, "|", "sudo", "tee", "/etc/apparmor.d/bwrap"],
+        ["sudo", "apparmor_parser", "-r", "/etc/apparmor.d/bwrap"],
+    ]
 
 
 def test_the_sdk_is_not_imported_without_a_socket(tmp_path, monkeypatch):

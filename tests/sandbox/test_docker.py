@@ -12,11 +12,16 @@ from contextlib import closing
 import pytest
 
 from stress_stack.domain.errors import InputError, SandboxError
+from stress_stack.sandbox.choice import open_sandbox
 from stress_stack.sandbox.containers import OWNER_LABEL
 from stress_stack.sandbox.dockerfile import environment_dockerfile
 from stress_stack.sandbox.process import Limits
+from stress_stack.sandbox.protocol import ToolchainRequest
 from stress_stack.sandbox.settings import Settings
-from support.sandboxes import Rig, backend_ready, require
+from stress_stack.store.objects import Objects
+from stress_stack.store.trees import Tree
+from support.image_registry import image_registry
+from support.sandboxes import Rig, backend_ready, host_python, require
 
 TOKEN = "a-token-for-the-index"
 MARKER = "MarkerInEveryCertificate"
@@ -104,6 +109,34 @@ def test_the_dockerfile_builds_with_the_plain_command_and_no_arguments(daemon, t
     subprocess.run([*docker, "build", "--network=none", "-t", "plain", tmp_path], check=True)
     command = [*docker, "run", "--rm", "--network=none", "plain", "cat", "/opt/env/file"]
     assert subprocess.run(command, capture_output=True, text=True).stdout == "plain\n"
+
+
+def test_a_login_shell_keeps_the_environments_path(rig):
+    ran = rig.installing("mkdir /opt/env/bin; ln -s /bin/true /opt/env/bin/git")
+    for shell in ("bash", "sh"):
+        assert ran.run(shell, "-lc", "command -v git").log == "/opt/env/bin/git\n"
+
+
+def test_a_missing_credential_helper_stops_no_pull_or_build_and_a_tag_is_pinned(
+    daemon, client, tmp_path, monkeypatch
+):
+    (tmp_path / "config.json").write_text('{"credsStore": "absent"}')
+    monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
+
+    def opened(request):
+        return open_sandbox(Settings("docker"), Objects(tmp_path), tmp_path, request)
+
+    with image_registry() as (image, digest):
+        request = ToolchainRequest(image, host_python)
+        sandbox, toolchain = opened(request)
+        assert toolchain.image == f"{image}@{digest}"
+        assert opened(request.on(image))[1].image == image
+        client.remove_image(image)
+        assert opened(request.on(toolchain.image))[1] == toolchain
+    context = Tree.of(Objects(tmp_path), {"Dockerfile": f"FROM {toolchain.image}\n".encode()})
+    with pytest.raises(InputError, match="names no command"):
+        sandbox.run_image(context.digest, "Dockerfile", Limits())
+    client.remove_image(toolchain.digest, force=True)
 
 
 def test_a_container_killed_from_outside_is_an_error_and_is_removed(rig, client):

@@ -158,6 +158,10 @@ class Context:
     def peek[R](self, step: Step[R]) -> R | None:
         return recall(self.session.store, step) if self.may_reuse(step.key) else None
 
+    def forget(self, step: Step[Any]) -> None:
+        """For a result that something outside its inputs may have spoilt."""
+        self.session.store.results.path(step.key).unlink(missing_ok=True)
+
     def may_reuse(self, key: str) -> bool:
         return not self.forced or key in self.session.fresh
 

@@ -7,7 +7,7 @@ from stress_stack.domain.files import Digest
 from stress_stack.domain.testing import Conditions, Outcome, RunReport, RunRequest
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import Step
-from stress_stack.environment.image import DOCKERFILE, containerised
+from stress_stack.environment.image import DOCKERFILE, WritesDockerfile, containerised
 from stress_stack.environment.testbed import RunTests, Testbed, TestRun, log_tail
 from stress_stack.sandbox.process import Ending
 from stress_stack.store.objects import Objects
@@ -17,7 +17,6 @@ from stress_stack.store.values import get_value, put_value
 # Another year, month, weekday, half of the day and order of sets.
 ELSEWHERE = Conditions(hash_seed=4099, time_zone="FAR-12:45", days_ahead=410)
 _IMAGE_RUNS = 2
-_RETRY = "To try again with nothing changed, add `--force deps`."
 _CURES = {
     Ending.TIMED_OUT: ", or raise sandbox.timeout",
     Ending.OUT_OF_MEMORY: ", or raise sandbox.memory",
@@ -69,7 +68,7 @@ class Container:
 
 
 @dataclass(frozen=True)
-class Containerise(Step[Image]):
+class Containerise(Step[Image], WritesDockerfile):
     """On Docker, the image is built as a user would build it, and must pass twice."""
 
     kind = "image"
@@ -108,7 +107,7 @@ class Containerise(Step[Image]):
 
 
 @dataclass(frozen=True)
-class CheckContainer(Step[Container]):
+class CheckContainer(Step[Container], WritesDockerfile):
     kind = "container"
 
     bed: Testbed
@@ -119,8 +118,10 @@ class CheckContainer(Step[Container]):
         objects = context.objects
         request = self.bed.whole_suite(Tree(objects, self.tree))
         context.say("running the suite twice, and once at another time and place")
-        runs = [context.get(RunTests(self.bed, self.tree, request))]
+        plain = RunTests(self.bed, self.tree, request)
+        runs = [context.get(plain)]
         if not runs[0].load(objects).having(Outcome.PASSED):
+            context.forget(plain)  # The cure may be a program on this machine, which is in no key.
             raise _nothing_passes(runs[0].load(objects))
         again = RunTests(self.bed, self.tree, repeated(request, 1), None, 1, runs[0].warmth)
         elsewhere = replace(again, request=replace(request, conditions=ELSEWHERE), attempt=0)
@@ -131,6 +132,8 @@ class CheckContainer(Step[Container]):
         unsteady = {test for test in ids if len({r.outcome(test) for r in reports}) > 1}
         passing = sorted(first.having(Outcome.PASSED) - unsteady)
         if not passing:
+            for step in (plain, again, elsewhere):
+                context.forget(step)
             raise _nothing_passes(first)
         failing = ids - unsteady - first.having(Outcome.PASSED) - first.having(Outcome.SKIPPED)
         baseline = Baseline(
@@ -165,5 +168,5 @@ def _nothing_passes(report: RunReport) -> InputError:
     return InputError(
         f"None of the repository's tests passes. The first problem:\n{first}",
         "For a missing package set stages.deps.extra; for another version of the language, "
-        f"stages.deps.toolchain; for a server or a variable, stages.container. {_RETRY}",
+        "stages.deps.toolchain; for a server or a variable, stages.container.",
     )

@@ -43,6 +43,7 @@ class LockOnce(Step[Lock]):
     toolchain: Toolchain
     request: LockRequest
     limits: Limits
+    edition: str
 
     def run(self, context: Context) -> Lock:
         workshop = Workshop(context.objects, self.toolchain, self.limits, context.run)
@@ -78,6 +79,7 @@ class ResolveDependencies(Step[Environment]):
     request: LockRequest = field(metadata=named("stages.deps"))
     settings: RunSettings = field(metadata=named("stages.container"))
     limits: Limits = field(metadata=named("sandbox"))
+    edition: str = field(metadata=named("stress-stack's recipe"))
 
     def run(self, context: Context) -> Environment:
         ecosystem = language(self.project.language).ecosystem
@@ -86,9 +88,8 @@ class ResolveDependencies(Step[Environment]):
         for retries_left in reversed(range(_MOST_RETRIES + 1)):
             context.say("locking")
             request = replace(self.request, extra=self.request.extra + added)
-            lock = context.get(
-                LockOnce(self.tree, self.layout, self.project, self.toolchain, request, self.limits)
-            )
+            subject = (self.tree, self.layout, self.project, self.toolchain)
+            lock = context.get(LockOnce(*subject, request, self.limits, self.edition))
             bed = self._testbed(lock)
             context.say(f"installing {lock.packages} packages")
             context.build(bed.recipe)

@@ -46,6 +46,7 @@ class EraSettings:
     request: LockRequest
     settings: RunSettings
     limits: Limits
+    edition: str
 
     def environment(self, context: Context, era: Era) -> EraEnvironment:
         ecosystem = language(self.language).ecosystem
@@ -62,7 +63,15 @@ class EraSettings:
                 break
         request = replace(self.request, version=era.version, as_of=era.end)
         resolution = ResolveDependencies(
-            tree.digest, layout, project, toolchain, self.kit, request, self.settings, self.limits
+            tree.digest,
+            layout,
+            project,
+            toolchain,
+            self.kit,
+            request,
+            self.settings,
+            self.limits,
+            self.edition,
         )
         return context.get(LockEra(resolution))
 

@@ -1,6 +1,13 @@
 """Dockerfiles that need no stress-stack, with the files that they copy."""
 
+import hashlib
+import inspect
+import sys
+from dataclasses import dataclass, field
+from functools import cache
+
 from stress_stack.domain.testing import RunRequest
+from stress_stack.engine.step import named
 from stress_stack.environment.testbed import Testbed
 from stress_stack.sandbox import inside
 from stress_stack.sandbox.dockerfile import STAGE, environment_dockerfile
@@ -15,6 +22,21 @@ PROJECT_FOLDER = "project"
 _IGNORE = ".dockerignore"
 _COPY_TREE = f"COPY --chown={inside.USER}"
 _RUN_TESTS = f'USER {inside.USER}\nCMD ["sh", "{VERIFIER}/run.sh"]'
+
+
+@cache
+def _edition() -> str:
+    text = environment_dockerfile("image") + inspect.getsource(sys.modules[__name__])
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+@dataclass(frozen=True)
+class WritesDockerfile:
+    """For a step whose result holds a Dockerfile, so that an upgrade writes it anew."""
+
+    dockerfiles: str = field(
+        default_factory=_edition, kw_only=True, metadata=named("stress-stack's Dockerfile")
+    )
 
 
 def environment_files(objects: Objects, bed: Testbed) -> dict[str, Edit]:
@@ -35,6 +57,7 @@ def project_dockerfile(image: str, folder: str) -> str:
 def task_dockerfile(image: str, folder: str) -> str:
     return f"""\
 # From the task's folder:  docker build -f {folder}/{DOCKERFILE} --target solver .
+# Run it with --network=none, or a solver can download the project's later release.
 # The target `grader` adds the verifier, and runs it on whatever is then in {TREE}.
 {project_dockerfile(image, folder)}{_COPY_TREE} input {TREE}
 

@@ -1,8 +1,8 @@
 """Resolving a spec against its commit and this machine."""
 
 from collections.abc import Collection
-from dataclasses import replace
 
+from stress_stack.environment.base_images import toolchain_request
 from stress_stack.environment.job import Job
 from stress_stack.environment.models import Models
 from stress_stack.environment.private_index import index_of
@@ -18,8 +18,7 @@ def open_job(loaded: LoadedSpec, goals: Collection[str] = ()) -> tuple[Target, J
     spec = loaded.spec
     output = output_of(loaded)
     target = open_target(loaded)
-    request = target.language.ecosystem.toolchain(target.project, spec.stages.deps.toolchain)
-    request = replace(request, image=spec.stages.container.base_image or request.image)
+    request = toolchain_request(target.language.ecosystem, target.project, spec)
     hidden = (target.repository.root, output)
     sandbox, toolchain = sandbox_for(loaded, target.store, request, hidden)
     job = Job(

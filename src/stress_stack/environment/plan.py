@@ -12,6 +12,7 @@ from stress_stack.environment.image import DOCKERFILE, ENVIRONMENT_FOLDER
 from stress_stack.environment.ingest import History, Ingest
 from stress_stack.environment.job import Job
 from stress_stack.environment.junit import evidence_files
+from stress_stack.languages.editions import recipe_edition
 from stress_stack.languages.protocol import LockRequest
 from stress_stack.store.trees import Edit, Tree
 from stress_stack.store.values import put_value, readable
@@ -72,6 +73,7 @@ def resolving(job: Job) -> ResolveDependencies:
             tuple(Service(s.name, s.command, s.ready) for s in container.services),
         ),
         job.limits,
+        recipe_edition(job.language),
     )
 
 

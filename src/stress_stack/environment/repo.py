@@ -11,6 +11,7 @@ from stress_stack.environment.container import Container, Containerise, Image, I
 from stress_stack.environment.hygiene.report import REPORT
 from stress_stack.environment.hygiene.shell import shell_in
 from stress_stack.environment.hygiene.step import Hygiene
+from stress_stack.environment.image import WritesDockerfile
 from stress_stack.environment.testbed import RunTests, Testbed
 from stress_stack.languages.linting import Subject
 from stress_stack.languages.registry import language
@@ -32,7 +33,7 @@ class Repo:
 
 
 @dataclass(frozen=True)
-class AssembleRepo(Step[Repo]):
+class AssembleRepo(Step[Repo], WritesDockerfile):
     kind = "repo"
 
     bed: Testbed

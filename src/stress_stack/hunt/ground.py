@@ -15,6 +15,7 @@ from stress_stack.domain.files import Digest, Layout
 from stress_stack.engine.context import Context, Session
 from stress_stack.engine.events import Watcher
 from stress_stack.engine.step import Step
+from stress_stack.environment.base_images import toolchain_request
 from stress_stack.environment.deps import LockOnce
 from stress_stack.environment.job import limits_of
 from stress_stack.environment.private_index import index_of
@@ -22,6 +23,7 @@ from stress_stack.environment.sandboxes import sandbox_for
 from stress_stack.environment.target import Source
 from stress_stack.environment.testbed import log_tail
 from stress_stack.languages.choice import choose_language, layout_or_bare
+from stress_stack.languages.editions import recipe_edition
 from stress_stack.languages.hosts import image_tools
 from stress_stack.languages.protocol import Language, LockRequest, Project
 from stress_stack.languages.registry import language
@@ -74,9 +76,7 @@ class Ground:
         """Where commands run, from the repository's root."""
         self._loaded = loaded
         self.language, self.layout, project = _survey(loaded, source, hunt)
-        stages = loaded.spec.stages
-        request = self.language.ecosystem.toolchain(project, stages.deps.toolchain)
-        request = replace(request, image=stages.container.base_image or request.image)
+        request = toolchain_request(self.language.ecosystem, project, loaded.spec)
         self.sandbox, toolchain = sandbox_for(
             loaded, source.store, request, (source.repository.root,)
         )
@@ -153,9 +153,8 @@ class Ground:
             return Recipe(toolchain, recipe.digest), Tree.of(self.objects, {})
         index = index_of(self._loaded)
         request = LockRequest(source.base.version, deps.extra, deps.system_packages, index=index)
-        step = LockOnce(
-            source.tree.digest, self.layout, project, toolchain, request, limits_of(spec)
-        )
+        subject = (source.tree.digest, self.layout, project, toolchain)
+        step = LockOnce(*subject, request, limits_of(spec), recipe_edition(self.language))
         lock = self.context.get(step)
         return Recipe(toolchain, lock.recipe), Tree(self.objects, lock.project_layer)
 

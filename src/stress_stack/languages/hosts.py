@@ -40,6 +40,8 @@ def host_toolchain(
     programs: Iterable[tuple[str, Path]],
     masks: Iterable[Path] = (),
     installers: Iterable[tuple[str, Path]] = (),
+    *,
+    image: str,
 ) -> HostToolchain:
     """With the Python that runs stress-stack, less its packages, for the kit."""
     python = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
@@ -49,6 +51,7 @@ def host_toolchain(
         tuple(masks),
         (*programs, ("python3", python)),
         tuple(installers),
+        image,
     )
 
 

@@ -228,6 +228,8 @@ class Language:
     output, and no part of the solution: `node_modules/*`, `*/CMakeCache.txt`."""
     test_names: tuple[str, ...] = ()
     """Globs for files that would be compiled with the tests. Its kit removes a solver's own."""
+    pinned_tools: tuple[str, ...] = ()
+    """Packages that are installed with stress-stack, and whose versions its recipes name."""
 
     def is_private(self, name: str) -> bool:
         return re.fullmatch(self.private_name, name) is not None

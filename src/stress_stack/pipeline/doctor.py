@@ -16,6 +16,7 @@ from stress_stack.agents.models.keys import all_keys
 from stress_stack.agents.models.service import Service
 from stress_stack.agents.routes import Route, route_of
 from stress_stack.domain.errors import StressStackError
+from stress_stack.environment.base_images import toolchain_request
 from stress_stack.environment.sandboxes import sandbox_for
 from stress_stack.environment.target import open_target
 from stress_stack.languages.registry import language
@@ -86,12 +87,15 @@ def _machine(loaded: LoadedSpec) -> Iterator[Check]:
         # With no target, the sandbox is tried on the one language that the machine surely has.
         adapter, project, store = language("python"), None, Store.of_user()
     try:
-        request = adapter.ecosystem.toolchain(project, stages.deps.toolchain if project else None)
+        if project:
+            request = toolchain_request(adapter.ecosystem, project, loaded.spec)
+        else:
+            request = adapter.ecosystem.toolchain(None, None)
+            request = request.on(stages.container.base_image or request.image)
     except StressStackError as error:
         yield Check("sandbox", State.WARNING, "Not checked.", "Mend the toolchain first.")
         yield Check.of("toolchain", error)
         return
-    request = replace(request, image=stages.container.base_image or request.image)
     yield from _sandbox(loaded, store, adapter.name, request)
 
 

@@ -37,6 +37,7 @@ from stress_stack.sandbox.protocol import HostToolchain, ToolchainRequest
 from stress_stack.sandbox.scratch import Scratch, stop_if_cancelled
 from stress_stack.sandbox.settings import Settings
 from stress_stack.sandbox.tunnel import log_for
+from stress_stack.store.disks import explained, is_full_disk
 from stress_stack.store.locks import hold
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Tree
@@ -76,7 +77,8 @@ class Bubblewrap:
     def toolchain(self, request: ToolchainRequest) -> Toolchain:
         host = request.find_on_host()
         machine = _ARCHITECTURES.get(platform.machine(), platform.machine())
-        toolchain = Toolchain(self.name, f"linux/{machine}", host.fingerprint, request.image)
+        image = request.image if request.is_image_fixed else host.image or request.image
+        toolchain = Toolchain(self.name, f"linux/{machine}", host.fingerprint, image)
         self._hosts[toolchain] = host
         return toolchain
 
@@ -176,9 +178,12 @@ class Bubblewrap:
         # An install may unpack more than fits in memory.
         for place in ("/tmp", inside.HOME):
             options += ["--bind", str(stack.enter_context(bench.scratch.folder())), place]
-        downloads.mkdir(parents=True, exist_ok=True)
+        # Code that is given no credential must not read private packages, nor plant anything
+        # for an install that has one.
+        cache = downloads / ("private" if self._access.secrets else "public")
+        cache.mkdir(parents=True, exist_ok=True)
         downloads.touch()  # `cache prune` goes by this time
-        options += [*view.mounts, *view.installers, "--bind", str(downloads), DOWNLOADS]
+        options += [*view.mounts, *view.installers, "--bind", str(cache), DOWNLOADS]
         options += [*_NETWORK, "--ro-bind", str(bench.files / "ca-bundle"), CA_BUNDLE]
         return options + _setting(self._access.for_process()), ("/dev/shm",)
 
@@ -221,6 +226,8 @@ def _own_failures() -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        if is_full_disk(error):
+            raise SandboxError(*explained(error).args) from error
         raise SandboxError(
             f"The sandbox failed: {error}.", "Check the store's disk space and permissions."
         ) from error

@@ -5,6 +5,7 @@ import os
 import platform
 import re
 import selectors
+import shlex
 import shutil
 import signal
 import socket
@@ -32,6 +33,9 @@ _ISOLATION = (
     *("--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--die-with-parent", "--new-session"),
     *("--uid", str(inside.USER_ID), "--gid", str(inside.USER_ID), "--hostname", inside.HOST_NAME),
 )
+_APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+_APPARMOR_REFUSALS = ("setting up uid map: Permission denied", "Failed RTM_NEWADDR")
+_APPARMOR_PROFILE = "/etc/apparmor.d/bwrap"
 _WATCH_SECONDS = 0.04
 # The outputs may be thousands of compiled files.
 _COUNT_SECONDS = 0.5
@@ -72,9 +76,7 @@ class Bwrap:
         bwrap = cls(program)
         if refusal := bwrap.refusal():
             raise SetupError(
-                f"bubblewrap can't make a sandbox here ({refusal}).",
-                "Allow user namespaces: see the sysctls user.max_user_namespaces and "
-                "kernel.apparmor_restrict_unprivileged_userns, or the container's seccomp profile.",
+                f"bubblewrap can't make a sandbox here ({refusal}).", _cure(program, refusal)
             )
         return bwrap
 
@@ -126,6 +128,25 @@ class Bwrap:
             with suppress(BrokenPipeError), options_writer:
                 options_writer.write(b"".join(os.fsencode(o) + b"\0" for o in launch.options))
             return _supervise(child, _namespace(info.read(), launch), launch, log, cancel)
+
+
+def _cure(program: str, refusal: str) -> str:
+    try:
+        is_apparmor = _APPARMOR_SWITCH.read_text().strip() != "0"
+    except OSError:  # A container may hide it.
+        is_apparmor = any(words in refusal for words in _APPARMOR_REFUSALS)
+    if not is_apparmor:
+        return (
+            "Allow user namespaces: see the sysctl user.max_user_namespaces, "
+            "or the container's seccomp profile."
+        )
+    # AppArmor knows a program by its real path.
+    profile = f'profile bwrap "{Path(program).resolve()}" flags=(unconfined) {{ userns, }}'
+    return (
+        "Allow user namespaces for bwrap, which AppArmor refuses on Ubuntu 24.04:\n"
+        f"  echo {shlex.quote(f'abi <abi/4.0>, {profile}')} | sudo tee {_APPARMOR_PROFILE}\n"
+        f"  sudo apparmor_parser -r {_APPARMOR_PROFILE}"
+    )
 
 
 def _heeding_signals(command: list[str]) -> list[str]:

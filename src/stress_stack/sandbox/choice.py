@@ -45,10 +45,11 @@ def open_sandbox(
 
 def _docker(settings: Settings, access: Access, objects: Objects, work: Path) -> Sandbox:
     sockets = (path for path in map(os.path.expandvars, _SOCKETS) if os.access(path, os.F_OK))
-    host = os.environ.get("DOCKER_HOST") or next((f"unix://{path}" for path in sockets), None)
-    if host is None:
+    named = os.environ.get("DOCKER_HOST")
+    hosts = [named] if named else [f"unix://{path}" for path in sockets]
+    if not hosts:
         raise SetupError("Docker has no socket here.", "Start its daemon, or set DOCKER_HOST.")
     # The SDK takes a tenth of a second to import.
     from stress_stack.sandbox.docker import Docker
 
-    return Docker(settings, access, objects, work, host)
+    return Docker(settings, access, objects, work, hosts)

@@ -3,14 +3,13 @@
 import os
 import secrets
 import tarfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from threading import Event
 from typing import Any
 
-from docker import APIClient, DockerClient
 from docker.errors import APIError, DockerException
 from docker.utils import parse_repository_tag
 from urllib3.exceptions import HTTPError
@@ -20,6 +19,7 @@ from stress_stack.domain.files import Digest
 from stress_stack.sandbox import inside
 from stress_stack.sandbox.access import CA_BUNDLE, Access, redact
 from stress_stack.sandbox.archive import Archive, Chunks, new_archive
+from stress_stack.sandbox.connection import connect, first_answering, pull, reason
 from stress_stack.sandbox.containers import Container, Launch, new_container, remove_orphans
 from stress_stack.sandbox.dockerfile import RECIPE_FOLDER, check_image, environment_dockerfile
 from stress_stack.sandbox.environments import key_of
@@ -44,26 +44,22 @@ from stress_stack.sandbox.scratch import locked, stop_if_cancelled
 from stress_stack.sandbox.settings import Settings
 from stress_stack.sandbox.stamps import Stamps
 from stress_stack.sandbox.tunnel import log_for
+from stress_stack.store.disks import explained, is_full_disk
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Tree
-
-_GREETING_SECONDS = 5
-_CALL_SECONDS = 300
-_CONNECTIONS = 64
 
 
 class Docker:
     name = "docker"
 
     def __init__(
-        self, settings: Settings, access: Access, objects: Objects, work: Path, host: str
+        self, settings: Settings, access: Access, objects: Objects, work: Path, hosts: Sequence[str]
     ) -> None:
         self._settings = settings
         self._access = access
         self._objects = objects
         self._work = work
-        self._host = host
-        self._client = _connect(host, "auto")
+        self._host, self._client = first_answering(hosts)
         self._toolchains: dict[Toolchain, list[str]] = {}
         self._stamps: dict[str, Stamps] = {}
         self._guests: dict[tuple[object, ...], str] = {}
@@ -75,11 +71,12 @@ class Docker:
             facts = facts_of(self._client, request.image) or self._pull(request.image)
         except (DockerException, OSError, HTTPError) as error:
             raise SetupError(
-                f"Docker can't get the image {request.image} ({_reason(error)}).",
+                f"Docker can't get the image {request.image} ({reason(error)}).",
                 "Pull it, or name another base image.",
             ) from error
         platform = f"{facts['Os']}/{facts['Architecture']}"
-        toolchain = Toolchain(self.name, platform, facts["Id"], request.image)
+        image = request.image if request.is_image_fixed else _pinned(request.image, facts)
+        toolchain = Toolchain(self.name, platform, facts["Id"], image)
         variables = (facts.get("Config") or {}).get("Env") or ()
         path = next((entry[5:] for entry in variables if entry.startswith("PATH=")), "")
         self._toolchains[toolchain] = [folder for folder in path.split(":") if folder]
@@ -178,7 +175,7 @@ class Docker:
         return self._guests[key]
 
     def _build(self, context: Tree, dockerfile: str, image: str, cancel: Event | None) -> None:
-        with _connect(self._host, self._client.api_version) as client:
+        with connect(self._host, self._client.api_version) as client:
             Builder(client, self._access, self._network).build(context, dockerfile, image, cancel)
 
     def _launch(self, process: Process, image: str, guest: Guest) -> Launch:
@@ -223,10 +220,7 @@ class Docker:
         return None if names & {"bridge", "podman"} else "host"
 
     def _pull(self, image: str) -> dict[str, Any]:
-        repository, tag = parse_repository_tag(image)
-        for message in self._client.pull(repository, tag or "latest", stream=True, decode=True):
-            if "error" in message:
-                raise DockerException(message["error"])
+        pull(self._client, image)
         return facts_of(self._client, image)
 
     @contextmanager
@@ -234,36 +228,18 @@ class Docker:
         try:
             yield
         except (DockerException, OSError, HTTPError, tarfile.TarError) as error:
-            reason = redact(os.fsencode(_reason(error)), self._access.secrets)
+            if isinstance(error, OSError) and is_full_disk(error):  # Archives are packed here.
+                raise SandboxError(*explained(error).args) from None
+            said = redact(os.fsencode(reason(error)), self._access.secrets)
             # Not chained: the SDK's own message quotes the request, build arguments included.
             raise SandboxError(
-                f"Docker failed: {os.fsdecode(reason)}.",
+                f"Docker failed: {os.fsdecode(said)}.",
                 "Check that its daemon is running and has disk space, then run the command again.",
             ) from None
 
 
-def _connect(host: str, version: str) -> APIClient:
-    try:
-        client = DockerClient.from_env(
-            environment={**os.environ, "DOCKER_HOST": host},
-            version=version,
-            timeout=_GREETING_SECONDS,
-            max_pool_size=_CONNECTIONS,
-        ).api
-    except (DockerException, OSError, ImportError) as error:
-        raise SetupError(
-            f"No Docker daemon answers at {host} ({_reason(error)}).",
-            "Start it, and check that this user may use it.",
-        ) from error
-    client.timeout = _CALL_SECONDS
-    return client
-
-
-def _reason(error: BaseException) -> str:
-    """The SDK wraps a plain cause, such as a refused connection, in several layers."""
-    cause: BaseException | None = error
-    while cause:
-        if isinstance(cause, APIError):
-            return str(cause.explanation).strip().rstrip(".")
-        error, cause = cause, cause.__cause__ or cause.__context__
-    return (error.strerror if isinstance(error, OSError) else None) or str(error)
+def _pinned(image: str, facts: dict[str, Any]) -> str:
+    """A tag moves on to later releases. An image that came from no registry has no digest."""
+    prefix = f"{parse_repository_tag(image)[0]}@"
+    names = sorted(name for name in facts.get("RepoDigests") or () if name.startswith(prefix))
+    return f"{image}@{names[0].removeprefix(prefix)}" if names and "@" not in image else image

@@ -32,6 +32,10 @@ RUN echo '{account}' >> /etc/passwd \\
  && chmod 777 {writable}
 ENV PATH={programs}:$PATH \\
     {variables}
+# A login shell reads /etc/profile, which sets another PATH.
+RUN mkdir -p /etc/profile.d \\
+ && echo "export PATH='$PATH'\\${{PATH:+:\\$PATH}}" > {profile} \\
+ && chmod 644 {profile}
 
 # Behind a proxy:   --build-arg CA_BUNDLE="$(cat company.pem)"
 # A private index:  --build-arg INSTALL_VARIABLES="PIP_INDEX_URL=... UV_DEFAULT_INDEX=..."
@@ -97,6 +101,7 @@ def environment_dockerfile(image: str, recipe_folder: str = RECIPE_FOLDER) -> st
         account=inside.ACCOUNT,
         group=inside.GROUP,
         writable=f"{inside.HOME} {TREE} {OUTPUTS}",
+        profile="/etc/profile.d/zz-environment.sh",
         programs=":".join(inside.OWN_PROGRAMS),
         variables=" ".join(f"{name}={value}" for name, value in inside.FIXED_VARIABLES),
         more_arguments="\n".join(f"ARG {name}" for name in _CA_ARGUMENTS[1:]),

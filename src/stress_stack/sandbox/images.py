@@ -133,7 +133,10 @@ def _failure(status: int | None, message: str, log: Log) -> Exception:
     if status:
         return build_failure(f"exited with status {status}", log)
     if "no space left" in message:
-        return SandboxError("Docker's disk is full.", "Free some, as with `docker system prune`.")
+        return SandboxError(
+            f"Docker's disk is full: {message.strip()}",
+            "Free some space in the daemon's data folder, as with `docker system prune`.",
+        )
     log.write(message.encode())
     return build_failure("was stopped by Docker", log)
 

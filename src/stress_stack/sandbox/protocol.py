@@ -1,7 +1,7 @@
 """What each back end offers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Event
 from typing import Protocol
@@ -25,6 +25,8 @@ class HostToolchain:
     """Commands on PATH, by name: links to files inside `binds`."""
     installers: tuple[tuple[str, Path], ...] = ()
     """Self-contained programs, on PATH only while installing: what `tools.sh` adds to an image."""
+    image: str | None = None
+    """The base image that has the same release of the toolchain."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,12 @@ class ToolchainRequest:
     image: str
     find_on_host: Callable[[], HostToolchain]
     """Raises SetupError when the machine has none that fits."""
+    is_image_fixed: bool = False
+    """If not, the toolchain names the image that stands for exactly what was found."""
+
+    def on(self, image: str) -> "ToolchainRequest":
+        """For an image that the user or a record names."""
+        return replace(self, image=image, is_image_fixed=True)
 
 
 class Sandbox(Protocol):

@@ -6,7 +6,12 @@ from stress_stack.domain.files import Digest
 from stress_stack.domain.testing import RunRequest
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import Step, named
-from stress_stack.environment.image import DOCKERFILE, environment_files, task_dockerfile
+from stress_stack.environment.image import (
+    DOCKERFILE,
+    WritesDockerfile,
+    environment_files,
+    task_dockerfile,
+)
 from stress_stack.environment.junit import evidence_files
 from stress_stack.knowledge.graph import GRAPH_FILE, StoredGraph
 from stress_stack.languages.registry import language
@@ -40,7 +45,7 @@ class Written:
 
 
 @dataclass(frozen=True)
-class Emit(Step[Written]):
+class Emit(Step[Written], WritesDockerfile):
     kind = "emit"
 
     selection: Selection

@@ -10,6 +10,7 @@ from stress_stack.domain.errors import CorruptObjectError, InputError, PatchErro
 from stress_stack.domain.files import Digest
 from stress_stack.domain.prose import counted, listed
 from stress_stack.domain.testing import Outcome, RunReport
+from stress_stack.environment.base_images import validating_image
 from stress_stack.environment.image import PROJECT_FOLDER, RECIPE_FOLDER
 from stress_stack.environment.sandboxes import sandbox_for
 from stress_stack.environment.testbed import (
@@ -113,17 +114,18 @@ class Grader:
             return void_run(self.objects, "was brought down by the solution", log)
 
     def _sandbox(self, task: Task) -> tuple[Sandbox, Toolchain]:
-        wanted = task.record.environment
-        image = self._loaded.spec.stages.container.base_image or wanted.image
+        wanted, ecosystem = task.record.environment, language(task.record.language).ecosystem
+        own = validating_image(ecosystem, wanted.image, wanted.toolchain_version)
+        image = self._loaded.spec.stages.container.base_image or own
         # Any patch release will do: the lock's wheels are built for the minor version.
         version = ".".join(wanted.toolchain_version.split(".")[:2])
         hidden = task.folder.resolve().parent
         key = (task.record.language, version, image, str(hidden))
         with self._lock:
             if key not in self._sandboxes:
-                request = language(task.record.language).ecosystem.toolchain(None, version)
+                request = ecosystem.toolchain(None, version).on(image)
                 self._sandboxes[key] = sandbox_for(
-                    self._loaded, self._store, replace(request, image=image), (hidden, task.shelf)
+                    self._loaded, self._store, request, (hidden, task.shelf)
                 )
             return self._sandboxes[key]
 

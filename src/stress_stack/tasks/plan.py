@@ -170,6 +170,7 @@ def _eras(job: Job) -> EraSettings:
         replace(today.request, version=""),
         today.settings,
         today.limits,
+        today.edition,
     )
 
 

@@ -5,6 +5,7 @@ import pytest
 from stress_stack.domain.errors import InputError, SetupError, SpecError
 from stress_stack.domain.files import Role
 from stress_stack.languages.cpp.adapter import CPP
+from support.cmake_project import CMakeProject
 
 ECOSYSTEM = CPP.ecosystem
 MAIN = b"int main(void) { return 0; }\n"
@@ -131,3 +132,12 @@ def test_a_widely_included_header_costs_more_than_a_source():
     }
     costs = CPP.rebuild_cost(files, ECOSYSTEM.layout(files))
     assert costs["src/a.cpp"] == costs["src/own.h"] < costs["include/lib/deep.h"] / 10
+
+
+def test_an_image_is_given_the_newer_cmake_that_a_project_needs(tmp_path):
+    def tools(least):
+        script = f"cmake_minimum_required(VERSION {least})\nproject(x)\n"
+        return CMakeProject(tmp_path, {"CMakeLists.txt": script}).recipe["tools.sh"]
+
+    assert b"'cmake~=3.28'" in tools("3.28")
+    assert b"cmake~=" not in tools("3.25")

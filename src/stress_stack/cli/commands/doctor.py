@@ -20,8 +20,13 @@ def doctor(
     from stress_stack.store.values import plain
 
     checks = list(examine(file, trust, smoke, note))
-    rows = [(c.state, c.name, " ".join(f"{c.detail} {c.cure}".split())) for c in checks]
+    rows = [(c.state, c.name, " ".join(c.detail.split()) + _indented(c.cure)) for c in checks]
     is_well = all(check.state is not State.FAILED for check in checks)
     show(as_json, {"ok": is_well, "checks": plain(checks)}, "\n".join(table(rows)))
     if not is_well:
         raise typer.Exit(ANSWER_IS_NO)
+
+
+def _indented(cure: str) -> str:
+    """Its later lines are commands to copy, which must stay apart."""
+    return " " + cure.replace("\n", "\n    ")

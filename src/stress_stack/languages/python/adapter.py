@@ -21,4 +21,5 @@ PYTHON = Language(
     linter=RuffLinter(),
     test_writer=PythonTestWriter(),
     manifests=("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "tox.ini"),
+    pinned_tools=("uv",),
 )

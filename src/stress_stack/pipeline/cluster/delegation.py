@@ -1,6 +1,5 @@
 """One run's steps, handed to workers until one carries each out."""
 
-from dataclasses import replace
 from typing import cast
 
 from stress_stack.domain.errors import SandboxError, StoreError
@@ -8,6 +7,7 @@ from stress_stack.domain.prose import counted
 from stress_stack.engine.context import Context
 from stress_stack.engine.events import Watcher
 from stress_stack.engine.step import Step
+from stress_stack.environment.base_images import toolchain_request
 from stress_stack.environment.job import Job
 from stress_stack.environment.testbed import KitError
 from stress_stack.pipeline.cluster.connection import Connection
@@ -23,8 +23,8 @@ class Delegation:
     def __init__(
         self, connection: Connection, job: Job, is_trusted: bool, watcher: Watcher
     ) -> None:
-        request = job.language.ecosystem.toolchain(job.project, job.spec.stages.deps.toolchain)
-        request = replace(request, image=job.toolchain.image)
+        request = toolchain_request(job.language.ecosystem, job.project, job.spec)
+        request = request.on(job.toolchain.image)
         network = job.spec.sandbox.build_network
         terms = Terms(request, job.toolchain, job.package_index, network, is_trusted)
         self._connection = connection

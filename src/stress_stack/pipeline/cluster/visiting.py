@@ -92,8 +92,9 @@ class Checked:
         wanted = self._line.ask(Find(request))
         if isinstance(wanted, SetupError):
             raise wanted
+        toolchain = cast("Toolchain", wanted)
         try:
-            return agreed(self._sandbox.toolchain(request), cast("Toolchain", wanted))
+            return agreed(self._sandbox.toolchain(request.on(toolchain.image)), toolchain)
         except SetupError as error:
             raise UnfitError(error.cause) from None
 

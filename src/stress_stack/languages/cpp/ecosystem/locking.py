@@ -16,6 +16,7 @@ from stress_stack.languages.cpp.ecosystem.facts import MANIFEST, Kind
 from stress_stack.languages.cpp.ecosystem.libraries import StandIn, stand_in
 from stress_stack.languages.cpp.ecosystem.recipes import Needs, recipe_files
 from stress_stack.languages.cpp.ecosystem.sources import FETCH, Source, declared_sources
+from stress_stack.languages.cpp.ecosystem.toolchain import newer_cmake
 from stress_stack.languages.cpp.kit.invocation import cmake_command
 from stress_stack.languages.protocol import Lock, LockRequest, Project, Workshop
 from stress_stack.sandbox.process import OUTPUTS, TREE, Process, Recipe
@@ -48,6 +49,7 @@ def lock(
         tuple(sorted({*request.system_packages, *request.extra})),
         tuple(sorted(project.values(Kind.SYSTEM_PACKAGE))),
         fetches=any(b"fetchcontent" in tree[path].lower() for path in _scripts(tree)),
+        cmake=newer_cmake(project),
     )
     for _ in range(_MOST_ROUNDS):
         outputs = _configure(workshop, tree.edit(laid), layout, project, needs)

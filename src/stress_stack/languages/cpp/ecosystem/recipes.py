@@ -3,11 +3,12 @@
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from textwrap import indent
 
 from stress_stack.languages.cpp.ecosystem.libraries import StandIn, debian_packages
 from stress_stack.languages.cpp.ecosystem.sources import FETCH, Source
 from stress_stack.languages.cpp.kit.tools import LOCK
-from stress_stack.languages.hosts import image_tools
+from stress_stack.languages.hosts import APT, image_tools
 from stress_stack.sandbox.process import ENVIRONMENT
 
 _SOURCES = f"{ENVIRONMENT}/sources"
@@ -26,6 +27,19 @@ exec "$real" --no-warn-unused-cli {options} "\\$@"
 END
 chmod 755 {environment}/bin/cmake
 """
+# The image of the GCC that validated a task may have an older CMake than that machine had.
+_NEWER_CMAKE = """\
+has=$(cmake --version | sed -n '1s/^[^0-9]*//p')
+if dpkg --compare-versions "$has" lt {least}; then
+    required=python3-pip wanted=
+{apt}
+    if [ -n "${{SSL_CERT_FILE:-}}" ]; then export PIP_CERT="${{PIP_CERT:-$SSL_CERT_FILE}}"; fi
+    python3 -m pip install --quiet --no-cache-dir --only-binary :all: \\
+        --target /usr/local/lib/cmake-wheel 'cmake~={least}'
+    chmod +x /usr/local/lib/cmake-wheel/cmake/data/bin/*
+    ln -sf /usr/local/lib/cmake-wheel/cmake/data/bin/* /usr/local/bin
+fi
+"""
 
 
 @dataclass(frozen=True)
@@ -35,6 +49,8 @@ class Needs:
     wanted: tuple[str, ...]
     """More of them, which an image goes without if it can't have them."""
     fetches: bool
+    cmake: str = ""
+    """The least version of CMake, if an image may lack it."""
     sources: tuple[Source, ...] = ()
     stand_ins: Mapping[str, StandIn] = field(default_factory=dict)
     """By the name of the FetchContent dependency."""
@@ -66,8 +82,11 @@ def recipe_files(needs: Needs, found: Mapping[str, str]) -> dict[str, bytes]:
         install.append(_WRAPPER.format(environment=ENVIRONMENT, options=options))
     standing = [name for s in needs.stand_ins.values() for name in debian_packages(s.package)]
     required = {*_BUILDERS, *needs.required, *(["git"] if needs.fetches else [])}
+    tools = image_tools(required, {*_LINTERS, *needs.wanted, *standing})
+    if needs.cmake:
+        tools += _NEWER_CMAKE.format(least=needs.cmake, apt=indent(APT.rstrip(), "    "))
     return {
-        "tools.sh": image_tools(required, {*_LINTERS, *needs.wanted, *standing}).encode(),
+        "tools.sh": tools.encode(),
         "install.sh": "\n".join([*install, ""]).encode(),
         LOCK: "\n".join([*lines, ""]).encode(),
         **{f"stand-ins/{name}/CMakeLists.txt": s.script for name, s in needs.stand_ins.items()},

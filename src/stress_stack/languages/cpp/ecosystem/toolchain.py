@@ -31,10 +31,16 @@ def toolchain_request(project: Project | None, version: str | None) -> Toolchain
     return ToolchainRequest(f"gcc:{image}", partial(_find_on_host, version))
 
 
-def _needs_newer(project: Project) -> bool:
+def newer_cmake(project: Project) -> str:
+    """The version of CMake that the project needs, if the usual image has an older one."""
     cmakes = (tuple(map(int, v.split("."))) for v in project.values(Kind.CMAKE_REQUIRED))
+    least = max(cmakes, default=(0,))
+    return ".".join(map(str, least)) if least > _USUAL_CMAKE else ""
+
+
+def _needs_newer(project: Project) -> bool:
     standards = (int(value) for value in project.values(Kind.STANDARD) if value != "98")
-    return max(cmakes, default=(0,)) > _USUAL_CMAKE or max(standards, default=0) > _USUAL_STANDARD
+    return bool(newer_cmake(project)) or max(standards, default=0) > _USUAL_STANDARD
 
 
 def _find_on_host(version: str | None) -> HostToolchain:
@@ -48,10 +54,13 @@ def _find_on_host(version: str | None) -> HostToolchain:
         programs[name] = found
     said = [f"{_answer(path, '--version')} {path.stat().st_size}" for path in programs.values()]
     digest = hashlib.sha256("".join(said).encode()).hexdigest()[:16]
+    release = _answer(programs["gcc"], "-dumpfullversion")
     return host_toolchain(
-        f"gcc-{_answer(programs['gcc'], '-dumpfullversion')}-{digest}",
+        f"gcc-{release}-{digest}",
         dict.fromkeys(p.parents[1] if p.parent.name == "bin" else p for p in programs.values()),
         {**programs, "cc": programs["gcc"], "c++": programs["g++"]}.items(),
+        # The image of an early release in a series stays on the Debian of its day, and its CMake.
+        image=f"gcc:{version or release.partition('.')[0]}",
     )
 
 

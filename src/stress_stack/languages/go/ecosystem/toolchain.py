@@ -62,6 +62,7 @@ def _find_go(least: Version, series: Version) -> HostToolchain:
                     (goroot,),
                     [(tool, goroot / "bin" / tool) for tool in ("go", "gofmt")],
                     [goroot / folder for folder in _UNUSED],
+                    image=f"golang:{_shown(found)}",
                 )
             others.add(found)
     has = f" It has {', '.join(map(_shown, sorted(others)))}." if others else ""

@@ -17,6 +17,8 @@ from stress_stack.sandbox.protocol import HostToolchain, ToolchainRequest
 OLDEST = 18
 NPM_FOLDER = "npm-package"
 _PREFERRED = 22
+# An earlier release has images only on a Debian whose packages are no longer kept up.
+_FIRST_ON_BOOKWORM = {18: [17, 0], 20: [4, 0]}
 _LONG_TERM = range(OLDEST, 28, 2)
 _CLAUSE = re.compile(r"(>=|<=|[<>^~=]?)\s*v?(\d+)((?:\.[\dxX*]+)*)")
 _MANAGED = (
@@ -98,7 +100,15 @@ def _find(project: Project, version: str | None) -> HostToolchain:
         binds=(node, *libraries, *prefix.glob("include/node"), *(() if has_copy else (npm,))),
         programs=(("node", node), *(() if has_copy else commands.items())),
         installers=((NPM_FOLDER, npm),),
+        image=_image_of(release),
     )
+
+
+def _image_of(release: str) -> str:
+    major, *rest = map(int, release.split("."))
+    if major == 19:  # It ended before Debian 12 came out.
+        return f"node:{release}"
+    return f"node:{release if rest >= _FIRST_ON_BOOKWORM.get(major, []) else major}-bookworm"
 
 
 def _candidates() -> Iterator[Path]:

@@ -26,12 +26,14 @@ print(ascii({
     "packages": site.getsitepackages([sys.base_prefix]) + [stdlib + "/ensurepip/_bundled"],
 }))
 """
+# An earlier release has images only on a Debian whose packages are no longer kept up.
+_FIRST_ON_BOOKWORM = {"3.8": 17, "3.9": 17, "3.10": 12, "3.11": 4}
 
 
-def find_python(version: str) -> HostToolchain:
-    """`version` is such as 3.12 or 3.12.1."""
+def find_python(version: str, variant: str = "-slim") -> HostToolchain:
+    """`version` is such as 3.12 or 3.12.1, and `variant` ends the name of its image."""
     for candidate in _candidates(".".join(version.split(".")[:2])):
-        if found := _examine(candidate, version):
+        if found := _examine(candidate, version, variant):
             return found
     raise SetupError(
         f"This machine has no CPython {version}.",
@@ -59,7 +61,7 @@ def _numbers(path: Path) -> list[int]:
     return [int(number) for number in re.findall(r"\d+", path.parts[-3])]
 
 
-def _examine(candidate: Path, version: str) -> HostToolchain | None:
+def _examine(candidate: Path, version: str, variant: str) -> HostToolchain | None:
     try:
         command = [str(candidate), "-I", "-S", "-c", _QUESTION]
         printed = subprocess.run(command, capture_output=True, timeout=30).stdout
@@ -70,11 +72,13 @@ def _examine(candidate: Path, version: str) -> HostToolchain | None:
         return None
     program, prefix = Path(answer["program"]).resolve(), Path(answer["prefix"]).resolve()
     identity = f"{answer['build']} {program.stat().st_size}".encode()
-    series = answer["version"].rpartition(".")[0]
+    series, _, patch = answer["version"].rpartition(".")
+    has_image = int(patch) >= _FIRST_ON_BOOKWORM.get(series, 0)
     return HostToolchain(
         fingerprint=f"cpython-{answer['version']}-{hashlib.sha256(identity).hexdigest()[:16]}",
         binds=(prefix,),
         masks=tuple(path for path in map(Path, answer["packages"]) if path.is_dir()),
         programs=tuple((name, program) for name in ("python", "python3", f"python{series}")),
         installers=(("uv", Path(find_uv_bin())),),
+        image=f"python:{answer['version'] if has_image else series}{variant}",
     )

@@ -26,7 +26,7 @@ def toolchain_request(project: Project | None, version: str | None) -> Toolchain
             'Give a version such as "3.12".',
         )
     variant = "" if project.values(Kind.NATIVE_CODE) else "-slim"
-    return ToolchainRequest(f"python:{version}{variant}", partial(find_python, version))
+    return ToolchainRequest(f"python:{version}{variant}", partial(find_python, version, variant))
 
 
 def _suitable_minor(project: Project) -> int:

@@ -13,6 +13,7 @@ from stress_stack.languages.hosts import host_toolchain
 from stress_stack.sandbox.protocol import HostToolchain
 
 OLDEST_MINOR = 74
+NIGHTLY_IMAGE = "rustlang/rust:nightly-slim"
 _PROGRAMS = ("cargo", "rustc", "rustdoc", "rustfmt", "cargo-fmt", "cargo-clippy", "clippy-driver")
 # They hold copies of the crates that Rust itself uses, and one of those may be the project.
 _COPIES = ("share/doc/rust", "lib/rustlib/src", "lib/rustlib/rustc-src")
@@ -40,6 +41,10 @@ class _Rust:
             return self.has(wish.version)
         is_recent = int(self.release.split(".")[1]) >= wish.least
         return is_recent and ("nightly" in self.release) == wish.nightly
+
+
+def image_of(release: str) -> str:
+    return NIGHTLY_IMAGE if "nightly" in release else f"rust:{release.partition('-')[0]}-slim"
 
 
 def find_rust(wish: Wish) -> HostToolchain:
@@ -93,4 +98,5 @@ def _toolchain(rust: _Rust) -> HostToolchain:
         [rust.prefix],
         programs.items(),
         filter(Path.is_dir, masks),
+        image=image_of(rust.release),
     )

@@ -6,11 +6,16 @@ from functools import partial
 from stress_stack.domain.errors import SpecError
 from stress_stack.languages.protocol import Project
 from stress_stack.languages.rust.ecosystem.detection import LEAST, PINNED
-from stress_stack.languages.rust.ecosystem.host import OLDEST_MINOR, Wish, find_rust
+from stress_stack.languages.rust.ecosystem.host import (
+    NIGHTLY_IMAGE,
+    OLDEST_MINOR,
+    Wish,
+    find_rust,
+    image_of,
+)
 from stress_stack.sandbox.protocol import ToolchainRequest
 
 _PREFERRED_MINOR = 95
-_NIGHTLY_IMAGE = "rustlang/rust:nightly-slim"
 _RELEASE = re.compile(r"1\.(\d{1,4})(\.\d+)?")
 
 
@@ -18,14 +23,14 @@ def toolchain_request(project: Project | None, version: str | None) -> Toolchain
     if version is None:
         return _suitable(project or Project("rust", "", ()))
     if version == "nightly":
-        return ToolchainRequest(_NIGHTLY_IMAGE, partial(find_rust, Wish(nightly=True)))
+        return ToolchainRequest(NIGHTLY_IMAGE, partial(find_rust, Wish(nightly=True)))
     given = _RELEASE.fullmatch(version)
     if not given or int(given[1]) < OLDEST_MINOR:
         raise SpecError(
             f"stages.deps.toolchain is {version!r}, which is not Rust 1.{OLDEST_MINOR} or later.",
             f'Give a version such as "1.{_PREFERRED_MINOR}", or "nightly".',
         )
-    return ToolchainRequest(_image(version), partial(find_rust, Wish(version, is_exact=True)))
+    return ToolchainRequest(image_of(version), partial(find_rust, Wish(version, is_exact=True)))
 
 
 def _suitable(project: Project) -> ToolchainRequest:
@@ -37,9 +42,5 @@ def _suitable(project: Project) -> ToolchainRequest:
     least = max([OLDEST_MINOR, *(int(found[1]) for found in stated if found)])
     pinned = _RELEASE.match(pin)
     version = pinned[0] if pinned and int(pinned[1]) >= least else ""
-    image = _image(version or f"1.{max(least, _PREFERRED_MINOR)}")
+    image = image_of(version or f"1.{max(least, _PREFERRED_MINOR)}")
     return ToolchainRequest(image, partial(find_rust, Wish(version, least=least)))
-
-
-def _image(version: str) -> str:
-    return f"rust:{version}-slim"

@@ -1,0 +1,82 @@
+"""The image that a task names has the toolchain that validated it."""
+
+import json
+import platform
+import re
+import subprocess
+
+import pytest
+
+from stress_stack.domain.errors import SetupError
+from stress_stack.environment.base_images import toolchain_request, validating_image
+from stress_stack.languages.protocol import Fact, Project
+from stress_stack.languages.registry import language
+from stress_stack.sandbox.choice import open_sandbox
+from stress_stack.sandbox.settings import Settings
+from stress_stack.spec.model import Spec
+from stress_stack.store.objects import Objects
+from support.parcels import PRICES, Parcels
+from support.sandboxes import require
+
+
+def found(tmp_path, name, facts=(), version=None, image=None):
+    require("bwrap")
+    stages = {"deps": {"toolchain": version}, "container": {"base_image": image}}
+    spec = Spec.model_validate({"version": 1, "stages": stages})
+    project = Project(name, "", tuple(Fact(*fact, "a file") for fact in facts))
+    request = toolchain_request(language(name).ecosystem, project, spec)
+    return open_sandbox(Settings("bubblewrap"), Objects(tmp_path), tmp_path, request)[1]
+
+
+@pytest.mark.parametrize(
+    ("name", "wish", "asking", "image"),
+    [
+        ("javascript", ("node_preferred", "26"), "node --version", "node:{0}-bookworm"),
+        ("go", ("toolchain", "go1.99.1"), "go version", "golang:{0}"),
+        ("rust", ("rust_toolchain", "1.74.0"), "rustc --version", "rust:{0}-slim"),
+        ("cpp", ("cxx_standard", "23"), "gcc -dumpfullversion", "gcc:{1}"),
+    ],
+)
+def test_the_image_follows_this_machine_and_not_the_projects_wish(
+    tmp_path, name, wish, asking, image
+):
+    require(asking.split()[0])
+    said = subprocess.check_output(asking.split(), text=True, cwd="/")
+    release = re.search(r"(\d+)\.\d+\.\d+", said)
+    assert found(tmp_path, name, [wish]).image == image.format(release[0], release[1])
+
+
+def test_a_task_records_and_exports_the_release_of_python_that_validated_it(tmp_path):
+    parcels = Parcels(tmp_path)
+    parcels.run()
+    task, image = parcels.output / "tasks" / PRICES, f"python:{platform.python_version()}-slim"
+    assert json.loads((task / "task.json").read_text())["environment"]["image"] == image
+    parcels.cli("export", "output", "--format", "harbor", "--to", "harbor")
+    for folder in (task, tmp_path / "harbor" / PRICES):
+        assert f"FROM {image} AS" in (folder / "environment/Dockerfile").read_text()
+
+
+def test_a_named_image_is_kept_and_its_version_is_looked_for(tmp_path):
+    for image in ("company/build:7", "mirror.example/library/python:3.12-bookworm"):
+        assert found(tmp_path, "python", image=image).image == image
+    with pytest.raises(SetupError, match="no Node 98"):
+        found(tmp_path, "javascript", image="node:98-bookworm")
+    with pytest.raises(SetupError, match=r"validated with 3\.12, and exported on .*python:3\.9"):
+        found(tmp_path, "python", version="3.12", image="python:3.9")
+
+
+@pytest.mark.parametrize(
+    ("name", "recorded", "version", "image"),
+    [
+        ("javascript", "node:22-bookworm", "20.20.2", "node:20.20-bookworm"),
+        ("go", "golang:1.26", "1.22.3", "golang:1.22"),
+        ("rust", "rust:1.95-slim", "1.85.1", "rust:1.85-slim"),
+        ("cpp", "gcc:12", "13", "gcc:13"),
+        ("python", "python:3.12", "3.12.1", "python:3.12"),
+        ("javascript", "node:22-bookworm@sha256:00", "22.1.0", "node:22-bookworm@sha256:00"),
+        ("javascript", "company/node:22", "20.20.2", "company/node:22"),
+        ("rust", "rustlang/rust:nightly-slim", "1.97.0-nightly", "rustlang/rust:nightly-slim"),
+    ],
+)
+def test_an_earlier_releases_record_is_put_right(name, recorded, version, image):
+    assert validating_image(language(name).ecosystem, recorded, version) == image
