@@ -27,6 +27,19 @@ from harbor.lint import lint_task
 print(json.dumps({pathlib.Path(t).name: [f.rule for f in lint_task(pathlib.Path(t))]
                   for t in sys.argv[1:]}))
 """
+_NETWORKS = """
+import json, pathlib, sys
+from harbor.models.task.config import TaskConfig
+from harbor.models.trial.config import AgentConfig, EnvironmentConfig, VerifierConfig
+from harbor.trial.network_policy import resolve_trial_network_plan
+def modes(path):
+    task = TaskConfig.model_validate_toml(pathlib.Path(path).read_text())
+    run = (AgentConfig(), EnvironmentConfig(), VerifierConfig(), None)
+    plan = resolve_trial_network_plan(task, *run, verifier_mode=task.verifier.environment_mode)
+    phases = (plan.agent_env_baseline, plan.agent_phase, plan.verifier_phase)
+    return [phase.network_mode for phase in phases]
+print(json.dumps([modes(path) for path in sys.argv[1:]]))
+"""
 _EVALUATE = """
 import json, sys
 from swebench.harness.run_evaluation import main
@@ -116,6 +129,12 @@ def lint(dataset):
     """The rules that each task breaks, with every rule turned on."""
     tasks = sorted(path.parent for path in dataset.glob("*/task.toml"))
     return json.loads(run(programs() / "python", "-c", _LINT, *tasks, env=_OFFLINE))
+
+
+def networks(*tasks):
+    """What Harbor gives each task: while it installs the agent, while that works, and for tests."""
+    files = (task / "task.toml" for task in tasks)
+    return json.loads(run(programs() / "python", "-c", _NETWORKS, *files, env=_OFFLINE))
 
 
 def harbor_run(dataset, agent, jobs):

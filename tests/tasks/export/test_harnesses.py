@@ -8,6 +8,7 @@ from support import harnesses
 from support.docker_daemon import IMAGE
 from support.example import build_example
 from support.harnesses import change, export, only_task
+from support.parcels import PRICES, Parcels
 from support.product import cli, write
 from support.sandboxes import backend_ready, require
 from support.shipped import example_output
@@ -74,6 +75,18 @@ def test_harbor_lints_every_task_of_the_example_clean(tmp_path):
     tasks = cli("export", output, *flags, cwd=tmp_path).json["tasks"]
     assert len(tasks) == 10
     assert harnesses.lint(tmp_path / "harbor") == {task: [] for task in tasks}
+
+
+def test_harbor_gives_a_solver_no_network(tmp_path):
+    parcels = Parcels(tmp_path)
+    parcels.run()
+    exporting = ("export", "output", "--format", "harbor", "--to")
+    parcels.cli(*exporting, "usual")
+    parcels.cli(*exporting, "online", "--online-setup")
+    assert harnesses.networks(tmp_path / "usual" / PRICES, tmp_path / "online" / PRICES) == [
+        ["no-network", "no-network", "no-network"],
+        ["public", "no-network", "no-network"],
+    ]
 
 
 def test_harbor_scores_the_examples_oracle_1_and_its_no_op_0(example, tmp_path):

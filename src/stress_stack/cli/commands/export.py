@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from stress_stack.cli.console import JsonFlag, note, show
+from stress_stack.domain.errors import InputError
 from stress_stack.domain.prose import counted
 
 
@@ -26,13 +27,21 @@ def export(
         str | None,
         typer.Option(metavar="IMAGE", help="Build on this image.", show_default="each task's own"),
     ] = None,
+    online_setup: Annotated[
+        bool,
+        typer.Option("--online-setup", help="Let Harbor use the network to install an agent."),
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Write the tasks for another harness."""
     from stress_stack.tasks.export import writing
 
-    write = writing.export_harbor if harness is Format.HARBOR else writing.export_swebench
-    done = write(output, to, base_image)
+    if harness is Format.HARBOR:
+        done = writing.export_harbor(output, to, base_image, online_setup)
+    elif online_setup:
+        raise InputError("--online-setup is only for --format harbor.", "Leave it out.")
+    else:
+        done = writing.export_swebench(output, to, base_image)
     for text in done.notes:
         note(f"Note: {text}")
     dataset = shlex.quote(str(done.dataset))
@@ -54,3 +63,5 @@ def export(
         "notes": list(done.notes),
     }
     show(as_json, document, "\n  ".join([summary, *check]))
+    if harness is Format.HARBOR and not (online_setup or as_json):
+        note("They have no network. For an agent that Harbor installs, add --online-setup.")

@@ -18,6 +18,8 @@ from stress_stack.tasks.solution import made_folders
 _PATCH = "/handover/solution.diff"
 _COLLECTOR = "/opt/collector"
 _SPARE_SECONDS = 300
+# Harbor's own agent needs it, and can't install it offline. Both images have it, to share layers.
+_TERMINAL = ("tmux",)
 
 _CONFIG = """\
 schema_version = "1.4"
@@ -32,11 +34,13 @@ name = {name}
 [agent]
 user = "{user}"
 timeout_sec = 3600
+network_mode = "no-network"
 
 [environment]
 workdir = "{tree}"
 memory_mb = {memory}
 build_timeout_sec = 3600
+network_mode = "{setup_network}"
 
 [verifier]
 user = "root"
@@ -83,21 +87,28 @@ git apply --index --whitespace=nowarn /solution/solution.diff
 """
 
 
-def dataset(objects: Objects, sources: Sequence[Source]) -> Tree:
-    return Tree.of(objects, {source.record.id: _task(objects, source) for source in sources})
+def dataset(objects: Objects, sources: Sequence[Source], online_setup: bool = False) -> Tree:
+    """With a network, a solver could download the project's later release, and so the answer.
+
+    Harbor itself lets an agent reach its model. `online_setup` lets it install that agent first.
+    """
+    tasks = {source.record.id: _task(objects, source, online_setup) for source in sources}
+    return Tree.of(objects, tasks)
 
 
-def _task(objects: Objects, source: Source) -> Tree:
+def _task(objects: Objects, source: Source, online_setup: bool) -> Tree:
     collector = script("collect.py")
     test = executable(objects, _TEST)
     return Tree.of(
         objects,
         {
             "instruction.md": source.instruction.encode(),
-            "task.toml": _config(source).encode(errors="replace"),
-            "environment": build_context(source, _SOLVER_STEPS, {"collect.py": collector}),
+            "task.toml": _config(source, online_setup).encode(errors="replace"),
+            "environment": build_context(
+                source, _SOLVER_STEPS, {"collect.py": collector}, _TERMINAL
+            ),
             "tests": build_context(
-                source, _VERIFIER_STEPS, {"referee": referee(source), "test.sh": test}
+                source, _VERIFIER_STEPS, {"referee": referee(source), "test.sh": test}, _TERMINAL
             ),
             "solution/solve.sh": executable(objects, _SOLVE),
             "solution/solution.diff": diff(source.input, source.solution),
@@ -105,7 +116,7 @@ def _task(objects: Objects, source: Source) -> Tree:
     )
 
 
-def _config(source: Source) -> str:
+def _config(source: Source, online_setup: bool) -> str:
     record = source.record
     metadata = {
         "source": record.source,
@@ -122,6 +133,7 @@ def _config(source: Source) -> str:
         metadata="\n".join(f"{key} = {_string(value)}" for key, value in metadata.items() if value),
         memory=-(-record.environment.memory // 2**20),
         seconds=record.timeout + _SPARE_SECONDS,
+        setup_network="public" if online_setup else "no-network",
         spare=_SPARE_SECONDS,
         patch=_PATCH,
         collector=_COLLECTOR,

@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+from collections.abc import Sequence
 
 from stress_stack.environment.image import (
     DOCKERFILE,
@@ -18,13 +19,17 @@ from stress_stack.tasks.solution import made_folders
 _SETUP = "setup"
 _TOOLS = f"{RECIPE_FOLDER}/tools.sh"
 # Part of the recipe, because only that is run with the build's certificates and proxies.
-_NEEDS = b"""\
+_NEEDS = """\
 #!/bin/sh
 set -eu
 for program in git python3; do
     command -v $program >/dev/null && continue
     apt-get update -qq
     apt-get install -qq -y --no-install-recommends $program
+done
+for program in {wanted}; do
+    command -v $program >/dev/null && continue
+    apt-get update -qq && apt-get install -qq -y --no-install-recommends $program || true
 done
 exec sh -e "$(dirname "$0")/task-tools.sh"
 """
@@ -48,8 +53,10 @@ RUN set -e; umask 022; chmod -R a+rX {project}; \\
 """
 
 
-def build_context(source: Source, steps: str, files: dict[str, Edit]) -> Tree:
-    """`steps` end the Dockerfile, and may copy `files`."""
+def build_context(
+    source: Source, steps: str, files: dict[str, Edit], wanted: Sequence[str] = ()
+) -> Tree:
+    """`steps` end the Dockerfile, and may copy `files`. It has those of `wanted` that apt finds."""
     checkout = _CHECKOUT.format(
         project=PROJECT, tree=TREE, branch=BRANCH, user=USER, commit=commit_id(source.input)
     )
@@ -57,7 +64,7 @@ def build_context(source: Source, steps: str, files: dict[str, Edit]) -> Tree:
     setup = source.environment.edit(
         {
             DOCKERFILE: None,
-            _TOOLS: _NEEDS,
+            _TOOLS: _NEEDS.format(wanted=" ".join(wanted)).encode(),
             f"{RECIPE_FOLDER}/task-tools.sh": source.environment.get(_TOOLS, b""),
         }
     )

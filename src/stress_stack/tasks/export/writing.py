@@ -32,12 +32,14 @@ class Exported:
     notes: tuple[str, ...] = ()
 
 
-def export_harbor(output: Path, to: Path, base_image: str | None = None) -> Exported:
+def export_harbor(
+    output: Path, to: Path, base_image: str | None = None, online_setup: bool = False
+) -> Exported:
     _check_folder(output, to)
     with tempfile.TemporaryDirectory() as scratch:
         objects = Objects(Path(scratch))
         sources = list(read_sources(output, objects, base_image))
-        notes = _deliver(to, "harbor", harbor.dataset(objects, sources))
+        notes = _deliver(to, "harbor", harbor.dataset(objects, sources, online_setup))
     # Harbor copies these with their modes, for another user to run: the umask must not count.
     for name in _ids(sources):
         solution = to / name / "solution"
