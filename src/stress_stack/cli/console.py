@@ -1,12 +1,16 @@
 """What every command shares: its common options, and how it prints."""
 
+import errno
 import json
+import os
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from stress_stack.domain.errors import StoreError
 
 FORMAT_VERSION = 1
 ANSWER_IS_NO = 1
@@ -49,9 +53,22 @@ ExcisionLimit = Annotated[
 def show(as_json: bool, document: Mapping[str, object], text: str) -> None:
     """Print a command's result, for a program or for a person."""
     if as_json:
-        print(json.dumps({"format_version": FORMAT_VERSION, **document}, indent=2))
+        _print(json.dumps({"format_version": FORMAT_VERSION, **document}, indent=2))
     elif text:
-        print(printable(text))
+        _print(printable(text))
+
+
+def _print(text: str) -> None:
+    try:
+        print(text, flush=True)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        # Or else the error's own document, and the flush at exit, would fail in turn.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise StoreError(
+            f"{error.strerror}: standard output", "Send it elsewhere, or free some space there."
+        ) from None
 
 
 def note(text: str) -> None:

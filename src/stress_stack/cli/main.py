@@ -1,7 +1,6 @@
 """The `stress-stack` program."""
 
 import gc
-import os
 import signal
 import sys
 from copy import copy
@@ -39,6 +38,7 @@ from stress_stack.cli.commands import (
     work,
 )
 from stress_stack.cli.console import BAD_INPUT, note, show
+from stress_stack.cli.encoding import use_utf8
 from stress_stack.cli.memory import tune_memory
 from stress_stack.cli.topics import Program
 from stress_stack.domain.errors import StressStackError
@@ -92,6 +92,7 @@ def _options(
 
 
 def main() -> None:
+    use_utf8()
     # A job's time limit should stop the sandboxes as tidily as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     tune_memory()
@@ -100,8 +101,9 @@ def main() -> None:
     except StressStackError as error:
         _fail(error.cause, error.cure)
     except OSError as error:
-        place = f": {os.fsdecode(error.filename)}" if error.filename else ""
-        _fail(f"{error.strerror or error}{place}", "Mend that and run it again; no work is lost.")
+        from stress_stack.store.disks import explained
+
+        _fail(*explained(error).args)
     finally:
         gc.freeze()  # spares the collection at exit
 

@@ -15,6 +15,7 @@ from stress_stack.spec.listing import targets_of
 from stress_stack.spec.loading import SPEC_NAME, LoadedSpec, load_spec
 from stress_stack.store.atomic import write_atomically
 from stress_stack.store.committed import refuse_escape
+from stress_stack.store.disks import explained
 from stress_stack.store.values import plain, readable
 from stress_stack.tasks.task import read_document
 
@@ -80,7 +81,9 @@ def _plan_one(spec: LoadedSpec) -> Plan:
 
 
 def cause_of(error: Exception) -> str:
-    expected = isinstance(error, StressStackError | OSError)
+    if isinstance(error, OSError):
+        return str(explained(error))
+    expected = isinstance(error, StressStackError)
     return str(error) if expected else f"A bug in stress-stack: {error!r}"
 
 

@@ -1,11 +1,13 @@
 """Running the git program."""
 
+import errno
 import os
 import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from stress_stack.domain.errors import InputError, SetupError, StoreError
+from stress_stack.store.disks import explained
 
 # A hook or an alias that calls us has set these, for a repository that may not be our target.
 _REDIRECTIONS = (
@@ -23,6 +25,7 @@ _OPTIONS = (
     *("-c", "core.fsmonitor=false"),
     *("-c", "protocol.ext.allow=never"),
 )
+_FULL = "No space left on device"
 WITHOUT_CONFIG = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 
 
@@ -56,6 +59,8 @@ def git(
         raise StoreError(
             f"git was ended by signal {-process.returncode}.", "Run the command again."
         )
+    if process.returncode and _FULL.encode() in complaint:
+        raise explained(OSError(errno.ENOSPC, _FULL, folder))
     if process.returncode:
         lines = complaint.decode(errors="replace").strip().splitlines()
         said = [line.partition(": ")[2] for line in lines if line.startswith(("fatal:", "error:"))]

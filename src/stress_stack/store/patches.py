@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from stress_stack.domain.errors import PatchError, StoreError
+from stress_stack.domain.errors import PatchError
 from stress_stack.domain.files import Digest, outermost
 from stress_stack.store.git import WITHOUT_CONFIG, GitError, git
 from stress_stack.store.objects import Objects
@@ -17,7 +17,6 @@ from stress_stack.store.trees import Tree, walk
 
 _HUNK = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 _ISOLATED = {**WITHOUT_CONFIG, "GIT_DIR": ".", "GIT_ATTR_NOSYSTEM": "1"}
-_FREE_SPACE = "Free some space and run it again; no work is lost."
 _NO_USER_RULES = (
     "-c",
     f"core.attributesFile={os.devnull}",
@@ -71,8 +70,6 @@ def apply_patch(tree: Tree, patch: bytes) -> Tree:
             digest = _git(tree.objects, "write-tree", more=index).decode().strip()
             return Tree(tree.objects, Digest(digest))
     complaint = complaints[0]
-    if "No space left on device" in complaint:
-        raise StoreError(f"git failed: {complaint}", _FREE_SPACE)
     _read_through(tree)
     if re.search("invalid path|outside", complaint):
         raise PatchError(f"the patch leaves the tree: {complaint}")

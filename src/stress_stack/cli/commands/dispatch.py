@@ -24,7 +24,9 @@ def _errors_are_status_1() -> Iterator[None]:
     try:
         yield
     except (StressStackError, OSError) as error:
-        cause, cure = error.args if isinstance(error, StressStackError) else (str(error), "")
+        from stress_stack.store.disks import explained
+
+        cause, cure = (explained(error) if isinstance(error, OSError) else error).args
         note(f"{cause}\n{cure}".strip())
         show("--json" in sys.argv, {"status": _ERROR, "error": cause, "cure": cure}, "")
         raise typer.Exit(_ERROR) from None
