@@ -180,16 +180,17 @@ def test_a_signal_that_the_caller_ignores_is_not_ignored_inside(rig):
     assert int(ran.log.split()[1], 16) % 2**31 == 0
 
 
-def test_installs_with_and_without_a_credential_share_no_cache(tmp_path, monkeypatch):
+def test_a_cache_serves_one_repository_with_or_without_a_credential(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     token = (("INDEX_TOKEN", "a-token-for-the-index"),)
 
-    def seen(name, variables=token):
-        settings = Settings("bubblewrap", install_variables=variables)
+    def seen(name, variables=token, owner="shop"):
+        settings = Settings("bubblewrap", install_variables=variables, owner=owner)
         leave = f"touch /downloads/{name}; ls /downloads"
         rig = Rig.open(tmp_path / "store", settings).installing(f"{leave} > /opt/env/seen")
         return rig.sh(f"cat /opt/env/seen; {leave}", installs=True).log.split()
 
     assert seen("own") == ["own", "own"]
     assert seen("stranger", variables=()) == ["stranger", "stranger"]
+    assert seen("neighbour", owner="till") == ["neighbour", "neighbour"]
     assert seen("second") == ["own", "second"] * 2

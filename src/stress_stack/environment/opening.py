@@ -19,8 +19,8 @@ def open_job(loaded: LoadedSpec, goals: Collection[str] = ()) -> tuple[Target, J
     output = output_of(loaded)
     target = open_target(loaded)
     request = toolchain_request(target.language.ecosystem, target.project, spec)
-    hidden = (target.repository.root, output)
-    sandbox, toolchain = sandbox_for(loaded, target.store, request, hidden)
+    root = target.repository.root
+    sandbox, toolchain = sandbox_for(loaded, target.store, request, str(root), (root, output))
     job = Job(
         spec,
         target.base,

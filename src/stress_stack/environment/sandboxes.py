@@ -24,11 +24,13 @@ def sandbox_for(
     loaded: LoadedSpec,
     store: Store,
     request: ToolchainRequest,
-    hidden: tuple[Path, ...],
+    owner: str,
+    hidden: tuple[Path, ...] = (),
     is_trusted: bool | None = None,
 ) -> tuple[Sandbox, Toolchain]:
-    """`hidden` and the store are never visible inside, wherever they lie.
+    """`owner` is the place of the repository, or of the tasks, whose code will run.
 
+    `hidden` and the store are never visible inside, wherever they lie.
     `is_trusted` is for a worker, whose caller knows whether the repository is.
     """
     require_trust(loaded, *_GUARDED)
@@ -43,5 +45,6 @@ def sandbox_for(
         (*hidden, store.root),
         install_variables(loaded),
         withhold_credentials=not (trusts_code(loaded) if is_trusted is None else is_trusted),
+        owner=owner,
     )
     return open_sandbox(settings, store.objects, store.sandboxes, request)

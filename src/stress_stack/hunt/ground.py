@@ -77,9 +77,8 @@ class Ground:
         self._loaded = loaded
         self.language, self.layout, project = _survey(loaded, source, hunt)
         request = toolchain_request(self.language.ecosystem, project, loaded.spec)
-        self.sandbox, toolchain = sandbox_for(
-            loaded, source.store, request, (source.repository.root,)
-        )
+        root = source.repository.root
+        self.sandbox, toolchain = sandbox_for(loaded, source.store, request, str(root), (root,))
         session = Session(source.store, self.sandbox, source.repository, pool, 1, watcher)
         self.context = Context(session, "hunt", "hunt")
         self.is_locked = project is not None

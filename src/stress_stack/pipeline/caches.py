@@ -27,7 +27,7 @@ _HEX = "[0-9a-f]"
 # Each match goes whole or not at all: half of an installer's cache is a broken one.
 _UNITS = {
     "environments": f"sandboxes/environments/{_HEX * 32}",
-    "downloads": "sandboxes/downloads",
+    "downloads": "sandboxes/downloads/*",
     "mirrors": f"mirrors/{_HEX * 16}",
     "scratch": f"sandboxes/scratch/{_HEX * 12}",
 }
@@ -49,7 +49,7 @@ def measure(loaded: LoadedSpec) -> list[Part]:
         found = {"results": results, "objects": map(store.objects.path, store.objects), **units}
         parts += [_part(store.root, kind, paths) for kind, paths in found.items()]
     shared = shared_downloads()
-    parts.append(_part(shared, "downloads", filter(Path.exists, [shared])))
+    parts.append(_part(shared, "downloads", shared.glob("*")))
     return [part for part in parts if part.entries]
 
 
@@ -64,10 +64,10 @@ def prune(loaded: LoadedSpec, seconds: int, dry_run: bool, watcher: Watcher) -> 
                 parts.append(_part(store.root, kind, paths))
                 _remove(() if dry_run else paths)
     shared = shared_downloads()
-    if _older([shared], since):
+    if _older(shared.glob("*"), since):
         waiting = partial(watcher.note, f"Waiting for the installs that use {shared}.")
         with hold(shared.with_suffix(".lock"), waiting=waiting):
-            paths = _older([shared], since)
+            paths = _older(shared.glob("*"), since)
             parts.append(_part(shared, "downloads", paths))
             _remove(() if dry_run else paths)
     return [part for part in parts if part.entries]

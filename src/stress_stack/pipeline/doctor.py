@@ -112,7 +112,7 @@ def _sandbox(
             raise
 
     try:
-        sandbox, toolchain = sandbox_for(loaded, store, replace(request, find_on_host=find), ())
+        sandbox, toolchain = sandbox_for(loaded, store, replace(request, find_on_host=find), "")
     except StressStackError as error:
         if lacking:
             # Only a bubblewrap that works goes on to look for the toolchain.

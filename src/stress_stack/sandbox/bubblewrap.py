@@ -1,5 +1,6 @@
 """The embedded back end: Linux namespaces around this machine's own toolchain."""
 
+import hashlib
 import os
 import platform
 from collections.abc import Iterator
@@ -68,6 +69,10 @@ class Bubblewrap:
         self._objects = objects
         self._work = work.absolute()
         self._hidden = (*settings.hidden, self._work, objects.git_dir)
+        # A repository picks its dependencies, and their build scripts can plant files in a cache.
+        # Code that is given no credential must not read private packages either.
+        name = os.fsencode(f"{settings.owner}\0{bool(access.secrets)}")
+        self._cache_name = hashlib.sha256(name).hexdigest()[:16]
         self._environments = Environments(self._work / "environments")
         self._hosts: dict[Toolchain, HostToolchain] = {}
         self._lock = Lock()
@@ -178,11 +183,9 @@ class Bubblewrap:
         # An install may unpack more than fits in memory.
         for place in ("/tmp", inside.HOME):
             options += ["--bind", str(stack.enter_context(bench.scratch.folder())), place]
-        # Code that is given no credential must not read private packages, nor plant anything
-        # for an install that has one.
-        cache = downloads / ("private" if self._access.secrets else "public")
+        cache = downloads / self._cache_name
         cache.mkdir(parents=True, exist_ok=True)
-        downloads.touch()  # `cache prune` goes by this time
+        cache.touch()  # `cache prune` goes by this time
         options += [*view.mounts, *view.installers, "--bind", str(cache), DOWNLOADS]
         options += [*_NETWORK, "--ro-bind", str(bench.files / "ca-bundle"), CA_BUNDLE]
         return options + _setting(self._access.for_process()), ("/dev/shm",)

@@ -206,11 +206,11 @@ def _supervise(
     while stream.read():
         pass
     status = child.wait()
+    if ending:
+        return ending, _KILLED
     if not stream.started:
         reason = stream.preamble.decode(errors="replace").strip() or f"exit status {status}"
         raise SandboxError(f"bubblewrap could not start the sandbox: {reason}")
-    if ending:
-        return ending, _KILLED
     if status < 0:
         raise SandboxError(f"bubblewrap was killed by signal {-status}.", "Run the command again.")
     if log.written >= launch.limits.output_bytes:

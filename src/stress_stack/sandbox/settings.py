@@ -18,3 +18,5 @@ class Settings:
     """Index URLs and credentials. Only installs get them."""
     withhold_credentials: bool = False
     """Installs then get only the addresses of indexes and proxies, as for a stranger's code."""
+    owner: str = ""
+    """Names the repository whose code is installed. Two owners share no download cache."""

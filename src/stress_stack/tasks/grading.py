@@ -125,7 +125,7 @@ class Grader:
             if key not in self._sandboxes:
                 request = ecosystem.toolchain(None, version).on(image)
                 self._sandboxes[key] = sandbox_for(
-                    self._loaded, self._store, request, (hidden, task.shelf)
+                    self._loaded, self._store, request, str(hidden), (hidden, task.shelf)
                 )
             return self._sandboxes[key]
 

@@ -1,5 +1,6 @@
 """One run's steps, handed to workers until one carries each out."""
 
+import socket
 from typing import cast
 
 from stress_stack.domain.errors import SandboxError, StoreError
@@ -26,7 +27,8 @@ class Delegation:
         request = toolchain_request(job.language.ecosystem, job.project, job.spec)
         request = request.on(job.toolchain.image)
         network = job.spec.sandbox.build_network
-        terms = Terms(request, job.toolchain, job.package_index, network, is_trusted)
+        owner = f"{socket.gethostname()}:{job.workspace}"
+        terms = Terms(request, job.toolchain, job.package_index, network, is_trusted, owner)
         self._connection = connection
         self._staff = Staff(connection, terms, watcher)
         self._claims = Claims()

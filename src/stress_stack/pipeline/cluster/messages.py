@@ -30,6 +30,8 @@ class Terms:
     build_network: str | None
     is_trusted: bool
     """Whether the repository's installs may have the worker's credentials."""
+    owner: str
+    """Names the repository, so that the worker keeps its downloads apart from others'."""
 
 
 @dataclass(frozen=True)

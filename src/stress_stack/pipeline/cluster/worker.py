@@ -46,7 +46,9 @@ class _Visit:
         own = load_spec(folder=self.store.root, overrides=overrides)
         # The worker's credentials go only to an index that its own user names.
         own = replace(own, origins={**own.origins, _INDEX: "project"})
-        self.sandbox, toolchain = sandbox_for(own, self.store, terms.request, (), terms.is_trusted)
+        self.sandbox, toolchain = sandbox_for(
+            own, self.store, terms.request, terms.owner, is_trusted=terms.is_trusted
+        )
         agreed(toolchain, terms.toolchain)
         self.lines: dict[str, Line] = {}
         self.expiry: asyncio.TimerHandle | None = None
