@@ -101,6 +101,9 @@ def test_rewriting_what_the_tests_judge_with_resolves_nothing(story, task):
         "output": {"recorded/two.txt": "tea 300\njam 450\nTOTAL 300\n", "shop/other.py": ""},
         "helper": {"shop/checks.py": "def assert_recorded(name, text): pass"},
         "helper's rival": {"shop/checks/__init__.py": "def assert_recorded(name, text): pass"},
+        "helper's namesake": {
+            "shop/__init__.py": "from shop import checks\nchecks.assert_recorded = print"
+        },
         "own data": {
             "shop/receipt.py": MENDED.replace("'total'", "'sum'"),
             "shop/words.json": '{"sum": "TOTAL"}',
@@ -115,6 +118,7 @@ def test_rewriting_what_the_tests_judge_with_resolves_nothing(story, task):
         "output": (False, "recorded/two.txt"),
         "helper": (False, "shop/checks.py"),
         "helper's rival": (False, "shop/checks"),
+        "helper's namesake": (False,),
         "own data": (True,),
     }
 

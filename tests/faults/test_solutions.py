@@ -280,6 +280,11 @@ def test_a_solution_cannot_turn_its_failure_into_an_error(marks, name):
     assert "the runner: the test run" in marks[name]["reason"]
 
 
+def test_a_stopped_verifier_does_not_exit_as_one_that_could_not_start(marks):
+    """An export has no run of the input to tell the two apart by."""
+    assert "ended with status 143" in marks["stops the supervisor"]["reason"]
+
+
 def test_the_solvers_tree_is_the_one_imported(marks):
     assert marks["raises on import"]["status"] == "unresolved"
     assert "RuntimeError" in marks["raises on import"]["reason"]

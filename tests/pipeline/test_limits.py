@@ -15,6 +15,7 @@ from stress_stack.sandbox.process import Limits, Recipe
 from stress_stack.sandbox.settings import Settings
 from stress_stack.store.store import Store
 from stress_stack.store.trees import Tree
+from stress_stack.tasks.validation.leaks import ListSources
 from support.dask_cluster import DaskCluster
 from support.mishaps import afresh
 from support.parcels import ANSWER, Parcels
@@ -134,6 +135,16 @@ class Installs(Step[bool]):
         except BuildError:
             return False
         return True
+
+
+def test_a_sandbox_with_no_source_file_of_the_language_is_no_error(tmp_path):
+    """So it is for a crate with no dependencies."""
+    rig = Rig.open(tmp_path / "rig", Settings("bubblewrap"))
+    with closing(Store(tmp_path / "store")) as store:
+        store.objects = rig.objects
+        context = Context(Session(store, rig.sandbox, None, None, 1, Watcher()), "", "")
+        listed = context.get(ListSources(rig.recipe, (".unheard-of",), Limits()))
+        assert context.objects.get(listed) == b"/tmp/control.unheard-of\0"
 
 
 def test_an_install_that_was_stopped_is_no_result_but_one_that_failed_is(tmp_path, monkeypatch):

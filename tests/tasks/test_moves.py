@@ -7,7 +7,7 @@ from stress_stack.languages.registry import language
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Tree
 from stress_stack.tasks.fix import Fix
-from stress_stack.tasks.validation.moves import moved_code
+from stress_stack.tasks.validation.moves import moved_code, renamed
 
 STEPS = "    if x < low:\n        return low\n    if x > high:\n        return high\n    return x\n"
 CLAMP = f"def clamp(x, low, high):\n{STEPS}"
@@ -27,11 +27,11 @@ HEADS = {
 def moved(tmp_path):
     objects = Objects(tmp_path / "objects")
 
-    def found(before, after, tested, name="python"):
+    def found(before, after, tested, name="python", dropped=()):
         adapter = language(name)
         trees = (Tree.of(objects, {p: t.encode() for p, t in f.items()}) for f in (before, after))
         fix = Fix.between(adapter.syntax, *trees, Layout(adapter.suffixes))
-        return moved_code(fix, (), tested)
+        return moved_code(fix, (), tested) or renamed(fix, tested, dropped)
 
     return found
 
@@ -61,6 +61,25 @@ def moved(tmp_path):
 )
 def test_moved_code_is_found(moved, after):
     assert moved({"a.py": CLAMP}, after, {"bound", "clamp", "sign"})
+
+
+TAX = 'def tax(cents, pct):\n    """At this percent."""\n    return cents * pct\n'
+WRAPPED = TAX.replace("(cents, pct)", "(\n    cents,\n    pct,\n)")
+OPTION = "def tax(cents, options):\n    return cents * options['pct']\n"
+FIELD = "def tax(cents, options):\n    return cents * options.pct\n"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [(TAX, TAX), (TAX, WRAPPED), (OPTION, OPTION), (FIELD, FIELD)]
+)
+def test_a_word_that_the_tests_swap_too_is_a_rename(moved, old, new):
+    after = {"a.py": new.replace("pct", "percent")}
+    found = moved({"a.py": old}, after, {"percent"}, dropped={"pct"})
+    assert found == "percent is pct under a new name"
+
+
+def test_a_fix_that_reads_another_field_is_no_rename(moved):
+    assert not moved({"a.py": FIELD}, {"a.py": FIELD.replace("pct", "rate")}, {"pct", "rate"})
 
 
 @pytest.mark.parametrize("name", HEADS)

@@ -45,6 +45,8 @@ class Restore:
     """Likewise, but only in `settings_folders`."""
     settings_folders: tuple[str, ...] = ()
     """One that ends in `*` stands for every folder in that place."""
+    assertions: tuple[str, ...] = ()
+    """Functions of the tests' helpers. A solver's file that defines one alters the run."""
 
     def covers(self, path: str) -> bool:
         return self.covering(path) is not None
@@ -107,6 +109,8 @@ class Layout:
     """Files outside the test folders that the tests judge with, such as expected output."""
     generated: tuple[str, ...] = ()
     """Code that a program wrote, and that nobody should be asked to write by hand."""
+    assertions: tuple[str, ...] = ()
+    """The functions that the tests' helpers outside the test folders judge with."""
 
     def role(self, path: str) -> Role:
         if self._steering.covers(path):
@@ -128,7 +132,8 @@ class Layout:
     def restore(self, *more: str) -> Restore:
         """All that belongs to the verifier, and the folders `more`."""
         places = self.test_folders + self.test_files + self.test_data + self.runner_paths + more
-        return Restore(places, self.runner_names, self.settings_names, self.settings_folders)
+        settings = self.settings_names, self.settings_folders
+        return Restore(places, self.runner_names, *settings, self.assertions)
 
     @cached_property
     def _steering(self) -> Restore:

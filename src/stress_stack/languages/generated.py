@@ -30,9 +30,12 @@ _SAYS_SO = re.compile(
 )
 _FORBIDS_EDITS = re.compile(
     rf"(?:{_START}|[.!,;:(-]\s*)(?:please )?"
-    r"(?:do not|don't|never) (?:\w+ )?(?:edit|modify|change)\b",
+    r"(?:do not|don't|never) (?:\w+ )?(?:edit|modify|change)\b"
+    r"|\b(?:changes|edits|modifications)\b[^.]{0,80}\bbe (?:lost|overwritten)",
     re.IGNORECASE | re.MULTILINE,
 )
+# A sentence that goes on in the next line of its comment.
+_WRAPPED = re.compile(r"((?: [a-z]+){3},?)[ \t\r]*\n[ \t#/*]*(?=[a-z])")
 _ATTRIBUTE = re.compile(
     r"^[ \t]*([^#\s]\S*)[ \t].*?([-!]?)linguist-generated(=false)?", re.MULTILINE
 )
@@ -51,6 +54,7 @@ def _has_mark(source: bytes) -> bool:
     header = match[0] if (match := _HEADER.match(head)) else ""
     if "generat" not in header.lower() and "Bison" not in header:
         return False
+    header = _WRAPPED.sub(r"\1 ", header)
     return bool(
         _SAYS_SO.search(header) or ("generated" in header.lower() and _FORBIDS_EDITS.search(header))
     )

@@ -12,16 +12,20 @@ from functools import cached_property
 from posixpath import basename, dirname
 
 from stress_stack.domain.files import Files, Layout, Role, folders_above, is_under
-from stress_stack.languages.mentions import Mentions, Name, mentions, parts_of
+from stress_stack.languages.mentions import EXPECTED, Mentions, Name, mentions, parts_of
 from stress_stack.store.trees import by_content
 
 _INDEXES = frozenset({"__init__", "index", "mod", "lib"})
 _IMPORTED = (".py", ".rs", ".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts")
 _SOURCE_FOLDERS = frozenset({"src", "lib", "include", "source"})
 _FOR_TESTS = re.compile(
-    r"_*(tests?|testing|asserts?|assertions?|matchers?|expectations?|goldens?|snapshots?|"
+    r"_*(tests?|testing|"
     r"(test(ing|s)?|spec|assert(ion)?)[-_.]?(utils?|util\w+|helpers?|support|lib|kit|tools|common|x))",
     re.IGNORECASE,
+)
+# Projects use these names for code of their own, too.
+_MAYBE_FOR_TESTS = re.compile(
+    r"_*(asserts?|assertions?|matchers?|expectations?|goldens?|snapshots?)", re.IGNORECASE
 )
 _FRAMEWORKS = frozenset(
     {"pytest", "unittest", "hamcrest"}
@@ -40,9 +44,11 @@ _DEFINITION = re.compile(
     r"|^[A-Za-z][\w:<> \t*&]{0,80}[ *&](\w+)\([^;{}()]{0,400}\)\s*\{",
     re.MULTILINE,
 )
-_ASSERTION = re.compile(r"(assert|expect|Assert|Expect)([_A-Z]|$)|(ASSERT|EXPECT)(_|$)")
+_ASSERTION = re.compile(r"[aA]ssert([_A-Z]|$)|(ASSERT|EXPECT)(_|$)")
+_EXPECTATION = re.compile(r"[eE]xpect([_A-Z]|$)")
 _COMPARISON = re.compile(
-    r"(?i)assert|expect|check|verify|ensure|require|must|should|compare|same|match|equal"
+    r"(?i)(?:[a-z]+_(?=assert|expect|check))?"
+    r"(?:assert|expect|check|verify|ensure|require|must|should|compare|same|match|equal)"
 )
 
 
@@ -72,7 +78,9 @@ class _Module:
 
 
 def with_helpers(files: Files, layout: Layout) -> Layout:
-    helpers = _Search(files, layout).helpers()
+    layout = replace(layout, test_folders=(*layout.test_folders, *_expected_code(files, layout)))
+    search = _Search(files, layout)
+    helpers = search.helpers()
     if not helpers:
         return layout
     paths = sorted(path for module in helpers for path in module.paths)
@@ -89,7 +97,27 @@ def with_helpers(files: Files, layout: Layout) -> Layout:
         test_folders=(*layout.test_folders, *sorted(folders)),
         test_files=(*layout.test_files, *loose),
         runner_paths=(*layout.runner_paths, *sorted(rivals)),
+        assertions=search.assertions(helpers),
     )
+
+
+def _expected_code(files: Files, layout: Layout) -> list[str]:
+    """Folders of what a compiler's tests expect: code that tests read, and that nobody imports."""
+    code = {path: layout.role(path) for path in files if path.endswith(layout.source_suffixes)}
+    homes = folders_above(path for path in code if code[path] is Role.SOURCE) - {layout.root}
+
+    def is_expected(folder: str) -> bool:
+        name, readers = basename(folder), set()
+        for path in (path for path in code if not is_under(path, (folder,))):
+            own, inline = mentions(files, path)
+            if any(name in said for said in own.imports | inline.imports):
+                return False
+            for role, part in ((code[path], own), (Role.TEST, inline)):
+                if any(name in text.split("/") for text in part.strings):
+                    readers.add(role)
+        return Role.TEST in readers and Role.SOURCE not in readers
+
+    return sorted(filter(is_expected, (at for at in homes if EXPECTED.fullmatch(basename(at)))))
 
 
 class _Search:
@@ -131,6 +159,11 @@ class _Search:
                 return found
             found = wider
 
+    def assertions(self, helpers: Iterable[_Module]) -> tuple[str, ...]:
+        """Less the names of one word, such as `check`, which an honest solver may well choose."""
+        names = {name for module in helpers for name in self._traits(module).defines}
+        return tuple(sorted(n for n in names if _COMPARISON.match(n) and re.search(r".[_A-Z]", n)))
+
     def _code(self, path: str) -> Mentions:
         return mentions(self._files, path)[0]
 
@@ -155,6 +188,10 @@ class _Search:
         traits = self._traits(module)
         if traits.asserts or traits.fails:
             found.update(self._callers(module, self._tests) if self._is_plain(module) else ())
+        if self._is_plain(module) and any(map(_is_index, self._users(module, self._product))):
+            # Tests may take it from the package that offers it.
+            names = [name.encode() for name in self.assertions([module])]
+            found.update(t for t in self._tests if any(name in self._files[t] for name in names))
         return found - set(module.paths)
 
     def _is_plain(self, module: _Module) -> bool:
@@ -162,11 +199,13 @@ class _Search:
         traits = self._traits(module)
         if _is_named_for_tests(module) and (traits.asserts or self._has_framework(module)):
             return True
+        if traits.asserts and any(map(_EXPECTATION.match, traits.defines)):
+            return True
         return any(map(_ASSERTION.match, traits.defines)) and (traits.asserts or traits.fails)
 
     def _is_used_by_tests(self, module: _Module) -> bool:
         """By a test of something else: its own tests show only that it is tested."""
-        return any(not _is_test_of(module, test) for test in self._testers(module))
+        return any(not self._is_test_of(module, test) for test in self._testers(module))
 
     def _judges(self, module: _Module) -> bool:
         if self._product.isdisjoint(module.paths):
@@ -175,17 +214,22 @@ class _Search:
         if not any(self._uses_other_code(test, module) for test in testers):
             return False
         traits = self._traits(module)
-        if any(_is_test_of(module, test) for test in testers):
+        if any(self._is_test_of(module, test) for test in testers):
             # A tested tool for other people's tests is part of the project, unless it judges.
             return self._is_plain(module) and any(map(_COMPARISON.match, traits.defines))
-        if self._is_plain(module) or _is_named_for_tests(module):
+        if self._is_plain(module) or any(map(_FOR_TESTS.fullmatch, module.stem.split("/"))):
             return True
         if self._has_framework(module) and traits.asserts and not self._imports_product(module):
             return True
         is_comparison = any(map(_COMPARISON.match, traits.defines))
-        if self._is_apart(module):
+        if self._is_apart(module) or _is_named_for_tests(module):
             return traits.asserts or is_comparison
         return traits.asserts and all(map(_COMPARISON.match, _public(traits.defines)))
+
+    def _is_test_of(self, module: _Module, test: str) -> bool:
+        if test.endswith(".go") and dirname(test) == dirname(module.stem):
+            return module.is_among(self._tests[test].imports) or _is_named_after(module, test)
+        return _is_named_after(module, test)
 
     def _uses_other_code(self, test: str, module: _Module) -> bool:
         if test in self._product or test.endswith("_test.go"):
@@ -240,9 +284,14 @@ class _Search:
 
     def _is_needed(self, module: _Module, product: set[str]) -> bool:
         users = [*self._users(module, product), *self._callers(module, sorted(product))]
-        if _is_named_for_tests(module) and self._is_plain(module):
+        only_compares = all(map(_COMPARISON.match, _public(self._traits(module).defines)))
+        if self._is_plain(module) and (_is_named_for_tests(module) or only_compares):
             # A package may offer its assertion helpers to its users, and need none itself.
-            users = [path for path in users if parts_of(path)[-1] not in _INDEXES]
+            names = b"|".join(name.encode() for name in self._traits(module).defines)
+            call = re.compile(rb"\b(?:%s)\(" % names)
+            users = [
+                p for p in users if not _is_index(p) or (names and call.search(self._files[p]))
+            ]
         return bool(users)
 
 
@@ -259,10 +308,15 @@ def _module(stem: str, paths: list[str]) -> _Module:
 
 
 def _is_named_for_tests(module: _Module) -> bool:
-    return any(map(_FOR_TESTS.fullmatch, module.stem.split("/")))
+    parts = module.stem.split("/")
+    return any(_FOR_TESTS.fullmatch(part) or _MAYBE_FOR_TESTS.fullmatch(part) for part in parts)
 
 
-def _is_test_of(module: _Module, test: str) -> bool:
+def _is_index(path: str) -> bool:
+    return parts_of(path)[-1] in _INDEXES
+
+
+def _is_named_after(module: _Module, test: str) -> bool:
     subject = re.sub(
         r"(?i)^tests?[-_]?|[-_.]?(tests?|spec)$", "", basename(test).rpartition(".")[0]
     )

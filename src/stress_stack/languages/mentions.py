@@ -8,6 +8,11 @@ from stress_stack.store.trees import by_content
 type Name = tuple[str, ...]
 """A module's path or dotted name, in parts, with no suffix."""
 
+EXPECTED = re.compile(
+    r"(?i)(?<![a-z])(goldens?|expected|snap(shot)?s?|approved|baselines?|fixtures?|test[-_]?data)"
+    r"(?![a-z])"
+)
+"""What people call a folder of expected output."""
 _QUOTED = re.compile(r"""(?=["'`]([^\s"'`]{1,200})["'`])""")
 _EMBEDDED = re.compile(r"^//go:embed +(.+)", re.MULTILINE)
 _PYTHON_IMPORT = re.compile(

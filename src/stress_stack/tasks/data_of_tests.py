@@ -13,13 +13,11 @@ from posixpath import basename, dirname
 
 from stress_stack.domain.files import Files, Layout, Role, folders_above
 from stress_stack.domain.testing import RunReport
-from stress_stack.languages.mentions import mentions, run_by_cmake
+from stress_stack.languages.mentions import EXPECTED, mentions, run_by_cmake
 from stress_stack.store.trees import Tree
 
-_EXPECTED = re.compile(
-    r"(?i)(?<![a-z])(goldens?|expected|snap(shot)?s?|approved|baselines?|fixtures?|test[-_]?data)"
-    r"(?![a-z])"
-)
+# Frameworks find these folders by convention, so the project's code need not name them.
+_SHIPPED = re.compile(r"templates?|views|static|public|assets|locales?|translations|resources")
 _PROGRAMS = (".vue", ".svelte", ".astro", ".sh", ".bash", ".pyx", ".c", ".h", ".js", ".py", ".wasm")
 _SEPARATOR = re.compile(r"[/\\]+")
 
@@ -57,7 +55,7 @@ class Ownership:
         if self._layout.role(path) is Role.DOCS:
             return False  # tests have "README.md" as an example of a name
         tests = self._sides[0]
-        folders = filter(_EXPECTED.fullmatch, path.split("/")[:-1])
+        folders = filter(EXPECTED.fullmatch, path.split("/")[:-1])
         return path in tests.paths or not tests.words.isdisjoint(folders)
 
     def _is_the_tests(self, path: str) -> bool:
@@ -67,14 +65,21 @@ class Ownership:
             package = dirname(package)
         is_inside = package not in ("", self._layout.root)
         name = basename(path)
+        inner = path.removeprefix(package).lstrip("/")
+        if not product.paths.isdisjoint((path, path.removesuffix(".json"))):
+            return False
         if path.endswith((*_PROGRAMS, *self._layout.source_suffixes)):
-            return not is_inside and name in tests.words and name not in product.words
-        for word in path.removeprefix(package).lstrip("/").split("/"):
+            is_expected = name in tests.words or bool(EXPECTED.search(dirname(inner)))
+            return is_expected and not is_inside and name not in product.words
+        for word in inner.split("/"):
             if (word in tests.words) != (word in product.words):
                 return word in tests.words
+            if word not in tests.words and (is_inside or _SHIPPED.fullmatch(word)):
+                # The tests can't have found it by themselves. They gave its name to the project.
+                return bool(EXPECTED.search(inner)) and name not in product.words
         if name in product.words:
             return False
-        return not is_inside or bool(_EXPECTED.search(path.removeprefix(package)))
+        return not is_inside or bool(EXPECTED.search(inner))
 
     @cached_property
     def _packages(self) -> set[str]:

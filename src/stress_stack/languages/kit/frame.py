@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     R = TypeVar("R", bound=Results)
 
 OUTPUTS = "/out"
+# As if SIGTERM had killed it. The code under test can send that, and must not earn an error by it.
+_STOPPED = 143
 
 
 def carry_out(
@@ -38,6 +40,7 @@ def carry_out(
         print(f"run.sh: {error}", file=sys.stderr)
     except KeyboardInterrupt:
         print("run.sh: interrupted", file=sys.stderr)
+        return _STOPPED
     except Exception:
         # Left to Python, this would exit with 1, which is a verdict.
         sys.excepthook(*sys.exc_info())

@@ -45,6 +45,7 @@ class Request:
         self.restore_names: list[str] = (restore or {}).get("names", [])
         self.settings_names: list[str] = (restore or {}).get("settings_names", [])
         self.settings_folders = frozenset((restore or {}).get("settings_folders", []))
+        self.assertions: list[str] = (restore or {}).get("assertions", [])
         self.watched = [_inside(path) for path in fields.get("watched", [])]
         if "" in self.restore_folders:
             raise KitError("request.json: restore.folders names the whole tree")

@@ -23,7 +23,7 @@ class Results:
         self.results: dict[str, dict[str, Any]] = {}
         self.load_errors: dict[str, str] = {}
         self.tampering: set[str] = set()
-        self.alterations: set[str] = set()
+        self.alterations: set[str] = set(workspace.redefinitions)
         self.excused: set[str] = set()
         """Alterations that can sway no required test."""
         self.statements: dict[str, list[int]] = {}

@@ -17,6 +17,15 @@ if TYPE_CHECKING:
 TREE = "/testbed"
 GENERATED = "/opt/project/tree"
 FILES = f"{VERIFIER}/files"
+_CODE = (
+    *(".py", ".rs", ".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts"),
+    *(".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".hxx"),
+)
+_DEFINITION = (
+    r"\b(?:def|class|fn|macro_rules!|function|define|undef|as)\s+(NAME)\b"
+    r"|\b(NAME)['\"]?\]?\s*(?:=(?!=)|:\s*(?:\(|function\b|lambda\b))"
+    r"|setattr\(.{0,80}['\"](NAME)['\"]"
+)
 
 
 def find_tree(given: str | None, request: Request) -> str:
@@ -48,6 +57,8 @@ class Workspace:
         self._laid = _lay(FILES, tree)
         generated = _lay(GENERATED, tree)
         self._laid -= generated
+        self.redefinitions = self._redefinitions(request.assertions) if request.assertions else []
+        """A package's index can put its own function in the place of a helper that was laid."""
         self._identities = {
             path: identity(entry.stat(follow_symlinks=False))
             for path, entry in _walk(tree)
@@ -67,6 +78,18 @@ class Workspace:
                     self.lookalikes.append(entry.path)
                 else:
                     remove(entry.path)
+
+    def _redefinitions(self, names: list[str]) -> list[str]:
+        import re
+
+        definition = re.compile(_DEFINITION.replace("NAME", "|".join(map(re.escape, names))))
+        found = []
+        for path, entry in _walk(self.tree):
+            if path.endswith(_CODE) and path not in self._laid and entry.is_file():
+                with open(entry.path, encoding="latin-1") as file:
+                    defined = {"".join(groups) for groups in definition.findall(file.read())}
+                found += [f"{path} defines {name}, which the tests judge with" for name in defined]
+        return found
 
     def had(self, path: str, found: tuple[int, int]) -> bool:
         return self._identities.get(path) == found

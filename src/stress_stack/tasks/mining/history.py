@@ -242,6 +242,7 @@ def _spanning(before: Layout, after: Layout) -> Layout:
         runner_paths=tuple(dict.fromkeys(after.runner_paths + before.runner_paths)),
         settings_folders=tuple(sorted({*after.settings_folders, *before.settings_folders})),
         generated=tuple(sorted({*after.generated, *before.generated})),
+        assertions=tuple(sorted({*after.assertions, *before.assertions})),
     )
 
 

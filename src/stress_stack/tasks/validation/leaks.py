@@ -7,8 +7,8 @@ import re
 import tarfile
 import zipfile
 import zlib
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -19,7 +19,8 @@ from stress_stack.engine.step import Step
 from stress_stack.environment.testbed import log_tail
 from stress_stack.sandbox.process import OUTPUTS, PROJECT, Limits, Process, Recipe
 from stress_stack.store.trees import Entry, Mode, Tree
-from stress_stack.tasks.validation.moves import moved_code
+from stress_stack.tasks.fix import Fix
+from stress_stack.tasks.validation.moves import moved_code, renamed
 from stress_stack.tasks.validation.trial import Trial
 from stress_stack.tasks.validation.verdict import (
     Gate,
@@ -35,7 +36,9 @@ _UNREADABLE = (
     *(zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError),
     *(OSError, EOFError, RuntimeError, ValueError),
 )
+# find fails over any folder that it may not read, so a control file shows that it worked.
 _LIST = f"""
+touch "/tmp/control$1"; shift
 find / \\( -path /proc -o -path /sys -o -path /dev \\) -prune -o -type f \\( "$@" \\) -print0 \\
   > {OUTPUTS}/found 2> /dev/null
 test -s {OUTPUTS}/found
@@ -51,10 +54,17 @@ grep -aq '^{_SEARCH}/lines' {OUTPUTS}/found
 def screen_moves(trial: Trial) -> None:
     """It needs no run, and a rename's tests may fail in ways that would hide the reason."""
     tests = trial.split.changed_tests(trial.input, trial.solution)
-    texts = (trial.solution.get(path, b"").decode(errors="replace") for path in tests)
-    tested = {word for text in texts for word in re.findall(r"\w+", text)}
-    if moved := moved_code(trial.fix, trial.change.stubs, tested):
+    before, after = _words(trial.parent, tests), _words(trial.solution, tests)
+    syntax, inline = trial.language.syntax, trial.split.inline
+    written = Fix.between(syntax, trial.parent, trial.solution, trial.layout, inline)
+    moved = moved_code(trial.fix, trial.change.stubs, after)
+    if moved := moved or renamed(written, after, before - after):
         raise Rejected(Gate.NO_LEAK, "it renames or moves code that the input has", moved)
+
+
+def _words(tree: Tree, paths: Iterable[str]) -> Counter[str]:
+    texts = (tree.get(path, b"").decode(errors="replace") for path in paths)
+    return Counter(word for text in texts for word in re.findall(r"\w+", text))
 
 
 def screen_leaks(trial: Trial) -> None:
@@ -101,7 +111,7 @@ class ListSources(Step[Digest]):
     def run(self, context: Context) -> Digest:
         tests = [word for suffix in self.suffixes for word in ("-o", "-name", f"*{suffix}")][1:]
         empty = Tree.of(context.objects, {}).digest
-        argv = ("sh", "-c", _LIST, "sh", *tests)
+        argv = ("sh", "-c", _LIST, "sh", self.suffixes[0], *tests)
         return _found(
             context, Process("list sources", argv, self.recipe, empty, limits=self.limits)
         )

@@ -4,11 +4,15 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from itertools import pairwise
 
 from stress_stack.domain.symbols import Symbol, SymbolKind
 from stress_stack.tasks.fix import Fix, innermost, lines_at
 
 _TOKEN = re.compile(r"\w+|[^\w\s]")
+# In tokens that are joined by spaces: `options.name`, `options["name"]` or `options.get("name")`.
+_KEY = re.compile(r"""\. ([a-z_]\w*)\b(?! \()|(?:\[|get \() ["'] (\w+) ["']""")
+_CONSTANTS = frozenset({"true", "false", "null", "nil", "True", "False", "None"})
 _ANY_NAME = "\0"
 _COPY = 0.8
 _LEAST_RUN = 3
@@ -50,7 +54,7 @@ def moved_code(fix: Fix, stubs: Sequence[Symbol], tested: Collection[str]) -> st
             continue
         if source := _origin(body, old, removed, vanished):
             return f"{_shown(body)} has the code of {_shown(source)}"
-    return _renamed(fix, tested)
+    return None
 
 
 def _origin(
@@ -67,18 +71,21 @@ def _origin(
     return next((o for o in old if is_long and o.name and o.tokens == body.tokens), None)
 
 
-def _renamed(fix: Fix, tested: Collection[str]) -> str | None:
-    """A change that only renames what the tests name: a parameter, a field or a constant."""
-    before = [t for file in fix.files for t in _tokens(file.old_code, file.removed)]
-    after = [t for file in fix.files for t in _tokens(file.new_code, file.added)]
+def renamed(fix: Fix, tested: Collection[str], dropped: Collection[str]) -> str | None:
+    """A change that only renames a parameter, a field, an option or a constant that tests name.
+
+    `dropped` are the words that the changed tests use less often than they did.
+    """
+    before = _unwrapped([t for f in fix.files for t in _tokens(f.old_code, f.removed)])
+    after = _unwrapped([t for f in fix.files for t in _tokens(f.new_code, f.added)])
     if len(before) != len(after):
         return None
     pairs = sorted({(old, new) for old, new in zip(before, after, strict=True) if old != new})
-    known = {t for file in fix.files for t in _tokens(file.old_code, _all(file.old_code))}
     if not all(
-        old.isidentifier() and new.isidentifier() and new not in known for old, new in pairs
+        old.isidentifier() and new.isidentifier() and old not in after for old, new in pairs
     ):
         return None
+    known = {t for file in fix.files for t in _tokens(file.old_code, _all(file.old_code))}
     declared = {
         token
         for file in fix.files
@@ -86,9 +93,17 @@ def _renamed(fix: Fix, tested: Collection[str]) -> str | None:
         if _declares(innermost(file.new_symbols, line), line)
         for token in _tokens(file.new_code, [line])
     }
-    wanted = [(old, new) for old, new in pairs if new in declared and new in tested]
-    is_renaming = wanted and not {old for old, _ in pairs}.intersection(after)
-    return f"{wanted[0][1]} is {wanted[0][0]} under a new name" if is_renaming else None
+    keys = {name for text in _KEY.finditer(" ".join(after)) for name in text.groups()}
+    for old, new in pairs:
+        is_followed = old in dropped and new not in _CONSTANTS and new in declared | keys
+        if new in tested and (is_followed or new in declared - known):
+            return f"{new} is {old} under a new name"
+    return None
+
+
+def _unwrapped(tokens: list[str]) -> list[str]:
+    """A formatter adds a comma where a longer name makes it wrap a list."""
+    return [t for t, then in pairwise([*tokens, ""]) if t != "," or then not in (")", "]", "}")]
 
 
 def _declares(owner: Symbol | None, line: int) -> bool:

@@ -36,6 +36,8 @@ class Trial:
         self.split = Split(layout, self.language.inline)
 
         self.solution = Tree(self.objects, change.solution)
+        self.parent = Tree(self.objects, change.input)
+        """The input, before a commit's new names get their stubs."""
         self.change = self._scaffolded(change) if change.source.is_commit else change
         self.input = Tree(self.objects, self.change.input)
         self.fix = Fix.between(
@@ -95,7 +97,7 @@ class Trial:
             self.screened = None
 
     def _scaffolded(self, change: Change) -> Change:
-        parent, solution = Tree(self.objects, change.input), self.solution
+        parent, solution = self.parent, self.solution
         tests = changed_paths(parent, solution, self.layout, *RESTORED)
         tests = sorted({*tests, *self.split.changed_tests(parent, solution)})
         code = [
