@@ -18,8 +18,6 @@ from stress_stack.tasks.solution import made_folders
 _PATCH = "/handover/solution.diff"
 _COLLECTOR = "/opt/collector"
 _SPARE_SECONDS = 300
-# Harbor's own agent needs it, and can't install it offline. Both images have it, to share layers.
-_TERMINAL = ("tmux",)
 
 _CONFIG = """\
 schema_version = "1.4"
@@ -104,11 +102,9 @@ def _task(objects: Objects, source: Source, online_setup: bool) -> Tree:
         {
             "instruction.md": source.instruction.encode(),
             "task.toml": _config(source, online_setup).encode(errors="replace"),
-            "environment": build_context(
-                source, _SOLVER_STEPS, {"collect.py": collector}, _TERMINAL
-            ),
+            "environment": build_context(source, _SOLVER_STEPS, {"collect.py": collector}),
             "tests": build_context(
-                source, _VERIFIER_STEPS, {"referee": referee(source), "test.sh": test}, _TERMINAL
+                source, _VERIFIER_STEPS, {"referee": referee(source), "test.sh": test}
             ),
             "solution/solve.sh": executable(objects, _SOLVE),
             "solution/solution.diff": diff(source.input, source.solution),

@@ -2,7 +2,6 @@
 
 import os
 import posixpath
-from collections.abc import Sequence
 
 from stress_stack.environment.image import (
     DOCKERFILE,
@@ -19,7 +18,7 @@ from stress_stack.tasks.solution import made_folders
 _SETUP = "setup"
 _TOOLS = f"{RECIPE_FOLDER}/tools.sh"
 # Part of the recipe, because only that is run with the build's certificates and proxies.
-_NEEDS = """\
+_NEEDS = b"""\
 #!/bin/sh
 set -eu
 for program in git python3; do
@@ -27,10 +26,10 @@ for program in git python3; do
     apt-get update -qq
     apt-get install -qq -y --no-install-recommends $program
 done
-for program in {wanted}; do
-    command -v $program >/dev/null && continue
-    apt-get update -qq && apt-get install -qq -y --no-install-recommends $program || true
-done
+# An agent that works through a terminal, as Harbor's own does, can't install this offline.
+if ! command -v tmux >/dev/null; then
+    apt-get update -qq && apt-get install -qq -y --no-install-recommends tmux || true
+fi
 exec sh -e "$(dirname "$0")/task-tools.sh"
 """
 _CHECKOUT = """
@@ -53,10 +52,8 @@ RUN set -e; umask 022; chmod -R a+rX {project}; \\
 """
 
 
-def build_context(
-    source: Source, steps: str, files: dict[str, Edit], wanted: Sequence[str] = ()
-) -> Tree:
-    """`steps` end the Dockerfile, and may copy `files`. It has those of `wanted` that apt finds."""
+def build_context(source: Source, steps: str, files: dict[str, Edit]) -> Tree:
+    """`steps` end the Dockerfile, and may copy `files`."""
     checkout = _CHECKOUT.format(
         project=PROJECT, tree=TREE, branch=BRANCH, user=USER, commit=commit_id(source.input)
     )
@@ -64,7 +61,7 @@ def build_context(
     setup = source.environment.edit(
         {
             DOCKERFILE: None,
-            _TOOLS: _NEEDS.format(wanted=" ".join(wanted)).encode(),
+            _TOOLS: _NEEDS,
             f"{RECIPE_FOLDER}/task-tools.sh": source.environment.get(_TOOLS, b""),
         }
     )
