@@ -94,7 +94,8 @@ def test_so_is_what_only_the_helper_imports_and_whatever_could_be_imported_in_it
 
 def test_a_tested_tool_for_other_peoples_tests_stays_source_unless_it_judges():
     own = {"tests/test_testing.py": "import shop.testing"}
-    for text, role in ((ASSERTS, Role.TEST), ("def invoke(a):\n    assert a\n", Role.SOURCE)):
+    tool = "def invoke(a):\n    assert a\ndef should_echo(a):\n    return a\n"
+    for text, role in ((ASSERTS, Role.TEST), (tool, Role.SOURCE)):
         layout = survey("python", own | {"shop/testing.py": text}, "import shop.testing")[1]
         assert layout.role("shop/testing.py") is role
 

@@ -216,7 +216,8 @@ class _Search:
         traits = self._traits(module)
         if any(self._is_test_of(module, test) for test in testers):
             # A tested tool for other people's tests is part of the project, unless it judges.
-            return self._is_plain(module) and any(map(_COMPARISON.match, traits.defines))
+            names = [_COMPARISON] if self._has_framework(module) else [_ASSERTION, _EXPECTATION]
+            return self._is_plain(module) and any(p.match(n) for p in names for n in traits.defines)
         if self._is_plain(module) or any(map(_FOR_TESTS.fullmatch, module.stem.split("/"))):
             return True
         if self._has_framework(module) and traits.asserts and not self._imports_product(module):
