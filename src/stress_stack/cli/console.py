@@ -1,6 +1,5 @@
 """What every command shares: its common options, and how it prints."""
 
-import errno
 import json
 import os
 import sys
@@ -62,7 +61,9 @@ def _print(text: str) -> None:
     try:
         print(text, flush=True)
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+        from stress_stack.store.disks import is_full_disk
+
+        if not is_full_disk(error):
             raise
         # Or else the error's own document, and the flush at exit, would fail in turn.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -185,10 +185,12 @@ class _Search:
 
     def _testers(self, module: _Module) -> set[str]:
         found = set(self._users(module, self._tests))
+        if not self._is_plain(module):
+            return found - set(module.paths)
         traits = self._traits(module)
         if traits.asserts or traits.fails:
-            found.update(self._callers(module, self._tests) if self._is_plain(module) else ())
-        if self._is_plain(module) and any(map(_is_index, self._users(module, self._product))):
+            found.update(self._callers(module, self._tests))
+        if any(map(_is_index, self._users(module, self._product))):
             # Tests may take it from the package that offers it.
             names = [name.encode() for name in self.assertions([module])]
             found.update(t for t in self._tests if any(name in self._files[t] for name in names))

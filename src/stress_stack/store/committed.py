@@ -3,7 +3,7 @@
 import os
 import unicodedata
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from stress_stack.domain.errors import InputError
 from stress_stack.store.git import git_line
@@ -41,9 +41,12 @@ def real(path: Path) -> Path:
 def is_inside(path: Path, checkout: Path) -> bool:
     """Git's own folder is no part of a checkout."""
     place = real(path)
-    if not place.is_relative_to(checkout):
-        return False
-    return ".git" not in map(_folded, place.relative_to(checkout).parts)
+    return place.is_relative_to(checkout) and not is_gits(place.relative_to(checkout))
+
+
+def is_gits(path: PurePath) -> bool:
+    """Whether a relative path leads into git's own folder, where case may be ignored."""
+    return ".git" in map(_folded, path.parts)
 
 
 def links_on_the_way(path: Path) -> Iterator[Path]:

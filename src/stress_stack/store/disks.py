@@ -10,7 +10,7 @@ from pathlib import Path
 
 from stress_stack.domain.errors import StoreError
 
-_LEAST_FREE = 16 * 2**20
+LEAST_FREE = 16 * 2**20
 
 
 def is_full_disk(error: OSError) -> bool:
@@ -62,4 +62,4 @@ def _is_full(folder: Path) -> bool:
     except OSError:
         return False
     is_writable = disk.f_blocks and not disk.f_flag & os.ST_RDONLY
-    return bool(is_writable) and disk.f_bavail * disk.f_frsize < _LEAST_FREE
+    return bool(is_writable) and disk.f_bavail * disk.f_frsize < LEAST_FREE

@@ -10,12 +10,12 @@ from typing import BinaryIO
 from stress_stack.domain.errors import InputError, StoreError
 from stress_stack.store.atomic import write_atomically
 from stress_stack.store.committed import committed_as
+from stress_stack.store.disks import LEAST_FREE
 from stress_stack.store.locks import hold
 from stress_stack.store.objects import Objects
 from stress_stack.store.results import Results
 
 WORKSPACE = ".stress_stack"
-_LEAST_FREE = 16 * 2**20
 
 
 class Store:
@@ -41,7 +41,7 @@ class Store:
         self._lease.close()
 
     def require_room(self) -> None:
-        if shutil.disk_usage(self.root).free < _LEAST_FREE:
+        if shutil.disk_usage(self.root).free < LEAST_FREE:
             raise StoreError(
                 f"The disk of {self.root} is full.",
                 "Free some space, as with `stress-stack cache prune`, and run it again; "

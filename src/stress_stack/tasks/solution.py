@@ -4,6 +4,7 @@ import json
 import os
 import posixpath
 import re
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -117,7 +118,7 @@ def swept(verifier: Tree, language_name: str) -> Restore:
     """All that a verifier's kit removes: what its request names, bytecode, and stray tests."""
     restore = typed(RunRequest, json.loads(verifier[REQUEST])).restore or Restore((), ())
     names = (*restore.names, "__pycache__", "*.pyc", "*.pyo", *language(language_name).test_names)
-    return Restore(restore.folders, names, restore.settings_names, restore.settings_folders)
+    return replace(restore, names=names)
 
 
 def made_folders(language_name: str) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from pathlib import Path, PurePath
+from pathlib import Path
 
 from stress_stack.agents.dispatch.checkout import Checkout
 from stress_stack.domain.errors import InputError
@@ -88,11 +88,6 @@ def common_folder(root: Path) -> Path:
     """git's own, which all of a repository's worktrees share."""
     found = git(root, "rev-parse", "--path-format=absolute", "--git-common-dir")
     return Path(os.fsdecode(found).rstrip("\n"))
-
-
-def is_gits(path: PurePath) -> bool:
-    """Whether a relative path leads into git's own folder, where case may be ignored."""
-    return any(part.casefold() == ".git" for part in path.parts)
 
 
 def main_checkout(root: Path) -> Path | None:

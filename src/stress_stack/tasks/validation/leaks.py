@@ -55,8 +55,10 @@ def screen_moves(trial: Trial) -> None:
     """It needs no run, and a rename's tests may fail in ways that would hide the reason."""
     tests = trial.split.changed_tests(trial.input, trial.solution)
     before, after = _words(trial.parent, tests), _words(trial.solution, tests)
-    syntax, inline = trial.language.syntax, trial.split.inline
-    written = Fix.between(syntax, trial.parent, trial.solution, trial.layout, inline)
+    written = trial.fix
+    if trial.parent.digest != trial.input.digest:  # A stub of a new name would hide a rename.
+        syntax, inline = trial.language.syntax, trial.split.inline
+        written = Fix.between(syntax, trial.parent, trial.solution, trial.layout, inline)
     moved = moved_code(trial.fix, trial.change.stubs, after)
     if moved := moved or renamed(written, after, before - after):
         raise Rejected(Gate.NO_LEAK, "it renames or moves code that the input has", moved)

@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from stress_stack.spec.nearest import checkout_root
-from stress_stack.store.git import git_line
+from stress_stack.store.committed import committed_as
 from stress_stack.workflow.trees import main_checkout
 
 _USUAL_NAMES = (".venv", "venv")
@@ -25,7 +25,7 @@ def find_virtualenv(folder: Path, root: Path) -> Path | None:
         others = [each for each in named if os.path.isfile(each / "pyvenv.cfg")]  # noqa: PTH113
         for found in (*(place / name for name in _USUAL_NAMES), *others):
             # One that came with a commit could put any program in a verify command's place.
-            if os.access(found / "bin/python", os.X_OK) and not _is_committed(found):
+            if os.access(found / "bin/python", os.X_OK) and not committed_as(found):
                 return found
     return None
 
@@ -58,11 +58,6 @@ def _activated(variables: Mapping[str, str]) -> Path | None:
     is_named = variables.get("CONDA_DEFAULT_ENV", "base") != "base"
     active = variables.get("VIRTUAL_ENV") or (is_named and variables.get("CONDA_PREFIX"))
     return Path(active) if active and Path(active).resolve() != Path(sys.prefix).resolve() else None
-
-
-def _is_committed(virtualenv: Path) -> bool:
-    name = f":(icase,literal){virtualenv.name}"
-    return bool(git_line(virtualenv.parent, "ls-files", "--", name))
 
 
 def _editable_folders(virtualenv: Path) -> Iterator[Path]:

@@ -1,14 +1,13 @@
 """An edit to one of the user's files, which can be shown before it is made."""
 
 import difflib
-import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from stress_stack.domain.errors import InputError
 from stress_stack.spec import files
 from stress_stack.spec.files import SpecText
-from stress_stack.workflow.trees import is_gits
+from stress_stack.store.committed import is_inside
 
 
 @dataclass(frozen=True)
@@ -47,8 +46,7 @@ class Change:
 def change_to(root: Path, file: str) -> Change:
     """As yet with nothing changed."""
     path = root / file
-    real = Path(os.path.realpath(path))
-    if not real.is_relative_to(root) or is_gits(real.relative_to(root)):
+    if not is_inside(path, root):
         raise InputError(f"{file} leads outside the checkout's files, so it is left as it is.")
     if path.exists() and path.stat().st_size > files.MAX_BYTES:
         raise InputError(f"{file} has more than {files.MAX_BYTES // 1024} KiB.", "Edit it by hand.")

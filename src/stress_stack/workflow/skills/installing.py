@@ -11,10 +11,10 @@ from stress_stack.domain.errors import InputError
 from stress_stack.spec.nearest import checkout_root
 from stress_stack.spec.problems import quote, suggest
 from stress_stack.store.atomic import write_atomically
+from stress_stack.store.committed import is_inside
 from stress_stack.workflow.skills import receipts
 from stress_stack.workflow.skills.catalogue import HOMES, manifests, shipped
 from stress_stack.workflow.skills.receipts import Receipt, digest
-from stress_stack.workflow.trees import is_gits
 
 _MANIFEST = "plugin manifest"
 
@@ -70,8 +70,7 @@ def sites(*, user: bool, to: Path | None, plugin: Path | None) -> list[Site]:
     # People link one of these to the other.
     folders = dict.fromkeys(Path(os.path.realpath(root / home)) for home in HOMES)
     for folder in folders:
-        is_inside = folder != root and folder.is_relative_to(root)
-        if not user and (not is_inside or is_gits(folder.relative_to(root))):
+        if not user and (folder == root or not is_inside(folder, root)):
             raise InputError(
                 f"A link in this checkout leads its skills to {folder}.",
                 "If they belong there, name it with --to.",

@@ -7,8 +7,8 @@ from pathlib import Path, PurePosixPath
 
 from stress_stack.domain.errors import StoreError
 from stress_stack.store.atomic import write_atomically
+from stress_stack.store.committed import is_gits
 from stress_stack.store.values import readable, typed
-from stress_stack.workflow.trees import is_gits
 
 NAME = ".stress-stack-skills.json"
 _FORMAT_VERSION = 1
