@@ -19,7 +19,7 @@ from stress_stack.domain.symbols import EdgeKind, SymbolKind
 from stress_stack.engine.context import recall
 from stress_stack.engine.node import Finished
 from stress_stack.environment.plan import DEPS
-from stress_stack.environment.testbed import log_tail
+from stress_stack.environment.test_runs import log_tail
 from stress_stack.knowledge.index.spans import owners
 from stress_stack.knowledge.plan import GRAPH
 from stress_stack.pipeline.applying import apply
@@ -67,20 +67,20 @@ def share(whole, other):
     return f"{part / len(whole):.1%} ({part:,} of {len(whole):,})" if whole else "nothing to count"
 
 
-def trace(compilation, bed):
-    objects, layout = compilation.job.objects, bed.layout
+def trace(compilation, environment):
+    objects, layout = compilation.job.objects, environment.layout
     script = Path(__file__).with_name("call_tracer.py")
-    arguments = (*bed.options, *(f"{TREE}/{path}" for path in layout.suite_paths))
+    arguments = (*environment.options, *(f"{TREE}/{path}" for path in layout.suite_paths))
     roots = ":".join(f"{TREE}/{root}".rstrip("/") for root in layout.import_roots)
     tracer = Tree.of(objects, {script.name: script.read_bytes()})
     process = Process(
         "trace the tests' calls",
         ("sh", "-c", START, "sh", layout.root, *arguments),
-        bed.recipe,
+        environment.recipe,
         compilation.job.tree.digest,
-        mounts=((PROJECT, bed.project_layer), (TRACER, tracer.digest)),
-        variables=(*bed.variables, ("PYTHONPATH", roots)),
-        limits=replace(bed.limits, seconds=4 * bed.limits.seconds),
+        mounts=((PROJECT, environment.project_layer), (TRACER, tracer.digest)),
+        variables=(*environment.variables, ("PYTHONPATH", roots)),
+        limits=replace(environment.limits, seconds=4 * environment.limits.seconds),
     )
     result = compilation.sandbox.run(process, Event())
     outputs = Tree(objects, result.outputs)
@@ -129,7 +129,7 @@ def measure(repository):
     for node in compilation.nodes:
         done[node.ref] = recall(compilation.target.store, node.step(done))
     graph = done[GRAPH].load(compilation.job.objects)
-    pairs = compare(graph, trace(compilation, done[DEPS].bed))
+    pairs = compare(graph, trace(compilation, done[DEPS].environment))
     for name, role in (("source", Role.SOURCE), ("tests", Role.TEST)):
         own = pairs.from_files({file.path for file in graph.files if file.role is role})
         yield (repository.name, compilation.job.base.commit[:7], name, *own.figures())

@@ -11,7 +11,7 @@ from pathlib import Path
 from stress_stack.engine.context import Context, Session
 from stress_stack.engine.events import Watcher
 from stress_stack.engine.node import Finished
-from stress_stack.environment.testbed import RunTests
+from stress_stack.environment.test_runs import RunTests
 from stress_stack.environment.variants import JudgeBatch
 from stress_stack.pipeline.compiler import compile_spec
 from stress_stack.pipeline.invocation import Invocation
@@ -36,13 +36,13 @@ def _one_by_one(context: Context, batch: JudgeBatch, judged: int) -> Iterator[Ru
     for variant in batch.variants[:judged]:
         base = Tree(context.objects, batch.tree)
         tree = base.edit(variant.files(base))
-        yield RunTests(batch.bed, tree.digest, batch.requests[-1])
+        yield RunTests(batch.environment, tree.digest, batch.requests[-1])
 
 
 def _whole(context: Context, run: RunTests) -> RunTests:
-    suite = run.bed.whole_suite(Tree(context.objects, run.tree))
+    suite = run.environment.whole_suite(Tree(context.objects, run.tree))
     request = replace(run.request, paths=suite.paths, tests=None, fail_fast=False)
-    return replace(run, request=request, warmth=None)
+    return replace(run, request=request, build_cache=None)
 
 
 def baseline(clone: Path, backend: str, sample: int) -> tuple[int, float]:

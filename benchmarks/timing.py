@@ -80,12 +80,18 @@ def unit(clone: Path, backend: str) -> float:
     """The median of plain pytest runs in the clone's environment, timed from inside the sandbox."""
     spec = Invocation(str(clone), settings={"sandbox.backend": backend}).load()
     compilation = compile_spec(spec, [DEPS.id])
-    bed = compilation.planner().decide(compilation.nodes[-1], Finished()).result.bed
-    paths = [f"/testbed/{path}" for path in bed.layout.suite_paths]
-    argv = ("python", "-c", _PLAIN_RUNS, bed.layout.root, *bed.options, *paths)
-    tree, mounts = compilation.job.tree, ((PROJECT, bed.project_layer),)
+    environment = compilation.planner().decide(compilation.nodes[-1], Finished()).result.environment
+    paths = [f"/testbed/{path}" for path in environment.layout.suite_paths]
+    argv = ("python", "-c", _PLAIN_RUNS, environment.layout.root, *environment.options, *paths)
+    tree, mounts = compilation.job.tree, ((PROJECT, environment.project_layer),)
     process = Process(
-        "plain runs", argv, bed.recipe, tree.digest, mounts, bed.variables, limits=bed.limits
+        "plain runs",
+        argv,
+        environment.recipe,
+        tree.digest,
+        mounts,
+        environment.variables,
+        limits=environment.limits,
     )
     return statistics.median(
         map(float, tree.objects.get(compilation.sandbox.run(process).log).split())

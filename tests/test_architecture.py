@@ -23,7 +23,7 @@ def test_packages_import_only_from_the_layers_below() -> None:
 
 @pytest.mark.parametrize(
     ("package", "imported"),
-    [("store", "sandbox"), ("engine", "spec"), ("tasks", "languages.python")],
+    [("store", "sandbox"), ("engine", "spec"), ("tasks", "backends.python")],
 )
 def test_a_forbidden_import_is_caught(tmp_path: Path, package: str, imported: str) -> None:
     source_root = shutil.copytree(ROOT / "src", tmp_path / "src")

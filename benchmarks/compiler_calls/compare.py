@@ -81,7 +81,7 @@ def main(language, repository, *arguments):
     files = {path: Path(path).read_bytes() for path in paths if Path(path).is_file()}
     with tempfile.TemporaryDirectory() as scratch:
         read, calls = globals()[language](arguments, Path(scratch))
-    module = import_module(f"stress_stack.languages.{language}.syntax")
+    module = import_module(f"stress_stack.backends.{language}.syntax")
     graph = getattr(module, f"{SYNTAXES[language]}Syntax")().graph(files, Layout(()))
     symbols = {
         (each.path, line): each

@@ -7,10 +7,10 @@ import subprocess
 
 import pytest
 
+from stress_stack.backends.build_tool import Fact, Project
+from stress_stack.backends.language import language
 from stress_stack.domain.errors import SetupError
 from stress_stack.environment.base_images import toolchain_request, validating_image
-from stress_stack.languages.protocol import Fact, Project
-from stress_stack.languages.registry import language
 from stress_stack.sandbox.choice import open_sandbox
 from stress_stack.sandbox.settings import Settings
 from stress_stack.spec.model import Spec
@@ -24,7 +24,7 @@ def found(tmp_path, name, facts=(), version=None, image=None):
     stages = {"deps": {"toolchain": version}, "container": {"base_image": image}}
     spec = Spec.model_validate({"version": 1, "stages": stages})
     project = Project(name, "", tuple(Fact(*fact, "a file") for fact in facts))
-    request = toolchain_request(language(name).ecosystem, project, spec)
+    request = toolchain_request(language(name).build_tool, project, spec)
     return open_sandbox(Settings("bubblewrap"), Objects(tmp_path), tmp_path, request)[1]
 
 
@@ -79,4 +79,4 @@ def test_a_named_image_is_kept_and_its_version_is_looked_for(tmp_path):
     ],
 )
 def test_an_earlier_releases_record_is_put_right(name, recorded, version, image):
-    assert validating_image(language(name).ecosystem, recorded, version) == image
+    assert validating_image(language(name).build_tool, recorded, version) == image

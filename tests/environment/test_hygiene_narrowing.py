@@ -1,5 +1,5 @@
+from stress_stack.backends.linting import Revision
 from stress_stack.environment.hygiene.narrowing import Narrowing
-from stress_stack.languages.linting import Revision
 
 BOTH, FIXED = Revision(b"both", True, True), Revision(b"fixed", True, False)
 REVISIONS = {f"{number:02}.py": (BOTH, FIXED) for number in range(64)}

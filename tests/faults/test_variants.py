@@ -11,7 +11,7 @@ from stress_stack.engine.events import Watcher
 from stress_stack.engine.node import Finished
 from stress_stack.environment.plan import DEPS
 from stress_stack.environment.splices import Variant
-from stress_stack.environment.testbed import RunTests
+from stress_stack.environment.test_runs import RunTests
 from stress_stack.environment.variants import UnreliableError, judge_variants
 from stress_stack.pipeline.applying import apply
 from stress_stack.pipeline.compiler import compile_spec
@@ -50,20 +50,27 @@ VARIANTS = {
 
 
 class Court:
-    def __init__(self, context, bed, tree):
-        self.context, self.bed, self.tree = context, bed, tree
+    def __init__(self, context, environment, tree):
+        self.context, self.environment, self.tree = context, environment, tree
 
-    def judge(self, sources, *requests, bed=None, allowed=99, vital=0):
+    def judge(self, sources, *requests, environment=None, allowed=99, vital=0):
         variants = [Variant.of(self.tree, {"calc.py": s.encode()}) for s in sources]
-        given = (bed or self.bed, self.tree.digest, requests, variants, allowed, vital)
+        given = (
+            environment or self.environment,
+            self.tree.digest,
+            requests,
+            variants,
+            allowed,
+            vital,
+        )
         return judge_variants(self.context, *given)
 
     def verdicts(self, *arguments, **options):
         return [run.accepted for run in self.judge(*arguments, **options)]
 
     def with_script(self, name, text):
-        kit = Tree(self.tree.objects, self.bed.kit).edit({name: text})
-        return replace(self.bed, kit=kit.digest)
+        kit = Tree(self.tree.objects, self.environment.runner).edit({name: text})
+        return replace(self.environment, runner=kit.digest)
 
 
 def asking(*tests):
@@ -82,17 +89,17 @@ def court(tmp_path_factory):
         for node in compiled.nodes:
             done[node.ref] = recall(compiled.target.store, node.step(done))
         session = Session(compiled.target.store, compiled.sandbox, None, executor, 1, Watcher())
-        yield Court(Context(session, "test", "test"), done[DEPS].bed, compiled.job.tree)
+        yield Court(Context(session, "test", "test"), done[DEPS].environment, compiled.job.tree)
 
 
 def test_the_warm_runner_reports_what_a_fresh_sandbox_does(court):
     objects, request = court.tree.objects, asking(DOUBLE)
     only_warm = court.with_script("run.sh", b"exit 2")
-    warm = court.judge(VARIANTS, request, bed=only_warm)
+    warm = court.judge(VARIANTS, request, environment=only_warm)
     assert [run.accepted for run in warm] == list(VARIANTS.values())
     for source, run in zip(VARIANTS, warm, strict=True):
         tree = court.tree.edit({"calc.py": source.encode()})
-        cold = court.context.get(RunTests(court.bed, tree.digest, request))
+        cold = court.context.get(RunTests(court.environment, tree.digest, request))
         assert cold.accepted == run.accepted
         assert cold.load(objects).results == run.load(objects).results
 
@@ -103,8 +110,8 @@ def test_the_warm_runner_reports_what_a_fresh_sandbox_does(court):
     ids=["does not start", "fails everything"],
 )
 def test_a_bad_server_gives_way_to_cold_runs(court, server):
-    bed = court.with_script("serve.sh", server)
-    assert court.verdicts([WRONG, RIGHT], asking(DOUBLE), bed=bed) == [False, True]
+    environment = court.with_script("serve.sh", server)
+    assert court.verdicts([WRONG, RIGHT], asking(DOUBLE), environment=environment) == [False, True]
 
 
 def test_a_shortcut_that_the_unchanged_tree_fails_kills_nothing(court):
@@ -118,10 +125,12 @@ def test_tests_that_nothing_passes_are_not_strong(court):
 
 
 def test_nor_when_a_variant_ends_the_batch_before_that_is_found_out(court):
-    bed = replace(court.bed, limits=replace(court.bed.limits, memory=256 * 2**20))
+    environment = replace(
+        court.environment, limits=replace(court.environment.limits, memory=256 * 2**20)
+    )
     greedy = "import time\nhoard = b'x' * 2**29\ntime.sleep(600)"
     with pytest.raises(UnreliableError):
-        court.judge([RIGHT, greedy], asking(NEVER), bed=bed)
+        court.judge([RIGHT, greedy], asking(NEVER), environment=environment)
 
 
 def test_a_variant_that_stops_the_kit_is_rejected_and_the_rest_are_judged(court):

@@ -6,14 +6,14 @@ from contextlib import closing
 
 import pytest
 
+from stress_stack.backends.choice import layout_or_bare
+from stress_stack.backends.language import language
 from stress_stack.domain.errors import InputError
 from stress_stack.knowledge.index import questions
 from stress_stack.knowledge.index.database import Index
 from stress_stack.knowledge.index.mentions import mentions
 from stress_stack.knowledge.index.names import find, find_one
 from stress_stack.knowledge.index.raw import select
-from stress_stack.languages.choice import layout_or_bare
-from stress_stack.languages.registry import language
 from stress_stack.pipeline.querying import knowledge_of
 from stress_stack.spec.loading import load_spec
 from stress_stack.store.objects import Objects

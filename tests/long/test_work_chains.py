@@ -13,13 +13,13 @@ from stress_stack.workflow.work.ledger import Ledger
 from stress_stack.workflow.work.starting import Request, begin
 from support.github import serving
 from support.product import write
-from support.workshop import LOCAL, SHORT, Workshop, edits, plans, says, trail
+from support.workshop import LOCAL, SHORT, LockContext, edits, plans, says, trail
 
 
 @pytest.fixture
 def shop(tmp_path, monkeypatch):
     with serving() as github:
-        yield Workshop(tmp_path, monkeypatch, github)
+        yield LockContext(tmp_path, monkeypatch, github)
 
 
 def test_a_yes_and_the_verdicts_hold_only_for_the_files_that_they_saw(shop):

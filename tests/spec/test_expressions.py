@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from stress_stack.domain.globs import matches
 from stress_stack.spec.expressions import (
     MAX_DEPTH,
     TASK_FIELDS,
@@ -12,7 +13,6 @@ from stress_stack.spec.expressions import (
     parse_predicate,
     parse_rule,
 )
-from stress_stack.spec.globs import matches
 
 ROW = {"source": "history", "path": "a/b.py", "lines": 5, "files": 1, "date": "2024-03-01"}
 COMPARATORS = {

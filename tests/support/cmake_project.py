@@ -2,10 +2,15 @@
 
 from dataclasses import replace
 
+from stress_stack.backends.build_tool import LockContext, LockRequest
+from stress_stack.backends.cpp import LANGUAGE as CPP
 from stress_stack.domain.files import Role
-from stress_stack.environment.testbed import Testbed, read_run, verifying, warmed
-from stress_stack.languages.cpp.adapter import CPP
-from stress_stack.languages.protocol import LockRequest, Workshop
+from stress_stack.environment.test_runs import (
+    TestEnvironment,
+    read_run,
+    verifying,
+    with_build_cache,
+)
 from stress_stack.sandbox.choice import open_sandbox
 from stress_stack.sandbox.process import Limits, Recipe
 from stress_stack.sandbox.settings import Settings
@@ -26,42 +31,44 @@ def encoded(files):
 class CMakeProject:
     def __init__(self, store, files):
         require("bwrap", *PROGRAMS)
-        ecosystem, limits = CPP.ecosystem, Limits()
+        build_tool, limits = CPP.build_tool, Limits()
         self.objects = objects = Objects(store / "objects")
         self.tree = Tree.of(objects, encoded(files))
-        self.layout = layout = ecosystem.layout(self.tree)
-        project = ecosystem.detect(self.tree, layout)
+        self.layout = layout = build_tool.layout(self.tree)
+        project = build_tool.detect(self.tree, layout)
         self.sandbox, toolchain = open_sandbox(
-            Settings("bubblewrap"), objects, store / "work", ecosystem.toolchain(project, None)
+            Settings("bubblewrap"), objects, store / "work", build_tool.toolchain(project, None)
         )
-        workshop = Workshop(objects, toolchain, limits, self.sandbox.run)
-        self.lock = ecosystem.lock(workshop, self.tree, layout, project, LockRequest(""))
+        workshop = LockContext(objects, toolchain, limits, self.sandbox.run)
+        self.lock = build_tool.lock(workshop, self.tree, layout, project, LockRequest(""))
         self.recipe = Tree(objects, self.lock.recipe)
-        self.bed = Testbed(
+        self.environment = TestEnvironment(
             "cpp",
             Recipe(toolchain, self.lock.recipe),
             self.lock.project_layer,
-            Tree.of(objects, ecosystem.kit()).digest,
+            Tree.of(objects, CPP.runner.files()).digest,
             layout,
             limits,
             tuple(project.values("test_option")),
         )
-        self.warmth = None
+        self.build_cache = None
         self.compiled = 0
         """How many entries the last run added to the cache."""
 
     def run(self, edits=None, files=None, **fields):
         """Warm from all the runs before it."""
-        bed, tree = self.bed, self.tree.edit(encoded(edits or {}))
-        request = replace(bed.whole_suite(tree), **fields)
-        verifier = bed.verifier(self.objects, request, files).digest
-        process = verifying(bed.recipe, bed.project_layer, verifier, tree.digest, bed.limits)
-        result = self.sandbox.run(warmed(process, self.warmth))
+        environment, tree = self.environment, self.tree.edit(encoded(edits or {}))
+        request = replace(environment.whole_suite(tree), **fields)
+        verifier = environment.verifier(self.objects, request, files).digest
+        process = verifying(
+            environment.recipe, environment.project_layer, verifier, tree.digest, environment.limits
+        )
+        result = self.sandbox.run(with_build_cache(process, self.build_cache))
         self.compiled = len(Tree(self.objects, result.outputs).folder("cache").entries)
         self.log = self.objects.get(result.log).decode(errors="replace")
         print(self.log)
-        run = read_run(self.objects, result, self.warmth)
-        self.warmth, self.accepted = run.warmth or self.warmth, run.accepted
+        run = read_run(self.objects, result, self.build_cache)
+        self.build_cache, self.accepted = run.build_cache or self.build_cache, run.accepted
         return run.load(self.objects)
 
     def grade(self, edits, required, **fields):

@@ -14,7 +14,7 @@ from stress_stack.domain.testing import Outcome
 from stress_stack.engine.node import Finished
 from stress_stack.environment.container import ELSEWHERE
 from stress_stack.environment.plan import DEPS
-from stress_stack.environment.testbed import read_run, verifying, warmed
+from stress_stack.environment.test_runs import read_run, verifying, with_build_cache
 from stress_stack.pipeline.compiler import compile_spec
 from stress_stack.pipeline.invocation import Invocation
 from stress_stack.store.patches import diff
@@ -73,21 +73,25 @@ class Rig:
         self.story, self.tasks = story, tasks
         spec = Invocation(None, story.folder / "stress.yaml").load()
         self.compilation = compilation = compile_spec(spec, [DEPS.id])
-        self.bed = compilation.planner().decide(compilation.nodes[-1], Finished()).result.bed
+        self.environment = (
+            compilation.planner().decide(compilation.nodes[-1], Finished()).result.environment
+        )
         self.tree = compilation.job.tree
         self.objects = self.tree.objects
         self.path = sample.symbol.partition("::")[0]
-        self.warmth = None
+        self.build_cache = None
 
     def run(self, files=None, **fields):
         """Warm from all the runs before it."""
-        bed, tree = self.bed, self.tree.edit(encoded(files or {}))
-        request = replace(bed.whole_suite(tree), **fields)
-        verifier = bed.verifier(self.objects, request, None).digest
-        process = verifying(bed.recipe, bed.project_layer, verifier, tree.digest, bed.limits)
-        result = self.compilation.sandbox.run(warmed(process, self.warmth))
-        run = read_run(self.objects, result, self.warmth)
-        self.warmth = run.warmth or self.warmth
+        environment, tree = self.environment, self.tree.edit(encoded(files or {}))
+        request = replace(environment.whole_suite(tree), **fields)
+        verifier = environment.verifier(self.objects, request, None).digest
+        process = verifying(
+            environment.recipe, environment.project_layer, verifier, tree.digest, environment.limits
+        )
+        result = self.compilation.sandbox.run(with_build_cache(process, self.build_cache))
+        run = read_run(self.objects, result, self.build_cache)
+        self.build_cache = run.build_cache or self.build_cache
         print(self.objects.get(run.log).decode(errors="replace"))
         return run.load(self.objects)
 
@@ -173,7 +177,7 @@ class Conformance:
         assert rig.run({rig.path: flipped}, tests=tuple(targets)).having(Outcome.FAILED)
 
     def test_no_test_hides_another(self, rig):
-        report = rig.run(self.sample.troubles, patience=1)
+        report = rig.run(self.sample.troubles, test_timeout=1)
         wanted = {**dict.fromkeys(self.sample.targets, "passed"), **self.sample.outcomes}
         assert {test: report.outcome(test).value for test in wanted} == wanted
         assert {"passed", "failed", "timed_out"} <= set(self.sample.outcomes.values())

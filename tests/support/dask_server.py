@@ -15,7 +15,7 @@ async def serve(name, where):
     dask.config.set({"distributed.worker.profile.enabled": False})
     dask.config.set({"distributed.admin.tick.interval": "1s"})
     if name == "alien":
-        from stress_stack.languages.python.ecosystem import host
+        from stress_stack.backends.python import host
 
         host._QUESTION = host._QUESTION.replace('"build": sys.version', '"build": "another"')
     if name == "scheduler":

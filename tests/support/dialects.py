@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from stress_stack.languages.cpp.syntax.facade import CppSyntax
-from stress_stack.languages.go.syntax.facade import GoSyntax
-from stress_stack.languages.javascript.syntax.facade import JavaScriptSyntax
-from stress_stack.languages.protocol import Syntax
-from stress_stack.languages.rust.syntax.facade import RustSyntax
+from stress_stack.backends.cpp.syntax.facade import CppSyntax
+from stress_stack.backends.go.syntax.facade import GoSyntax
+from stress_stack.backends.javascript.syntax.facade import JavaScriptSyntax
+from stress_stack.backends.rust.syntax.facade import RustSyntax
+from stress_stack.syntax.protocol import Syntax
 from support.sandboxes import require
 
 

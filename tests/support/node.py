@@ -4,8 +4,8 @@ import json
 import subprocess
 from textwrap import dedent
 
+from stress_stack.backends.javascript import LANGUAGE as JAVASCRIPT
 from stress_stack.domain.testing import RunReport
-from stress_stack.languages.javascript.adapter import JAVASCRIPT
 from stress_stack.store.values import typed
 from support.sandboxes import require
 
@@ -39,7 +39,7 @@ class Bench:
         if packages:
             quiet = ["--no-audit", "--no-fund", "--ignore-scripts", "--prefer-offline"]
             subprocess.run(["npm", "install", *quiet], cwd=root, check=True, capture_output=True)
-        write(root / "verifier", JAVASCRIPT.ecosystem.kit())
+        write(root / "verifier", JAVASCRIPT.runner.files())
 
     def tests(self, body, **modules):
         """A test file. All imports share its first line, so `body` starts on line 2."""

@@ -44,7 +44,7 @@ def edits(command):
     return f"{command}\necho Done.\n"
 
 
-class Workshop:
+class LockContext:
     def __init__(self, folder, patch, github):
         self.github, self.scripts, self.remote = github, folder / "scripts", folder / "remote.git"
         self.root = folder / "checkout"

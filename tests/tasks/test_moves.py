@@ -2,8 +2,8 @@
 
 import pytest
 
+from stress_stack.backends.language import language
 from stress_stack.domain.files import Layout
-from stress_stack.languages.registry import language
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Tree
 from stress_stack.tasks.fix import Fix

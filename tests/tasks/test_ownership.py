@@ -2,9 +2,9 @@
 
 import pytest
 
+from stress_stack.backends.language import language
 from stress_stack.domain.files import Role
 from stress_stack.environment.job import LayoutChoices
-from stress_stack.languages.registry import language
 from stress_stack.tasks.data_of_tests import Ownership
 
 PROJECTS = {
@@ -44,7 +44,7 @@ TEST = {name: list(files)[-1] for name, files in PROJECTS.items()}
 def survey(name, files, in_test=""):
     merged = PROJECTS[name] | {TEST[name]: PROJECTS[name][TEST[name]] + in_test} | files
     tree = {path: text.encode() for path, text in merged.items()}
-    return tree, LayoutChoices().layout(language(name).ecosystem, tree)
+    return tree, LayoutChoices().layout(language(name).build_tool, tree)
 
 
 ASSERTS = "def assert_same(a, b):\n    assert a == b\n"

@@ -33,13 +33,13 @@ from support.example import build_example
 from support.gated import run as command
 from support.github import serving
 from support.product import Repo, write
-from support.workshop import LOCAL, SHORT, Workshop, edits, plans, requirements, says, trail
+from support.workshop import LOCAL, SHORT, LockContext, edits, plans, requirements, says, trail
 
 
 @pytest.fixture
 def shop(tmp_path, monkeypatch):
     with serving() as github:
-        yield Workshop(tmp_path, monkeypatch, github)
+        yield LockContext(tmp_path, monkeypatch, github)
 
 
 def killed(condition, *arguments):

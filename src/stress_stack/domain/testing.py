@@ -11,6 +11,11 @@ from functools import cached_property
 from stress_stack.domain.files import Restore
 
 
+def stored_as(name: str) -> dict[str, str]:
+    """The metadata of a field whose name in JSON is another, which released files still use."""
+    return {"alias": name}
+
+
 @dataclass(frozen=True)
 class Conditions:
     """What no test should depend on. The defaults are those of grading."""
@@ -53,7 +58,7 @@ class RunRequest:
     """The required tests that a forger would aim at; the costlier checks follow these."""
     fail_fast: bool = False
     """Stop at the first required test that does not pass."""
-    patience: int | None = None
+    test_timeout: int | None = field(default=None, metadata=stored_as("patience"))
     """CPU seconds that one test or one import may take; five times that by the clock."""
     cover: tuple[str, ...] = ()
     """Source files whose lines are recorded for each test."""
@@ -126,7 +131,7 @@ class RunReport:
     """Why these results can't be believed; empty when they can."""
     coverage: tuple[FileCoverage, ...] = ()
     longest_wait: float = 0.0
-    """The most that a test or an import took to end, in the units of `patience`."""
+    """The most that a test or an import took to end, in the units of `test_timeout`."""
     notes: tuple[str, ...] = ()
     """What the kit could do only in part, such as coverage by file and not by test."""
     format_version: int = 1

@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from stress_stack.backends.build_tool import BuildTool, Project
 from stress_stack.domain.errors import SetupError, SpecError
-from stress_stack.languages.protocol import Ecosystem, Project
 from stress_stack.sandbox.protocol import HostToolchain, ToolchainRequest
 from stress_stack.spec.model import Spec
 
@@ -15,39 +15,39 @@ _VERSIONED = re.compile(r"(?:[^@]*/)?(?P<name>[^/:@]+):(?P<series>[13]\.\d+|\d+)
 
 
 def toolchain_request(
-    ecosystem: Ecosystem, project: Project | None, spec: Spec
+    build_tool: BuildTool, project: Project | None, spec: Spec
 ) -> ToolchainRequest:
     """Without Docker, the base image `node:20` asks for this machine's Node 20."""
     version, image = spec.stages.deps.toolchain, spec.stages.container.base_image
-    request = ecosystem.toolchain(project, version)
+    request = build_tool.toolchain(project, version)
     if image is None:
         return request
-    if series := _series(ecosystem, image):
+    if series := _series(build_tool, image):
         if version is None:
-            request = ecosystem.toolchain(project, series)
-        elif _series(ecosystem, request.image) != series:
+            request = build_tool.toolchain(project, series)
+        elif _series(build_tool, request.image) != series:
             request = replace(request, find_on_host=partial(_refuse, version, image))
     return request.on(image)
 
 
-def validating_image(ecosystem: Ecosystem, recorded: str, version: str) -> str:
+def validating_image(build_tool: BuildTool, recorded: str, version: str) -> str:
     """The image for a task that was validated with `version`, whichever one its record names.
 
     Earlier releases recorded the image that Docker would have used, also on bubblewrap.
     """
     with suppress(SpecError):
-        actual = ecosystem.toolchain(None, ".".join(version.split(".")[:2])).image
+        actual = build_tool.toolchain(None, ".".join(version.split(".")[:2])).image
         is_official = recorded.partition(":")[0] == actual.partition(":")[0]
-        if is_official and _series(ecosystem, recorded) not in (None, _series(ecosystem, actual)):
+        if is_official and _series(build_tool, recorded) not in (None, _series(build_tool, actual)):
             return actual
     return recorded
 
 
-def _series(ecosystem: Ecosystem, image: str) -> str | None:
+def _series(build_tool: BuildTool, image: str) -> str | None:
     """If `image` is the language's official one or a mirror's copy, the series in its tag."""
     if found := _VERSIONED.fullmatch(image):
         with suppress(SpecError):
-            if ecosystem.toolchain(None, found["series"]).image.startswith(f"{found['name']}:"):
+            if build_tool.toolchain(None, found["series"]).image.startswith(f"{found['name']}:"):
                 return found["series"]
     return None
 

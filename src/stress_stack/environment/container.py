@@ -8,7 +8,7 @@ from stress_stack.domain.testing import Conditions, Outcome, RunReport, RunReque
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import Step
 from stress_stack.environment.image import DOCKERFILE, WritesDockerfile, containerised
-from stress_stack.environment.testbed import RunTests, Testbed, TestRun, log_tail
+from stress_stack.environment.test_runs import RunTests, TestEnvironment, TestRun, log_tail
 from stress_stack.sandbox.process import Ending
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Tree
@@ -47,8 +47,8 @@ class Baseline:
     runs: tuple[TestRun, ...]
 
     @property
-    def warmth(self) -> Digest | None:
-        return self.runs[0].warmth
+    def build_cache(self) -> Digest | None:
+        return self.runs[0].build_cache
 
     def passing_tests(self, objects: Objects) -> tuple[str, ...]:
         return get_value(objects, self.passing, tuple[str, ...])
@@ -75,7 +75,7 @@ class Containerise(Step[Image], WritesDockerfile):
     portable = True
     version = 2
 
-    bed: Testbed
+    environment: TestEnvironment
     tree: Digest
     passing: Digest
     build: bool = True
@@ -83,15 +83,21 @@ class Containerise(Step[Image], WritesDockerfile):
     def run(self, context: Context) -> Image:
         objects, tree = context.objects, Tree(context.objects, self.tree)
         required = get_value(objects, self.passing, tuple[str, ...])
-        request = replace(self.bed.whole_suite(tree), required=required)
-        if self.bed.patience:  # a test hangs, and the image may be run on a slower machine
-            request = replace(request, tests=required, patience=self.bed.most_patience)
-        unverified = Image(containerised(tree, self.bed, request, verified=False).digest, False)
+        request = replace(self.environment.whole_suite(tree), required=required)
+        if (
+            self.environment.test_timeout
+        ):  # a test hangs, and the image may be run on a slower machine
+            request = replace(
+                request, tests=required, test_timeout=self.environment.max_test_timeout
+            )
+        unverified = Image(
+            containerised(tree, self.environment, request, verified=False).digest, False
+        )
         if not self.build:
             return unverified
-        claimed = containerised(tree, self.bed, request, verified=True)
+        claimed = containerised(tree, self.environment, request, verified=True)
         result = context.sandbox.run_image(
-            claimed.digest, DOCKERFILE, self.bed.limits, _IMAGE_RUNS, context.cancel
+            claimed.digest, DOCKERFILE, self.environment.limits, _IMAGE_RUNS, context.cancel
         )
         if result is None:
             return unverified
@@ -110,20 +116,22 @@ class Containerise(Step[Image], WritesDockerfile):
 class CheckContainer(Step[Container], WritesDockerfile):
     kind = "container"
 
-    bed: Testbed
+    environment: TestEnvironment
     tree: Digest
     build_image: bool
 
     def run(self, context: Context) -> Container:
         objects = context.objects
-        request = self.bed.whole_suite(Tree(objects, self.tree))
+        request = self.environment.whole_suite(Tree(objects, self.tree))
         context.say("running the suite twice, and once at another time and place")
-        plain = RunTests(self.bed, self.tree, request)
+        plain = RunTests(self.environment, self.tree, request)
         runs = [context.get(plain)]
         if not runs[0].load(objects).having(Outcome.PASSED):
             context.forget(plain)  # The cure may be a program on this machine, which is in no key.
             raise _nothing_passes(runs[0].load(objects))
-        again = RunTests(self.bed, self.tree, repeated(request, 1), None, 1, runs[0].warmth)
+        again = RunTests(
+            self.environment, self.tree, repeated(request, 1), None, 1, runs[0].build_cache
+        )
         elsewhere = replace(again, request=replace(request, conditions=ELSEWHERE), attempt=0)
         runs += context.get_all([again, elsewhere])
         reports = [run.load(objects) for run in runs]
@@ -145,7 +153,7 @@ class CheckContainer(Step[Container], WritesDockerfile):
             tuple(runs),
         )
         context.say("building the image")
-        image = Containerise(self.bed, self.tree, baseline.passing, self.build_image)
+        image = Containerise(self.environment, self.tree, baseline.passing, self.build_image)
         return Container(baseline, context.get(image))
 
 

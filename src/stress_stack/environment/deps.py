@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, field, replace
 
+from stress_stack.backends.build_tool import Lock, LockContext, LockRequest, Project
+from stress_stack.backends.language import language
 from stress_stack.domain.files import Digest, Layout
 from stress_stack.domain.testing import Service
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import NOT_KEYED, Step, named
 from stress_stack.environment.overdue import overdue
-from stress_stack.environment.testbed import RunTests, Testbed, patience_after
-from stress_stack.languages.protocol import Lock, LockRequest, Project, Workshop
-from stress_stack.languages.registry import language
+from stress_stack.environment.test_runs import RunTests, TestEnvironment, timeout_after
 from stress_stack.sandbox.process import Limits, Recipe, Toolchain
 from stress_stack.store.trees import Tree
 
@@ -18,7 +18,7 @@ _MOST_RETRIES = 3
 
 @dataclass(frozen=True)
 class Environment:
-    bed: Testbed
+    environment: TestEnvironment
     toolchain_version: str
     packages: int
     notes: tuple[str, ...]
@@ -46,19 +46,19 @@ class LockOnce(Step[Lock]):
     edition: str
 
     def run(self, context: Context) -> Lock:
-        workshop = Workshop(context.objects, self.toolchain, self.limits, context.run)
+        workshop = LockContext(context.objects, self.toolchain, self.limits, context.run)
         tree = Tree(context.objects, self.tree)
-        ecosystem = language(self.project.language).ecosystem
-        return ecosystem.lock(workshop, tree, self.layout, self.project, self.request)
+        build_tool = language(self.project.language).build_tool
+        return build_tool.lock(workshop, tree, self.layout, self.project, self.request)
 
 
 @dataclass(frozen=True)
-class KeepPatience(Step[int]):
+class KeepTestTimeout(Step[int]):
     """The first measurement stands. Each run would measure another, and so change every key."""
 
-    kind = "patience"
+    kind = "test-timeout"
 
-    bed: Testbed
+    environment: TestEnvironment
     tree: Digest
     measured: int = field(metadata=NOT_KEYED)
 
@@ -75,14 +75,14 @@ class ResolveDependencies(Step[Environment]):
     layout: Layout
     project: Project
     toolchain: Toolchain
-    kit: Digest
+    runner: Digest
     request: LockRequest = field(metadata=named("stages.deps"))
     settings: RunSettings = field(metadata=named("stages.container"))
     limits: Limits = field(metadata=named("sandbox"))
     edition: str = field(metadata=named("stress-stack's recipe"))
 
     def run(self, context: Context) -> Environment:
-        ecosystem = language(self.project.language).ecosystem
+        build_tool = language(self.project.language).build_tool
         tree = Tree(context.objects, self.tree)
         added: tuple[str, ...] = ()
         for retries_left in reversed(range(_MOST_RETRIES + 1)):
@@ -90,13 +90,15 @@ class ResolveDependencies(Step[Environment]):
             request = replace(self.request, extra=self.request.extra + added)
             subject = (self.tree, self.layout, self.project, self.toolchain)
             lock = context.get(LockOnce(*subject, request, self.limits, self.edition))
-            bed = self._testbed(lock)
+            environment = self._environment(lock)
             context.say(f"installing {lock.packages} packages")
-            context.build(bed.recipe)
+            context.build(environment.recipe)
             context.say("running the suite, to see whether it lacks a package")
-            report = context.get(RunTests(bed, self.tree, bed.whole_suite(tree))).load(tree.objects)
+            report = context.get(
+                RunTests(environment, self.tree, environment.whole_suite(tree))
+            ).load(tree.objects)
             missing = [
-                name for name in ecosystem.missing(self.project, report) if name not in added
+                name for name in build_tool.missing(self.project, report) if name not in added
             ]
             if not missing or not retries_left:
                 break
@@ -104,20 +106,22 @@ class ResolveDependencies(Step[Environment]):
         if hanging := overdue(report) - {""}:
             # This step is not stored, so every run tries them again. While they still hang, it
             # gives the same environment, and the later stages are cached.
-            bed = replace(bed, hanging=tuple(sorted(hanging)))
-            patience = context.get(KeepPatience(bed, self.tree, patience_after(report)))
-            bed = replace(bed, patience=patience)
+            environment = replace(environment, hanging=tuple(sorted(hanging)))
+            test_timeout = context.get(
+                KeepTestTimeout(environment, self.tree, timeout_after(report))
+            )
+            environment = replace(environment, test_timeout=test_timeout)
         notes = (f"The tests also needed {', '.join(added)}.",) if added else ()
-        return Environment(bed, lock.toolchain_version, lock.packages, lock.notes + notes)
+        return Environment(environment, lock.toolchain_version, lock.packages, lock.notes + notes)
 
-    def _testbed(self, lock: Lock) -> Testbed:
+    def _environment(self, lock: Lock) -> TestEnvironment:
         detected = (entry.partition("=") for entry in self.project.values("test_variable"))
         variables = {name: value for name, _, value in detected} | dict(self.settings.variables)
-        return Testbed(
+        return TestEnvironment(
             self.project.language,
             Recipe(self.toolchain, lock.recipe),
             lock.project_layer,
-            self.kit,
+            self.runner,
             self.layout,
             self.limits,
             (*self.project.values("test_option"), *self.settings.test_options),

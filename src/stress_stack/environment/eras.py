@@ -3,14 +3,14 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from stress_stack.backends.build_tool import LockRequest
+from stress_stack.backends.language import language
 from stress_stack.domain.errors import BuildError, DownloadError, InputError, SetupError
 from stress_stack.domain.files import Digest
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import Step
 from stress_stack.environment.deps import Environment, ResolveDependencies, RunSettings
 from stress_stack.environment.job import LayoutChoices
-from stress_stack.languages.protocol import LockRequest
-from stress_stack.languages.registry import language
 from stress_stack.sandbox.process import Limits, Toolchain
 from stress_stack.store.trees import Tree
 
@@ -42,24 +42,24 @@ class EraSettings:
     toolchain: Toolchain
     is_toolchain_fixed: bool
     """The spec names it, so no older one is looked for."""
-    kit: Digest
+    runner: Digest
     request: LockRequest
     settings: RunSettings
     limits: Limits
     edition: str
 
     def environment(self, context: Context, era: Era) -> EraEnvironment:
-        ecosystem = language(self.language).ecosystem
+        build_tool = language(self.language).build_tool
         tree = Tree(context.objects, era.tree)
         try:
-            layout = self.choices.layout(ecosystem, tree)
-            project = ecosystem.detect(tree, layout)
+            layout = self.choices.layout(build_tool, tree)
+            project = build_tool.detect(tree, layout)
         except InputError as error:  # it may have had another build system then
             return _without(error)
         toolchain = self.toolchain
-        for version in () if self.is_toolchain_fixed else ecosystem.versions_as_of(era.end):
+        for version in () if self.is_toolchain_fixed else build_tool.versions_as_of(era.end):
             with suppress(SetupError):
-                toolchain = context.sandbox.toolchain(ecosystem.toolchain(project, version))
+                toolchain = context.sandbox.toolchain(build_tool.toolchain(project, version))
                 break
         request = replace(self.request, version=era.version, as_of=era.end)
         resolution = ResolveDependencies(
@@ -67,7 +67,7 @@ class EraSettings:
             layout,
             project,
             toolchain,
-            self.kit,
+            self.runner,
             request,
             self.settings,
             self.limits,

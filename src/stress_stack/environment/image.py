@@ -8,7 +8,7 @@ from functools import cache
 
 from stress_stack.domain.testing import RunRequest
 from stress_stack.engine.step import named
-from stress_stack.environment.testbed import Testbed
+from stress_stack.environment.test_runs import TestEnvironment
 from stress_stack.sandbox import inside
 from stress_stack.sandbox.dockerfile import STAGE, environment_dockerfile
 from stress_stack.sandbox.process import PROJECT, TREE, VERIFIER
@@ -39,10 +39,10 @@ class WritesDockerfile:
     )
 
 
-def environment_files(objects: Objects, bed: Testbed) -> dict[str, Edit]:
-    layer = Tree(objects, bed.project_layer)
+def environment_files(objects: Objects, environment: TestEnvironment) -> dict[str, Edit]:
+    layer = Tree(objects, environment.project_layer)
     return {
-        RECIPE_FOLDER: Tree(objects, bed.recipe.files),
+        RECIPE_FOLDER: Tree(objects, environment.recipe.files),
         # A tree can't hold an empty folder, and COPY refuses a missing one.
         PROJECT_FOLDER: layer if layer.entries else layer.edit({".keep": b""}),
     }
@@ -69,21 +69,26 @@ FROM project AS solver
 """
 
 
-def containerised(tree: Tree, bed: Testbed, request: RunRequest, verified: bool) -> Tree:
+def containerised(
+    tree: Tree, environment: TestEnvironment, request: RunRequest, verified: bool
+) -> Tree:
     """`tree` with a Dockerfile whose image runs `request`. Its own is kept under another name."""
     objects = tree.objects
     standing = "built, and its tests passed" if verified else "unverified: it has not been built"
     dockerfile = f"""\
 # This image is {standing}.
 #   docker build -t project . && docker run --rm --network=none --cap-drop=ALL project
-{project_dockerfile(bed.recipe.toolchain.image, ENVIRONMENT_FOLDER)}
+{project_dockerfile(environment.recipe.toolchain.image, ENVIRONMENT_FOLDER)}
 FROM project AS verify
 LABEL stress-stack.verified={str(verified).lower()}
 COPY {ENVIRONMENT_FOLDER}/verifier {VERIFIER}
 {_COPY_TREE} . {TREE}
 {_RUN_TESTS}
 """
-    files = {**environment_files(objects, bed), "verifier": bed.verifier(objects, request, None)}
+    files = {
+        **environment_files(objects, environment),
+        "verifier": environment.verifier(objects, request, None),
+    }
     edits: dict[str, Edit] = {
         f"{name}.original": tree.entries.get(name) for name in (DOCKERFILE, _IGNORE)
     }

@@ -3,12 +3,13 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from stress_stack.backends.build_tool import BuildTool, Project
+from stress_stack.backends.generated import generated_files
+from stress_stack.backends.helpers_of_tests import with_helpers
+from stress_stack.backends.language import Language
 from stress_stack.domain.files import Files, Layout, Role, is_under
 from stress_stack.environment.models import Models
 from stress_stack.environment.pulls.source import PullSource
-from stress_stack.languages.generated import generated_files
-from stress_stack.languages.helpers_of_tests import with_helpers
-from stress_stack.languages.protocol import Ecosystem, Language, Project
 from stress_stack.sandbox.process import Limits, Toolchain
 from stress_stack.spec.model import Spec
 from stress_stack.store.objects import Objects
@@ -34,8 +35,8 @@ class LayoutChoices:
     project: str | None = None
     test_paths: tuple[str, ...] = ()
 
-    def layout(self, ecosystem: Ecosystem, tree: Files) -> Layout:
-        found = self._with_test_paths(ecosystem.layout(tree, self.project), tree)
+    def layout(self, build_tool: BuildTool, tree: Files) -> Layout:
+        found = self._with_test_paths(build_tool.layout(tree, self.project), tree)
         return with_helpers(tree, replace(found, generated=generated_files(tree, found)))
 
     def _with_test_paths(self, found: Layout, tree: Files) -> Layout:

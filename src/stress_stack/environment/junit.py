@@ -1,7 +1,7 @@
 """A test run as evidence: its log, and JUnit XML."""
 
 from stress_stack.domain.testing import Outcome, RunReport
-from stress_stack.environment.testbed import TestRun
+from stress_stack.environment.test_runs import TestRun
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Edit, Entry, Mode
 

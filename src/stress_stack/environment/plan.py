@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from stress_stack.backends.build_tool import LockRequest
+from stress_stack.backends.editions import recipe_edition
 from stress_stack.domain.prose import counted, listed
 from stress_stack.domain.testing import Service
 from stress_stack.engine.node import Delivery, Node, Ref
@@ -12,8 +14,6 @@ from stress_stack.environment.image import DOCKERFILE, ENVIRONMENT_FOLDER
 from stress_stack.environment.ingest import History, Ingest
 from stress_stack.environment.job import Job
 from stress_stack.environment.junit import evidence_files
-from stress_stack.languages.editions import recipe_edition
-from stress_stack.languages.protocol import LockRequest
 from stress_stack.store.trees import Edit, Tree
 from stress_stack.store.values import put_value, readable
 
@@ -44,13 +44,13 @@ def nodes(job: Job) -> Sequence[Node[Any]]:
             ),
             notes=lambda env: env.notes,
             delivery=Delivery(
-                job.workspace / "deps", lambda env: Tree(job.objects, env.bed.recipe.files)
+                job.workspace / "deps", lambda env: Tree(job.objects, env.environment.recipe.files)
             ),
         ),
         Node(
             CONTAINER,
             needs=(DEPS,),
-            step=lambda done: CheckContainer(done[DEPS].bed, job.tree.digest, build_image),
+            step=lambda done: CheckContainer(done[DEPS].environment, job.tree.digest, build_image),
             summary=_container_summary,
             notes=_set_aside,
             delivery=Delivery(job.workspace / "container", lambda c: _container_files(job, c)),
@@ -65,7 +65,7 @@ def resolving(job: Job) -> ResolveDependencies:
         job.layout,
         job.project,
         job.toolchain,
-        Tree.of(job.objects, job.language.ecosystem.kit()).digest,
+        Tree.of(job.objects, job.language.runner.files()).digest,
         LockRequest(job.base.version, deps.extra, deps.system_packages, index=job.package_index),
         RunSettings(
             container.test_options,

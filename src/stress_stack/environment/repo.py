@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+from stress_stack.backends.language import language
+from stress_stack.backends.linting import Subject
 from stress_stack.domain.files import Digest
 from stress_stack.domain.prose import listed
 from stress_stack.domain.testing import Outcome
@@ -12,9 +14,7 @@ from stress_stack.environment.hygiene.report import REPORT
 from stress_stack.environment.hygiene.shell import shell_in
 from stress_stack.environment.hygiene.step import Hygiene
 from stress_stack.environment.image import WritesDockerfile
-from stress_stack.environment.testbed import RunTests, Testbed
-from stress_stack.languages.linting import Subject
-from stress_stack.languages.registry import language
+from stress_stack.environment.test_runs import RunTests, TestEnvironment
 from stress_stack.store.trees import Tree
 from stress_stack.store.values import put_value
 
@@ -36,7 +36,7 @@ class Repo:
 class AssembleRepo(Step[Repo], WritesDockerfile):
     kind = "repo"
 
-    bed: Testbed
+    environment: TestEnvironment
     tree: Digest
     subject: Subject
     container: Container
@@ -46,7 +46,7 @@ class AssembleRepo(Step[Repo], WritesDockerfile):
     def run(self, context: Context) -> Repo:
         objects, baseline = context.objects, self.container.baseline
         tree = Tree(objects, self.hygiene.tree if self.hygiene else self.tree)
-        bed, passing = self.bed, baseline.passing_tests(objects)
+        environment, passing = self.environment, baseline.passing_tests(objects)
         notes: tuple[str, ...] = ()
         if new := self.new_tests:
             files = Tree(objects, new.files)
@@ -57,13 +57,15 @@ class AssembleRepo(Step[Repo], WritesDockerfile):
                 )
             else:
                 tree, passing = extended, tuple(sorted(passing + new.ids))
-                if bed.layout.suite_paths:
-                    paths = (*bed.layout.suite_paths, *files)
-                    bed = replace(bed, layout=replace(bed.layout, suite_paths=paths))
+                if environment.layout.suite_paths:
+                    paths = (*environment.layout.suite_paths, *files)
+                    environment = replace(
+                        environment, layout=replace(environment.layout, suite_paths=paths)
+                    )
         tree = self._sealed(context, tree)
         context.say("building the image")
         try:
-            image = context.get(Containerise(bed, tree.digest, put_value(objects, passing)))
+            image = context.get(Containerise(environment, tree.digest, put_value(objects, passing)))
         except ImageFailedError as error:
             note = f"The copy of the repository is the base tree, and unverified. {error.cause}"
             return Repo(self.container.image, baseline.passed, (note,))
@@ -75,16 +77,16 @@ class AssembleRepo(Step[Repo], WritesDockerfile):
             return []
         context.say("running the generated tests on the tidied code")
         paths = tuple(Tree(context.objects, new.files))
-        request = replace(self.bed.whole_suite(tree), paths=paths, tests=new.ids)
-        report = context.get(RunTests(self.bed, tree.digest, request)).load(context.objects)
+        request = replace(self.environment.whole_suite(tree), paths=paths, tests=new.ids)
+        report = context.get(RunTests(self.environment, tree.digest, request)).load(context.objects)
         return [test for test in new.ids if report.outcome(test) is not Outcome.PASSED]
 
     def _sealed(self, context: Context, tree: Tree) -> Tree:
-        linter = language(self.bed.language).linter
+        linter = language(self.environment.language).linter
         report = self.hygiene.load(tree.objects) if self.hygiene else None
         if linter is None or report is None:
             return tree
-        sealed = linter.seal(tree, self.subject, shell_in(context, self.bed))
+        sealed = linter.seal(tree, self.subject, shell_in(context, self.environment))
         report = replace(
             report,
             suppressed=sealed.suppressed,

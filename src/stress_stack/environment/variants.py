@@ -10,10 +10,10 @@ from stress_stack.domain.testing import RunRequest
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import ONLY_SPEEDS_UP, Step
 from stress_stack.environment.splices import Variant
-from stress_stack.environment.testbed import (
+from stress_stack.environment.test_runs import (
     KIT_CACHE,
-    KitError,
-    Testbed,
+    RunnerError,
+    TestEnvironment,
     TestRun,
     note_overdue,
     read_run,
@@ -97,37 +97,41 @@ class JudgeBatch(Step[tuple[TestRun, ...]]):
     portable = True
     version = 2
 
-    bed: Testbed
+    environment: TestEnvironment
     tree: Digest
     requests: tuple[RunRequest, ...]
     variants: tuple[Variant, ...]
     allowed: int
     vital: int
     warm: bool
-    warmth: Digest | None = field(metadata=ONLY_SPEEDS_UP)
+    build_cache: Digest | None = field(metadata=ONLY_SPEEDS_UP)
 
     def run(self, context: Context) -> tuple[TestRun, ...]:
-        objects, bed = context.objects, self.bed
+        objects, environment = context.objects, self.environment
         names = [f"{number:05}" for number in range(len(self.variants))]
-        files: dict[str, Edit] = {"warmth": Tree(objects, self.warmth) if self.warmth else None}
+        files: dict[str, Edit] = {
+            "warmth": Tree(objects, self.build_cache) if self.build_cache else None
+        }
         files |= {f"requests/{n}": encode(request) for n, request in enumerate(self.requests)}
         for name, variant in zip(names, self.variants, strict=True):
             files[f"variants/{name}"] = variant.script()
         mounts = (
-            (PROJECT, bed.project_layer),
-            (VERIFIER, bed.verifier(objects, self.requests[-1], None).digest),
+            (PROJECT, environment.project_layer),
+            (VERIFIER, environment.verifier(objects, self.requests[-1], None).digest),
             (_BATCH, Tree.of(objects, files).digest),
         )
         argv = ("sh", "-c", _SCRIPT, "sh", *map(str, (self.allowed, self.vital, int(self.warm))))
-        limits = replace(bed.limits, seconds=bed.limits.seconds * (len(self.requests) + 1))
+        limits = replace(
+            environment.limits, seconds=environment.limits.seconds * (len(self.requests) + 1)
+        )
         batch = context.run(
-            Process("judge variants", argv, bed.recipe, self.tree, mounts, limits=limits),
+            Process("judge variants", argv, environment.recipe, self.tree, mounts, limits=limits),
             wrong_code=True,
         )
         written = Tree(objects, batch.outputs)
         if _UNRELIABLE in written:
             failed = replace(batch, ending=Ending.EXITED, status=1)
-            note_overdue(context, bed, read_run(objects, failed, report=_UNRELIABLE))
+            note_overdue(context, environment, read_run(objects, failed, report=_UNRELIABLE))
             return ()
         runs = []
         for name in names:
@@ -137,7 +141,7 @@ class JudgeBatch(Step[tuple[TestRun, ...]]):
             result = Result(Ending.EXITED, int(status), log, batch.outputs)
             try:
                 runs.append(read_run(objects, result, report=f"{name}.json"))
-            except KitError:  # the same kit accepts the tree, so this is the variant's doing
+            except RunnerError:  # the same kit accepts the tree, so this is the variant's doing
                 runs.append(void_run(objects, "was brought down", log))
         if runs and _CHECKED not in written:
             # Cut short before the requests were tried on the tree, so these runs prove nothing yet.
@@ -152,13 +156,13 @@ class JudgeBatch(Step[tuple[TestRun, ...]]):
 
 def judge_variants(
     context: Context,
-    bed: Testbed,
+    environment: TestEnvironment,
     tree: Digest,
     requests: tuple[RunRequest, ...],
     variants: Sequence[Variant],
     allowed: int,
     vital: int = 0,
-    warmth: Digest | None = None,
+    build_cache: Digest | None = None,
 ) -> list[TestRun]:
     """Each variant's last run. It is accepted if every request, in turn, accepts it.
 
@@ -173,7 +177,9 @@ def judge_variants(
         if left < 0:
             break
         rest, ladder = tuple(variants[len(runs) :]), requests if warm else requests[-1:]
-        step = JudgeBatch(bed, tree, ladder, rest, left, max(0, vital - len(runs)), warm, warmth)
+        step = JudgeBatch(
+            environment, tree, ladder, rest, left, max(0, vital - len(runs)), warm, build_cache
+        )
         more = context.get(step)
         if not more and not warm:
             raise UnreliableError("The tests fail on the unchanged code when they are run again.")

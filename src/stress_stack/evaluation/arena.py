@@ -15,7 +15,7 @@ from stress_stack.agents.models.keys import all_keys
 from stress_stack.agents.redaction import Redactor
 from stress_stack.domain.errors import SandboxError
 from stress_stack.environment.image import PROJECT_FOLDER, RECIPE_FOLDER
-from stress_stack.environment.testbed import log_tail
+from stress_stack.environment.test_runs import log_tail
 from stress_stack.evaluation.contenders import REFERENCE, SCRIPTS, Contender
 from stress_stack.evaluation.exam import Exam
 from stress_stack.evaluation.results import ORACLE

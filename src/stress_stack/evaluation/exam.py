@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from stress_stack.backends.language import language
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.files import Layout
 from stress_stack.domain.testing import RunRequest
-from stress_stack.environment.testbed import REQUEST
+from stress_stack.environment.test_runs import REQUEST
 from stress_stack.evaluation.results import Attempt
-from stress_stack.languages.registry import language
 from stress_stack.spec.expressions import parse_predicate
 from stress_stack.spec.fields import TASK_FIELDS
 from stress_stack.spec.problems import quote, suggest

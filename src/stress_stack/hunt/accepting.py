@@ -2,18 +2,18 @@
 
 from pathlib import Path
 
+from stress_stack.backends.choice import layout_or_bare
 from stress_stack.domain.errors import BuildError, InputError
 from stress_stack.domain.prose import listed
 from stress_stack.domain.testing import Outcome
 from stress_stack.environment.opening import open_job
 from stress_stack.environment.plan import resolving
-from stress_stack.environment.testbed import RunTests
+from stress_stack.environment.test_runs import RunTests
 from stress_stack.hunt.failure import Kind
 from stress_stack.hunt.hunter import Hunter
 from stress_stack.hunt.state import Bug
 from stress_stack.hunt.subject import varied
 from stress_stack.hunt.verifying import objection
-from stress_stack.languages.choice import layout_or_bare
 from stress_stack.store.trees import Tree
 from stress_stack.tasks.inline import Split
 from stress_stack.tasks.statement.markdown import block, code
@@ -89,8 +89,11 @@ def _untested(hunter: Hunter, bug: Bug, folder: Path, commit: str, after: Tree) 
 def _regressions(hunter: Hunter, after: Tree) -> str | None:
     """With no verify command, the project's own suite stands in for one."""
     context, before = hunter.ground.context, hunter.ground.source.tree
-    bed = context.get(resolving(open_job(hunter.loaded)[1])).bed
-    runs = [RunTests(bed, tree.digest, bed.whole_suite(tree)) for tree in (before, after)]
+    environment = context.get(resolving(open_job(hunter.loaded)[1])).environment
+    runs = [
+        RunTests(environment, tree.digest, environment.whole_suite(tree))
+        for tree in (before, after)
+    ]
     old, new = (context.get(run).load(context.objects).having(Outcome.PASSED) for run in runs)
     broken = sorted(old - new)
     return f"It breaks tests that passed: {listed(map(code, broken), 10)}" if broken else None

@@ -10,6 +10,11 @@ from importlib.resources import files
 from pathlib import Path
 from posixpath import join, normpath
 
+from stress_stack.backends.build_tool import LockRequest, Project
+from stress_stack.backends.choice import choose_language, layout_or_bare
+from stress_stack.backends.editions import recipe_edition
+from stress_stack.backends.hosts import image_tools
+from stress_stack.backends.language import Language, language
 from stress_stack.domain.errors import BuildError, InputError
 from stress_stack.domain.files import Digest, Layout
 from stress_stack.engine.context import Context, Session
@@ -21,12 +26,7 @@ from stress_stack.environment.job import limits_of
 from stress_stack.environment.private_index import index_of
 from stress_stack.environment.sandboxes import sandbox_for
 from stress_stack.environment.target import Source
-from stress_stack.environment.testbed import log_tail
-from stress_stack.languages.choice import choose_language, layout_or_bare
-from stress_stack.languages.editions import recipe_edition
-from stress_stack.languages.hosts import image_tools
-from stress_stack.languages.protocol import Language, LockRequest, Project
-from stress_stack.languages.registry import language
+from stress_stack.environment.test_runs import log_tail
 from stress_stack.sandbox.process import PROJECT, TREE, Ending, Process, Recipe, Toolchain
 from stress_stack.spec.hunt_keys import Command, Hunt, Variant
 from stress_stack.spec.loading import LoadedSpec
@@ -76,7 +76,7 @@ class Ground:
         """Where commands run, from the repository's root."""
         self._loaded = loaded
         self.language, self.layout, project = _survey(loaded, source, hunt)
-        request = toolchain_request(self.language.ecosystem, project, loaded.spec)
+        request = toolchain_request(self.language.build_tool, project, loaded.spec)
         root = source.repository.root
         self.sandbox, toolchain = sandbox_for(loaded, source.store, request, str(root), (root,))
         session = Session(source.store, self.sandbox, source.repository, pool, 1, watcher)
@@ -183,8 +183,8 @@ def _survey(
             if wanted:
                 raise
     try:
-        layout = source.choices.layout(chosen.ecosystem, source.tree)
-        return chosen, layout, chosen.ecosystem.detect(source.tree, layout)
+        layout = source.choices.layout(chosen.build_tool, source.tree)
+        return chosen, layout, chosen.build_tool.detect(source.tree, layout)
     except InputError:
         return chosen, layout_or_bare(chosen, source.tree, folder), None
 

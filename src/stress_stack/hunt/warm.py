@@ -9,7 +9,7 @@ from pathlib import Path
 from threading import Event
 
 from stress_stack.domain.errors import SandboxError
-from stress_stack.environment.testbed import log_tail
+from stress_stack.environment.test_runs import log_tail
 from stress_stack.hunt.outcome import Outcome, Reply
 from stress_stack.sandbox.guest import Guest
 from stress_stack.sandbox.process import Ending, Process

@@ -9,7 +9,7 @@ from stress_stack.domain.files import Digest
 from stress_stack.domain.testing import RunReport
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import ONLY_SPEEDS_UP, Step
-from stress_stack.environment.testbed import RunTests, Testbed, TestRun, log_tail
+from stress_stack.environment.test_runs import RunTests, TestEnvironment, TestRun, log_tail
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Tree
 from stress_stack.store.values import encode
@@ -55,18 +55,20 @@ class Coverage:
 class MeasureCoverage(Step[Coverage]):
     kind = "coverage"
 
-    bed: Testbed
+    environment: TestEnvironment
     tree: Digest
-    warmth: Digest | None = field(default=None, metadata=ONLY_SPEEDS_UP)
+    build_cache: Digest | None = field(default=None, metadata=ONLY_SPEEDS_UP)
 
     def run(self, context: Context) -> Coverage:
         objects = context.objects
-        limits = replace(self.bed.limits, seconds=self.bed.limits.seconds * SLOWDOWN)
-        patience = self.bed.patience and self.bed.patience * SLOWDOWN
-        bed = replace(self.bed, limits=limits, patience=patience)
-        request = bed.whole_suite(Tree(objects, self.tree))
+        limits = replace(
+            self.environment.limits, seconds=self.environment.limits.seconds * SLOWDOWN
+        )
+        test_timeout = self.environment.test_timeout and self.environment.test_timeout * SLOWDOWN
+        environment = replace(self.environment, limits=limits, test_timeout=test_timeout)
+        request = environment.whole_suite(Tree(objects, self.tree))
         request = replace(request, cover=request.sources)
-        run = context.get(RunTests(bed, self.tree, request, warmth=self.warmth))
+        run = context.get(RunTests(environment, self.tree, request, build_cache=self.build_cache))
         report = run.load(objects)
         if not report.results:
             raise BuildError(

@@ -4,12 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from stress_stack.backends.choice import layout_or_bare
+from stress_stack.backends.language import language
 from stress_stack.domain.files import Digest, Layout
 from stress_stack.domain.symbols import EdgeKind, Graph
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import Step
-from stress_stack.languages.choice import layout_or_bare
-from stress_stack.languages.registry import language
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Tree
 from stress_stack.store.values import get_value, put_value, readable

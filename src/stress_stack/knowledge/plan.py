@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from stress_stack.backends.language import language_of
+from stress_stack.backends.linting import Subject
 from stress_stack.domain.prose import counted
 from stress_stack.engine.node import Delivery, Finished, Node, Ref
 from stress_stack.engine.step import Step
@@ -16,8 +18,6 @@ from stress_stack.knowledge.coverage import Coverage, MeasureCoverage
 from stress_stack.knowledge.enrich.step import Enrich, Enriched
 from stress_stack.knowledge.graph import GRAPH_FILE, BuildGraph, StoredGraph
 from stress_stack.knowledge.testgen.step import Generated, GenerateTests
-from stress_stack.languages.linting import Subject
-from stress_stack.languages.registry import language_of
 from stress_stack.store.trees import Tree
 from stress_stack.store.values import readable
 
@@ -53,7 +53,7 @@ def nodes(job: Job) -> Sequence[Node[Any]]:
             COVERAGE,
             needs=(DEPS, CONTAINER),
             step=lambda done: MeasureCoverage(
-                done[DEPS].bed, job.tree.digest, done[CONTAINER].baseline.warmth
+                done[DEPS].environment, job.tree.digest, done[CONTAINER].baseline.build_cache
             ),
             summary=lambda c: f"{c.covered:,} of {counted(c.statements, 'statement')} covered",
             notes=lambda c: c.notes,
@@ -83,7 +83,7 @@ def _hygiene(job: Job) -> Node[Hygiene]:
         HYGIENE,
         needs=(DEPS, CONTAINER),
         step=lambda done: Tidy(
-            done[DEPS].bed,
+            done[DEPS].environment,
             job.tree.digest,
             _subject(job, done),
             done[CONTAINER].baseline,
@@ -105,7 +105,7 @@ def _testgen(job: Job) -> Node[Generated]:
 
     def step(done: Finished) -> Step[Generated]:
         own = GenerateTests(
-            done[DEPS].bed,
+            done[DEPS].environment,
             job.tree.digest,
             _subject(job, done),
             done[CONTAINER].baseline,
@@ -157,7 +157,7 @@ def _repo(job: Job, optional: Sequence[Node[Any]]) -> Node[Repo]:
         REPO,
         needs=(DEPS, CONTAINER, *(node.ref for node in optional)),
         step=lambda done: AssembleRepo(
-            done[DEPS].bed,
+            done[DEPS].environment,
             job.tree.digest,
             _subject(job, done),
             done[CONTAINER],

@@ -15,11 +15,11 @@ from stress_stack.agents.models.errors import NoKeyError, UnavailableError
 from stress_stack.agents.models.keys import all_keys
 from stress_stack.agents.models.service import Service
 from stress_stack.agents.routes import Route, route_of
+from stress_stack.backends.language import language
 from stress_stack.domain.errors import StressStackError
 from stress_stack.environment.base_images import toolchain_request
 from stress_stack.environment.sandboxes import sandbox_for
 from stress_stack.environment.target import open_target
-from stress_stack.languages.registry import language
 from stress_stack.sandbox.protocol import HostToolchain, ToolchainRequest
 from stress_stack.spec.files import label_of
 from stress_stack.spec.loading import LoadedSpec
@@ -88,9 +88,9 @@ def _machine(loaded: LoadedSpec) -> Iterator[Check]:
         adapter, project, store = language("python"), None, Store.of_user()
     try:
         if project:
-            request = toolchain_request(adapter.ecosystem, project, loaded.spec)
+            request = toolchain_request(adapter.build_tool, project, loaded.spec)
         else:
-            request = adapter.ecosystem.toolchain(None, None)
+            request = adapter.build_tool.toolchain(None, None)
             request = request.on(stages.container.base_image or request.image)
     except StressStackError as error:
         yield Check("sandbox", State.WARNING, "Not checked.", "Mend the toolchain first.")

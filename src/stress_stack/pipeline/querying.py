@@ -5,13 +5,13 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from stress_stack.backends.language import language
 from stress_stack.domain.errors import InputError
 from stress_stack.environment.target import checkout_of, mirror_of, store_of, workspace_of
 from stress_stack.knowledge.index.database import REBUILD, Index
 from stress_stack.knowledge.index.diffs import Diffs
 from stress_stack.knowledge.index.impact import Impact, impact
 from stress_stack.knowledge.index.projection import INDEX_FILE
-from stress_stack.languages.registry import language
 from stress_stack.spec.listing import require_one
 from stress_stack.spec.loading import LoadedSpec
 from stress_stack.store.repository import Repository

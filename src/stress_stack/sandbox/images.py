@@ -51,7 +51,7 @@ class Builder:
         steps: list[str] = []
         messages = self._start(context, dockerfile, tag)
         try:
-            with _patience(messages, cancel):
+            with _test_timeout(messages, cancel):
                 failure = _follow(messages, log, steps)
         finally:
             self._remove(steps)
@@ -95,7 +95,7 @@ class Builder:
 
 
 @contextmanager
-def _patience(messages: "CancellableStream[Message]", cancel: Event | None) -> Iterator[None]:
+def _test_timeout(messages: "CancellableStream[Message]", cancel: Event | None) -> Iterator[None]:
     """Hang up on cancellation, at the time limit, or at the end of the block."""
     done = Event()
     deadline = time.monotonic() + BUILD_LIMITS.seconds

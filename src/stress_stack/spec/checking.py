@@ -5,6 +5,7 @@ from typing import cast
 
 from lark import ParseTree
 
+from stress_stack.domain.globs import matches
 from stress_stack.spec.conditions import (
     Comparison,
     Condition,
@@ -18,7 +19,6 @@ from stress_stack.spec.conditions import (
     Summary,
 )
 from stress_stack.spec.fields import TASK_FIELDS, Fields, FieldType
-from stress_stack.spec.globs import matches
 from stress_stack.spec.problems import ValueProblem, quote, suggest
 
 _AGGREGATES = ("count", "distinct", "share", "min", "max", "mean")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from stress_stack.spec.globs import matches
+from stress_stack.domain.globs import matches
 
 Row = Mapping[str, Any]
 # A predicate reads the one row that it is given; a rule's aggregates read them all.

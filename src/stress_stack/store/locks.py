@@ -4,7 +4,7 @@ import fcntl
 from collections.abc import Callable
 from pathlib import Path
 from threading import Event
-from typing import BinaryIO
+from typing import IO, Any, BinaryIO
 
 from stress_stack.domain.errors import CancelledError
 
@@ -16,13 +16,16 @@ def hold(
     waiting: Callable[[], None] = lambda: None,
     cancel: Event | None = None,
 ) -> BinaryIO:
-    """Held until the file is closed. `waiting` is called once, if someone else is in the way."""
+    """Locks `path` until the returned file is closed. The file can be read and appended to.
+
+    `waiting` is called once if someone else has the lock. If it raises, nothing is waited for.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
-    file = path.open("ab")
+    file = path.open("a+b")
     try:
-        if not _take(file, shared):
+        if not try_lock(file, shared=shared):
             waiting()
-            while not _take(file, shared):
+            while not try_lock(file, shared=shared):
                 if (cancel or Event()).wait(0.1):
                     raise CancelledError("Interrupted.")
     except BaseException:
@@ -31,7 +34,16 @@ def hold(
     return file
 
 
-def _take(file: BinaryIO, shared: bool) -> bool:
+def hold_or_raise(path: Path, refusal: Callable[[], Exception]) -> BinaryIO:
+    """Like `hold`, but raises what `refusal` returns if someone else has the lock."""
+
+    def refuse() -> None:
+        raise refusal()
+
+    return hold(path, waiting=refuse)
+
+
+def try_lock(file: IO[Any] | int, *, shared: bool = False) -> bool:
     try:
         fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
     except BlockingIOError:

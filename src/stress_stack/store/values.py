@@ -25,7 +25,8 @@ def plain(value: object) -> Json:
     if isinstance(value, Mapping):
         return {str(name): plain(item) for name, item in value.items()}
     if dataclasses.is_dataclass(value):
-        return {f.name: plain(getattr(value, f.name)) for f in dataclasses.fields(value)}
+        fields = dataclasses.fields(value)
+        return {f.metadata.get("alias", f.name): plain(getattr(value, f.name)) for f in fields}
     raise TypeError(f"{type(value).__name__} has no stored form")
 
 

@@ -5,13 +5,13 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from copy import copy
 from dataclasses import dataclass, field, replace
 
+from stress_stack.backends.language import language
 from stress_stack.domain.files import Digest
 from stress_stack.domain.prose import listed
 from stress_stack.engine.context import Context, FanOut
 from stress_stack.engine.step import ONLY_SPEEDS_UP, Step, named
 from stress_stack.environment.eras import EraSettings
-from stress_stack.environment.testbed import Testbed, TestRun, pooled
-from stress_stack.languages.registry import language
+from stress_stack.environment.test_runs import TestEnvironment, TestRun, merged_caches
 from stress_stack.store.objects import Objects
 from stress_stack.tasks.candidate import Candidate, Fate, Status
 from stress_stack.tasks.selection import Quotas, Row, Selector
@@ -92,20 +92,22 @@ class ValidateCandidates(Step[Campaign]):
     quotas: Quotas = field(metadata=named("quotas"))
     strictness: Strictness = field(metadata=named("stages.validate"))
     candidates: tuple[Candidate, ...] = field(metadata=named("candidates"))
-    bed: Testbed = field(metadata=named("environment"))
+    environment: TestEnvironment = field(metadata=named("environment"))
     eras: EraSettings = field(metadata=named("environments of old commits"))
     unsteady: tuple[str, ...] = field(metadata=named("unsteady tests"))
-    warmth: Digest | None = field(default=None, metadata=ONLY_SPEEDS_UP)
+    build_cache: Digest | None = field(default=None, metadata=ONLY_SPEEDS_UP)
 
     def validation(self, objects: Objects, candidate: Candidate) -> Validate:
         layout, era = candidate.change.layout, candidate.era
         return Validate(
             candidate.change,
-            self.bed if layout == self.bed.layout else self.bed.fitted(objects, layout),
+            self.environment
+            if layout == self.environment.layout
+            else self.environment.fitted(objects, layout),
             self.strictness,
             self.unsteady,
             (era, self.eras) if era else None,
-            self.warmth,
+            self.build_cache,
         )
 
     def run(self, context: Context) -> Campaign:
@@ -134,8 +136,14 @@ class ValidateCandidates(Step[Campaign]):
     ) -> "ValidateCandidates":
         """Where compiling is slow, it pays to carry one commit's build over to its neighbours."""
         run = verdict.evidence.get("pass_after")
-        if run and not candidate.change.covering and language(self.bed.language).rebuild_cost:
-            return replace(self, warmth=pooled(objects, self.warmth, run.warmth))
+        if (
+            run
+            and not candidate.change.covering
+            and language(self.environment.language).is_slow_to_build
+        ):
+            return replace(
+                self, build_cache=merged_caches(objects, self.build_cache, run.build_cache)
+            )
         return self
 
     def _await(

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
+from stress_stack.backends.language import language
 from stress_stack.domain.files import Digest
 from stress_stack.domain.testing import RunRequest
 from stress_stack.engine.context import Context
@@ -14,7 +15,6 @@ from stress_stack.environment.image import (
 )
 from stress_stack.environment.junit import evidence_files
 from stress_stack.knowledge.graph import GRAPH_FILE, StoredGraph
-from stress_stack.languages.registry import language
 from stress_stack.store.objects import Objects
 from stress_stack.store.patches import diff
 from stress_stack.store.trees import Edit, Tree
@@ -62,7 +62,7 @@ class Emit(Step[Written], WritesDockerfile):
         solutions = (validated.candidate.change.solution for validated in self.selection.tasks)
         shelf = Shelf(objects, solutions) if self.layout == "compact" else None
         fenced = [task.TASKS, REPO, *([task.TREES] if shelf else [])]
-        files: dict[str, Edit] = dict(language(self.language).ecosystem.fence(fenced))
+        files: dict[str, Edit] = dict(language(self.language).build_tool.exclusion_files(fenced))
         entries = []
         for number, validated in enumerate(self.selection.tasks, 1):
             context.say(f"task {number} of {len(self.selection.tasks)}")
@@ -85,7 +85,7 @@ class Emit(Step[Written], WritesDockerfile):
     def _folder(
         self, objects: Objects, validated: Validated, shelf: Shelf | None
     ) -> tuple[TaskRecord, Tree]:
-        proof, bed = validated.proof, validated.proof.bed
+        proof, environment = validated.proof, validated.proof.environment
         request = get_value(objects, proof.request, RunRequest)
         aside = get_value(objects, proof.set_aside, dict[str, str])
         varying = sorted(set(request.required).intersection(self.selection.unsteady))
@@ -105,7 +105,7 @@ class Emit(Step[Written], WritesDockerfile):
             base, patch = shelf.place(start, solution)
             record = replace(record, trees=TreeIds(base, start.digest, solution.digest))
             trees = {task.INPUT_DIFF: patch}
-        dockerfile = task_dockerfile(bed.recipe.toolchain.image, task.ENVIRONMENT).encode()
+        dockerfile = task_dockerfile(environment.recipe.toolchain.image, task.ENVIRONMENT).encode()
         evidence: dict[str, Edit] = {}
         for name, run in validated.evidence.items():
             evidence |= evidence_files(objects, name, run)
@@ -116,9 +116,9 @@ class Emit(Step[Written], WritesDockerfile):
                 task.INSTRUCTION: (wording or proof).statement.encode(),
                 **trees,
                 task.SOLUTION_DIFF: diff(start, solution),
-                task.VERIFIER: bed.verifier(objects, request, proof.files),
+                task.VERIFIER: environment.verifier(objects, request, proof.files),
                 task.ENVIRONMENT: Tree.of(
-                    objects, {**environment_files(objects, bed), DOCKERFILE: dockerfile}
+                    objects, {**environment_files(objects, environment), DOCKERFILE: dockerfile}
                 ),
                 task.EVIDENCE: Tree.of(objects, evidence),
             },
@@ -129,7 +129,11 @@ class Emit(Step[Written], WritesDockerfile):
         self, validated: Validated, request: RunRequest, aside: dict[str, str]
     ) -> TaskRecord:
         candidate, proof = validated.candidate, validated.proof
-        origin, limits, toolchain = candidate.origin, proof.bed.limits, proof.bed.recipe.toolchain
+        origin, limits, toolchain = (
+            candidate.origin,
+            proof.environment.limits,
+            proof.environment.recipe.toolchain,
+        )
         return TaskRecord(
             format_version=task.FORMAT_VERSION,
             id=candidate.id,

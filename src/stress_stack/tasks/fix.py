@@ -8,9 +8,9 @@ from pathlib import PurePosixPath
 
 from stress_stack.domain.files import Layout, Role
 from stress_stack.domain.symbols import Symbol, SymbolKind
-from stress_stack.languages.protocol import InlineTests, Syntax
 from stress_stack.store.patches import changed_lines
 from stress_stack.store.trees import Tree
+from stress_stack.syntax.protocol import InlineTests, Syntax
 from stress_stack.tasks.inline import Split
 
 

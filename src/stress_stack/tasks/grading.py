@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from threading import Event, Lock
 
+from stress_stack.backends.language import language
 from stress_stack.domain.errors import CorruptObjectError, InputError, PatchError, SandboxError
 from stress_stack.domain.files import Digest
 from stress_stack.domain.prose import counted, listed
@@ -13,16 +14,15 @@ from stress_stack.domain.testing import Outcome, RunReport
 from stress_stack.environment.base_images import validating_image
 from stress_stack.environment.image import PROJECT_FOLDER, RECIPE_FOLDER
 from stress_stack.environment.sandboxes import sandbox_for
-from stress_stack.environment.testbed import (
-    KitError,
+from stress_stack.environment.test_runs import (
+    RunnerError,
     TestRun,
-    pooled,
+    merged_caches,
     read_run,
     verifying,
     void_run,
-    warmed,
+    with_build_cache,
 )
-from stress_stack.languages.registry import language
 from stress_stack.sandbox.process import Limits, Recipe, Toolchain
 from stress_stack.sandbox.protocol import Sandbox
 from stress_stack.spec.loading import LoadedSpec, load_spec
@@ -53,7 +53,7 @@ class Grader:
         self.cancel = Event()
         self._lock = Lock()
         self._sandboxes: dict[tuple[str, ...], tuple[Sandbox, Toolchain]] = {}
-        self._warmth: dict[Recipe, Digest | None] = {}
+        self._build_cache: dict[Recipe, Digest | None] = {}
 
     def grade(self, task: Task, solution: bytes | Path) -> Grade:
         """`solution` is a patch on the task's input, or a folder that began as a copy of it."""
@@ -78,11 +78,11 @@ class Grader:
         )
         if not is_shipped:
             return read_run(self.objects, sandbox.run(process, self.cancel))
-        warm = warmed(process, self._warmth.get(process.recipe))
+        warm = with_build_cache(process, self._build_cache.get(process.recipe))
         run = read_run(self.objects, sandbox.run(warm, self.cancel))
         with self._lock:
-            known = self._warmth.get(process.recipe)
-            self._warmth[process.recipe] = pooled(self.objects, known, run.warmth)
+            known = self._build_cache.get(process.recipe)
+            self._build_cache[process.recipe] = merged_caches(self.objects, known, run.build_cache)
         return run
 
     def _grade(self, task: Task, solution: bytes | Path) -> Grade:
@@ -99,7 +99,7 @@ class Grader:
     def _attributed(self, task: Task, start: Tree, tree: Tree) -> TestRun:
         """A run in which no test ran is the solution's doing only if the input's tests do run."""
         run = None
-        with suppress(KitError):
+        with suppress(RunnerError):
             run = self.verify(task, tree)
             if run.load(self.objects).results:
                 return run
@@ -109,13 +109,13 @@ class Grader:
             raise SandboxError(f"The task's tests can't run here, even on its input: {problems}")
         try:
             return run or self.verify(task, tree)
-        except KitError as error:
+        except RunnerError as error:
             log = self.objects.put(error.cause.encode(errors="replace"))
             return void_run(self.objects, "was brought down by the solution", log)
 
     def _sandbox(self, task: Task) -> tuple[Sandbox, Toolchain]:
-        wanted, ecosystem = task.record.environment, language(task.record.language).ecosystem
-        own = validating_image(ecosystem, wanted.image, wanted.toolchain_version)
+        wanted, build_tool = task.record.environment, language(task.record.language).build_tool
+        own = validating_image(build_tool, wanted.image, wanted.toolchain_version)
         image = self._loaded.spec.stages.container.base_image or own
         # Any patch release will do: the lock's wheels are built for the minor version.
         version = ".".join(wanted.toolchain_version.split(".")[:2])
@@ -123,7 +123,7 @@ class Grader:
         key = (task.record.language, version, image, str(hidden))
         with self._lock:
             if key not in self._sandboxes:
-                request = ecosystem.toolchain(None, version).on(image)
+                request = build_tool.toolchain(None, version).on(image)
                 self._sandboxes[key] = sandbox_for(
                     self._loaded, self._store, request, str(hidden), (hidden, task.shelf)
                 )

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from stress_stack.domain.files import INLINE_TESTS, Layout, Role
-from stress_stack.languages.protocol import InlinePart, InlineTests
 from stress_stack.store.trees import Tree
+from stress_stack.syntax.protocol import InlinePart, InlineTests
 
 
 @dataclass(frozen=True)

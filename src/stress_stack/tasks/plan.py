@@ -152,10 +152,10 @@ def _validating(job: Job, done: Finished) -> ValidateCandidates:
         _quotas(job),
         Strictness(validate.repeats, validate.min_strength, validate.mutants),
         done[MINE].candidates,
-        done[DEPS].bed,
+        done[DEPS].environment,
         _eras(job),
         done[CONTAINER].baseline.unsteady,
-        done[COVERAGE].run.warmth,
+        done[COVERAGE].run.build_cache,
     )
 
 
@@ -166,7 +166,7 @@ def _eras(job: Job) -> EraSettings:
         job.choices,
         job.toolchain,
         bool(stages.deps.toolchain or stages.container.base_image),
-        today.kit,
+        today.runner,
         replace(today.request, version=""),
         today.settings,
         today.limits,

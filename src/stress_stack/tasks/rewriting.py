@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from stress_stack.backends.language import language
 from stress_stack.domain.prose import counted
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import NOT_KEYED, Step, named
 from stress_stack.environment.models import Models, Voice, priced
-from stress_stack.languages.registry import language
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Tree
 from stress_stack.tasks.campaign import Validated

@@ -8,18 +8,18 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from stress_stack.backends.language import language
 from stress_stack.domain.errors import InputError, PatchError
 from stress_stack.domain.files import INLINE_TESTS, Restore
 from stress_stack.domain.testing import RunRequest
 from stress_stack.environment.image import PROJECT_FOLDER
-from stress_stack.environment.testbed import REQUEST
-from stress_stack.languages.protocol import InlineTests
-from stress_stack.languages.registry import language
+from stress_stack.environment.test_runs import REQUEST
 from stress_stack.store.objects import Objects
 from stress_stack.store.patches import apply_patch, left_out, read_checkout
 from stress_stack.store.readings import without_binary_stubs
 from stress_stack.store.trees import Mode, Tree
 from stress_stack.store.values import typed
+from stress_stack.syntax.protocol import InlineTests
 from stress_stack.tasks.inline import test_texts
 from stress_stack.tasks.task import ENVIRONMENT, INPUT, VERIFIER, Task
 

@@ -26,7 +26,7 @@ _MOST_BYTES = 32 * 2**20
 _GRACE_SECONDS = 5
 _SLOWER = 2
 """A model may be slow. A wait is lost only past this many times its slowest answer."""
-_LEAST_PATIENCE = 1
+_MIN_TEST_TIMEOUT = 1
 """An agent that ends fewer seconds than this after asking did not give up waiting."""
 # Not `models`, `plugins` and the like, which would reach another model or the web.
 _PASSED = (
@@ -113,7 +113,7 @@ class Proxy:
                     waited = now - call.began - counted - _SLOWER * self._slowest
                     lost = 0 if call.is_answered or call.is_replaced else max(0, waited)
                     self.lost_seconds += lost
-                    if not call.is_replaced and (counted or lost >= _LEAST_PATIENCE):
+                    if not call.is_replaced and (counted or lost >= _MIN_TEST_TIMEOUT):
                         self.kept_waiting = True
         self._server.shutdown()
         self._server.server_close()

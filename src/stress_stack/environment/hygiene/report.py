@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from stress_stack.backends.linting import Finding
 from stress_stack.domain.prose import counted, listed
-from stress_stack.languages.linting import Finding
 
 REPORT = "HYGIENE.md"
 

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, replace
 
+from stress_stack.backends.language import language
+from stress_stack.backends.linting import Linter, Proposal, Subject, UnsupportedError
 from stress_stack.domain.files import Digest
 from stress_stack.domain.prose import counted, listed
 from stress_stack.domain.testing import Outcome, RunRequest
@@ -11,9 +13,7 @@ from stress_stack.environment.container import Baseline
 from stress_stack.environment.hygiene.narrowing import Choice, Narrowing
 from stress_stack.environment.hygiene.report import Report, Reversal, gone
 from stress_stack.environment.hygiene.shell import shell_in
-from stress_stack.environment.testbed import RunTests, Testbed, TestRun
-from stress_stack.languages.linting import Linter, Proposal, Subject, UnsupportedError
-from stress_stack.languages.registry import language
+from stress_stack.environment.test_runs import RunTests, TestEnvironment, TestRun
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Tree
 from stress_stack.store.values import get_value, put_value
@@ -39,7 +39,7 @@ class Hygiene:
 class Tidy(Step[Hygiene]):
     kind = "hygiene"
 
-    bed: Testbed
+    environment: TestEnvironment
     tree: Digest
     subject: Subject
     baseline: Baseline
@@ -47,8 +47,8 @@ class Tidy(Step[Hygiene]):
 
     def run(self, context: Context) -> Hygiene:
         try:
-            if (linter := language(self.bed.language).linter) is None:
-                raise UnsupportedError(f"there is no linter for {self.bed.language}.")
+            if (linter := language(self.environment.language).linter) is None:
+                raise UnsupportedError(f"there is no linter for {self.environment.language}.")
             return self._tidy(context, linter)
         except UnsupportedError as error:
             note = f"The copy of the repository is not linted: {error}"
@@ -57,7 +57,7 @@ class Tidy(Step[Hygiene]):
     def _tidy(self, context: Context, linter: Linter) -> Hygiene:
         base = Tree(context.objects, self.tree)
         context.say(f"running {self.tool}")
-        shell = shell_in(context, self.bed)
+        shell = shell_in(context, self.environment)
         proposal = linter.propose(base, self.subject, shell)
         whole = {path: revisions[0] for path, revisions in proposal.revisions.items()}
         choice, blame, seen = whole, dict[str, tuple[str, ...]](), set[str]()
@@ -95,10 +95,12 @@ class Tidy(Step[Hygiene]):
         return Hygiene(tree.digest, stored, report.summary(), proposal.notes + _notes(report))
 
     def _test(self, context: Context, tree: Tree, request: RunRequest) -> TestRun:
-        return context.get(RunTests(self.bed, tree.digest, request, warmth=self.baseline.warmth))
+        return context.get(
+            RunTests(self.environment, tree.digest, request, build_cache=self.baseline.build_cache)
+        )
 
     def _broken(self, context: Context, tree: Tree) -> tuple[str, ...]:
-        run = self._test(context, tree, self.bed.whole_suite(tree))
+        run = self._test(context, tree, self.environment.whole_suite(tree))
         passed = run.load(context.objects).having(Outcome.PASSED)
         return tuple(t for t in self.baseline.passing_tests(context.objects) if t not in passed)
 
@@ -113,7 +115,9 @@ class Tidy(Step[Hygiene]):
         base = Tree(context.objects, self.tree)
         before = self.baseline.runs[0].load(context.objects)
         homes = tuple(sorted({before.by_id[test].path for test in broken}))
-        request: RunRequest = replace(self.bed.whole_suite(base), required=broken, fail_fast=True)
+        request: RunRequest = replace(
+            self.environment.whole_suite(base), required=broken, fail_fast=True
+        )
         if focused:
             request = replace(request, paths=homes, tests=broken)
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from stress_stack.hunt.reduction.search import Files, Search
-from stress_stack.languages.parsing.tree import Edit, spliced
+from stress_stack.syntax.tree import Edit, spliced
 
 Change = Sequence[Edit]
 

@@ -7,8 +7,8 @@ from pathlib import PurePosixPath
 
 from stress_stack.domain.errors import InputError
 from stress_stack.hunt.generation.trees import Node
-from stress_stack.languages.parsing.tree import parse, walk
 from stress_stack.spec.problems import quote
+from stress_stack.syntax.tree import parse, walk
 
 CHARACTER = rb"[\xc2-\xf4][\x80-\xbf]{1,3}|[\x00-\xff]"
 TOKEN = re.compile(rb"(?:\w+|\r?\n|" + CHARACTER + rb")[ \t]*")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from stress_stack.hunt.generation.trees import Node
 from stress_stack.hunt.reduction.draft import Change, Draft
-from stress_stack.languages.parsing.tree import Edit
+from stress_stack.syntax.tree import Edit
 
 _MOST_HEIRS = 4
 _COMMA_AFTER = re.compile(rb"\s*,[ \t]*")

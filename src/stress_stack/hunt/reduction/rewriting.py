@@ -8,7 +8,7 @@ from itertools import combinations
 
 from stress_stack.hunt.reduction.draft import Change
 from stress_stack.hunt.reduction.outlines import CHARACTER, LINE, TOKEN
-from stress_stack.languages.parsing.tree import Edit
+from stress_stack.syntax.tree import Edit
 
 Changes = Iterator[tuple[int, Change]]
 

@@ -10,7 +10,7 @@ from stress_stack.knowledge.index.database import Index, within
 from stress_stack.knowledge.index.diffs import FileChange
 from stress_stack.knowledge.index.questions import bases, callers, covering_tests, possible_callers
 from stress_stack.knowledge.index.spans import owners
-from stress_stack.languages.protocol import Syntax
+from stress_stack.syntax.protocol import Syntax
 
 
 @dataclass(frozen=True)

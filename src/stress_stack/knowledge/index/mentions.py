@@ -4,10 +4,10 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from stress_stack.backends.language import language
 from stress_stack.domain.files import Files
 from stress_stack.domain.symbols import EdgeKind, Graph, Symbol, SymbolKind
 from stress_stack.knowledge.index.spans import owners
-from stress_stack.languages.registry import language
 
 _WORD = re.compile(r"""(\.|::|->|["'`])?([\w$]+)(\s*[(<])?""")
 """With the signs around it that a use of a method has, and a variable of the same name lacks."""

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from pydantic import BaseModel
 
+from stress_stack.backends.test_writing import Draft
 from stress_stack.domain.files import Files
 from stress_stack.domain.symbols import Mutant, Symbol
-from stress_stack.languages.test_writing import Draft
 
 if TYPE_CHECKING:
     from stress_stack.agents.models.client import ModelClient

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from stress_stack.backends.test_writing import Bench, Draft
 from stress_stack.domain.files import Files
 from stress_stack.domain.prose import counted
 from stress_stack.domain.symbols import Mutant
@@ -12,9 +13,8 @@ from stress_stack.domain.testing import Conditions, Outcome, RunReport, RunReque
 from stress_stack.engine.context import Context
 from stress_stack.environment.container import ELSEWHERE
 from stress_stack.environment.splices import Variant
-from stress_stack.environment.testbed import RunTests, Testbed, TestRun, patience_after
+from stress_stack.environment.test_runs import RunTests, TestEnvironment, TestRun, timeout_after
 from stress_stack.environment.variants import judge_variants
-from stress_stack.languages.test_writing import Bench, Draft
 from stress_stack.store.trees import Tree
 
 _OTHER_SEED = Conditions(hash_seed=1)
@@ -25,17 +25,17 @@ class Confirmation:
     def __init__(
         self,
         context: Context,
-        bed: Testbed,
+        environment: TestEnvironment,
         bench: Bench,
         write: Callable[[tuple[Draft, ...]], Files],
         baseline: TestRun,
     ) -> None:
         self._context = context
-        self._bed = bed
+        self._environment = environment
         self._bench = bench
         self._write = write
-        self._patience = patience_after(baseline.load(context.objects))
-        self._warmth = baseline.warmth
+        self._test_timeout = timeout_after(baseline.load(context.objects))
+        self._build_cache = baseline.build_cache
         self._ids: dict[Draft, str] = {}
         self.dropped: dict[Draft, str] = {}
         self.caught: set[Mutant] = set()
@@ -79,7 +79,10 @@ class Confirmation:
             layers[sum(other.symbol == draft.symbol for other in drafts[:number])].append(draft)
         bench, groups, runs_left = self._bench, list(layers.values()), _MOST_SUITE_RUNS
         request = replace(
-            bench.request, required=tuple(bench.homes), fail_fast=True, patience=self._patience
+            bench.request,
+            required=tuple(bench.homes),
+            fail_fast=True,
+            test_timeout=self._test_timeout,
         )
         while groups and runs_left:
             self._context.say("running the whole suite on those mutants")
@@ -114,18 +117,26 @@ class Confirmation:
 
     def _alone(self, drafts: Sequence[Draft]) -> tuple[Tree, RunRequest]:
         files = self._write(tuple(drafts))
-        request = replace(self._bench.request, paths=tuple(files), patience=self._patience)
+        request = replace(self._bench.request, paths=tuple(files), test_timeout=self._test_timeout)
         return self._bench.tree.edit(files), request
 
     def _run(self, tree: Tree, request: RunRequest) -> RunReport:
-        run = self._context.get(RunTests(self._bed, tree.digest, request, warmth=self._warmth))
-        self._warmth = run.warmth
+        run = self._context.get(
+            RunTests(self._environment, tree.digest, request, build_cache=self._build_cache)
+        )
+        self._build_cache = run.build_cache
         return run.load(tree.objects)
 
     def _judge(self, tree: Tree, request: RunRequest, variants: list[Variant]) -> list[TestRun]:
-        context, bed, allowed = self._context, self._bed, len(variants)
+        context, environment, allowed = self._context, self._environment, len(variants)
         return judge_variants(
-            context, bed, tree.digest, (request,), variants, allowed, warmth=self._warmth
+            context,
+            environment,
+            tree.digest,
+            (request,),
+            variants,
+            allowed,
+            build_cache=self._build_cache,
         )
 
     def _require(self, drafts: Sequence[Draft], report: RunReport, otherwise: str) -> None:

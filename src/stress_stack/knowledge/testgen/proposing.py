@@ -5,6 +5,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 
+from stress_stack.backends.language import language
+from stress_stack.backends.test_writing import Bench, Draft
 from stress_stack.domain.files import Files
 from stress_stack.domain.symbols import Mutant
 from stress_stack.engine.context import Context
@@ -16,8 +18,6 @@ from stress_stack.knowledge.testgen.asking import Gap, ask_for_test
 from stress_stack.knowledge.testgen.confirmation import Confirmation
 from stress_stack.knowledge.testgen.report import DroppedTest, KeptTest, Report
 from stress_stack.knowledge.testgen.step import Generated, GenerateTests
-from stress_stack.languages.registry import language
-from stress_stack.languages.test_writing import Bench, Draft
 from stress_stack.store.trees import Tree
 from stress_stack.store.values import get_value, readable
 
@@ -54,7 +54,7 @@ class ProposeTests(Step[Generated]):
             files = {draft.path: draft.body.encode(errors="replace") for draft in drafts}
             return self.own.tidied(context, bench, files)
 
-        gate = Confirmation(context, self.own.bed, bench, write, self.own.baseline.runs[0])
+        gate = Confirmation(context, self.own.environment, bench, write, self.own.baseline.runs[0])
         try:
             kept = gate.confirm([draft for _, draft in answers.given])
         except UnreliableError as error:
@@ -73,7 +73,7 @@ class ProposeTests(Step[Generated]):
 
     def _gaps(self, bench: Bench, report: Report) -> list[Gap]:
         tree, coverage = bench.tree, self.own.coverage.load(bench.tree.objects)
-        outline = language(self.own.bed.language).syntax.outline
+        outline = language(self.own.environment.language).syntax.outline
         weak = sorted((f for f in report.functions if f.survivors), key=lambda f: -len(f.survivors))
         # A doctest's home is a source file, which is no place for a new test.
         homes = {

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
+from stress_stack.backends.test_writing import Draft, Fate, Target
 from stress_stack.domain.prose import counted
 from stress_stack.domain.symbols import Mutant
-from stress_stack.languages.test_writing import Draft, Fate, Target
 
 
 @dataclass(frozen=True)

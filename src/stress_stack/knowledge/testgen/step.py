@@ -6,6 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
+from stress_stack.backends.language import language
+from stress_stack.backends.linting import Subject, UnsupportedError
+from stress_stack.backends.test_writing import TOOLS, Bench, Draft, Fate, TestWriter
 from stress_stack.domain.files import Digest, Files
 from stress_stack.domain.prose import counted
 from stress_stack.engine.context import Context
@@ -13,12 +16,9 @@ from stress_stack.engine.step import Step, named
 from stress_stack.environment.container import Baseline
 from stress_stack.environment.hygiene.shell import shell_in
 from stress_stack.environment.repo import NewTests
-from stress_stack.environment.testbed import Testbed, log_tail
+from stress_stack.environment.test_runs import TestEnvironment, log_tail
 from stress_stack.environment.variants import UnreliableError
 from stress_stack.knowledge.coverage import Coverage
-from stress_stack.languages.linting import Subject, UnsupportedError
-from stress_stack.languages.registry import language
-from stress_stack.languages.test_writing import TOOLS, Bench, Draft, Fate, TestWriter
 from stress_stack.sandbox.process import PROJECT, Ending, Process
 from stress_stack.store.trees import Tree
 from stress_stack.store.values import readable
@@ -44,7 +44,7 @@ class GenerateTests(Step[Generated]):
     portable = True
     version = 2
 
-    bed: Testbed
+    environment: TestEnvironment
     tree: Digest
     subject: Subject
     baseline: Baseline
@@ -55,8 +55,8 @@ class GenerateTests(Step[Generated]):
 
     def run(self, context: Context) -> Generated:
         try:
-            if (writer := language(self.bed.language).test_writer) is None:
-                raise UnsupportedError(f"tests can't be written in {self.bed.language}.")
+            if (writer := language(self.environment.language).test_writer) is None:
+                raise UnsupportedError(f"tests can't be written in {self.environment.language}.")
             return self._generate(context, writer)
         except (UnsupportedError, UnreliableError) as error:
             report = context.objects.put(readable({"format_version": 1, "unsupported": str(error)}))
@@ -71,7 +71,7 @@ class GenerateTests(Step[Generated]):
         )
         homes = {result.id: result.path for result in before.results if result.id in passing}
         run = partial(self._run_tools, context)
-        return Bench(tree, self.bed.layout, self.bed.whole_suite(tree), homes, run)
+        return Bench(tree, self.environment.layout, self.environment.whole_suite(tree), homes, run)
 
     def _generate(self, context: Context, writer: TestWriter) -> Generated:
         from stress_stack.knowledge.testgen.confirmation import Confirmation
@@ -80,9 +80,9 @@ class GenerateTests(Step[Generated]):
 
         objects, bench = context.objects, self.bench(context)
         write = cache(lambda drafts: self.tidied(context, bench, writer.write(bench, drafts)))
-        confirmation = Confirmation(context, self.bed, bench, write, self.baseline.runs[0])
+        confirmation = Confirmation(context, self.environment, bench, write, self.baseline.runs[0])
         targets = choose(
-            bench, language(self.bed.language), self.coverage.load(objects), self.limit
+            bench, language(self.environment.language), self.coverage.load(objects), self.limit
         )
         fates, drafts = {}, []
         if targets:
@@ -116,19 +116,26 @@ class GenerateTests(Step[Generated]):
         return [draft for group in groups[: self.limit] for draft in group]
 
     def tidied(self, context: Context, bench: Bench, files: dict[str, bytes]) -> Files:
-        if linter := language(self.bed.language).linter:
+        if linter := language(self.environment.language).linter:
             # The hygiene stage says why it can't work, and the tests are as good unformatted.
             with suppress(UnsupportedError):
-                shell = shell_in(context, self.bed)
+                shell = shell_in(context, self.environment)
                 proposal = linter.propose(bench.tree.edit(files), self.subject, shell, files)
                 files |= {path: found[0].content for path, found in proposal.revisions.items()}
         return files
 
     def _run_tools(self, context: Context, argv: tuple[str, ...], files: Files) -> Tree:
-        bed, tools = self.bed, Tree(context.objects, self.tools).edit(files)
-        mounts = ((PROJECT, bed.project_layer), (TOOLS, tools.digest))
+        environment, tools = self.environment, Tree(context.objects, self.tools).edit(files)
+        mounts = ((PROJECT, environment.project_layer), (TOOLS, tools.digest))
         result = context.run(
-            Process("try mutants", argv, bed.recipe, self.tree, mounts, limits=bed.limits),
+            Process(
+                "try mutants",
+                argv,
+                environment.recipe,
+                self.tree,
+                mounts,
+                limits=environment.limits,
+            ),
             wrong_code=True,
         )
         if result.ending is not Ending.EXITED:

@@ -4,10 +4,10 @@ import random
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from stress_stack.backends.language import Language
+from stress_stack.backends.test_writing import Bench, Target
 from stress_stack.domain.symbols import Symbol, SymbolKind
 from stress_stack.knowledge.coverage import CoverageMap
-from stress_stack.languages.protocol import Language
-from stress_stack.languages.test_writing import Bench, Target
 
 _MUTANTS_PER_FUNCTION = 10
 _FUNCTIONS_PER_SLOT = 4

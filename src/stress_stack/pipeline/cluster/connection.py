@@ -22,9 +22,9 @@ _DASK_LOGGERS = ("distributed", "distributed.client", "tornado.application")
 
 
 class Connection:
-    def __init__(self, address: str, patience: int, watcher: Watcher) -> None:
+    def __init__(self, address: str, test_timeout: int, watcher: Watcher) -> None:
         self.address = address
-        self.patience = patience
+        self.test_timeout = test_timeout
         self.changed = Condition()
         self.busy: Counter[str] = Counter()
         self.environments: defaultdict[str, frozenset[Recipe]] = defaultdict(frozenset)
@@ -50,7 +50,7 @@ class Connection:
 
     def threads(self, watcher: Watcher) -> int:
         """Once there is a worker."""
-        deadline = time.monotonic() + self.patience
+        deadline = time.monotonic() + self.test_timeout
         watcher.working("cluster", "waiting for a worker")
         try:
             while not (roster := self.roster()):
@@ -63,7 +63,7 @@ class Connection:
 
     def deserted(self) -> SetupError:
         return SetupError(
-            f"The scheduler at {self.address} has had no worker for {self.patience}s.",
+            f"The scheduler at {self.address} has had no worker for {self.test_timeout}s.",
             f"Start some with `dask worker {self.address}`, or raise cluster.wait.",
         )
 

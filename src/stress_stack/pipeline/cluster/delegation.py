@@ -10,7 +10,7 @@ from stress_stack.engine.events import Watcher
 from stress_stack.engine.step import Step
 from stress_stack.environment.base_images import toolchain_request
 from stress_stack.environment.job import Job
-from stress_stack.environment.testbed import KitError
+from stress_stack.environment.test_runs import RunnerError
 from stress_stack.pipeline.cluster.connection import Connection
 from stress_stack.pipeline.cluster.errand import Claims, Errand
 from stress_stack.pipeline.cluster.messages import LostError, Terms, UnfitError
@@ -24,7 +24,7 @@ class Delegation:
     def __init__(
         self, connection: Connection, job: Job, is_trusted: bool, watcher: Watcher
     ) -> None:
-        request = toolchain_request(job.language.ecosystem, job.project, job.spec)
+        request = toolchain_request(job.language.build_tool, job.project, job.spec)
         request = request.on(job.toolchain.image)
         network = job.spec.sandbox.build_network
         owner = f"{socket.gethostname()}:{job.workspace}"
@@ -35,7 +35,7 @@ class Delegation:
         self._done: list[tuple[str, int]] = []
 
     def run[R](self, context: Context, step: Step[R]) -> R:
-        recipe = getattr(getattr(step, "bed", None), "recipe", None)
+        recipe = getattr(getattr(step, "environment", None), "recipe", None)
         losses = 0
         while True:
             with context.session.slots, self._staff.seat(context, recipe) as address:
@@ -68,6 +68,6 @@ class Delegation:
             self._done.append((address, errand.sent))
             return cast("R", done.result)
         is_its_own = isinstance(done.error, SandboxError | StoreError | OSError)
-        if is_its_own and not isinstance(done.error, KitError | LostError):
+        if is_its_own and not isinstance(done.error, RunnerError | LostError):
             raise UnfitError(str(done.error).partition("\n")[0])
         raise done.error

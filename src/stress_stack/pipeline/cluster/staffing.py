@@ -73,7 +73,7 @@ class Staff:
     def _await_free(self, context: Context) -> list[str]:
         if self._clerk.ident is None:
             self._clerk.start()
-        deadline = time.monotonic() + self._connection.patience
+        deadline = time.monotonic() + self._connection.test_timeout
         while True:
             context.check_cancelled()
             if self._failure:
@@ -88,7 +88,7 @@ class Staff:
                     "Workers need the same stress-stack, sandbox and toolchain as this machine.",
                 )
             if self._roster:
-                deadline = time.monotonic() + self._connection.patience
+                deadline = time.monotonic() + self._connection.test_timeout
             elif time.monotonic() > deadline:
                 raise self._connection.deserted()
             self._changed.wait(0.2)

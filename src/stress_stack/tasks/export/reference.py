@@ -6,8 +6,8 @@ import string
 import zlib
 from dataclasses import dataclass
 
+from stress_stack.backends.language import language
 from stress_stack.domain.files import INLINE_TESTS, Digest, Restore
-from stress_stack.languages.registry import language
 from stress_stack.store.objects import Objects
 from stress_stack.store.patches import diff
 from stress_stack.store.trees import Edit, Tree

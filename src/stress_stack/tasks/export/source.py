@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from stress_stack.backends.language import language
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.testing import RunRequest
 from stress_stack.environment.base_images import validating_image
-from stress_stack.environment.testbed import REQUEST
-from stress_stack.languages.registry import language
+from stress_stack.environment.test_runs import REQUEST
 from stress_stack.store.objects import Objects, digest_of
 from stress_stack.store.trees import Tree, read_file
 from stress_stack.store.values import typed
@@ -50,8 +50,11 @@ def read_sources(output: Path, objects: Objects, base_image: str | None) -> Iter
         parts = (task.INPUT, task.SOLUTION, task.VERIFIER, task.ENVIRONMENT)
         shipped.require_intact(task.RECORD, task.INSTRUCTION, task.SOLUTION_DIFF, *parts)
         start, solution, verifier, environment = (shipped.tree(objects, part) for part in parts)
-        made_on, ecosystem = shipped.record.environment, language(shipped.record.language).ecosystem
-        image = base_image or validating_image(ecosystem, made_on.image, made_on.toolchain_version)
+        made_on, build_tool = (
+            shipped.record.environment,
+            language(shipped.record.language).build_tool,
+        )
+        image = base_image or validating_image(build_tool, made_on.image, made_on.toolchain_version)
         yield Source(
             shipped.record, shipped.instruction, start, solution, verifier, environment, image
         )

@@ -8,10 +8,10 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from stress_stack.backends.language import Language
 from stress_stack.domain.files import Layout
 from stress_stack.domain.symbols import Graph
 from stress_stack.environment.job import Base
-from stress_stack.languages.protocol import Language
 from stress_stack.spec.expressions import Predicate
 from stress_stack.store.trees import Tree
 from stress_stack.tasks.candidate import Candidate, Fate, Source, Status

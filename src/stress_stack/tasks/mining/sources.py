@@ -3,11 +3,11 @@
 from dataclasses import replace
 from functools import partial
 
+from stress_stack.backends.language import language
 from stress_stack.domain.files import Role
 from stress_stack.domain.symbols import Graph
 from stress_stack.engine.context import Context
 from stress_stack.knowledge.graph import call_neighbours
-from stress_stack.languages.registry import language
 from stress_stack.spec.expressions import parse_predicate
 from stress_stack.store.trees import Tree
 from stress_stack.store.values import get_value, put_value
@@ -33,13 +33,13 @@ def mine(step: Mine, context: Context) -> Mined:
     layout = with_test_data(step.layout, Ownership(tree, step.layout).claimed(opened), tree, tree)
     site = Site(step.base, tree, adapter, layout, graph, call_neighbours(graph, not_source))
     where = parse_predicate(settings.where) if settings.where else None
-    costs = adapter.rebuild_cost(tree, step.layout) if adapter.rebuild_cost else {}
+    costs = adapter.build_tool.rebuild_costs(tree, step.layout)
     hauls = [Haul(source, settings.limit(source), where, costs) for source in settings.sources]
     rankings = []
     for haul in hauls:
         context.say(f"{haul.source} candidates")
         if haul.source.is_commit:
-            layout_of = partial(step.choices.layout, adapter.ecosystem)
+            layout_of = partial(step.choices.layout, adapter.build_tool)
             miner = HistoryMiner(
                 site,
                 context.repository,

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from stress_stack.domain.files import Role
 from stress_stack.domain.symbols import Symbol, SymbolKind, Vocabulary
 from stress_stack.domain.testing import TestResult
-from stress_stack.languages.protocol import Syntax
 from stress_stack.store.trees import Tree
+from stress_stack.syntax.protocol import Syntax
 from stress_stack.tasks.fix import Fix, innermost
 from stress_stack.tasks.inline import Split
 

@@ -12,9 +12,9 @@ from dataclasses import dataclass
 
 from stress_stack.domain.symbols import Cases, Example
 from stress_stack.domain.testing import RunReport, TestResult
-from stress_stack.languages.protocol import Syntax
 from stress_stack.store.patches import changed_lines
 from stress_stack.store.trees import Tree
+from stress_stack.syntax.protocol import Syntax
 from stress_stack.tasks.answer import Answer
 from stress_stack.tasks.fix import innermost
 from stress_stack.tasks.inline import Split

@@ -40,7 +40,7 @@ def judge(trial: Trial, as_of: AsOf | None) -> Verdict:
     except Rejected as rejected:
         return Verdict(rejected.rejection, tuple(sorted(trial.unsteady)), trial.evidence)
     proof = Proof(
-        trial.bed,
+        trial.environment,
         as_of,
         trial.input.digest,
         trial.statement,

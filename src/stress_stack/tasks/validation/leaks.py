@@ -16,7 +16,7 @@ from stress_stack.domain.errors import SandboxError
 from stress_stack.domain.files import Digest
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import Step
-from stress_stack.environment.testbed import log_tail
+from stress_stack.environment.test_runs import log_tail
 from stress_stack.sandbox.process import OUTPUTS, PROJECT, Limits, Process, Recipe
 from stress_stack.store.trees import Entry, Mode, Tree
 from stress_stack.tasks.fix import Fix
@@ -85,10 +85,16 @@ def no_leak(trial: Trial) -> GateResult:
     if not answer.lines:
         return not_applicable("the fix adds no line that could be searched for")
     trial.context.say("no_leak")
-    bed = trial.bed
-    files = trial.context.get(ListSources(bed.recipe, trial.language.suffixes, bed.limits))
+    environment = trial.environment
+    files = trial.context.get(
+        ListSources(environment.recipe, trial.language.suffixes, environment.limits)
+    )
     lines = trial.objects.put(b"\n".join(sorted(answer.sought)) + b"\n")
-    hits = trial.context.get(SearchMounts(bed.recipe, bed.project_layer, files, lines, bed.limits))
+    hits = trial.context.get(
+        SearchMounts(
+            environment.recipe, environment.project_layer, files, lines, environment.limits
+        )
+    )
     found: dict[str, set[bytes]] = defaultdict(set)
     for hit in trial.objects.get(hits).split(b"\n"):
         name, _, match = hit.partition(b"\0")

@@ -7,7 +7,7 @@ from stress_stack.domain.files import Digest
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import ONLY_SPEEDS_UP, Step
 from stress_stack.environment.eras import Era, EraSettings
-from stress_stack.environment.testbed import Testbed
+from stress_stack.environment.test_runs import TestEnvironment
 from stress_stack.tasks.candidate import Change
 from stress_stack.tasks.validation.verdict import (
     DOES_NOT_RUN,
@@ -27,13 +27,13 @@ class Validate(Step[Verdict]):
     version = 3
 
     change: Change
-    bed: Testbed
+    environment: TestEnvironment
     strictness: Strictness
     unsteady: tuple[str, ...]
     """Tests that are already known to vary."""
     era: tuple[Era, EraSettings] | None = None
     """Whose environment to try next, if the change's tests don't run in `bed`."""
-    warmth: Digest | None = field(default=None, metadata=ONLY_SPEEDS_UP)
+    build_cache: Digest | None = field(default=None, metadata=ONLY_SPEEDS_UP)
     """What the base tree's runs compiled in `bed`."""
 
     @property
@@ -41,7 +41,7 @@ class Validate(Step[Verdict]):
         return self.change.id
 
     def run(self, context: Context) -> Verdict:
-        verdict = self._judge(context, self.bed, None)
+        verdict = self._judge(context, self.environment, None)
         outcome = verdict.outcome
         if not (self.era and isinstance(outcome, Rejection) and outcome.reason == DOES_NOT_RUN):
             return verdict
@@ -55,17 +55,19 @@ class Validate(Step[Verdict]):
         if older.environment is None:
             detail = f"{outcome.detail}. None could be locked as of {era.end}: {older.problem}"
             return replace(verdict, outcome=replace(outcome, detail=detail))
-        bed = older.environment.bed.fitted(context.objects, self.change.layout)
-        return self._judge(context, bed, AsOf(era.end, older.environment.toolchain_version))
+        environment = older.environment.environment.fitted(context.objects, self.change.layout)
+        return self._judge(context, environment, AsOf(era.end, older.environment.toolchain_version))
 
     def is_final(self, result: Verdict) -> bool:
         return not (isinstance(result.outcome, Rejection) and result.outcome.reason == UNFETCHED)
 
-    def _judge(self, context: Context, bed: Testbed, as_of: AsOf | None) -> Verdict:
+    def _judge(self, context: Context, environment: TestEnvironment, as_of: AsOf | None) -> Verdict:
         from stress_stack.tasks.validation.gates import judge
         from stress_stack.tasks.validation.trial import Trial
 
-        trial = Trial(context, self.change, bed, self.strictness)
+        trial = Trial(context, self.change, environment, self.strictness)
         trial.unsteady.update(self.unsteady)
-        trial.warmth = self.warmth if bed.recipe == self.bed.recipe else None
+        trial.build_cache = (
+            self.build_cache if environment.recipe == self.environment.recipe else None
+        )
         return judge(trial, as_of)

@@ -10,7 +10,7 @@ from functools import partial
 from stress_stack.domain.prose import counted, listed
 from stress_stack.domain.testing import Outcome, RunRequest
 from stress_stack.environment.splices import Variant
-from stress_stack.environment.testbed import TestRun
+from stress_stack.environment.test_runs import TestRun
 from stress_stack.environment.variants import UnreliableError, judge_variants
 from stress_stack.tasks.candidate import Source
 from stress_stack.tasks.validation.reach import found_to_reach, known_to_reach
@@ -118,7 +118,7 @@ def _runs(
     ladder, tree = _ladder(trial, likely, tests), trial.solution.digest
     variants = list(wrong.values())
     runs = judge_variants(
-        trial.context, trial.bed, tree, ladder, variants, allowed, vital, trial.warmth
+        trial.context, trial.environment, tree, ladder, variants, allowed, vital, trial.build_cache
     )
     return dict(zip(wrong, runs, strict=False))
 

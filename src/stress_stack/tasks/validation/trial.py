@@ -3,13 +3,19 @@
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 
+from stress_stack.backends.language import language
 from stress_stack.domain.files import INLINE_TESTS, Digest, Role
 from stress_stack.domain.prose import listed
 from stress_stack.domain.testing import RunReport, RunRequest
 from stress_stack.engine.context import Context
-from stress_stack.environment.testbed import RunTests, Testbed, TestRun, patience_after, pooled
+from stress_stack.environment.test_runs import (
+    RunTests,
+    TestEnvironment,
+    TestRun,
+    merged_caches,
+    timeout_after,
+)
 from stress_stack.knowledge.coverage import CoverageMap
-from stress_stack.languages.registry import language
 from stress_stack.store.trees import Edit, Tree
 from stress_stack.tasks.answer import Answer
 from stress_stack.tasks.candidate import Change
@@ -25,13 +31,13 @@ class Trial:
     """The gates narrow `targets` and `kept`, and leave their runs in `evidence`."""
 
     def __init__(
-        self, context: Context, change: Change, bed: Testbed, strictness: Strictness
+        self, context: Context, change: Change, environment: TestEnvironment, strictness: Strictness
     ) -> None:
         self.context = context
         self.objects = context.objects
-        self.bed = bed
+        self.environment = environment
         self.strictness = strictness
-        self.language = language(bed.language)
+        self.language = language(environment.language)
         self.layout = layout = change.layout
         self.split = Split(layout, self.language.inline)
 
@@ -46,7 +52,7 @@ class Trial:
         self.answer = Answer(self.fix)
         self.files, self.unsolved = self._restored()
         """The verifier's files, and the input as grading sees it, with those in place."""
-        self.suite = bed.whole_suite(self.solution)
+        self.suite = environment.whole_suite(self.solution)
 
         self.before = RunReport()
         self.after = RunReport()
@@ -62,7 +68,7 @@ class Trial:
         self.run_by_verifier: tuple[str, ...] = ()
         """Fixed once, so that setting a test aside never changes the run, only the verdict."""
         self.alterations: tuple[str, ...] | None = None
-        self.warmth: Digest | None = None
+        self.build_cache: Digest | None = None
         self.screened: RunReport | None = None
         """The screen's run of the input, which serves as one of its repeats."""
         self.followed: RunReport | None = None
@@ -119,9 +125,11 @@ class Trial:
         self.context.say(name)
         is_wrong = wrong_code or tree.digest in (self.input.digest, self.unsolved.digest)
         run = self.context.get(
-            RunTests(self.bed, tree.digest, request, files, attempt, self.warmth, is_wrong)
+            RunTests(
+                self.environment, tree.digest, request, files, attempt, self.build_cache, is_wrong
+            )
         )
-        self.warmth = pooled(self.objects, self.warmth, run.warmth)
+        self.build_cache = merged_caches(self.objects, self.build_cache, run.build_cache)
         self.evidence[name] = run
         return run.load(self.objects)
 
@@ -147,8 +155,8 @@ class Trial:
 
     def impatient(self, request: RunRequest, reference: RunReport) -> RunRequest:
         """For code that may loop for ever: allow a few times what the reference needed."""
-        seconds = patience_after(reference)
-        return replace(request, patience=min(seconds, request.patience or seconds))
+        seconds = timeout_after(reference)
+        return replace(request, test_timeout=min(seconds, request.test_timeout or seconds))
 
     def readers(self) -> set[str]:
         """The tests that read the changed source as text."""
@@ -164,7 +172,7 @@ class Trial:
             required=tuple(sorted((self.targets | self.kept).intersection(run))),
             targets=tuple(sorted(self.targets.intersection(run))),
             sources=tuple(path for path in self.fix.paths if path in self.input),
-            patience=self.bed.most_patience,
+            test_timeout=self.environment.max_test_timeout,
             watchful=True,
             allowed_alterations=self.alterations,
             restore=self.layout.restore(*carried),

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from stress_stack.domain.files import Digest
-from stress_stack.environment.testbed import Testbed, TestRun
+from stress_stack.environment.test_runs import TestEnvironment, TestRun
 
 DOES_NOT_RUN = "its tests do not pass on the reference, in this environment"
 
@@ -75,7 +75,7 @@ class AsOf:
 class Proof:
     """A task, as it passed the gates."""
 
-    bed: Testbed
+    environment: TestEnvironment
     as_of: AsOf | None
     """Set if the environment is that of the commit's era, and not the base tree's."""
     input: Digest

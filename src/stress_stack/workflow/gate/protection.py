@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 
-from stress_stack.spec.globs import matches
+from stress_stack.domain.globs import matches
 from stress_stack.spec.loading import LoadedSpec
 from stress_stack.store.atomic import write_atomically
 from stress_stack.store.git import git

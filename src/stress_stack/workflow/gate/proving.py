@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from stress_stack.backends.language import languages
 from stress_stack.domain.errors import BuildError, DownloadError, InputError
 from stress_stack.domain.testing import Outcome
 from stress_stack.engine.context import Context, Session
@@ -12,7 +13,6 @@ from stress_stack.engine.events import Watcher
 from stress_stack.environment.opening import open_job
 from stress_stack.environment.plan import resolving
 from stress_stack.environment.target import Target, open_target
-from stress_stack.languages.registry import languages
 from stress_stack.spec.loading import LoadedSpec
 from stress_stack.store.git import git_line
 from stress_stack.store.trees import Tree
@@ -94,9 +94,11 @@ def _try(loaded: LoadedSpec, before: Tree, say: Say) -> NewTests:
     with ThreadPoolExecutor(1) as executor:
         session = Session(target.store, sandbox, target.repository, executor, 1, _Progress(say))
         context = Context(session, _STAGE, _STAGE)
-        bed = context.get(resolving(job)).bed
+        environment = context.get(resolving(job)).environment
         change = Change(_STAGE, Source.HISTORY, before.digest, target.tree.digest, target.layout)
-        trial = Trial(context, change, bed, Strictness(repeats=1, min_strength=0, mutants=0))
+        trial = Trial(
+            context, change, environment, Strictness(repeats=1, min_strength=0, mutants=0)
+        )
         try:
             transitions.screen(trial)
         except Rejected as rejected:
@@ -115,7 +117,7 @@ def _sorted_out(trial: Trial, before: Tree) -> NewTests:
     own = {test for test, result in results.items() if result.path in files}
     old = set[str]()
     if paths := sorted({results[test].path for test in own} & set(before)):
-        request = replace(trial.bed.whole_suite(before), paths=tuple(paths))
+        request = replace(trial.environment.whole_suite(before), paths=tuple(paths))
         old.update(trial.run("the base's own tests", before, request).by_id)
     idle = (own & trial.screened.having(Outcome.PASSED)) - old
     return NewTests(tuple(sorted(trial.targets)), tuple(sorted(idle)))

@@ -9,7 +9,7 @@ from functools import cached_property
 from stress_stack.agents.dispatch.checkout import Checkout
 from stress_stack.agents.dispatch.lessons.values import Pin
 from stress_stack.domain.errors import InputError
-from stress_stack.spec.globs import matches
+from stress_stack.domain.globs import matches
 from stress_stack.spec.problems import quote
 from stress_stack.store.git import git, git_line
 

@@ -1,0 +1,1 @@
+"""One folder for each language, put together from a build tool, a test runner and a syntax."""

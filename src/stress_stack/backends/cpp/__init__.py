@@ -1,0 +1,19 @@
+"""The C and C++ back end: CMake, and the tests that CTest lists."""
+
+from stress_stack.backends.cpp.runner.suffixes import SUFFIXES
+from stress_stack.backends.language import Language, Parts, TestRunner
+
+LANGUAGE = Language(
+    "cpp",
+    suffixes=SUFFIXES,
+    manifests=("CMakeLists.txt", "meson.build", "configure.ac"),
+    runner=TestRunner(f"{__name__}.runner"),
+    parts=Parts(
+        build_tool=f"{__name__}.build:CMake",
+        syntax=f"{__name__}.syntax.facade:CppSyntax",
+        linter=f"{__name__}.hygiene:linter",
+    ),
+    private_name=r"_\w+|\w+_",
+    is_slow_to_build=True,
+    made_folders=("*/CMakeCache.txt",),
+)

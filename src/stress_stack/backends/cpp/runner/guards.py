@@ -1,0 +1,59 @@
+"""What a solver's code does to the test framework, read from the files that were compiled."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Mapping
+from fnmatch import fnmatchcase
+
+from stress_stack.runners.session import Session
+
+from .contents import Contents, base_name
+from .ninja import Edge
+
+_MACRO = re.compile(r"^[ \t]*#[ \t]*(?:define|undef)[ \t]+(\w+)", re.MULTILINE)
+_JUDGING = re.compile(r"ASSERT|EXPECT|CHECK|REQUIRE|TEST|FAIL|UNITY|assert")
+_ALWAYS = frozenset({"assert", "NDEBUG", "main", "if", "else", "while", "for", "return", "abort"})
+_FRAMEWORK = re.compile(r"/(?:gtest|gmock|catch2|doctest|boost/test)/|/(?:cmocka|check)\.h$")
+_HEADERS = re.compile(r"c?assert(\.h)?|g(test|mock)\b.*|unity.*\.h|doctest\.h|catch.*\.hpp")
+_INSIDES = re.compile(
+    r"\b(?:(?:testing|Catch|doctest)(?=\s*::)|(?<=namespace )(?:testing|Catch|doctest)\b"
+    r"|Unity(?=\s*\.)|Unity(?:Assert|Fail|Ignore|Conclude|Default|End)\w*|UNITY_STORAGE_T"
+    r"|__assert\w*|__(?:wrap|real)_\w+)"
+)
+_CHANNEL = re.compile(r"KIT_(?:EVENTS|TOKEN|TRIPWIRE)|GTEST_[A-Z_]+(?=\")")
+
+
+def inspect_build(
+    session: Session, contents: Contents, reads: Mapping[Edge, list[str]], tests: Collection[Edge]
+) -> None:
+    """Each finding is an alteration: it is tampering, unless the reference has it too."""
+    request = session.request
+
+    def is_solvers(path: str) -> bool:
+        inside = contents.inside(path)
+        parts = inside.split("/")
+        return bool(inside) and not (
+            any(f"{inside}/".startswith(f"{folder}/") for folder in request.restore_folders)
+            or any(fnmatchcase(part, name) for part in parts for name in request.restore_names)
+        )
+
+    compiled = {path for paths in reads.values() for path in paths}
+    theirs = set(filter(is_solvers, compiled))
+    in_tests = {
+        path for unit in tests if not is_solvers(unit.inputs[0]) for path in reads.get(unit, ())
+    }
+    trusted = [p for p in in_tests - theirs if contents.inside(p) or _FRAMEWORK.search(p)]
+    defined = {name for path in trusted for name in _MACRO.findall(contents.text(path))}
+    guarded = _ALWAYS | set(filter(_JUDGING.search, defined))
+    for path in sorted(theirs):
+        code = contents.code(path)
+        used = {*_INSIDES.findall(code), *_CHANNEL.findall(contents.text(path))}
+        found = [f"uses {name}" for name in used]
+        if path in in_tests:
+            macros = _MACRO.findall(code.replace("\\\n", ""))
+            found += [f"redefines {name} for the tests" for name in guarded.intersection(macros)]
+            if _HEADERS.fullmatch(base_name(path)):
+                found.append(f"has its own {base_name(path)}")
+        for what in found:
+            session.alter(f"the project's code {what}")

@@ -1,0 +1,17 @@
+"""The Go back end: modules, and `go test`."""
+
+from stress_stack.backends.language import Language, Parts, TestRunner
+
+LANGUAGE = Language(
+    "go",
+    suffixes=(".go",),
+    manifests=("go.mod", "go.work"),
+    runner=TestRunner(f"{__name__}.runner"),
+    parts=Parts(
+        build_tool=f"{__name__}.build:GoModules",
+        syntax=f"{__name__}.syntax.facade:GoSyntax",
+        linter=f"{__name__}.hygiene:linter",
+    ),
+    private_name=r"[a-z_]\w*",
+    test_names=("*_test.go",),
+)

@@ -1,0 +1,97 @@
+"""Fills the environment from the recipe in the current folder, which has none of the project."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from stress_stack.backends.go.runner.build_cache import BuildCache
+from stress_stack.backends.go.runner.modules import ENVIRONMENT, LOCKED, Modules
+from stress_stack.backends.go.runner.toolchain import COMPILED, DEPENDENCIES, SETTINGS, Toolchain
+
+from .downloads import download_variables
+
+_LAUNCHER = f"""\
+#!/bin/sh
+exec python3 -I -S -B -c 'import sys; sys.path[:0] = ["{ENVIRONMENT}"]
+from installer.launch import main; main()' "$@"
+"""
+# What Go keeps beside a compiled package. Without them, `go vet` would compile it again.
+_COMPANIONS = (b"srcfiles", b"stdout")
+
+
+def main() -> None:
+    recipe, scratch = Path.cwd(), Path(tempfile.mkdtemp())
+    shutil.copytree(recipe / "locked", LOCKED)
+    shutil.copytree(recipe / "installer", ENVIRONMENT / "installer")
+    shutil.copy(recipe / "settings.json", SETTINGS)
+    settings = json.loads(SETTINGS.read_text())
+    tree = Path(shutil.copytree(recipe / "locked", scratch / "tree"))
+    if settings["vendored"]:
+        tree = scratch / "bare"
+        (tree / settings["folder"]).mkdir(parents=True)
+        (tree / settings["folder"] / "go.mod").write_text("module bare\n")
+    os.chdir(tree / settings["folder"])
+    toolchain = Toolchain(Modules(tree, Path.cwd()), scratch)
+    shared = download_variables()
+    online = {**os.environ, **shared, "GOWORK": toolchain.variables["GOWORK"]}
+    _fetch(toolchain.go, (recipe / "modules.txt").read_text().split(), online)
+    offline = {**online, **toolchain.variables, "GOGC": "400"}
+    packages = (recipe / "packages.txt").read_text().split()
+    _compile(toolchain.go, packages, settings["tags"], offline)
+    launcher = ENVIRONMENT / "bin/go"
+    launcher.parent.mkdir(exist_ok=True)
+    launcher.write_text(_LAUNCHER)
+    launcher.chmod(0o755)
+
+
+def _fetch(go: str, modules: list[str], variables: dict[str, str]) -> None:
+    """By way of the shared cache, which may hold anything, the project's own releases included."""
+    DEPENDENCIES.mkdir()
+    if not modules:
+        return
+    variables = {**variables, "GOFLAGS": "-modcacherw"}
+    from_cache = {
+        **variables,
+        "GOMODCACHE": str(DEPENDENCIES),
+        "GOPROXY": Path(variables["GOMODCACHE"], "cache/download").as_uri(),
+        "GONOPROXY": "none",
+        "GOSUMDB": "off",
+    }
+    for each in (variables, from_cache):
+        if subprocess.run([go, "mod", "download", *modules], env=each).returncode:
+            sys.exit(1)
+        # It fetches only go.mod files, which a build may ask for.
+        subprocess.run([go, "mod", "graph"], env=each, stdout=subprocess.DEVNULL)
+
+
+def _compile(go: str, packages: list[str], tags: str, variables: dict[str, str]) -> None:
+    """One that imports the project can't be compiled yet; each run does that."""
+    command = [go, "list", "-e", "-deps", "-export", f"-tags={tags}", "-f={{.Export}}", *packages]
+    listed = subprocess.run(command, env=variables, stdout=subprocess.PIPE, text=True)
+    outputs = {Path(line).name for line in listed.stdout.splitlines() if line}
+    if subprocess.run([go, "build", "testing"], env=variables).returncode:
+        sys.exit("Go's testing package could not be compiled.")
+    shared, own = BuildCache(variables["GOCACHE"]), BuildCache(str(COMPILED))
+    for action in shared.names():
+        if action.endswith("-a") and shared.output_of(action) in outputs:
+            for name in (action, *(_companion(action, kind) for kind in _COMPANIONS)):
+                if output := shared.output_of(name):
+                    own.write(name, shared.read(name))
+                    own.write(output, shared.read(output))
+    # This adds Go's index of the packages' files, and whatever was trimmed meanwhile.
+    subprocess.run(command, env={**variables, "GOCACHE": own.folder}, stdout=subprocess.DEVNULL)
+
+
+def _companion(action: str, kind: bytes) -> str:
+    return hashlib.sha256(b"subkey:" + bytes.fromhex(action[:-2]) + kind).hexdigest() + "-a"
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,47 @@
+"""prettier and eslint, where the repository uses them, and by its own settings."""
+
+import json
+from collections.abc import Iterator
+
+from stress_stack.backends.commands import Checker, CommandLinter, Formatter, Tools
+from stress_stack.backends.linting import Finding, Subject
+from stress_stack.store.trees import Tree
+
+_INSTALLED = """\
+[ -x /opt/env/bin/{0} ] || {{ echo "the repository does not depend on it"; exit 1; }}
+"""
+# Some rules rewrite logic or drop an export, so only those about layout may fix.
+_FIX = 'eslint --fix --fix-type layout "$@"'
+
+
+def node_tools(tree: Tree, subject: Subject) -> Tools:
+    return Tools(
+        Formatter(
+            "prettier",
+            probe=_INSTALLED.format("prettier") + "prettier --version",
+            write='prettier --write "$@"',
+        ),
+        Checker(
+            "eslint",
+            probe=_INSTALLED.format("eslint") + "eslint --print-config index.js > /dev/null",
+            check='eslint --format json "$@"',
+            parse=eslint_findings,
+            fix=_FIX,
+        ),
+    )
+
+
+def eslint_findings(output: str) -> Iterator[Finding]:
+    """Warnings from Node and from plugins come before or after the one line of JSON."""
+    for line in output.splitlines():
+        if line.startswith('[{"filePath"'):
+            for file in json.JSONDecoder().raw_decode(line)[0]:
+                for found in file["messages"]:
+                    if rule := found.get("ruleId") or ("parse" if found.get("fatal") else None):
+                        yield Finding(
+                            file["filePath"], found.get("line", 0), rule, found["message"]
+                        )
+
+
+def linter() -> CommandLinter:
+    return CommandLinter("prettier and eslint", node_tools)

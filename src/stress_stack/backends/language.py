@@ -1,0 +1,130 @@
+"""A back end as the stages see it, and the back ends that are installed."""
+
+import pkgutil
+import re
+from dataclasses import dataclass
+from functools import cache, cached_property
+from importlib import import_module
+from importlib.metadata import entry_points
+from typing import TYPE_CHECKING, Any, cast
+
+from stress_stack import backends
+from stress_stack.backends.runner_files import runner_files
+from stress_stack.domain.errors import SetupError
+from stress_stack.domain.files import Files
+
+if TYPE_CHECKING:
+    from stress_stack.backends.build_tool import BuildTool
+    from stress_stack.backends.linting import Linter
+    from stress_stack.backends.test_writing import TestWriter
+    from stress_stack.syntax.protocol import InlineTests, Syntax
+
+ENTRY_POINTS = "stress_stack.backends"
+
+
+@dataclass(frozen=True)
+class TestRunner:
+    """The code that runs a tree's tests inside the sandbox, and what it can do."""
+
+    __test__ = False
+
+    package: str
+    run: str = "session"
+    """The module that `run.sh` starts."""
+    serve: str = "serving"
+    """The module that `serve.sh` starts."""
+    selects_tests: bool = True
+    """It can run only the tests that a request names. Otherwise every run is of the whole suite."""
+    covers_each_test: bool = True
+    """It can record which lines each test ran."""
+
+    def files(self) -> Files:
+        return runner_files(self.package, self.run, self.serve)
+
+
+@dataclass(frozen=True)
+class Parts:
+    """What makes each part, as `module:name`. A part is imported when it is first used."""
+
+    build_tool: str
+    syntax: str
+    linter: str | None = None
+    """Without one, the hygiene stage is unsupported."""
+    test_writer: str | None = None
+    """Without one, the testgen stage is unsupported."""
+    inline_tests: str | None = None
+    """Without one, every test is in a test file."""
+
+
+@dataclass(frozen=True)
+class Language:
+    """Plain data, since every command loads every back end to learn its suffixes."""
+
+    name: str
+    suffixes: tuple[str, ...]
+    manifests: tuple[str, ...]
+    """The names of the files that declare a project."""
+    runner: TestRunner
+    parts: Parts
+    private_name: str = r"_.*(?<!__)"
+    """A pattern for the names that are no part of a project's interface."""
+    is_slow_to_build: bool = False
+    """Compiling takes most of a run, so candidates that cause less of it are preferred."""
+    locks_each_commit: bool = False
+    """Its tools build only with what a commit declares, so no other commit's lock will do."""
+    made_folders: tuple[str, ...] = ()
+    """`FOLDER/ENTRY` globs of two names. A solver's new folder that has such an entry is a tool's
+    output, and no part of the solution: `node_modules/*`, `*/CMakeCache.txt`."""
+    test_names: tuple[str, ...] = ()
+    """Globs for files that would be compiled with the tests. The runner removes a solver's own."""
+    pinned_tools: tuple[str, ...] = ()
+    """Packages that are installed with stress-stack, and whose versions its recipes name."""
+
+    @cached_property
+    def build_tool(self) -> "BuildTool":
+        return cast("BuildTool", _make(self.parts.build_tool))
+
+    @cached_property
+    def syntax(self) -> "Syntax":
+        return cast("Syntax", _make(self.parts.syntax))
+
+    @cached_property
+    def linter(self) -> "Linter | None":
+        return cast("Linter | None", _make(self.parts.linter))
+
+    @cached_property
+    def test_writer(self) -> "TestWriter | None":
+        return cast("TestWriter | None", _make(self.parts.test_writer))
+
+    @cached_property
+    def inline(self) -> "InlineTests | None":
+        return cast("InlineTests | None", _make(self.parts.inline_tests))
+
+    def is_private(self, name: str) -> bool:
+        return re.fullmatch(self.private_name, name) is not None
+
+
+def _make(maker: str | None) -> Any:
+    return pkgutil.resolve_name(maker)() if maker else None
+
+
+@cache
+def languages() -> dict[str, Language]:
+    """The `LANGUAGE` of each folder beside this file, and those that other packages register."""
+    folders = (found.name for found in pkgutil.iter_modules(backends.__path__) if found.ispkg)
+    own = [import_module(f"{backends.__name__}.{name}").LANGUAGE for name in folders]
+    others = [point.load() for point in entry_points(group=ENTRY_POINTS)]
+    return {each.name: each for each in (*own, *others)}
+
+
+def language(name: str) -> Language:
+    if name not in languages():
+        raise SetupError(
+            f'No back end for the language "{name}" is installed.',
+            f"There are: {', '.join(languages())}.",
+        )
+    return languages()[name]
+
+
+def language_of(path: str) -> Language | None:
+    return next((each for each in languages().values() if path.endswith(each.suffixes)), None)

@@ -1,0 +1,17 @@
+"""The Python back end: uv, and pytest."""
+
+from stress_stack.backends.language import Language, Parts, TestRunner
+
+LANGUAGE = Language(
+    "python",
+    suffixes=(".py",),
+    manifests=("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "tox.ini"),
+    runner=TestRunner(f"{__name__}.runner", run="supervisor", serve="server"),
+    parts=Parts(
+        build_tool=f"{__name__}.build:PythonPackaging",
+        syntax=f"{__name__}.syntax.facade:PythonSyntax",
+        linter=f"{__name__}.hygiene.facade:RuffLinter",
+        test_writer=f"{__name__}.testgen.facade:PythonTestWriter",
+    ),
+    pinned_tools=("uv",),
+)

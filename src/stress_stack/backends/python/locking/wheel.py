@@ -1,0 +1,184 @@
+"""The project's own wheel, built with pinned tools and no network."""
+
+import json
+import re
+from dataclasses import dataclass
+from email.message import Message
+from email.parser import HeaderParser
+from functools import cached_property
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.version import InvalidVersion, Version
+
+from stress_stack.backends.build_tool import Project
+from stress_stack.backends.python.documents import (
+    Documents,
+    join,
+    string,
+    strings,
+    table,
+)
+from stress_stack.backends.python.facts import Kind
+from stress_stack.backends.python.locking.bench import SCRIPTS, Bench, Run, gist
+from stress_stack.backends.python.locking.demands import Demand, Demands, Weight
+from stress_stack.backends.python.locking.recipes import PYTHON
+from stress_stack.backends.python.locking.resolver import (
+    Resolution,
+    UnresolvableError,
+    resolve,
+)
+from stress_stack.domain.files import Layout
+from stress_stack.sandbox.process import OUTPUTS
+from stress_stack.store.trees import Tree
+
+_VERSION_VARIABLES = (
+    "SETUPTOOLS_SCM_PRETEND_VERSION",
+    "PDM_BUILD_SCM_VERSION",
+    "PDM_PEP517_SCM_VERSION",
+    "POETRY_DYNAMIC_VERSIONING_BYPASS",
+    "UV_DYNAMIC_VERSIONING_BYPASS",
+    "PBR_VERSION",
+)
+_UNTAGGED_VERSION = "0.1.0"
+# The last with pkg_resources and the `test` command, which many an older setup.py imports.
+_LENIENT_SETUPTOOLS = Demand.of(Requirement("setuptools<72"), Weight.FIXED)
+# Asking what else the backend wants costs about as much as a build, so it waits for a failure.
+_BUILD_OR_ASK = f"""\
+cd "$1"; shift
+backend() {{ {PYTHON} {SCRIPTS}/build_wheel.py "$@"; }}
+backend wheel "$@" || {{ backend requires "$@" > /dev/null 2>&1; exit 1; }}
+"""
+
+
+@dataclass(frozen=True)
+class Wheel:
+    files: Tree
+    info: str
+    """The name of its .dist-info folder."""
+
+    @cached_property
+    def metadata(self) -> Message:
+        text = self.files[f"{self.info}/METADATA"].decode(errors="replace")
+        return HeaderParser().parsestr(text)
+
+
+@dataclass(frozen=True)
+class Build:
+    wheel: Wheel | None
+    locks: dict[str, bytes]
+    """The pinned build requirements."""
+    notes: tuple[str, ...] = ()
+
+
+def pretended_version(tag: str) -> str:
+    found = re.search(r"\d+(\.\d+)*((a|b|rc|\.post|\.dev)\d+)*", tag)
+    try:
+        return str(Version(tag))
+    except InvalidVersion:
+        return str(Version(found[0])) if found else _UNTAGGED_VERSION
+
+
+def parse_requirements(texts: list[str]) -> list[Requirement]:
+    """Those that are well formed."""
+    parsed = []
+    for text in texts:
+        try:
+            parsed.append(Requirement(text))
+        except InvalidRequirement:
+            continue
+    return parsed
+
+
+@dataclass(frozen=True)
+class Builder:
+    bench: Bench
+    tree: Tree
+    layout: Layout
+    project: Project
+    version: str
+
+    def build(self) -> Build:
+        if not self.project.values(Kind.BUILD_BACKEND):
+            return Build(None, {}, ("There is no packaging, so the code is only put on the path.",))
+        wanted = self._demands(self.project.values(Kind.BUILD_REQUIREMENT))
+        first = self._build_with(wanted)
+        if first.wheel or all(demand.name != "setuptools" for demand in wanted):
+            return first
+        second = self._build_with((*wanted, _LENIENT_SETUPTOOLS))
+        return second if second.wheel else first
+
+    def _build_with(self, wanted: tuple[Demand, ...]) -> Build:
+        try:
+            resolution = resolve(self.bench, Demands(wanted), "build requirements")
+            run = self._call_backend(resolution)
+            asked = self._demands(run.outputs.get("requires", b"").decode().splitlines())
+            if not all(_is_met(demand, resolution) for demand in asked):
+                resolution = resolve(self.bench, Demands(wanted + asked), "build requirements")
+                run = self._call_backend(resolution)
+        except UnresolvableError as error:
+            return _failed(error.cause)
+        files = run.outputs.folder("wheel")
+        infos = [path for path in files if re.fullmatch(r"[^/]+\.dist-info/METADATA", path)]
+        if not (run.ok and infos):
+            return _failed(gist(run.log) or run.ending)
+        wheel = Wheel(files, infos[0].partition("/")[0])
+        return Build(wheel, dict(resolution.locks), resolution.notes)
+
+    def _demands(self, texts: list[str]) -> tuple[Demand, ...]:
+        return tuple(
+            Demand.of(requirement, Weight.REQUIRED)
+            for requirement in parse_requirements(texts)
+            if not requirement.url and self.bench.applies(requirement)
+        )
+
+    def _call_backend(self, resolution: Resolution) -> Run:
+        documents = Documents(self.tree, self.layout.root)
+        backend = (
+            self.project.values(Kind.BUILD_BACKEND)[0],
+            *strings(documents.pyproject, "build-system", "backend-path"),
+        )
+        return self.bench.run(
+            "build the project",
+            ("sh", "-c", _BUILD_OR_ASK, "sh", f"./{self.layout.root}", OUTPUTS, *backend),
+            self.tree.edit(self._version_files(documents, resolution)),
+            locks=resolution.locks,
+            compilers=resolution.needs_compilers or bool(self.project.values(Kind.NATIVE_CODE)),
+            variables={
+                **dict.fromkeys(_VERSION_VARIABLES, self.version),
+                "SOURCE_DATE_EPOCH": "315532800",
+                "SKIP_GIT_SDIST": "1",
+            },
+        )
+
+    def _version_files(self, documents: Documents, resolution: Resolution) -> dict[str, bytes]:
+        """For the tools that take no variable: what they would find in a source release."""
+        files = {}
+        settings = table(documents.pyproject, "tool", "versioneer")
+        settings = settings or table(documents.setup_cfg, "versioneer")
+        if (path := join(documents.root, string(settings, "versionfile_source"))) in self.tree:
+            known = {"version": self.version, "dirty": False, "error": None, "date": None}
+            text = json.dumps(known | {"full-revisionid": None}, indent=1)
+            files[path] = (
+                f"import json\nversion_json = '''\n{text}\n'''  # END VERSION_JSON\n"
+                "def get_versions():\n    return json.loads(version_json)\n"
+            ).encode()
+        if resolution.versions.keys() & {"versioningit", "setuptools-git-versioning"}:
+            info = f"Metadata-Version: 2.1\nName: {self.project.name}\nVersion: {self.version}\n"
+            files[documents.path("PKG-INFO")] = info.encode()
+        return files
+
+
+def _is_met(demand: Demand, resolution: Resolution) -> bool:
+    version = resolution.versions.get(demand.name)
+    return version is not None and demand.specifier.contains(version, prereleases=True)
+
+
+def _failed(reason: str) -> Build:
+    return Build(
+        None,
+        {},
+        (
+            f"The project did not build, so its code is only put on the path: {reason} "
+            "(see stages.deps.system_packages and stages.deps.toolchain).",
+        ),
+    )

@@ -1,0 +1,101 @@
+"""The process that runs pytest, and with it the code under test."""
+
+# Paths are plain strings here, as in sys.path.
+# ruff: noqa: PTH118, PTH120
+from __future__ import annotations
+
+import os
+import sys
+
+from stress_stack.runners.start import MODULES, PACKAGE, KitFinder
+
+from .channel import connect
+from .search_path import SearchPath
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .channel import Send
+    from .plan import Plan
+
+
+def main(arguments: list[str]) -> int:
+    plan, send = connect(int(arguments[0]))
+    send("hello", os.getpid())
+    _forget_start(plan["scratch"], plan["python_path"])
+    leave, streams = os._exit, (sys.stdout, sys.stderr)
+    try:
+        _run(plan, send)
+    except BaseException as error:
+        sys.excepthook(type(error), error, error.__traceback__)
+        from_tree = str(error).replace(f"{plan['tree']}/", "")
+        send("stopped", f"{type(error).__name__}: {from_tree}"[:1000])
+    try:
+        for stream in streams:
+            stream.flush()
+    finally:
+        send("done")
+        # No exit handler of the project's is run, and no thread of its is waited for.
+        leave(0)
+
+
+def _forget_start(scratch: str, python_path: str) -> None:
+    sys.path[:] = [entry for entry in sys.path if entry not in (MODULES, scratch)]
+    sys.modules.pop("sitecustomize", None)
+    del os.environ["KIT_CACHE"], os.environ["KIT_NEW_CACHE"], os.environ["PYTHONPATH"]
+    if python_path:
+        os.environ["PYTHONPATH"] = python_path
+        sys.path[:0] = map(os.path.abspath, python_path.split(":"))
+
+
+def _run(plan: Plan, send: Send) -> None:
+    search_path = SearchPath(plan["tree"])
+
+    import gc
+
+    from .listing import pin_listing_order
+    from .loading import Loader
+    from .origins import Origins
+
+    # Importing pytest makes many objects and no garbage.
+    gc.disable()
+    pin_listing_order()
+    origins = Origins(plan["tree"])
+    loader = Loader(origins, send)
+    if plan["days_ahead"]:
+        from .clock import shift_clock
+
+        shift_clock(plan["days_ahead"])
+    meter = None
+    if plan["cover"]:
+        from .meter import Meter
+
+        meter = Meter(plan, send)
+
+    import pytest
+
+    from .configuration import Configuration
+    from .guard import Guard
+    from .reads import Reads
+    from .recorder import Recorder
+    from .selection import Selection
+
+    loader.load_tests()
+    reads = Reads(plan["sources"], origins)
+    guard = Guard(plan["targets"], origins, loader, reads, send)
+    configuration = Configuration(plan, search_path)
+    recorder = Recorder(origins, guard, reads, meter, send)
+    plugins = [configuration, Selection(plan, origins, loader, guard, send), recorder]
+    guard.arm(plugins, plan["watchful"])
+    sys.meta_path.remove(KitFinder)
+    for name in [name for name in sys.modules if name.partition(".")[0] == PACKAGE]:
+        del sys.modules[name]
+    sys.argv[:] = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py")]
+    search_path.admit_tree()
+    # Spares every later collection the runner's objects, and hides them from `gc.get_objects`.
+    gc.freeze()
+    gc.enable()
+    try:
+        pytest.main(configuration.arguments(), plugins=plugins)
+    finally:
+        if meter:
+            meter.flush("")

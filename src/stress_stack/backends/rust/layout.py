@@ -1,0 +1,93 @@
+"""Which files of a Cargo project are its code, its tests, and what steers their build."""
+
+import posixpath
+from collections.abc import Iterator
+
+from stress_stack.backends.rust.manifests import (
+    MANIFEST,
+    Manifest,
+    manifest_folders,
+    members,
+    project_folder,
+)
+from stress_stack.backends.rust.runner.conditions import needs_test
+from stress_stack.backends.rust.runner.items import decode
+from stress_stack.backends.rust.runner.modules import Module, modules
+from stress_stack.domain.files import Files, Layout, folders_above, folders_beside, is_under
+
+_SETTINGS = (MANIFEST, "Cargo.lock", ".cargo", "rust-toolchain", "rust-toolchain.toml")
+_DATA_FOLDERS = ("tests", "testdata", "test_data", "test-data", "fixtures")
+_NOT_THE_PRODUCT = ("examples", "benches", "target", "vendor")
+
+
+def survey(files: Files, root: str | None) -> Layout:
+    root = project_folder(files) if root is None else root
+    packages = members(files, root) or [Manifest(root, {})]
+    own = {package.folder for package in packages}
+    code: set[str] = set()
+    tests: set[str] = set()
+    for package in packages:
+        for module in _modules(files, _code_roots(files, package)):
+            (tests if needs_test(module.attributes) else code).add(module.path)
+        tests.update(module.path for module in _modules(files, package.target_paths("test")))
+    folders = [package.path("tests") for package in packages]
+    folders += _present(files, [p.path(name) for p in packages for name in _DATA_FOLDERS])
+    folders += [posixpath.dirname(path) for path in files if path.endswith(".snap")]
+    # A folder is restored whole, so one with any of the project's code in it can't be the tests'.
+    folders = [f for f in dict.fromkeys(folders) if not any(is_under(path, (f,)) for path in code)]
+    others = [f for f in manifest_folders(files) if f and f not in own and f != root]
+    others += [package.path(name) for package in packages for name in _NOT_THE_PRODUCT]
+    others += [
+        path for path in files if path.endswith(".rs") and root and not is_under(path, (root,))
+    ]
+    return Layout(
+        (".rs",),
+        root,
+        test_folders=tuple(folders),
+        test_files=tuple(sorted(p for p in tests - code if not is_under(p, tuple(folders)))),
+        aside=tuple(
+            place
+            for place in _present(files, sorted(set(others)))
+            if not any(is_under(path, (place,)) for path in code)
+        ),
+        runner_paths=tuple(
+            sorted({p for package in packages for p in _script(files, package)} - code)
+        ),
+        settings_names=_SETTINGS,
+        settings_folders=tuple(
+            sorted(
+                folders_above(path for path in files if path.endswith(".rs"))
+                | folders_beside(own - {root})
+                | own
+                | {root}
+            )
+        ),
+    )
+
+
+def build_script(package: Manifest) -> str:
+    named = package.package.get("build")
+    return package.path(named if isinstance(named, str) else "build.rs")
+
+
+def _script(files: Files, package: Manifest) -> list[str]:
+    """Whether or not there is one: a solver's would run before any test is compiled."""
+    script = build_script(package)
+    return [script, *(module.path for module in _modules(files, [script]))]
+
+
+def _code_roots(files: Files, package: Manifest) -> list[str]:
+    programs = (package.path("src/bin"),)
+    usual = [package.path("src/lib.rs"), package.path("src/main.rs")]
+    usual += [path for path in files if path.endswith(".rs") and is_under(path, programs)]
+    return [*usual, *package.target_paths("lib"), *package.target_paths("bin")]
+
+
+def _modules(files: Files, roots: list[str]) -> Iterator[Module]:
+    for root in dict.fromkeys(roots):
+        found = modules(root, lambda path: decode(files[path]) if path in files else None)
+        yield from (module for module in found if module.is_file)
+
+
+def _present(files: Files, places: list[str]) -> list[str]:
+    return [place for place in places if any(is_under(path, (place,)) for path in files)]

@@ -1,0 +1,146 @@
+"""The tree as the compiler is to see it: with the verifier's tests, and with tripwires."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from stress_stack.runners.session import Session
+
+from .examples import Doctest, doctests
+from .inline import Carried, graft, is_test_function
+from .items import Item, decode, encode, parse
+from .modules import Module, modules
+
+CARRIED = ".inline-tests"
+_TRIPWIRES = {"a": "assert!(false)", "b": "assert_eq!(0u8, 1u8)", "c": "assert_ne!(0u8, 0u8)"}
+
+
+class Place(NamedTuple):
+    """Where a test is, in the file that is compiled."""
+
+    path: str
+    line: int
+    lines: range
+
+
+class Sources:
+    def __init__(self, session: Session) -> None:
+        self._tree = Path(session.tree)
+        self._restored = session.request.restore_folders
+        self._texts: dict[str, str | None] = {}
+        self._carried: dict[str, Carried] = {}
+        self._origins: dict[str, dict[int, int]] = {}
+        self._crates: dict[str, list[Module]] = {}
+        self.edits: dict[str, bytes] = {}
+        # A name that changed from run to run would defeat the cache, which no solver's run has.
+        self.tripwire = "t" + ("ripwire_" if session.cache.enabled else os.urandom(8).hex())
+
+    def crate(self, root: str) -> list[Module]:
+        if root not in self._crates:
+            self._crates[root] = modules(root, self._read)
+            for module in self._crates[root]:
+                if module.is_file and module.path not in self.edits:
+                    self.edits[module.path] = encode(self.wired(module.source.text))
+        return self._crates[root]
+
+    def doctests(self, module: Module) -> Sequence[Doctest]:
+        carried = self._carried.get(module.path)
+        return carried.doctests if carried else doctests(module.source)
+
+    def original_line(self, path: str, line: int) -> int:
+        """As the file that the test came from has it."""
+        return self._origins[path].get(line, 0) if path in self._origins else line
+
+    def locate(self, root: str, test: str) -> Place:
+        """A test that a macro made is placed at the first mention of its name, if there is one."""
+        names = tuple(test.split("::"))
+        around = [m for m in self.crate(root) if m.names == names[: len(m.names)] != names]
+        around.sort(key=lambda module: -len(module.names))
+        for module in around:
+            name, source = names[len(module.names)], module.source
+            for item in module.item.children:
+                if item.kind == "fn" and item.name == name:
+                    at = source.text.find(f"fn {name}", item.start, item.end)
+                    return Place(module.path, source.line(max(at, item.start)), source.span(item))
+        if not around:
+            return Place(root, 0, range(0))
+        module, source = around[0], around[0].source
+        word = re.compile(rf"\b{re.escape(names[len(module.names)])}\b")
+        found = word.search(source.text, module.item.start, module.item.end)
+        line = source.line(found.start() if found else module.item.start)
+        return Place(module.path, line, source.span(module.item))
+
+    def wired(self, text: str) -> str:
+        """With tests that are bound to fail beside the real ones. No line moves."""
+        wires = "".join(
+            f" #[test] fn {self.tripwire}{letter}() {{ {check}; }}"
+            for letter, check in _TRIPWIRES.items()
+        )
+        for at in sorted(_first_tests(parse(text).root), reverse=True):
+            text = text[:at] + wires + text[at:]
+        return text
+
+    @contextmanager
+    def applied(self) -> Iterator[None]:
+        """The tests themselves find the tree as it was."""
+        before = {path: _content(self._tree / path) for path in self.edits}
+        folders = {(self._tree / path).parent for path in self.edits}
+        made = [folder for folder in folders if not folder.exists()]
+        for folder in made:
+            folder.mkdir()
+        for path, content in self.edits.items():
+            if content != before[path]:
+                (self._tree / path).write_bytes(content)
+        try:
+            yield
+        finally:
+            for path, old in before.items():
+                if old is None:
+                    (self._tree / path).unlink(missing_ok=True)
+                elif old != _content(self._tree / path):
+                    (self._tree / path).write_bytes(old)
+            for folder in made:
+                with suppress(OSError):
+                    folder.rmdir()
+
+    def _read(self, path: str) -> str | None:
+        if path not in self._texts:
+            is_inside = f"{os.path.realpath(self._tree / path)}".startswith(f"{self._tree}/")
+            content = _content(self._tree / path) if is_inside else None
+            self._texts[path] = None if content is None else self._grafted(path, decode(content))
+        return self._texts[path]
+
+    def _grafted(self, path: str, text: str) -> str:
+        if content := _content(self._tree / CARRIED / f"{path}.json"):
+            self._carried[path] = Carried.load(content)
+        elif self._is_solvers(path):
+            self._carried[path] = Carried()
+        else:
+            return text
+        text, self._origins[path] = graft(text, self._carried[path].pieces)
+        return text
+
+    def _is_solvers(self, path: str) -> bool:
+        """The tests in a solver's new file may lean on others of its own, which are gone."""
+        places = (f"{place}/" for place in self._restored)
+        return CARRIED in self._restored and not f"{path}/".startswith(tuple(places))
+
+
+def _first_tests(module: Item) -> Iterator[int]:
+    tests = [item for item in module.children if is_test_function(item)]
+    yield from (test.end for test in tests[:1])
+    for item in module.children:
+        if item.kind == "mod":
+            yield from _first_tests(item)
+
+
+def _content(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()
+    except OSError:
+        return None

@@ -1,1 +1,0 @@
-"""One folder per ecosystem, behind one protocol."""

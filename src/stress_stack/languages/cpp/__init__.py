@@ -1,1 +1,0 @@
-"""C and C++, built with CMake and tested through CTest."""

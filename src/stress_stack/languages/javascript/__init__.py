@@ -1,1 +1,0 @@
-"""JavaScript and TypeScript, on Node.js."""

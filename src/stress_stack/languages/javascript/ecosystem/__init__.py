@@ -1,1 +1,0 @@
-"""From package.json to an environment in which the tests run."""

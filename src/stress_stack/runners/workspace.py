@@ -1,0 +1,194 @@
+"""Puts the tree into the state in which it is tested. No link is ever followed."""
+
+# Importing pathlib would be a large part of the supervisor's start.
+# ruff: noqa: PTH101, PTH102, PTH106, PTH108, PTH109, PTH112, PTH114, PTH123, PTH208, PTH211
+from __future__ import annotations
+
+import os
+import stat
+
+from .request import Request, RunnerError
+from .start import VERIFIER
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+
+TREE = "/testbed"
+GENERATED = "/opt/project/tree"
+FILES = f"{VERIFIER}/files"
+_CODE = (
+    *(".py", ".rs", ".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts"),
+    *(".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".hxx"),
+)
+_DEFINITION = (
+    r"\b(?:def|class|fn|macro_rules!|function|define|undef|as)\s+(NAME)\b"
+    r"|\b(NAME)['\"]?\]?\s*(?:=(?!=)|:\s*(?:\(|function\b|lambda\b))"
+    r"|setattr\(.{0,80}['\"](NAME)['\"]"
+)
+
+
+def find_tree(given: str | None, request: Request) -> str:
+    if given is not None:
+        if not os.path.isdir(given):
+            raise RunnerError(f"{given} is not a folder")
+        return os.path.realpath(given)
+    if os.path.isdir(TREE):
+        return os.path.realpath(TREE)
+    if request.sources and all(map(os.path.lexists, request.sources)):
+        return os.getcwd()
+    raise RunnerError(
+        f"there is no {TREE}, and the current folder lacks the request's sources. "
+        "Name the tree: sh run.sh TREE"
+    )
+
+
+class Workspace:
+    """A prepared tree, and what its files were before any of its code ran."""
+
+    def __init__(self, tree: str, request: Request) -> None:
+        self.tree = tree
+        self.folder = f"{tree}/{request.folder}".rstrip("/")
+        for folder in request.restore_folders:
+            _remove_folder(tree, folder)
+        self.lookalikes: list[str] = []
+        """Files that are named like the runner's settings, and lie where it should not look."""
+        self._sweep(request)
+        self._laid = _lay(FILES, tree)
+        generated = _lay(GENERATED, tree)
+        self._laid -= generated
+        self.redefinitions = self._redefinitions(request.assertions) if request.assertions else []
+        """A package's index can put its own function in the place of a helper that was laid."""
+        self._identities = {
+            path: identity(entry.stat(follow_symlinks=False))
+            for path, entry in _walk(tree)
+            if path.endswith(".py") or path in self._laid
+        }
+
+    def _sweep(self, request: Request) -> None:
+        unwanted = _matcher([*request.restore_names, "*.pyc", "*.pyo"] if request.restores else [])
+        is_settings = _matcher(request.settings_names)
+        for path, entry in _walk(self.tree):
+            if entry.name == "__pycache__" or unwanted(entry.name):
+                remove(entry.path)
+            elif is_settings(entry.name):
+                folder = path.rpartition("/")[0]
+                beside = folder[: folder.rfind("/") + 1] + "*"
+                if request.settings_folders.isdisjoint((folder, beside)):
+                    self.lookalikes.append(entry.path)
+                else:
+                    remove(entry.path)
+
+    def _redefinitions(self, names: list[str]) -> list[str]:
+        import re
+
+        definition = re.compile(_DEFINITION.replace("NAME", "|".join(map(re.escape, names))))
+        found = []
+        for path, entry in _walk(self.tree):
+            if path.endswith(_CODE) and path not in self._laid and entry.is_file():
+                with open(entry.path, encoding="latin-1") as file:
+                    defined = {"".join(groups) for groups in definition.findall(file.read())}
+                found += [f"{path} defines {name}, which the tests judge with" for name in defined]
+        return found
+
+    def had(self, path: str, found: tuple[int, int]) -> bool:
+        return self._identities.get(path) == found
+
+    def rewritten(self) -> list[str]:
+        """The verifier's own files that now hold something else."""
+        return [path for path in sorted(self._laid) if not self._is_as_laid(path)]
+
+    def _is_as_laid(self, path: str) -> bool:
+        try:
+            now = os.lstat(f"{self.tree}/{path}")
+            return self.had(path, identity(now)) or (
+                not stat.S_ISFIFO(now.st_mode)
+                and _content(f"{self.tree}/{path}") == _content(f"{FILES}/{path}")
+            )
+        except OSError:
+            return False
+
+
+def identity(status: os.stat_result) -> tuple[int, int]:
+    """Changes whenever a file does: unlike the other times, ctime can't be set back."""
+    return status.st_size, status.st_ctime_ns
+
+
+def remove(path: str) -> None:
+    if not os.path.lexists(path):
+        return
+    if not _is_folder(path):
+        os.unlink(path)
+        return
+    os.chmod(path, 0o700)
+    for name in os.listdir(path):
+        remove(f"{path}/{name}")
+    os.rmdir(path)
+
+
+def _is_folder(path: str) -> bool:
+    return os.path.isdir(path) and not os.path.islink(path)
+
+
+def _content(path: str) -> bytes | str:
+    if os.path.islink(path):
+        return os.readlink(path)
+    with open(path, "rb") as file:
+        return file.read()
+
+
+def _matcher(patterns: list[str]) -> Callable[[str], object]:
+    if not patterns:
+        return lambda name: False
+    import fnmatch
+    import re
+
+    return re.compile("|".join(map(fnmatch.translate, patterns))).match
+
+
+def _walk(root: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """Every entry by its path from `root`, parents first. The caller may remove it."""
+    folders = [""]
+    while folders:
+        prefix = folders.pop()
+        try:
+            entries = list(os.scandir(f"{root}/{prefix}"))
+        except OSError:
+            continue
+        for entry in entries:
+            if entry.path == VERIFIER or prefix + entry.name == ".git":
+                continue
+            if entry.is_dir(follow_symlinks=False):
+                folders.append(f"{prefix}{entry.name}/")
+            yield prefix + entry.name, entry
+
+
+def _remove_folder(tree: str, folder: str) -> None:
+    path = tree
+    for part in folder.split("/"):
+        path = f"{path}/{part}"
+        if os.path.islink(path):
+            break
+    remove(path)
+
+
+def _lay(layer: str, tree: str) -> set[str]:
+    laid = set()
+    for path, entry in _walk(layer):
+        target = f"{tree}/{path}"
+        if entry.is_dir(follow_symlinks=False):
+            if not _is_folder(target):
+                remove(target)
+                os.mkdir(target)
+            continue
+        remove(target)
+        content = _content(entry.path)
+        if isinstance(content, str):
+            os.symlink(content, target)
+        else:
+            with open(target, "wb") as file:
+                file.write(content)
+            # The layer may be a read-only copy.
+            os.chmod(target, stat.S_IMODE(entry.stat().st_mode) | stat.S_IWUSR)
+        laid.add(path)
+    return laid

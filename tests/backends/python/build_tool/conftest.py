@@ -1,0 +1,103 @@
+"""Locks small projects in a real sandbox, with a package index of the tests' own."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from textwrap import dedent
+
+import pytest
+
+from stress_stack.backends.build_tool import Lock, LockContext, LockRequest
+from stress_stack.backends.python.build import PythonPackaging
+from stress_stack.domain.files import Layout
+from stress_stack.sandbox.choice import open_sandbox
+from stress_stack.sandbox.process import PROJECT, Limits, Process, Recipe
+from stress_stack.sandbox.settings import Settings
+from stress_stack.store.objects import Objects
+from stress_stack.store.trees import Tree
+from support.package_index import PackageIndex, package_index
+from support.sandboxes import require
+
+BUILD_TOOL = PythonPackaging()
+
+
+class Shop:
+    def __init__(self, folder: Path, settings: Settings, image: str | None = None) -> None:
+        self.objects = Objects(folder / "objects")
+        request = BUILD_TOOL.toolchain(None, None)
+        request = replace(request, image=image or request.image)
+        self.sandbox, self.toolchain = open_sandbox(
+            settings, self.objects, folder / "work", request
+        )
+
+    def tree(self, files: dict[str, str]) -> Tree:
+        return Tree.of(self.objects, {path: dedent(text).encode() for path, text in files.items()})
+
+    def lock(self, files: dict[str, str], version: str = "", **request: object) -> "Locked":
+        tree = self.tree(files)
+        layout = BUILD_TOOL.layout(tree)
+        workshop = LockContext(self.objects, self.toolchain, Limits(), self.sandbox.run)
+        project = BUILD_TOOL.detect(tree, layout)
+        lock = BUILD_TOOL.lock(workshop, tree, layout, project, LockRequest(version, **request))
+        return Locked(self, tree, layout, lock)
+
+
+@dataclass(frozen=True)
+class Locked:
+    shop: Shop
+    tree: Tree
+    layout: Layout
+    lock: Lock
+
+    @property
+    def recipe(self) -> Tree:
+        return Tree(self.shop.objects, self.lock.recipe)
+
+    @property
+    def layer(self) -> Tree:
+        return Tree(self.shop.objects, self.lock.project_layer)
+
+    @property
+    def versions(self) -> dict[str, str]:
+        return dict(re.findall(r"(?m)^(\S+)==(\S+)", self.recipe["requirements.lock"].decode()))
+
+    @property
+    def notes(self) -> str:
+        return "\n".join(self.lock.notes)
+
+    def sh(self, script: str, files: dict[str, str] | None = None) -> str:
+        """What it prints, on the locked tree or on another."""
+        shop = self.shop
+        tree = self.tree if files is None else shop.tree(files)
+        layer = BUILD_TOOL.fit_layer(self.layer, BUILD_TOOL.layout(tree))
+        process = Process(
+            "a test",
+            ("sh", "-c", script),
+            Recipe(shop.toolchain, self.lock.recipe),
+            tree.edit(layer.folder("tree").entries).digest,
+            mounts=((PROJECT, layer.digest),),
+        )
+        return shop.objects.get(shop.sandbox.run(process).log).decode().strip()
+
+
+@pytest.fixture(scope="module")
+def index() -> Iterator[PackageIndex]:
+    with package_index(password="hunter2-secret") as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def open_shop(tmp_path_factory, index):
+    def opened(backend: str = "bubblewrap", image: str | None = None) -> Shop:
+        variables = (("PIP_EXTRA_INDEX_URL", index.url), ("UV_HTTP_RETRIES", "0"))
+        settings = Settings(backend=backend, install_variables=variables)
+        return Shop(tmp_path_factory.mktemp("shop"), settings, image)
+
+    return opened
+
+
+@pytest.fixture(scope="module")
+def shop(open_shop) -> Shop:
+    require("bwrap")
+    return open_shop()

@@ -1,0 +1,105 @@
+"""Runs the Python kit, or plain pytest, on a small project.
+
+KIT_PYTHON names another interpreter to do it with; that one needs pytest and coverage.
+"""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from textwrap import dedent
+
+from stress_stack.backends.python import LANGUAGE as PYTHON
+from stress_stack.domain.testing import FileCoverage, LoadError, Outcome, RunReport, TestResult
+
+_DESCRIBE = """
+import json, os, sys, coverage, pluggy, pytest
+sites = [entry for entry in sys.path if entry.endswith("-packages")]
+sites += [os.path.dirname(module.__path__[0]) for module in (pytest, pluggy, coverage)]
+print(json.dumps([os.path.realpath(sys.executable), "%d.%d" % sys.version_info[:2], sites]))
+"""
+# Installed beside pytest, and slow to start.
+_UNUSED = ["-pno:hypothesispytest", "-pno:anyio"]
+
+
+@cache
+def _interpreter() -> tuple[str, str, list[str]]:
+    python = os.environ.get("KIT_PYTHON", sys.executable)
+    return tuple(json.loads(subprocess.check_output([python, "-c", _DESCRIBE])))
+
+
+def write(root: Path, files: dict[str, str]) -> None:
+    for path, text in files.items():
+        (root / path).parent.mkdir(parents=True, exist_ok=True)
+        (root / path).write_text(dedent(text).lstrip("\n"), encoding="utf-8")
+
+
+@dataclass(frozen=True)
+class Run:
+    status: int
+    log: str
+    report: RunReport
+
+    @property
+    def outcomes(self) -> dict[str, str]:
+        """By the part of each id after its file."""
+        return {r.id.partition("::")[2]: r.outcome.value for r in self.report.results}
+
+    def result(self, name: str) -> TestResult:
+        (found,) = [r for r in self.report.results if r.id.endswith(f"::{name}")]
+        return found
+
+
+class Bench:
+    """A tree, a verifier, and an environment that has the tree after its own packages."""
+
+    def __init__(self, root: Path, files: dict[str, str]) -> None:
+        self.tree, self.verifier, self.out = root / "tree", root / "verifier", root / "out"
+        self.tree.mkdir()
+        write(self.tree, files)
+        for path, content in PYTHON.runner.files().items():
+            (self.verifier / path).parent.mkdir(parents=True, exist_ok=True)
+            (self.verifier / path).write_bytes(content)
+        executable, version, sites = _interpreter()
+        self.python = root / "env/bin/python"
+        self.packages = root / f"env/lib/python{version}/site-packages"
+        write(root, {"env/pyvenv.cfg": f"home = {Path(executable).parent}\n"})
+        write(self.packages, {"project.pth": "\n".join([*dict.fromkeys(sites), str(self.tree)])})
+        self.python.parent.mkdir()
+        self.python.symlink_to(executable)
+        self.options = list(_UNUSED)
+        self.variables = {"PATH": os.environ["PATH"], "KIT_PYTHON": str(self.python)}
+
+    def start(self, *arguments: object, **request: object) -> subprocess.CompletedProcess[str]:
+        request["options"] = [*self.options, *request.get("options", [])]
+        (self.verifier / "request.json").write_text(json.dumps(request))
+        return self._execute("sh", self.verifier / "run.sh", *arguments)
+
+    def run(self, **request: object) -> Run:
+        process = self.start(self.tree, self.out, **request)
+        assert process.returncode in (0, 1), process.stdout
+        fields = json.loads((self.out / "report.json").read_text(encoding="ascii"))
+        fields["results"] = tuple(
+            TestResult(**{**r, "outcome": Outcome(r["outcome"])}) for r in fields["results"]
+        )
+        fields["load_errors"] = tuple(LoadError(**error) for error in fields["load_errors"])
+        fields["coverage"] = tuple(FileCoverage(**file) for file in fields["coverage"])
+        return Run(process.returncode, process.stdout, RunReport(**fields))
+
+    def plain(self, *arguments: str) -> subprocess.CompletedProcess[str]:
+        return self._execute(self.python, "-m", "pytest", *self.options, *arguments)
+
+    def _execute(self, *argv: object) -> subprocess.CompletedProcess[str]:
+        return subprocess.run(
+            [str(argument) for argument in argv],
+            cwd=self.tree,
+            env=self.variables,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+            timeout=120,
+        )
