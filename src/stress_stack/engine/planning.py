@@ -10,7 +10,7 @@ from typing import Any
 
 from stress_stack.engine.context import recall
 from stress_stack.engine.node import Finished, Node
-from stress_stack.engine.step import Step, differences, flatten
+from stress_stack.engine.step import CODE, Step, differences, flatten
 from stress_stack.store.atomic import write_atomically
 from stress_stack.store.delivery import drift
 from stress_stack.store.store import Store
@@ -114,7 +114,11 @@ class Planner:
         last = self.last_inputs(node_id)
         if last is None:
             return None
-        changes = differences(last, flatten(step.inputs))
+        inputs = flatten(step.inputs)
+        if last.get(CODE) != inputs[CODE]:
+            # Other code may have other fields, and a new or lost field is no change of the user's.
+            last = {name: last.get(name, value) for name, value in inputs.items()} | {CODE: "#"}
+        changes = differences(last, inputs)
         if len(changes) > _MOST_REASONS:
             changes[_MOST_REASONS:] = [f"and {len(changes) - _MOST_REASONS} more"]
         return ", ".join(changes)

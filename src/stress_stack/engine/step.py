@@ -1,4 +1,4 @@
-"""A step: a frozen value that names all its inputs, and is known by their digest."""
+"""A step: a frozen value that names all its inputs. Its key is a digest of them and its code."""
 
 import dataclasses
 import hashlib
@@ -10,10 +10,14 @@ from functools import cached_property
 from types import get_original_bases
 from typing import TYPE_CHECKING, ClassVar, cast, get_args
 
+from stress_stack.engine.code_digest import code_digest
 from stress_stack.store.values import Json, plain
 
 if TYPE_CHECKING:
     from stress_stack.engine.context import Context
+
+CODE = "stress-stack's code"
+"""The name of the input that every step has."""
 
 
 def named(name: str) -> Mapping[str, str]:
@@ -30,14 +34,22 @@ NOT_KEYED = ONLY_SPEEDS_UP
 @dataclass(frozen=True)
 class Step[R](ABC):
     kind: ClassVar[str]
-    version: ClassVar[int] = 1
-    """Raise it whenever the same inputs should give another result."""
     portable: ClassVar[bool] = False
     """A cluster's worker may run it: its fields hold no secret, and it needs no git repository."""
 
     @abstractmethod
     def run(self, context: "Context") -> R:
         """Reads nothing but the step's fields, and what `context` has under their digests."""
+
+    @property
+    def plugins(self) -> tuple[str, ...]:
+        """The modules or packages that the step loads by name, such as a language's back end.
+
+        Its key covers these and all that its own module imports. By default they are the `plugins`
+        of its fields' values.
+        """
+        values = (getattr(self, field.name) for field in dataclasses.fields(self))
+        return tuple(name for value in values for name in getattr(value, "plugins", ()))
 
     def is_final(self, result: R) -> bool:
         """If not, as when a service was down, it serves this run and is not stored."""
@@ -56,7 +68,7 @@ class Step[R](ABC):
     def inputs(self) -> dict[str, Json]:
         fields = [f for f in dataclasses.fields(self) if f.metadata.get("keyed", True)]
         values = {f.metadata.get("name", f.name): plain(getattr(self, f.name)) for f in fields}
-        return {"step version": self.version, **values}
+        return {CODE: code_digest(type(self).__module__, *self.plugins), **values}
 
     @cached_property
     def key(self) -> str:
