@@ -9,14 +9,8 @@ from pathlib import Path
 from stress_stack.agents.dispatch.reading import read_text
 from stress_stack.domain.prose import counted, listed
 from stress_stack.store.git import git
-from stress_stack.workflow.trees import (
-    NoBaseError,
-    branch_of,
-    find_base,
-    ignored_in,
-    main_checkout,
-    open_checkout,
-)
+from stress_stack.store.worktrees import branch_of, ignored_in, main_checkout
+from stress_stack.workflow.trees import NoBaseError, find_base, open_checkout
 
 INCLUDE = ".worktreeinclude"
 _UNFINISHED = {

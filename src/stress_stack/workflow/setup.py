@@ -17,13 +17,14 @@ from stress_stack.spec.editing import edit_spec
 from stress_stack.spec.loading import SPEC_NAME, LoadedSpec, file_layer, flag_layer, merge
 from stress_stack.spec.trust import require_trust
 from stress_stack.store.git import git
+from stress_stack.store.worktrees import differences, snapshot
 from stress_stack.workflow.gate.additions import additions_for
 from stress_stack.workflow.gate.rules import VERIFY
 from stress_stack.workflow.gate.shell import run_shell
 from stress_stack.workflow.gate.verdict import Ran, gate_folder
 from stress_stack.workflow.gate.virtualenv import find_virtualenv
 from stress_stack.workflow.progress import Say, silent
-from stress_stack.workflow.trees import checkout_for, differences, snapshot
+from stress_stack.workflow.trees import checkout_for
 
 _PACKAGE_MANAGERS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun"}
 _PYTHON_FILES = ("pyproject.toml", "setup.cfg", "tox.ini", "setup.py", "pytest.ini")

@@ -1,17 +1,13 @@
 """Where one attempt works, and what it changed there."""
 
-import contextlib
-import os
-import shutil
 import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from stress_stack.agents.dispatch.checkout import Checkout
-from stress_stack.agents.dispatch.copies import copy_checkout, empty_repository, git_path
 from stress_stack.store.atomic import remove
-from stress_stack.store.git import GitError, git
+from stress_stack.store.worktrees import ChangeTracker, copy_checkout
 
 
 @dataclass(frozen=True)
@@ -44,9 +40,9 @@ class Worksite:
         try:
             site.scratch.mkdir()
             if read_only:
-                copy_checkout(checkout, folder, also)
-            site._prepare(checkout, litter)
-            return replace(site, before=site._snapshot())
+                copy_checkout(checkout.root, folder, also, has_git=bool(checkout.git_folder))
+            site._tracker.create(checkout.root if checkout.git_folder else None, litter)
+            return replace(site, before=site._tracker.snapshot())
         except BaseException:
             site.close()
             raise
@@ -57,41 +53,11 @@ class Worksite:
 
     def changes(self) -> Changes:
         """Files that git ignores don't count. Raises GitError if the site is gone."""
-        trees = ("diff-tree", "-r", "--no-renames", self.before, self._snapshot())
-        names = os.fsdecode(self._git(*trees, "--name-only", "-z")).split("\0")
-        return Changes(tuple(filter(None, names)), self._git(*trees, "--patch", "--binary"))
+        return Changes(*self._tracker.changes_since(self.before))
 
     def close(self) -> None:
         remove(Path(self.temporary))
 
     @property
-    def _ledger(self) -> Path:
-        return Path(self.temporary, "ledger")
-
-    def _prepare(self, checkout: Checkout, litter: Iterable[str]) -> None:
-        (self._ledger / "info").mkdir(parents=True)
-        empty_repository(checkout, self._ledger, "--bare")
-        excluded = b""
-        if checkout.git_folder:
-            objects = os.fsencode(git_path(checkout, "objects"))
-            (self._ledger / "objects/info/alternates").write_bytes(objects)
-            # With the index and its times, git reads only the files that differ from it.
-            index = git_path(checkout, "index")
-            for source in filter(Path.is_file, (index, *index.parent.glob("sharedindex.*"))):
-                shutil.copy2(source, self._ledger)
-            with contextlib.suppress(OSError):
-                excluded = git_path(checkout, "info/exclude").read_bytes()
-        patterns = (excluded, b".stress_stack/", *map(os.fsencode, litter))
-        (self._ledger / "info/exclude").write_bytes(b"\n".join(patterns) + b"\n")
-
-    def _snapshot(self) -> str:
-        # It fails for a file that it can't read, having added the rest.
-        with contextlib.suppress(GitError):
-            self._git("add", "--all", "--ignore-errors")
-        if not Path(self.folder).is_dir():
-            raise GitError(f"{self.folder} is gone")
-        return self._git("write-tree", "--missing-ok").decode().strip()
-
-    def _git(self, *arguments: str) -> bytes:
-        places = {"GIT_DIR": str(self._ledger), "GIT_WORK_TREE": self.folder}
-        return git(Path(self.folder), *arguments, variables=places)
+    def _tracker(self) -> ChangeTracker:
+        return ChangeTracker(Path(self.folder), Path(self.temporary, "ledger"))

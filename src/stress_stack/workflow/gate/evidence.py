@@ -10,10 +10,11 @@ from typing import Literal
 from stress_stack.agents.redaction import Redactor
 from stress_stack.domain.errors import InputError
 from stress_stack.store.atomic import remove, write_atomically
+from stress_stack.store.worktrees import branch_of, git_path, snapshot, tree_of
 from stress_stack.workflow.gate.shell import run_shell
 from stress_stack.workflow.gate.verdict import Failure, Kind
 from stress_stack.workflow.records import load_record, save_record
-from stress_stack.workflow.trees import Base, branch_of, git_place, snapshot, tree_of
+from stress_stack.workflow.trees import Base
 
 Side = Literal["before", "after"]
 MOST_BYTES = 25 * 2**20
@@ -121,7 +122,7 @@ def clear_evidence(root: Path) -> int:
 
 def _folder(root: Path) -> Path:
     """A screenshot of the old state can't be taken again, so `git clean` must not reach it."""
-    return git_place(root, "stress-stack/evidence")
+    return git_path(root, "stress-stack/evidence")
 
 
 def _read(file: Path) -> bytes:

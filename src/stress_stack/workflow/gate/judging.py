@@ -11,6 +11,7 @@ from stress_stack.domain.prose import listed
 from stress_stack.spec.loading import SPEC_NAME, LoadedSpec
 from stress_stack.spec.nearest import checkout_root
 from stress_stack.store.git import git_line
+from stress_stack.store.worktrees import differences, snapshot
 from stress_stack.workflow.gate.evidence import lacking_evidence
 from stress_stack.workflow.gate.protection import Protection
 from stress_stack.workflow.gate.rules import (
@@ -33,7 +34,7 @@ from stress_stack.workflow.gate.verdict import (
     save_verdict,
 )
 from stress_stack.workflow.progress import Say, silent
-from stress_stack.workflow.trees import Base, checkout_for, differences, snapshot
+from stress_stack.workflow.trees import Base, checkout_for
 
 # Where an edit changes what a command demands, though the command does not name the file.
 _READ_BY = {

@@ -14,18 +14,17 @@ from stress_stack.domain.globs import matches
 from stress_stack.spec.loading import LoadedSpec
 from stress_stack.store.atomic import write_atomically
 from stress_stack.store.git import git
-from stress_stack.workflow.trees import (
+from stress_stack.store.worktrees import (
     ABSENT,
     FILE,
     LINK,
     SUBMODULE,
-    Base,
     Difference,
     files_at,
     ignored_in,
-    open_checkout,
     read_at,
 )
+from stress_stack.workflow.trees import Base, open_checkout
 
 
 @dataclass(frozen=True)

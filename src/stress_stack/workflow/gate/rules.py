@@ -18,19 +18,10 @@ from stress_stack.spec.loading import (
 from stress_stack.spec.model import Spec
 from stress_stack.spec.nearest import checkout_root, load_nearest, nearest_folder
 from stress_stack.spec.trust import UntrustedError, require_trust, untrusted
+from stress_stack.store.worktrees import branch_of, common_git_folder, files_at, read_at
 from stress_stack.workflow.gate.protection import Protection
 from stress_stack.workflow.gate.verdict import Failure, Kind
-from stress_stack.workflow.trees import (
-    Base,
-    NoBaseError,
-    branch_of,
-    checkout_for,
-    common_folder,
-    files_at,
-    find_base,
-    read_at,
-    spec_path,
-)
+from stress_stack.workflow.trees import Base, NoBaseError, checkout_for, find_base, spec_path
 
 VERIFY = "gate.verify"
 _STRICTNESS = ("skip", "report", "require")
@@ -164,7 +155,7 @@ def shared_claim(rules: LoadedSpec, root: Path) -> LoadedSpec:
         for key, layer in rules.origins.items()
         if layer == "project" and (key == VERIFY or key.startswith("work."))
     }
-    file = common_folder(root) / rules.folder.relative_to(root) / "base"
+    file = common_git_folder(root) / rules.folder.relative_to(root) / "base"
     return replace(rules, file=file, origins=origins)
 
 

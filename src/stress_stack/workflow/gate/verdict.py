@@ -8,8 +8,9 @@ from pathlib import Path
 from stress_stack.agents.dispatch.checkout import Checkout
 from stress_stack.domain.prose import counted, listed
 from stress_stack.store.store import claim_workspace
+from stress_stack.store.worktrees import snapshot
 from stress_stack.workflow.records import load_record, save_record
-from stress_stack.workflow.trees import Base, NoBaseError, find_base, snapshot
+from stress_stack.workflow.trees import Base, NoBaseError, find_base
 
 
 class Kind(StrEnum):

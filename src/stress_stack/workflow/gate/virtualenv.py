@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 from stress_stack.spec.nearest import checkout_root
 from stress_stack.store.committed import committed_as
-from stress_stack.workflow.trees import main_checkout
+from stress_stack.store.worktrees import main_checkout
 
 _USUAL_NAMES = (".venv", "venv")
 

@@ -9,11 +9,12 @@ from stress_stack.spec.loading import LOCAL_NAMES, SPEC_NAMES, LoadedSpec
 from stress_stack.spec.work_chain import chain_of, playbook_names
 from stress_stack.spec.work_keys import Work
 from stress_stack.store.git import git
+from stress_stack.store.worktrees import tree_of
 from stress_stack.workflow.gate import base_spec
 from stress_stack.workflow.gate.protection import covers
 from stress_stack.workflow.progress import Say
 from stress_stack.workflow.pull import merge_pull, pull_state
-from stress_stack.workflow.trees import Base, find_base, spec_path, tree_of
+from stress_stack.workflow.trees import Base, find_base, spec_path
 from stress_stack.workflow.work.change import Change
 from stress_stack.workflow.work.ledger import Ledger
 from stress_stack.workflow.work.rules import thaw

@@ -16,9 +16,10 @@ from stress_stack.environment.pulls.endpoint import Endpoint, host_and_slug
 from stress_stack.spec.loading import LoadedSpec
 from stress_stack.store.git import GitError, git, git_line
 from stress_stack.store.repository import is_url, without_credentials
+from stress_stack.store.worktrees import branch_of
 from stress_stack.workflow.progress import Say
 from stress_stack.workflow.pull import wire
-from stress_stack.workflow.trees import branch_of, checkout_for
+from stress_stack.workflow.trees import checkout_for
 
 
 @dataclass(frozen=True)

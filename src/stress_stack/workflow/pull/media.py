@@ -8,12 +8,13 @@ from stress_stack.agents.dispatch.reading import read_text
 from stress_stack.domain.errors import InputError
 from stress_stack.spec.loading import LoadedSpec
 from stress_stack.store.git import GitError, git
+from stress_stack.store.worktrees import commit_tree, rev_parse
 from stress_stack.workflow.gate.evidence import Evidence, current_evidence
 from stress_stack.workflow.progress import Say, silent
 from stress_stack.workflow.pull import wire
 from stress_stack.workflow.pull.description import code, fenced, with_section
 from stress_stack.workflow.pull.hub import Hub, Pull, connect
-from stress_stack.workflow.trees import commit_tree, id_of, remote_base
+from stress_stack.workflow.trees import remote_base
 
 BRANCH = "stress-stack-media"
 _IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".svg")
@@ -47,7 +48,7 @@ def attach_media(
     with connect(loaded, root, remote, say) as hub:
         pull = hub.pull(number)
         base = remote_base(hub.root, remote, pull.base.ref)
-        if not (tree := id_of(hub.root, f"{head or pull.head.sha}^{{tree}}")):
+        if not (tree := rev_parse(hub.root, f"{head or pull.head.sha}^{{tree}}")):
             raise InputError(f"This checkout lacks the last commit of #{pull.number}.", "Pull it.")
         items = current_evidence(hub.root, base, tree)
         if not (items or diagrams):

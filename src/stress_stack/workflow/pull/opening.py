@@ -8,12 +8,13 @@ from stress_stack.domain.errors import InputError
 from stress_stack.domain.prose import counted
 from stress_stack.spec.loading import LoadedSpec
 from stress_stack.store.git import git
+from stress_stack.store.worktrees import branch_of, tree_of
 from stress_stack.workflow.gate.verdict import Verdict, current_verdict
 from stress_stack.workflow.progress import Say, silent
 from stress_stack.workflow.pull import wire
 from stress_stack.workflow.pull.description import code, with_section
 from stress_stack.workflow.pull.hub import Pull, connect
-from stress_stack.workflow.trees import branch_of, remote_base, tree_of
+from stress_stack.workflow.trees import remote_base
 
 _MOST_TITLE = 256
 _MOST_TESTS = 20

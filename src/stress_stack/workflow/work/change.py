@@ -6,16 +6,15 @@ from functools import cached_property
 from pathlib import Path
 
 from stress_stack.store.git import git, git_line
-from stress_stack.workflow.trees import (
-    Base,
+from stress_stack.store.worktrees import (
     differences,
-    find_base,
-    id_of,
-    leads_to,
+    is_ancestor,
     read_at,
+    rev_parse,
     snapshot,
     tree_of,
 )
+from stress_stack.workflow.trees import Base, find_base
 
 
 @dataclass(frozen=True)
@@ -63,13 +62,13 @@ class Change:
         Nothing that one of `kept` holds is rewritten. Doing it again changes nothing.
         """
         root, head = self.root, self._head()
-        if not (leads_to(root, self.base.fork, anchor) and leads_to(root, anchor, head)):
+        if not (is_ancestor(root, self.base.fork, anchor) and is_ancestor(root, anchor, head)):
             anchor = head  # It was rebased or merged by hand, and that history is theirs.
         for mark in kept:
-            if leads_to(root, anchor, mark) and leads_to(root, mark, head):
-                anchor = id_of(root, mark) or anchor
+            if is_ancestor(root, anchor, mark) and is_ancestor(root, mark, head):
+                anchor = rev_parse(root, mark) or anchor
         is_whole = tree_of(root, head) == self.tree
-        if not (is_whole and anchor in (head, id_of(root, "HEAD^"))):
+        if not (is_whole and anchor in (head, rev_parse(root, "HEAD^"))):
             git(root, "reset", "--quiet", "--soft", anchor)
             git(root, "add", "--all")
             if self.since(anchor):

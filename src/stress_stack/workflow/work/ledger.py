@@ -12,7 +12,7 @@ from stress_stack.spec.nearest import checkout_root
 from stress_stack.spec.problems import quote, suggest
 from stress_stack.store.atomic import write_atomically
 from stress_stack.store.values import readable, typed
-from stress_stack.workflow.trees import common_folder
+from stress_stack.store.worktrees import common_git_folder
 from stress_stack.workflow.work.state import FORMAT_VERSION, Run
 
 
@@ -26,7 +26,7 @@ class Ledger:
     def of(cls, checkout: Path) -> "Ledger":
         if not (root := checkout_root(checkout.resolve())):
             raise InputError(f"{checkout} is not a git checkout.", "Run this in one.")
-        return cls(common_folder(root) / "stress-stack" / "work")
+        return cls(common_git_folder(root) / "stress-stack" / "work")
 
     def ids(self) -> list[str]:
         return sorted(path.parent.name for path in self.folder.glob("*/run.json"))

@@ -1,6 +1,5 @@
 """A run's branch, and the checkout or worktree in which it works."""
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,21 +8,30 @@ from stress_stack.domain.errors import InputError
 from stress_stack.domain.prose import counted, listed
 from stress_stack.store.git import GitError, git, git_line
 from stress_stack.store.store import WORKSPACE, claim_workspace
+from stress_stack.store.worktrees import (
+    add_worktree,
+    branch_of,
+    commit_tree,
+    is_ancestor,
+    remove_worktree,
+    rev_parse,
+    temporary_worktree,
+)
 from stress_stack.workflow.preflight import preflight
 from stress_stack.workflow.progress import Say
-from stress_stack.workflow.trees import Base, branch_of, commit_tree, id_of, leads_to
+from stress_stack.workflow.trees import Base
 from stress_stack.workflow.work.ledger import Ledger
 from stress_stack.workflow.work.state import Run
 
 
 def tip_of(root: Path, branch: str) -> str | None:
-    return id_of(root, f"refs/heads/{branch}")
+    return rev_parse(root, f"refs/heads/{branch}")
 
 
 def existing_tip(root: Path, remote: str, branch: str) -> str | None:
     """Where a run on `branch` would begin, if the branch is here or on the remote."""
-    own, theirs = tip_of(root, branch), id_of(root, f"refs/remotes/{remote}/{branch}")
-    if own and theirs and not leads_to(root, theirs, own):
+    own, theirs = tip_of(root, branch), rev_parse(root, f"refs/remotes/{remote}/{branch}")
+    if own and theirs and not is_ancestor(root, theirs, own):
         cause = f"{remote}/{branch} has commits that {branch} lacks, so it could not be pushed."
         raise InputError(cause, "Pull them, or push your rebase, first.")
     return own or theirs
@@ -58,8 +66,8 @@ def make_place(run: Run, root: Path, say: Say) -> None:
     if is_new and not tip_of(root, run.branch):
         git(root, "branch", "--no-track", "--", run.branch, run.anchor)
     if _has_worktree(run) and (is_new or not (folder.is_dir() or run.is_open)):
-        _drop_worktree(run, root)
-        git(root, "worktree", "add", "--quiet", run.folder, run.branch)
+        remove_worktree(root, Path(run.folder))
+        add_worktree(root, folder, run.branch)
         say(preflight(folder, base=run.base, copy=True).summary)
     elif not folder.is_dir():
         cure = "Put it back, or abandon the run."
@@ -73,7 +81,7 @@ def make_place(run: Run, root: Path, say: Say) -> None:
 def unmake_place(run: Run, root: Path, *, with_branch: bool) -> None:
     """After a `make_place` that failed, and before any work."""
     if _has_worktree(run):
-        _drop_worktree(run, root)
+        remove_worktree(root, Path(run.folder))
     if with_branch:
         git_line(root, "branch", "--delete", "--force", "--", run.branch)
 
@@ -81,16 +89,12 @@ def unmake_place(run: Run, root: Path, *, with_branch: bool) -> None:
 @contextmanager
 def scratch_worktree(root: Path, tree: str) -> Iterator[Path]:
     """Those files, on no branch, with the ignored ones that `.worktreeinclude` lists."""
-    commit = commit_tree(root, tree, "The files before the change", id_of(root, "HEAD"))
+    commit = commit_tree(root, tree, "The files before the change", rev_parse(root, "HEAD"))
     # Inside the checkout, so that it is on the same disk.
     claim_workspace(workspace := root / WORKSPACE)
-    with tempfile.TemporaryDirectory(prefix="before-", dir=workspace) as name:
-        try:
-            git(root, "worktree", "add", "--quiet", "--detach", name, commit)
-            preflight(Path(name), base=commit, copy=True)
-            yield Path(name)
-        finally:
-            git_line(root, "worktree", "remove", "--force", "--force", name)
+    with temporary_worktree(root, commit, prefix="before-", parent=workspace) as folder:
+        preflight(folder, base=commit, copy=True)
+        yield folder
 
 
 def require_branch(run: Run) -> None:
@@ -101,7 +105,7 @@ def require_branch(run: Run) -> None:
 
 def _switch(run: Run, folder: Path, say: Say) -> None:
     was = branch_of(folder)
-    back = (was,) if was else ("--detach", id_of(folder, "HEAD") or "HEAD")
+    back = (was,) if was else ("--detach", rev_parse(folder, "HEAD") or "HEAD")
     try:
         git(folder, "switch", "--quiet", "--no-overwrite-ignore", run.branch)
     except GitError as error:
@@ -119,7 +123,3 @@ def _switch(run: Run, folder: Path, say: Say) -> None:
 
 def _has_worktree(run: Run) -> bool:
     return Path(run.folder).parts[-3:] == (WORKSPACE, "worktrees", run.id)
-
-
-def _drop_worktree(run: Run, root: Path) -> None:
-    git_line(root, "worktree", "remove", "--force", "--force", run.folder)

@@ -12,10 +12,10 @@ from difflib import SequenceMatcher
 from stress_stack.domain.prose import listed
 from stress_stack.spec.work_chain import Step
 from stress_stack.store.git import GitError
+from stress_stack.store.worktrees import differences
 from stress_stack.workflow.gate import base_spec, record_evidence
 from stress_stack.workflow.gate.evidence import Side
 from stress_stack.workflow.gate.protection import Protection
-from stress_stack.workflow.trees import differences
 from stress_stack.workflow.work.accounts import proof_text
 from stress_stack.workflow.work.answers import Probe, RefusedError, read_answer
 from stress_stack.workflow.work.asking import ask

@@ -8,11 +8,11 @@ from stress_stack.domain.errors import StressStackError
 from stress_stack.spec.work_chain import JUDGES, Step
 from stress_stack.spec.work_keys import PUSH
 from stress_stack.store.git import GitError
+from stress_stack.store.worktrees import snapshot
 from stress_stack.workflow.gate import current_evidence, current_verdict
 from stress_stack.workflow.pull import attach_media, open_pull
 from stress_stack.workflow.pull.description import code, fenced
 from stress_stack.workflow.pull.hub import connect
-from stress_stack.workflow.trees import snapshot
 from stress_stack.workflow.work import accounts
 from stress_stack.workflow.work.change import Change
 from stress_stack.workflow.work.judging import outdated

@@ -6,7 +6,7 @@ from dataclasses import replace
 from stress_stack.agents.dispatch.routing import role_named
 from stress_stack.spec.work_chain import JUDGES, Step
 from stress_stack.store.values import encode
-from stress_stack.workflow.trees import snapshot
+from stress_stack.store.worktrees import snapshot
 from stress_stack.workflow.work.answers import RefusedError
 from stress_stack.workflow.work.session import Outcome, Session
 from stress_stack.workflow.work.state import Rejection, Run

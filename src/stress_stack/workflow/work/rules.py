@@ -13,7 +13,8 @@ from stress_stack.spec.model import Spec
 from stress_stack.spec.work_chain import JUDGES, Chain
 from stress_stack.store.atomic import write_atomically
 from stress_stack.store.values import readable
-from stress_stack.workflow.trees import Base, read_at, spec_path
+from stress_stack.store.worktrees import read_at
+from stress_stack.workflow.trees import Base, spec_path
 from stress_stack.workflow.work.ledger import read_stored
 from stress_stack.workflow.work.state import FORMAT_VERSION
 

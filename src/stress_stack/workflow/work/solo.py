@@ -7,8 +7,9 @@ from stress_stack.domain.errors import InputError
 from stress_stack.spec.loading import LoadedSpec
 from stress_stack.spec.work_chain import chain_of
 from stress_stack.store.values import encode
+from stress_stack.store.worktrees import branch_of
 from stress_stack.workflow.gate.rules import require_work_trusted
-from stress_stack.workflow.trees import branch_of, checkout_for
+from stress_stack.workflow.trees import checkout_for
 from stress_stack.workflow.work import asking
 from stress_stack.workflow.work.change import Change
 from stress_stack.workflow.work.engine import attempt, turn
