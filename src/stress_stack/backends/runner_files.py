@@ -7,7 +7,9 @@ from stress_stack.domain.files import Files
 
 _SHARED = "stress_stack.runners"
 MODULES = "runner/"
-_FOR_DRIVERS = frozenset({"cache.py", "calendar_shift.py", "session.py", "watch.py"})
+_FOR_DRIVERS = frozenset(
+    {"cache.py", "calendar_shift.py", "session.py", "supervisor.py", "watch.py"}
+)
 
 
 @cache

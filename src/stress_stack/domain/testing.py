@@ -110,6 +110,8 @@ class LoadError:
 
     path: str
     message: str
+    timed_out: bool = False
+    """It was stopped because loading it outlasted the test timeout."""
 
 
 @dataclass(frozen=True)

@@ -10,5 +10,9 @@ _STOPPED = re.compile(r"it took over \d+ s|ran for too long|ran out of time|did 
 
 def overdue(report: RunReport) -> set[str]:
     """Their ids, and the paths of files that were stopped as they loaded; "" is the runner."""
-    files = {error.path for error in report.load_errors if _STOPPED.search(error.message)}
+    files = {
+        error.path
+        for error in report.load_errors
+        if error.timed_out or _STOPPED.search(error.message)
+    }
     return report.having(Outcome.TIMED_OUT) | files

@@ -1,16 +1,19 @@
-"""Starting, measuring and ending the supervisor's descendants."""
+"""Starting, following, timing and ending the processes that a run needs."""
 
-# Pathlib and contextlib would be a large part of the supervisor's start.
+# Importing pathlib and contextlib would be a large part of the runner's start-up time.
 # ruff: noqa: PTH123, PTH208, SIM105
 from __future__ import annotations
 
+import fcntl
 import os
 import signal
 import sys
+from select import select
 from time import monotonic
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
     from typing import Callable, List
 
     Entry = Callable[[List[str]], int]
@@ -18,6 +21,9 @@ if TYPE_CHECKING:
 CLOCK_FACTOR = 5
 """A test may take this many times its CPU seconds by the clock."""
 _SAMPLE = 0.05
+_KEPT_OUTPUT = 4 * 2**20
+# Clear of the low numbers that tests close and reuse.
+_FIRST_DESCRIPTOR = 200
 _PR_SET_DUMPABLE = 4
 _PR_SET_CHILD_SUBREAPER = 36
 
@@ -35,6 +41,124 @@ def take_charge(guarded: bool) -> None:
         prctl = ctypes.CDLL(None).prctl
         prctl(_PR_SET_DUMPABLE, int(not guarded), 0, 0, 0)
         prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+class Command:
+    """A program to start. `variables` are added to the session's, and `folder` defaults to its.
+
+    What it prints is copied to the run's log, unless it is `quiet`.
+    """
+
+    def __init__(
+        self,
+        argv: Sequence[str],
+        folder: str | None = None,
+        variables: Mapping[str, str] | None = None,
+        quiet: bool = False,
+    ) -> None:
+        self.argv, self.folder, self.quiet = list(argv), folder, quiet
+        self.variables = variables or {}
+
+
+class Exit:
+    """How a program ended, and the last few MiB that it printed."""
+
+    def __init__(self, status: int, output: str, timed_out: bool = False) -> None:
+        self.status = status
+        """As a shell reports it: 128 + N after signal N."""
+        self.output = output
+        self.timed_out = timed_out
+
+    @property
+    def signalled(self) -> bool:
+        return self.status > 128
+
+
+class Channel:
+    """Our end of a pipe or socket that a child writes to. A subclass makes sense of the bytes."""
+
+    def __init__(self, descriptor: int) -> None:
+        self.descriptor = descriptor
+        self.is_open = True
+
+    def read(self) -> None:
+        try:
+            chunk = os.read(self.descriptor, 2**18)
+        except ConnectionError:
+            chunk = b""
+        self.is_open = bool(chunk)
+        self.take(chunk)
+
+    def take(self, chunk: bytes) -> None:
+        raise NotImplementedError
+
+    def close(self) -> None:
+        os.close(self.descriptor)
+
+
+class LineChannel(Channel):
+    def __init__(self, descriptor: int, on_line: Callable[[str], None] | None, echo: bool) -> None:
+        super().__init__(descriptor)
+        self.kept = bytearray()
+        self._on_line, self._echo, self._partial = on_line, echo, bytearray()
+
+    def take(self, chunk: bytes) -> None:
+        if self._echo:
+            sys.stdout.buffer.write(chunk)
+        self.kept += chunk
+        del self.kept[:-_KEPT_OUTPUT]
+        if self._on_line:
+            self._partial += chunk
+            if b"\n" in chunk:
+                *lines, self._partial = self._partial.split(b"\n")
+                for line in lines:
+                    self._on_line(line.decode(errors="replace"))
+
+    def close(self) -> None:
+        super().close()
+        if self._on_line and self._partial:
+            self._on_line(self._partial.decode(errors="replace"))
+
+
+class Program:
+    """A running child, with the channels on which its events and its output arrive."""
+
+    def __init__(self, child: Child, events: Channel | None, output: LineChannel | None) -> None:
+        self.child = child
+        self._output = output
+        # Events are read first, since what a test prints follows its start.
+        self._channels = [channel for channel in (events, output) if channel]
+
+    def wait(self, must_stop: Callable[[], bool]) -> Exit:
+        """Read the channels until the child ends by itself, or `must_stop` says to end it."""
+        try:
+            while self.child.status() is None:
+                self._read(_SAMPLE)
+                if must_stop():
+                    break
+        finally:
+            self.child.end()
+        # A process that left the session could write for ever; a pipe holds less than this.
+        for _ in range(64):
+            if not self._read(0):
+                break
+        for channel in self._channels:
+            channel.close()
+        printed = self._output.kept.decode(errors="replace") if self._output else ""
+        return Exit(self.child.status() or 0, printed)
+
+    def _read(self, seconds: float) -> bool:
+        waiting = [channel.descriptor for channel in self._channels if channel.is_open]
+        ready = select(waiting, [], [], seconds if waiting else min(seconds, 0.001))[0]
+        for channel in self._channels:
+            if channel.descriptor in ready:
+                channel.read()
+        return bool(ready)
+
+
+def inheritable_copy(descriptor: int) -> int:
+    """A copy that a child keeps when it starts a program. The caller closes it."""
+    return fcntl.fcntl(descriptor, fcntl.F_DUPFD, _FIRST_DESCRIPTOR)
 
 
 class Child:
@@ -67,7 +191,7 @@ class Child:
                     os.dup2(log, 1)
                 os.dup2(1, 2)
                 if forked is None:
-                    program = os.posix_spawn(argv[0], argv, variables, setsigdef=[signal.SIGPIPE])
+                    program = _spawn(argv, variables)
                 elif not (program := os.fork()):
                     signal.signal(signal.SIGTERM, signal.SIG_DFL)
                     os.environ.clear()
@@ -96,6 +220,16 @@ class Child:
         if self._status is None:
             _kill(self._pid)
             self._status = shell_status(os.waitpid(self._pid, 0)[1])
+
+
+def _spawn(argv: list[str], variables: dict[str, str]) -> int:
+    # posix_spawnp searches the PATH of the caller, and not the one that it passes on.
+    os.environ["PATH"] = variables["PATH"]
+    try:
+        return os.posix_spawnp(argv[0], argv, variables, setsigdef=[signal.SIGPIPE])
+    except FileNotFoundError:
+        os.write(2, os.fsencode(f"{argv[0]}: not found\n"))
+        raise
 
 
 class Stopwatch:

@@ -16,12 +16,30 @@ _SHOWN = 20
 _NAME_BYTES = 300
 
 
+class TestRecord:
+    """A test that has started, and its result once it has one. It becomes a `TestResult`."""
+
+    def __init__(
+        self, test: str, path: str, line: int = 0, parent: TestRecord | None = None
+    ) -> None:
+        self.id, self.path, self.line, self.parent = test, path, line, parent
+        self.outcome = ""
+        self.message = ""
+        self.failure_line = 0
+        self.reads: set[str] = set()
+
+    def lineage(self) -> list[TestRecord]:
+        """Itself, and then the tests that it is a subtest of, from the inside out."""
+        return [self, *self.parent.lineage()] if self.parent else [self]
+
+
 class Results:
     def __init__(self, request: Request, workspace: Workspace) -> None:
         self.request = request
         self.workspace = workspace
         self.results: dict[str, dict[str, Any]] = {}
         self.load_errors: dict[str, str] = {}
+        self._slow_to_load: set[str] = set()
         self.tampering: set[str] = set()
         self.alterations: set[str] = set(workspace.redefinitions)
         self.excused: set[str] = set()
@@ -58,7 +76,9 @@ class Results:
             if result["outcome"] != "passed" and result["id"] in self.request.required:
                 self.settled = self.request.fail_fast
 
-    def load_error(self, path: str, message: str) -> None:
+    def load_error(self, path: str, message: str, timed_out: bool = False) -> None:
+        if timed_out:
+            self._slow_to_load.add(path)
         self.load_errors.setdefault(path, message)
 
     def outcome(self, test: str) -> str:
@@ -78,7 +98,8 @@ class Results:
         return {
             "results": list(self.results.values()),
             "load_errors": [
-                {"path": path, "message": message} for path, message in self.load_errors.items()
+                {"path": path, "message": message, "timed_out": path in self._slow_to_load}
+                for path, message in self.load_errors.items()
             ],
             "alterations": sorted(self.alterations | self.excused),
             "tampering": sorted(self.tampering),

@@ -5,8 +5,9 @@ from __future__ import annotations
 import posixpath
 from pathlib import Path
 
+from stress_stack.runners.processes import Exit
 from stress_stack.runners.request import RunnerError
-from stress_stack.runners.session import Ran, Session
+from stress_stack.runners.session import Session
 
 from .build_cache import BuildCache
 from .messages import build_failure
@@ -61,7 +62,7 @@ class Builder:
             return ""
         return build_failure(ran.output) or f"go test -c ended with status {ran.status}"
 
-    def _go(self, package: Path, *arguments: str) -> Ran:
+    def _go(self, package: Path, *arguments: str) -> Exit:
         place = posixpath.relpath(package, self._session.folder)
         command = [self.toolchain.go, *arguments, *self._options, f"./{place}"]
         return self._session.run(command, variables=self.variables)

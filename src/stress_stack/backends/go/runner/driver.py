@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import posixpath
 from pathlib import Path
 
 from stress_stack.runners.session import Session
+from stress_stack.runners.supervisor import Supervisor
 
 from .building import Builder
+from .hooked import HookedTests
 from .meter import Meter
 from .modules import Modules
 from .options import sort_options
 from .overlay import DAYS_AHEAD
-from .running import run_package
 from .suite import Package, remove_strange_tests, wanted_packages
 from .zone import readable_zone
 
@@ -30,15 +30,17 @@ def drive(session: Session) -> None:
     for package in wanted_packages(modules, request):
         binary = scratch / f"{Path(session.tree, package.folder).name}.test"
         problem = builder.build(package.folder, binary)
+        for path in package.paths if problem else ():
+            session.load_error(path, problem)
         if not problem and binary.exists():
-            problem = run_package(session, package, [str(binary), *options.run], variables, meter)
+            supervisor = Supervisor(session)
+            tests = HookedTests(supervisor, package, [str(binary), *options.run], variables, meter)
+            session.report(tests.arranged(supervisor.run(tests)))
             binary.unlink(missing_ok=True)
-        for name in package.files if problem else ():
-            session.load_error(posixpath.join(package.folder, name), problem)
-        if problem and request.fail_fast and _holds_required(session, package):
+        if request.fail_fast and _lacks_required(session, package):
             return
 
 
-def _holds_required(session: Session, package: Package) -> bool:
-    files = tuple(f"{posixpath.join(package.folder, name)}::" for name in package.files)
-    return any(test.startswith(files) for test in session.request.required)
+def _lacks_required(session: Session, package: Package) -> bool:
+    files = tuple(f"{path}::" for path in package.paths)
+    return any(test.startswith(files) for test in session.results.unmet())

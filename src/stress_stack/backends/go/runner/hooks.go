@@ -76,6 +76,7 @@ func kitStart() *kitRun {
 	syscall.CloseOnExec(k.descriptor)
 	os.Unsetenv("KIT_PLAN")
 	os.Unsetenv("KIT_EVENTS")
+	os.Unsetenv("TEST_RUNNER_EVENTS")
 	debug.SetMaxStack(kitMostStack)
 	openings.SetLogger(kitReads{k})
 	return k

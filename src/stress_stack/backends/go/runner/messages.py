@@ -24,6 +24,13 @@ def cause_of_death(output: str) -> str:
     return causes[-1] if causes else ""
 
 
+def line_in_traceback(output: str, path: str, start: int) -> int:
+    """The first line of the test's own file in the last traceback, from its function on."""
+    trace, name = output.rpartition("[running]:")[2], path.rpartition("/")[2]
+    numbers = re.findall(rf"^\t.*/{re.escape(name)}:(\d+)", trace, re.MULTILINE)
+    return min((int(number) for number in numbers if int(number) >= start), default=0)
+
+
 def build_failure(output: str) -> str:
     lines = [line for line in output.splitlines() if line.strip() and not _CHATTER.match(line)]
     return "\n".join(lines[:_MOST_LINES])

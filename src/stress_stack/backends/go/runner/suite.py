@@ -19,6 +19,10 @@ class Package(NamedTuple):
     chosen: list[str]
     """What to run: such names, and `name::TestFunction`."""
 
+    @property
+    def paths(self) -> list[str]:
+        return [posixpath.join(self.folder, name) for name in self.files]
+
 
 def remove_strange_tests(modules: Modules, request: Request) -> None:
     """A solver's own test file could bring a TestMain, or a name that the real ones have too."""
