@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from stress_stack.backends.choice import choose_language
+from stress_stack.backends.language_choice import choose_language
 from stress_stack.domain.errors import InputError
 from support.product import Repo, cli, write
 

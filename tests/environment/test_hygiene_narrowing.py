@@ -1,4 +1,4 @@
-from stress_stack.backends.linting import Revision
+from stress_stack.backends.linter import Revision
 from stress_stack.environment.hygiene.narrowing import Narrowing
 
 BOTH, FIXED = Revision(b"both", True, True), Revision(b"fixed", True, False)

@@ -6,8 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from stress_stack.backends.choice import layout_or_bare
 from stress_stack.backends.language import language
+from stress_stack.backends.language_choice import layout_or_bare
 from stress_stack.domain.errors import InputError
 from stress_stack.knowledge.index import questions
 from stress_stack.knowledge.index.database import Index

@@ -1,17 +1,42 @@
-"""A build tool: from what a repository declares to an environment in which its tests run."""
+"""The interface of a build tool: from what a repository declares to an environment for its tests.
+
+A back end's `build.py` subclasses `BuildTool`. These modules hold what build tools have in common:
+`config_files` and `ci` to read a repository, `licences`, `host_toolchains` and `recipes`.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 
-from stress_stack.backends.hosts import DEBIAN_PACKAGE
+from stress_stack.backends.recipes import DEBIAN_PACKAGE
 from stress_stack.domain.errors import SpecError
 from stress_stack.domain.files import Digest, Files, Layout
 from stress_stack.domain.testing import RunReport
-from stress_stack.sandbox.process import Limits, Process, Result, Toolchain
+from stress_stack.domain.text import decode
+from stress_stack.sandbox.process import Ending, Limits, Process, Recipe, Result, Toolchain
 from stress_stack.sandbox.protocol import ToolchainRequest
 from stress_stack.store.objects import Objects
-from stress_stack.store.trees import Tree
+from stress_stack.store.trees import Edit, Tree
+
+SCRIPTS = "/opt/scripts"
+"""Where `LockContext.run_tool` mounts a back end's scripts."""
+
+
+class CommonFact(StrEnum):
+    """The names of the facts that mean the same in every language. A back end adds its own."""
+
+    NAME = "name"
+    LICENCE = "licence"
+    """An SPDX id where one can be recognised. Tasks record it."""
+    SYSTEM_PACKAGE = "system_package"
+    """A Debian package that the tests may need."""
+    TEST_OPTION = "test_option"
+    """An argument that every test run gives the test framework."""
+    TEST_VARIABLE = "test_variable"
+    """`NAME=value`, which every test run has in its environment."""
+    PROBLEM = "problem"
+    """Something that the user should be told, as a sentence with no full stop."""
 
 
 @dataclass(frozen=True)
@@ -34,29 +59,76 @@ class Project:
     def values(self, name: str) -> list[str]:
         return [fact.value for fact in self.facts if fact.name == name]
 
+    @property
+    def problems(self) -> list[str]:
+        return [f"{problem}." for problem in self.values(CommonFact.PROBLEM)]
+
+
+@dataclass(frozen=True)
+class ToolRun:
+    """How one command of a build tool went."""
+
+    ok: bool
+    ending: Ending
+    log: str
+    outputs: Tree
+
 
 @dataclass(frozen=True)
 class LockContext:
-    """Where an adapter may run things while it locks a project."""
+    """The sandbox and the store, which a build tool uses while it locks a project."""
 
     objects: Objects
     toolchain: Toolchain
     limits: Limits
     run: Callable[[Process], Result]
 
+    def tree(self, files: Mapping[str, Edit]) -> Tree:
+        return Tree.of(self.objects, files)
+
+    def run_tool(
+        self,
+        description: str,
+        argv: Sequence[str],
+        tree: Tree,
+        recipe: Files,
+        *,
+        scripts: Files | None = None,
+        installs: bool = False,
+        variables: Mapping[str, str] | None = None,
+    ) -> ToolRun:
+        """Run a command on `tree`, in the environment that the files of `recipe` build.
+
+        `scripts` are mounted at SCRIPTS. The command has the network only if it `installs`.
+        """
+        result = self.run(
+            Process(
+                description,
+                tuple(argv),
+                Recipe(self.toolchain, self.tree(recipe).digest),
+                tree.digest,
+                mounts=((SCRIPTS, self.tree(scripts).digest),) if scripts else (),
+                variables=tuple(sorted((variables or {}).items())),
+                installs=installs,
+                limits=self.limits,
+            )
+        )
+        log = decode(self.objects.get(result.log))
+        return ToolRun(result.ok, result.ending, log, Tree(self.objects, result.outputs))
+
 
 @dataclass(frozen=True)
 class LockRequest:
     version: str
-    """The project's own by its git tags, which the tree does not have; "" if it has no tag."""
+    """The project's version by its git tags, which the tree does not have; "" if it has no tag."""
     extra: tuple[str, ...] = ()
-    """More requirements, beside those that were detected."""
+    """Requirements to add to those that were detected."""
     system_packages: tuple[str, ...] = ()
-    """More Debian packages for an image. A host toolchain must already have them."""
+    """Debian packages to add to an image. With a host toolchain they must be installed already."""
     as_of: str | None = None
-    """A day, such as 2019-04-01. Leave out what was published later, where that can work."""
+    """A day, such as 2019-04-01. Leave out releases published after it, as far as that works."""
     index: str | None = None
-    """The private index that installs are set up to search. Another may give another lock."""
+    """The private package index. Installers get it from the sandbox; here it only keys the lock."""
 
     def __post_init__(self) -> None:
         for name in self.system_packages:
@@ -80,19 +152,26 @@ class Lock:
 
 
 class BuildTool(ABC):
-    """A back end's `build.py` subclasses this. Only four methods have no default."""
+    """Only the first four methods must be implemented."""
 
     @abstractmethod
     def layout(self, files: Files, root: str | None = None) -> Layout:
-        """`root` is the project's folder, where the spec names one."""
+        """Tell the tree's code from its tests, and from the files that steer the test framework.
+
+        `root` is the project's folder, if the spec names one. This is called on every commit that
+        is mined, so it must be quick. Generated code and assertion helpers are found afterwards.
+        """
 
     @abstractmethod
     def detect(self, files: Files, layout: Layout) -> Project:
-        """The stages read the facts `test_option`, `test_variable` (NAME=value) and `licence`."""
+        """Read the project's declarations, running nothing.
+
+        The stages use the `CommonFact` ones.
+        """
 
     @abstractmethod
     def toolchain(self, project: Project | None, version: str | None) -> ToolchainRequest:
-        """That version if one is given, else one that suits the project."""
+        """The toolchain of that version if one is given, or else one that suits the project."""
 
     @abstractmethod
     def lock(
@@ -102,18 +181,22 @@ class BuildTool(ABC):
         layout: Layout,
         project: Project,
         request: LockRequest,
-    ) -> Lock: ...
+    ) -> Lock:
+        """Pin what the tests need. A failure of the network must raise DownloadError."""
 
     def versions_as_of(self, day: str) -> Sequence[str]:
-        """Older toolchains for code of that day, best first. The machine may have none of them."""
+        """Older toolchain versions that suit code of that day, best first.
+
+        None may be installed.
+        """
         return ()
 
     def missing(self, project: Project, report: RunReport) -> tuple[str, ...]:
-        """Requirements that the repository declares somewhere, and that this run lacked."""
+        """The requirements that this run lacked, if the repository declares them somewhere."""
         return ()
 
     def fit_layer(self, layer: Tree, layout: Layout) -> Tree:
-        """The project layer for a tree with this layout, which may be an older commit's."""
+        """Adapt the project layer to a tree with another layout, such as an older commit's."""
         return layer
 
     def rebuild_costs(self, files: Files, layout: Layout) -> Mapping[str, float]:

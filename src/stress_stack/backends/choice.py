@@ -1,128 +1,15 @@
-"""Which of a repository's languages its tasks are in."""
-
-from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass
-from pathlib import PurePosixPath
-
-from stress_stack.backends.language import Language, languages
-from stress_stack.domain.errors import InputError, SpecError
-from stress_stack.domain.files import Files, Layout, Role, is_under
-from stress_stack.domain.prose import counted, listed
-
-_OTHER_NAMES = {
-    **dict.fromkeys(("c", "c++", "c/c++", "cxx"), "cpp"),
-    **dict.fromkeys(("js", "ts", "typescript", "node"), "javascript"),
-    "golang": "go",
-    "py": "python",
-}
-_WITHOUT_ADAPTER = {
-    ".java": "Java",
-    ".kt": "Kotlin",
-    ".scala": "Scala",
-    ".clj": "Clojure",
-    ".cs": "C#",
-    ".rb": "Ruby",
-    ".php": "PHP",
-    ".swift": "Swift",
-    ".m": "Objective-C",
-    ".dart": "Dart",
-    ".ex": "Elixir",
-    ".erl": "Erlang",
-    ".hs": "Haskell",
-    ".ml": "OCaml",
-    ".lua": "Lua",
-    ".zig": "Zig",
-    ".jl": "Julia",
-    ".R": "R",
-    ".pm": "Perl",
-    ".f90": "Fortran",
-}
-_VENDORED = frozenset({"node_modules", "vendor", "third_party", "third-party"})
-# A manifest at the top, and tests, each say more than a few times as many files.
-_WEIGHT = 5
-_WORTH_A_NOTE = 5
-
-
-@dataclass(frozen=True)
-class Choice:
-    language: Language
-    notes: tuple[str, ...]
-
-
-def choose_language(files: Files, folder: str | None, wanted: str | None) -> Choice:
-    """`folder` is the project's, and `wanted` its language, where the spec names them."""
-    paths = [
-        path
-        for path in files
-        if (not folder or is_under(path, (folder,))) and _VENDORED.isdisjoint(path.split("/"))
-    ]
-    counts = {name: sum(p.endswith(each.suffixes) for p in paths) for name, each in _known()}
-    if wanted:
-        return Choice(_named(wanted, counts), ())
-    suffixes = Counter(PurePosixPath(path).suffix for path in paths)
-    foreign = {name: n for suffix, name in _WITHOUT_ADAPTER.items() if (n := suffixes[suffix])}
-    if not any(counts.values()):
-        found = ", ".join(suffix for suffix, _ in suffixes.most_common(4) if suffix)
-        raise InputError(
-            f"The repository has no code in a supported language ({', '.join(counts)}).",
-            f"Its files end in {found}." if found else "Commit its code and tests first.",
-        )
-    top = {path.removeprefix(f"{folder}/" if folder else "") for path in paths}
-    scores = {
-        name: counts[name] * (1 if top.isdisjoint(each.manifests) else _WEIGHT)
-        for name, each in _known()
-    }
-    close = [name for name, score in scores.items() if score * _WEIGHT >= max(scores.values())]
-    for name in close if len(close) > 1 or foreign else ():
-        scores[name] *= _WEIGHT if _has_tests(languages()[name], files, folder) else 1
-    best = max(close, key=scores.__getitem__)
-    if larger := [name for name, count in foreign.items() if count > scores[best]]:
-        raise InputError(
-            f"The repository is mostly {listed(larger)}, for which there is no adapter.",
-            f"To make tasks from its {counted(counts[best], f'{best} file')}, "
-            f"set target.language to {best}.",
-        )
-    return Choice(languages()[best], _notes(best, counts, foreign))
-
-
-def layout_or_bare(language: Language, files: Files, folder: str | None = None) -> Layout:
-    """Code can be read even where its project can't be built."""
-    try:
-        return language.build_tool.layout(files, folder)
-    except InputError:
-        return Layout(language.suffixes)
-
-
-def _known() -> Iterable[tuple[str, Language]]:
-    return sorted(languages().items())
-
-
-def _named(wanted: str, counts: dict[str, int]) -> Language:
-    name = wanted.lower() if wanted.lower() in counts else _OTHER_NAMES.get(wanted.lower())
-    if name not in counts:
-        raise SpecError(
-            f'target.language is "{wanted}", for which there is no adapter.',
-            f"There are: {', '.join(counts)}.",
-        )
-    if not counts[name]:
-        raise SpecError(f'target.language is "{wanted}", and the project has no such code.')
-    return languages()[name]
-
-
-def _has_tests(language: Language, files: Files, folder: str | None) -> bool:
-    layout = layout_or_bare(language, files, folder)
-    code = (path for path in files if path.endswith(language.suffixes))
-    return Role.TEST in map(layout.role, code)
-
-
-def _notes(best: str, counts: dict[str, int], foreign: dict[str, int]) -> tuple[str, ...]:
-    notes = []
-    if others := [name for name, n in counts.items() if n >= _WORTH_A_NOTE and name != best]:
-        notes.append(
-            f"Tasks are in {best}; the graph also covers {listed(others)}. "
-            "To choose otherwise, set target.language or target.project."
-        )
-    if others := [name for name, n in foreign.items() if n >= _WORTH_A_NOTE]:
-        notes.append(f"There is no adapter for {listed(others)}: that code is left out.")
-    return tuple(notes)
+# FORWARD to stress_stack.backends.language_choice
+# ruff: noqa
+# fmt: off
+from stress_stack.backends.language_choice import _OTHER_NAMES as _OTHER_NAMES  # FORWARD
+from stress_stack.backends.language_choice import _WITHOUT_BACK_END as _WITHOUT_BACK_END  # FORWARD
+from stress_stack.backends.language_choice import _VENDORED as _VENDORED  # FORWARD
+from stress_stack.backends.language_choice import _WEIGHT as _WEIGHT  # FORWARD
+from stress_stack.backends.language_choice import _WORTH_A_NOTE as _WORTH_A_NOTE  # FORWARD
+from stress_stack.backends.language_choice import LanguageChoice as LanguageChoice  # FORWARD
+from stress_stack.backends.language_choice import choose_language as choose_language  # FORWARD
+from stress_stack.backends.language_choice import layout_or_bare as layout_or_bare  # FORWARD
+from stress_stack.backends.language_choice import _known as _known  # FORWARD
+from stress_stack.backends.language_choice import _named as _named  # FORWARD
+from stress_stack.backends.language_choice import _has_tests as _has_tests  # FORWARD
+from stress_stack.backends.language_choice import _notes as _notes  # FORWARD

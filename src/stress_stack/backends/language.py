@@ -2,10 +2,10 @@
 
 import pkgutil
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from importlib import import_module
-from importlib.metadata import entry_points
+from importlib.metadata import entry_points, version
 from typing import TYPE_CHECKING, Any, cast
 
 from stress_stack import backends
@@ -15,8 +15,8 @@ from stress_stack.domain.files import Files
 
 if TYPE_CHECKING:
     from stress_stack.backends.build_tool import BuildTool
-    from stress_stack.backends.linting import Linter
-    from stress_stack.backends.test_writing import TestWriter
+    from stress_stack.backends.linter import Linter
+    from stress_stack.backends.test_writer import TestWriter
     from stress_stack.syntax.protocol import InlineTests, Syntax
 
 ENTRY_POINTS = "stress_stack.backends"
@@ -44,7 +44,7 @@ class TestRunner:
 
 @dataclass(frozen=True)
 class Parts:
-    """What makes each part, as `module:name`. A part is imported when it is first used."""
+    """Each part's class or factory, as `module:name`. A part is imported when it is first used."""
 
     build_tool: str
     syntax: str
@@ -57,8 +57,20 @@ class Parts:
 
 
 @dataclass(frozen=True)
+class ModuleRules:
+    """How one file comes to use another. The search for assertion helpers follows these."""
+
+    needs_import: bool = True
+    """A file must be imported to be used. In C, another file can call it with no `#include`."""
+    folder_is_module: bool = False
+    """Imports name folders, and the files of one folder see each other's names, as in Go."""
+    test_frameworks: tuple[str, ...] = ()
+    """The first word of each import that shows a file to use a test framework."""
+
+
+@dataclass(frozen=True)
 class Language:
-    """Plain data, since every command loads every back end to learn its suffixes."""
+    """One back end. It is plain data, since every command loads all of them for their suffixes."""
 
     name: str
     suffixes: tuple[str, ...]
@@ -71,12 +83,15 @@ class Language:
     is_slow_to_build: bool = False
     """Compiling takes most of a run, so candidates that cause less of it are preferred."""
     locks_each_commit: bool = False
-    """Its tools build only with what a commit declares, so no other commit's lock will do."""
+    """Its build tool needs a lock of the very commit, so commits can't share an environment."""
     made_folders: tuple[str, ...] = ()
-    """`FOLDER/ENTRY` globs of two names. A solver's new folder that has such an entry is a tool's
-    output, and no part of the solution: `node_modules/*`, `*/CMakeCache.txt`."""
+    """Globs of the form `FOLDER/ENTRY`, such as `node_modules/*` or `*/CMakeCache.txt`.
+
+    A solver's new folder that has such an entry is a tool's output, and no part of the solution.
+    """
     test_names: tuple[str, ...] = ()
-    """Globs for files that would be compiled with the tests. The runner removes a solver's own."""
+    """Globs for files that are compiled with the tests. The test runner removes a solver's own."""
+    modules: ModuleRules = field(default_factory=ModuleRules)
     pinned_tools: tuple[str, ...] = ()
     """Packages that are installed with stress-stack, and whose versions its recipes name."""
 
@@ -99,6 +114,17 @@ class Language:
     @cached_property
     def inline(self) -> "InlineTests | None":
         return cast("InlineTests | None", _make(self.parts.inline_tests))
+
+    @cached_property
+    def plugins(self) -> tuple[str, ...]:
+        """The back end's package. A step that loads its parts has that code in its key."""
+        module = self.parts.build_tool.partition(":")[0]
+        return (import_module(module.rpartition(".")[0] or module).__name__,)
+
+    @cached_property
+    def tool_versions(self) -> str:
+        """The versions of `pinned_tools`, for the key of a lock."""
+        return ", ".join(f"{name} {version(name)}" for name in self.pinned_tools)
 
     def is_private(self, name: str) -> bool:
         return re.fullmatch(self.private_name, name) is not None

@@ -3,8 +3,9 @@
 import re
 from posixpath import basename, dirname
 
-from stress_stack.backends.build_tool import Fact
+from stress_stack.backends.build_tool import CommonFact, Fact
 from stress_stack.domain.files import Files
+from stress_stack.domain.text import decode
 
 # Some licences mention others, so each pattern comes before any that its text would also match.
 _TEXTS = (
@@ -25,9 +26,9 @@ _TEXTS = (
 
 
 def licence_facts(files: Files, root: str) -> list[Fact]:
-    """The one of the project's folder, or else of the top; none if neither is known."""
-    found = ((recognise(files[p].decode(errors="replace")), p) for p in licence_files(files, root))
-    return [Fact("licence", name, path) for name, path in found if name][:1]
+    """The licence of the project's folder, or else of the repository. Empty if neither is known."""
+    found = ((recognise_licence(decode(files[p])), p) for p in licence_files(files, root))
+    return [Fact(CommonFact.LICENCE, name, path) for name, path in found if name][:1]
 
 
 def licence_files(files: Files, root: str) -> list[str]:
@@ -36,6 +37,6 @@ def licence_files(files: Files, root: str) -> list[str]:
     return sorted(named, key=lambda path: (-path.count("/"), path))
 
 
-def recognise(text: str) -> str:
+def recognise_licence(text: str) -> str:
     flat = " ".join(text[:4000].lower().split())
     return next((name for name, pattern in _TEXTS if re.search(pattern, flat)), "")

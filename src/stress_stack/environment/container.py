@@ -7,7 +7,7 @@ from stress_stack.domain.files import Digest
 from stress_stack.domain.testing import Conditions, Outcome, RunReport, RunRequest
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import Step
-from stress_stack.environment.image import DOCKERFILE, WritesDockerfile, containerised
+from stress_stack.environment.image import DOCKERFILE, containerised
 from stress_stack.environment.test_runs import RunTests, TestEnvironment, TestRun, log_tail
 from stress_stack.sandbox.process import Ending
 from stress_stack.store.objects import Objects
@@ -68,12 +68,11 @@ class Container:
 
 
 @dataclass(frozen=True)
-class Containerise(Step[Image], WritesDockerfile):
+class Containerise(Step[Image]):
     """On Docker, the image is built as a user would build it, and must pass twice."""
 
     kind = "image"
     portable = True
-    version = 2
 
     environment: TestEnvironment
     tree: Digest
@@ -113,7 +112,7 @@ class Containerise(Step[Image], WritesDockerfile):
 
 
 @dataclass(frozen=True)
-class CheckContainer(Step[Container], WritesDockerfile):
+class CheckContainer(Step[Container]):
     kind = "container"
 
     environment: TestEnvironment

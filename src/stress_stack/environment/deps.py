@@ -43,7 +43,11 @@ class LockOnce(Step[Lock]):
     toolchain: Toolchain
     request: LockRequest
     limits: Limits
-    edition: str
+    tool_versions: str
+
+    @property
+    def plugins(self) -> tuple[str, ...]:
+        return language(self.project.language).plugins
 
     def run(self, context: Context) -> Lock:
         workshop = LockContext(context.objects, self.toolchain, self.limits, context.run)
@@ -79,7 +83,12 @@ class ResolveDependencies(Step[Environment]):
     request: LockRequest = field(metadata=named("stages.deps"))
     settings: RunSettings = field(metadata=named("stages.container"))
     limits: Limits = field(metadata=named("sandbox"))
-    edition: str = field(metadata=named("stress-stack's recipe"))
+    tool_versions: str = field(metadata=named("stress-stack's tools"))
+    edition = property(lambda self: self.tool_versions)  # FORWARD
+
+    @property
+    def plugins(self) -> tuple[str, ...]:
+        return language(self.project.language).plugins
 
     def run(self, context: Context) -> Environment:
         build_tool = language(self.project.language).build_tool
@@ -89,7 +98,7 @@ class ResolveDependencies(Step[Environment]):
             context.say("locking")
             request = replace(self.request, extra=self.request.extra + added)
             subject = (self.tree, self.layout, self.project, self.toolchain)
-            lock = context.get(LockOnce(*subject, request, self.limits, self.edition))
+            lock = context.get(LockOnce(*subject, request, self.limits, self.tool_versions))
             environment = self._environment(lock)
             context.say(f"installing {lock.packages} packages")
             context.build(environment.recipe)

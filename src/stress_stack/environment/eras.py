@@ -46,7 +46,11 @@ class EraSettings:
     request: LockRequest
     settings: RunSettings
     limits: Limits
-    edition: str
+    tool_versions: str
+
+    @property
+    def plugins(self) -> tuple[str, ...]:
+        return language(self.language).plugins
 
     def environment(self, context: Context, era: Era) -> EraEnvironment:
         build_tool = language(self.language).build_tool
@@ -71,7 +75,7 @@ class EraSettings:
             request,
             self.settings,
             self.limits,
-            self.edition,
+            self.tool_versions,
         )
         return context.get(LockEra(resolution))
 

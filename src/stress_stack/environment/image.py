@@ -1,13 +1,6 @@
 """Dockerfiles that need no stress-stack, with the files that they copy."""
 
-import hashlib
-import inspect
-import sys
-from dataclasses import dataclass, field
-from functools import cache
-
 from stress_stack.domain.testing import RunRequest
-from stress_stack.engine.step import named
 from stress_stack.environment.test_runs import TestEnvironment
 from stress_stack.sandbox import inside
 from stress_stack.sandbox.dockerfile import STAGE, environment_dockerfile
@@ -22,21 +15,6 @@ PROJECT_FOLDER = "project"
 _IGNORE = ".dockerignore"
 _COPY_TREE = f"COPY --chown={inside.USER}"
 _RUN_TESTS = f'USER {inside.USER}\nCMD ["sh", "{VERIFIER}/run.sh"]'
-
-
-@cache
-def _edition() -> str:
-    text = environment_dockerfile("image") + inspect.getsource(sys.modules[__name__])
-    return hashlib.sha256(text.encode()).hexdigest()
-
-
-@dataclass(frozen=True)
-class WritesDockerfile:
-    """For a step whose result holds a Dockerfile, so that an upgrade writes it anew."""
-
-    dockerfiles: str = field(
-        default_factory=_edition, kw_only=True, metadata=named("stress-stack's Dockerfile")
-    )
 
 
 def environment_files(objects: Objects, environment: TestEnvironment) -> dict[str, Edit]:
@@ -100,3 +78,6 @@ COPY {ENVIRONMENT_FOLDER}/verifier {VERIFIER}
             ENVIRONMENT_FOLDER: Tree.of(objects, files),
         }
     )
+
+
+WritesDockerfile = object  # FORWARD

@@ -34,7 +34,6 @@ class History:
 @dataclass(frozen=True)
 class Ingest(Step[History]):
     kind = "ingest"
-    version = 2
 
     commit: str = field(metadata=named("target.ref"))
     shallow: bool = field(metadata=named("shallow"))

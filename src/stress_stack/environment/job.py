@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from stress_stack.backends.assertion_helpers import with_assertion_helpers
 from stress_stack.backends.build_tool import BuildTool, Project
-from stress_stack.backends.generated import generated_files
-from stress_stack.backends.helpers_of_tests import with_helpers
+from stress_stack.backends.generated_code import generated_files
 from stress_stack.backends.language import Language
 from stress_stack.domain.files import Files, Layout, Role, is_under
 from stress_stack.environment.models import Models
@@ -37,7 +37,7 @@ class LayoutChoices:
 
     def layout(self, build_tool: BuildTool, tree: Files) -> Layout:
         found = self._with_test_paths(build_tool.layout(tree, self.project), tree)
-        return with_helpers(tree, replace(found, generated=generated_files(tree, found)))
+        return with_assertion_helpers(tree, replace(found, generated=generated_files(tree, found)))
 
     def _with_test_paths(self, found: Layout, tree: Files) -> Layout:
         if not self.test_paths:

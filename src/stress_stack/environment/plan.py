@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from stress_stack.backends.build_tool import LockRequest
-from stress_stack.backends.editions import recipe_edition
 from stress_stack.domain.prose import counted, listed
 from stress_stack.domain.testing import Service
 from stress_stack.engine.node import Delivery, Node, Ref
@@ -73,7 +72,7 @@ def resolving(job: Job) -> ResolveDependencies:
             tuple(Service(s.name, s.command, s.ready) for s in container.services),
         ),
         job.limits,
-        recipe_edition(job.language),
+        job.language.tool_versions,
     )
 
 

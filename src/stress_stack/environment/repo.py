@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from stress_stack.backends.language import language
-from stress_stack.backends.linting import Subject
+from stress_stack.backends.linter import LintContext
 from stress_stack.domain.files import Digest
 from stress_stack.domain.prose import listed
 from stress_stack.domain.testing import Outcome
@@ -13,7 +13,6 @@ from stress_stack.environment.container import Container, Containerise, Image, I
 from stress_stack.environment.hygiene.report import REPORT
 from stress_stack.environment.hygiene.shell import shell_in
 from stress_stack.environment.hygiene.step import Hygiene
-from stress_stack.environment.image import WritesDockerfile
 from stress_stack.environment.test_runs import RunTests, TestEnvironment
 from stress_stack.store.trees import Tree
 from stress_stack.store.values import put_value
@@ -33,12 +32,12 @@ class Repo:
 
 
 @dataclass(frozen=True)
-class AssembleRepo(Step[Repo], WritesDockerfile):
+class AssembleRepo(Step[Repo]):
     kind = "repo"
 
     environment: TestEnvironment
     tree: Digest
-    subject: Subject
+    subject: LintContext
     container: Container
     hygiene: Hygiene | None
     new_tests: NewTests | None

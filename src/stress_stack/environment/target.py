@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stress_stack.backends.build_tool import Project
-from stress_stack.backends.choice import choose_language
 from stress_stack.backends.language import Language
+from stress_stack.backends.language_choice import choose_language
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.files import Layout, Role, is_under
 from stress_stack.environment.job import Base, LayoutChoices
@@ -92,7 +92,7 @@ def open_target(loaded: LoadedSpec) -> Target:
     tree, choices = source.tree, source.choices
     chosen = choose_language(tree, choices.project, loaded.spec.target.language)
     language = chosen.language
-    found = survey(source.store.results, language.build_tool, tree, choices)
+    found = survey(source.store.results, language, tree, choices)
     notes = _notes(source.repository, tree) + chosen.notes
     return Target(**vars(source), **vars(found), language=language, notes=notes)
 

@@ -95,7 +95,6 @@ class JudgeBatch(Step[tuple[TestRun, ...]]):
 
     kind = "judge-batch"
     portable = True
-    version = 2
 
     environment: TestEnvironment
     tree: Digest

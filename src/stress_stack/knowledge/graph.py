@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from stress_stack.backends.choice import layout_or_bare
 from stress_stack.backends.language import language
+from stress_stack.backends.language_choice import layout_or_bare
 from stress_stack.domain.files import Digest, Layout
 from stress_stack.domain.symbols import EdgeKind, Graph
 from stress_stack.engine.context import Context
@@ -49,6 +49,10 @@ class BuildGraph(Step[StoredGraph]):
     layout: Layout
     others: tuple[str, ...]
     """The tree's other languages."""
+
+    @property
+    def plugins(self) -> tuple[str, ...]:
+        return tuple(p for name in (self.language, *self.others) for p in language(name).plugins)
 
     def run(self, context: Context) -> StoredGraph:
         tree = Tree(context.objects, self.tree)

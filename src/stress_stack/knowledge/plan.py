@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from stress_stack.backends.language import language_of
-from stress_stack.backends.linting import Subject
+from stress_stack.backends.language_choice import other_languages
+from stress_stack.backends.linter import LintContext
 from stress_stack.domain.prose import counted
 from stress_stack.engine.node import Delivery, Finished, Node, Ref
 from stress_stack.engine.step import Step
@@ -40,7 +40,12 @@ def nodes(job: Job) -> Sequence[Node[Any]]:
         Node(
             GRAPH,
             needs=(),
-            step=lambda _: BuildGraph(job.language.name, job.tree.digest, job.layout, _others(job)),
+            step=lambda _: BuildGraph(
+                job.language.name,
+                job.tree.digest,
+                job.layout,
+                other_languages(job.tree, job.language),
+            ),
             summary=lambda g: (
                 f"{counted(g.files, 'file')}, {counted(g.symbols, 'symbol')}, "
                 f"{counted(g.edges, 'edge')}"
@@ -65,11 +70,6 @@ def nodes(job: Job) -> Sequence[Node[Any]]:
         *_enrich(job),
         _repo(job, optional),
     ]
-
-
-def _others(job: Job) -> tuple[str, ...]:
-    found = {each.name for each in map(language_of, job.tree) if each}
-    return tuple(sorted(found - {job.language.name}))
 
 
 def _hygiene(job: Job) -> Node[Hygiene]:
@@ -172,8 +172,8 @@ def _repo(job: Job, optional: Sequence[Node[Any]]) -> Node[Repo]:
     )
 
 
-def _subject(job: Job, done: Finished) -> Subject:
-    return Subject(job.layout, job.project, done[DEPS].toolchain_version)
+def _subject(job: Job, done: Finished) -> LintContext:
+    return LintContext(job.layout, job.project, done[DEPS].toolchain_version)
 
 
 def _linter(job: Job) -> str:

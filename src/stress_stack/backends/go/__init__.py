@@ -1,6 +1,6 @@
 """The Go back end: modules, and `go test`."""
 
-from stress_stack.backends.language import Language, Parts, TestRunner
+from stress_stack.backends.language import Language, ModuleRules, Parts, TestRunner
 
 LANGUAGE = Language(
     "go",
@@ -14,4 +14,5 @@ LANGUAGE = Language(
     ),
     private_name=r"[a-z_]\w*",
     test_names=("*_test.go",),
+    modules=ModuleRules(needs_import=False, folder_is_module=True, test_frameworks=("testing",)),
 )

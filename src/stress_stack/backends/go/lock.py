@@ -8,7 +8,7 @@ from stress_stack.backends.build_tool import Lock, LockContext, LockRequest, Pro
 from stress_stack.backends.go.facts import Kind
 from stress_stack.backends.go.recipes import bare_recipe, installer, shipped_recipe
 from stress_stack.backends.go.toolchain import OLDEST, release
-from stress_stack.backends.hosts import image_tools
+from stress_stack.backends.recipes import image_tools
 from stress_stack.domain.errors import BuildError, DownloadError, SpecError
 from stress_stack.domain.files import Layout
 from stress_stack.domain.prose import listed

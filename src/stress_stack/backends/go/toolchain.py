@@ -12,7 +12,7 @@ from pathlib import Path
 
 from stress_stack.backends.build_tool import Project
 from stress_stack.backends.go.facts import Kind
-from stress_stack.backends.hosts import host_toolchain
+from stress_stack.backends.host_toolchains import host_toolchain
 from stress_stack.domain.errors import SetupError, SpecError
 from stress_stack.sandbox.protocol import HostToolchain, ToolchainRequest
 

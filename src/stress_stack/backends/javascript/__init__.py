@@ -1,6 +1,6 @@
 """The JavaScript and TypeScript back end: Node's package managers and test frameworks."""
 
-from stress_stack.backends.language import Language, Parts, TestRunner
+from stress_stack.backends.language import Language, ModuleRules, Parts, TestRunner
 
 SUFFIXES = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
 
@@ -16,4 +16,7 @@ LANGUAGE = Language(
     ),
     private_name=r"[_#].*",
     made_folders=("node_modules/*",),
+    modules=ModuleRules(
+        test_frameworks=("chai", "vitest", "@jest", "expect", "node:test", "ava", "should")
+    ),
 )

@@ -3,8 +3,14 @@
 import json
 from collections.abc import Iterator
 
-from stress_stack.backends.commands import Checker, CommandLinter, Formatter, Tools
-from stress_stack.backends.linting import Finding, Subject
+from stress_stack.backends.linter import (
+    Checker,
+    CommandLinter,
+    Formatter,
+    LintContext,
+    LintFinding,
+    LintTools,
+)
 from stress_stack.store.trees import Tree
 
 _INSTALLED = """\
@@ -14,8 +20,8 @@ _INSTALLED = """\
 _FIX = 'eslint --fix --fix-type layout "$@"'
 
 
-def node_tools(tree: Tree, subject: Subject) -> Tools:
-    return Tools(
+def node_tools(tree: Tree, subject: LintContext) -> LintTools:
+    return LintTools(
         Formatter(
             "prettier",
             probe=_INSTALLED.format("prettier") + "prettier --version",
@@ -31,14 +37,14 @@ def node_tools(tree: Tree, subject: Subject) -> Tools:
     )
 
 
-def eslint_findings(output: str) -> Iterator[Finding]:
+def eslint_findings(output: str) -> Iterator[LintFinding]:
     """Warnings from Node and from plugins come before or after the one line of JSON."""
     for line in output.splitlines():
         if line.startswith('[{"filePath"'):
             for file in json.JSONDecoder().raw_decode(line)[0]:
                 for found in file["messages"]:
                     if rule := found.get("ruleId") or ("parse" if found.get("fatal") else None):
-                        yield Finding(
+                        yield LintFinding(
                             file["filePath"], found.get("line", 0), rule, found["message"]
                         )
 

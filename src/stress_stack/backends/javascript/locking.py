@@ -7,12 +7,12 @@ import shlex
 from importlib import resources
 
 from stress_stack.backends.build_tool import Lock, LockContext, LockRequest, Project
-from stress_stack.backends.hosts import image_tools
 from stress_stack.backends.javascript import locks
 from stress_stack.backends.javascript.declarations import Declarations
 from stress_stack.backends.javascript.facts import Kind
 from stress_stack.backends.javascript.manifests import Manifest, Workspace
 from stress_stack.backends.javascript.toolchain import OLDEST, allows
+from stress_stack.backends.recipes import image_tools
 from stress_stack.domain.errors import BuildError, DownloadError, SpecError
 from stress_stack.domain.files import Digest, Layout
 from stress_stack.sandbox.log import is_passing_trouble

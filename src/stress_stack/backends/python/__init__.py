@@ -1,6 +1,6 @@
 """The Python back end: uv, and pytest."""
 
-from stress_stack.backends.language import Language, Parts, TestRunner
+from stress_stack.backends.language import Language, ModuleRules, Parts, TestRunner
 
 LANGUAGE = Language(
     "python",
@@ -13,5 +13,6 @@ LANGUAGE = Language(
         linter=f"{__name__}.hygiene.facade:RuffLinter",
         test_writer=f"{__name__}.testgen.facade:PythonTestWriter",
     ),
+    modules=ModuleRules(test_frameworks=("pytest", "unittest", "hamcrest")),
     pinned_tools=("uv",),
 )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 
-from stress_stack.backends.linting import Revision
+from stress_stack.backends.linter import Revision
 
 type Choice = dict[str, Revision]
 """The revision that each changed file has."""

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from stress_stack.backends.linting import Finding
+from stress_stack.backends.linter import LintFinding
 from stress_stack.domain.prose import counted, listed
 
 REPORT = "HYGIENE.md"
@@ -22,10 +22,10 @@ class Reversal:
 @dataclass(frozen=True)
 class Report:
     tool: str
-    fixed: tuple[Finding, ...]
+    fixed: tuple[LintFinding, ...]
     """Their lines are those of the repository's own text."""
-    suppressed: tuple[Finding, ...]
-    remaining: tuple[Finding, ...]
+    suppressed: tuple[LintFinding, ...]
+    remaining: tuple[LintFinding, ...]
     formatted: tuple[str, ...]
     unformatted: tuple[str, ...]
     reverted: tuple[Reversal, ...]
@@ -68,7 +68,7 @@ class Report:
         return "".join(f"{line}\n" for line in lines).encode(errors="replace")
 
 
-def gone(before: Sequence[Finding], after: Iterable[Finding]) -> tuple[Finding, ...]:
+def gone(before: Sequence[LintFinding], after: Iterable[LintFinding]) -> tuple[LintFinding, ...]:
     """Lines move, so findings are matched by file and rule, and by message where that is equal."""
     later = list(after)
     same = Counter((f.path, f.rule, f.message) for f in later)

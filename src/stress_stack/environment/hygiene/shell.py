@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from stress_stack.backends.linting import Shell, UnsupportedError
+from stress_stack.backends.linter import Shell, UnsupportedError
 from stress_stack.domain.files import Digest
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import Step

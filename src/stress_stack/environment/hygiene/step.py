@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from stress_stack.backends.language import language
-from stress_stack.backends.linting import Linter, Proposal, Subject, UnsupportedError
+from stress_stack.backends.linter import LintContext, Linter, LintProposal, UnsupportedError
 from stress_stack.domain.files import Digest
 from stress_stack.domain.prose import counted, listed
 from stress_stack.domain.testing import Outcome, RunRequest
@@ -41,7 +41,7 @@ class Tidy(Step[Hygiene]):
 
     environment: TestEnvironment
     tree: Digest
-    subject: Subject
+    subject: LintContext
     baseline: Baseline
     tool: str
 
@@ -107,7 +107,7 @@ class Tidy(Step[Hygiene]):
     def _narrow(
         self,
         context: Context,
-        proposal: Proposal,
+        proposal: LintProposal,
         failing: Choice,
         broken: tuple[str, ...],
         focused: bool,

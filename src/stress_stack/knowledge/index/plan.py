@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from stress_stack.backends.language_choice import other_languages
 from stress_stack.domain.prose import counted
 from stress_stack.engine.node import Delivery, Node, Ref
 from stress_stack.environment.job import Job
@@ -27,6 +28,7 @@ def nodes(job: Job) -> Sequence[Node[Any]]:
                 job.tree.digest,
                 done[GRAPH],
                 done[COVERAGE],
+                other_languages(job.tree, job.language),
             ),
             summary=lambda i: f"{counted(i.symbols, 'symbol')}, {counted(i.tests, 'test')}",
             delivery=Delivery(

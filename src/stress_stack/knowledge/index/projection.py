@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 
+from stress_stack.backends.language import language
 from stress_stack.domain.files import Digest, Files, Layout
 from stress_stack.domain.symbols import Graph, Symbol
 from stress_stack.domain.testing import RunReport
@@ -60,7 +61,6 @@ class StoredIndex:
 @dataclass(frozen=True)
 class BuildIndex(Step[StoredIndex]):
     kind = "index"
-    version = 2
 
     commit: str = field(metadata=named("target.ref"))
     language: str
@@ -68,6 +68,12 @@ class BuildIndex(Step[StoredIndex]):
     tree: Digest
     graph: StoredGraph
     coverage: Coverage
+    others: tuple[str, ...]
+    """The tree's other languages."""
+
+    @property
+    def plugins(self) -> tuple[str, ...]:
+        return tuple(p for name in (self.language, *self.others) for p in language(name).plugins)
 
     def run(self, context: Context) -> StoredIndex:
         objects = context.objects

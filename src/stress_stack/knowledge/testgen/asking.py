@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import BaseModel
 
-from stress_stack.backends.test_writing import Draft
+from stress_stack.backends.test_writer import DraftTest
 from stress_stack.domain.files import Files
 from stress_stack.domain.symbols import Mutant, Symbol
 
@@ -47,7 +47,7 @@ class Gap:
         return posixpath.join(folder, f"{name[:at]}_proposed_{self.number}{name[at:]}")
 
 
-def ask_for_test(client: "ModelClient", model: str, tree: Files, gap: Gap) -> Draft:
+def ask_for_test(client: "ModelClient", model: str, tree: Files, gap: Gap) -> DraftTest:
     from stress_stack.agents.models.messages import system, user
 
     symbol, mutant, source = gap.symbol, gap.mutant, tree[gap.symbol.path]
@@ -63,4 +63,4 @@ def ask_for_test(client: "ModelClient", model: str, tree: Files, gap: Gap) -> Dr
         f"Your file will be {gap.path}."
     )
     test = client.structured(model, [system(_BRIEF), user(question)], ProposedTest)[0]
-    return Draft(symbol, gap.path, test.name.strip(), (mutant,), test.source.strip() + "\n")
+    return DraftTest(symbol, gap.path, test.name.strip(), (mutant,), test.source.strip() + "\n")

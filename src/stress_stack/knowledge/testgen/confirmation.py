@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from stress_stack.backends.test_writing import Bench, Draft
+from stress_stack.backends.test_writer import DraftTest, WriterContext
 from stress_stack.domain.files import Files
 from stress_stack.domain.prose import counted
 from stress_stack.domain.symbols import Mutant
@@ -26,8 +26,8 @@ class Confirmation:
         self,
         context: Context,
         environment: TestEnvironment,
-        bench: Bench,
-        write: Callable[[tuple[Draft, ...]], Files],
+        bench: WriterContext,
+        write: Callable[[tuple[DraftTest, ...]], Files],
         baseline: TestRun,
     ) -> None:
         self._context = context
@@ -36,19 +36,19 @@ class Confirmation:
         self._write = write
         self._test_timeout = timeout_after(baseline.load(context.objects))
         self._build_cache = baseline.build_cache
-        self._ids: dict[Draft, str] = {}
-        self.dropped: dict[Draft, str] = {}
+        self._ids: dict[DraftTest, str] = {}
+        self.dropped: dict[DraftTest, str] = {}
         self.caught: set[Mutant] = set()
         """Those that the whole suite kills after all."""
 
-    def confirm(self, drafts: Sequence[Draft]) -> dict[Draft, str]:
+    def confirm(self, drafts: Sequence[DraftTest]) -> dict[DraftTest, str]:
         """The drafts that are kept, with their ids. Each is judged by the first of its kills."""
         for check in (self._steady, self._killing, self._needed, self._harmless):
             if drafts := [draft for draft in drafts if draft not in self.dropped]:
                 check(drafts)
         return {draft: self._ids[draft] for draft in drafts if draft not in self.dropped}
 
-    def _steady(self, drafts: Sequence[Draft]) -> None:
+    def _steady(self, drafts: Sequence[DraftTest]) -> None:
         self._context.say(f"repeating {counted(len(drafts), 'new test')}")
         tree, request = self._alone(drafts)
         for conditions in (_OTHER_SEED, ELSEWHERE):
@@ -63,7 +63,7 @@ class Confirmation:
                     elif result.reads and result.id == self._ids[draft]:
                         self.dropped.setdefault(draft, "it reads the source as text")
 
-    def _killing(self, drafts: Sequence[Draft]) -> None:
+    def _killing(self, drafts: Sequence[DraftTest]) -> None:
         self._context.say(f"trying {counted(len(drafts), 'new test')} on mutants")
         tree, request = self._alone(drafts)
         variants = [self._variant([draft]) for draft in drafts]
@@ -72,15 +72,15 @@ class Confirmation:
             if run.load(tree.objects).outcome(self._ids[draft]) is not Outcome.FAILED:
                 self.dropped[draft] = "it does not fail on its mutant"
 
-    def _needed(self, drafts: Sequence[Draft]) -> None:
+    def _needed(self, drafts: Sequence[DraftTest]) -> None:
         """Mutants of different functions share a run: each has met its own tests alone already."""
-        layers: dict[int, list[Draft]] = defaultdict(list)
+        layers: dict[int, list[DraftTest]] = defaultdict(list)
         for number, draft in enumerate(drafts):
             layers[sum(other.symbol == draft.symbol for other in drafts[:number])].append(draft)
         bench, groups, runs_left = self._bench, list(layers.values()), _MOST_SUITE_RUNS
         request = replace(
             bench.request,
-            required=tuple(bench.homes),
+            required=tuple(bench.test_files),
             fail_fast=True,
             test_timeout=self._test_timeout,
         )
@@ -99,14 +99,14 @@ class Confirmation:
         for group in groups:
             self.dropped |= dict.fromkeys(group, "no run was left to try its mutant on the suite")
 
-    def _harmless(self, drafts: Sequence[Draft]) -> None:
+    def _harmless(self, drafts: Sequence[DraftTest]) -> None:
         for _ in range(2):
             self._context.say("running the whole suite with the new tests")
             files, request = self._write(tuple(drafts)), self._bench.request
             if request.paths:
                 request = replace(request, paths=(*request.paths, *files))
             report = self._run(self._bench.tree.edit(files), request)
-            if not report.having(Outcome.PASSED).issuperset(self._bench.homes):
+            if not report.having(Outcome.PASSED).issuperset(self._bench.test_files):
                 break
             self._require(drafts, report, "it fails in a run of the whole suite")
             passing = [draft for draft in drafts if draft not in self.dropped]
@@ -115,7 +115,7 @@ class Confirmation:
             drafts = passing
         self.dropped |= dict.fromkeys(drafts, "the suite does not pass with the new tests")
 
-    def _alone(self, drafts: Sequence[Draft]) -> tuple[Tree, RunRequest]:
+    def _alone(self, drafts: Sequence[DraftTest]) -> tuple[Tree, RunRequest]:
         files = self._write(tuple(drafts))
         request = replace(self._bench.request, paths=tuple(files), test_timeout=self._test_timeout)
         return self._bench.tree.edit(files), request
@@ -139,7 +139,7 @@ class Confirmation:
             build_cache=self._build_cache,
         )
 
-    def _require(self, drafts: Sequence[Draft], report: RunReport, otherwise: str) -> None:
+    def _require(self, drafts: Sequence[DraftTest], report: RunReport, otherwise: str) -> None:
         for draft in drafts:
             result = report.by_id.get(self._ids[draft])
             if result is None:
@@ -147,7 +147,7 @@ class Confirmation:
             elif result.outcome is not Outcome.PASSED:
                 self.dropped.setdefault(draft, otherwise)
 
-    def _variant(self, drafts: Sequence[Draft]) -> Variant:
+    def _variant(self, drafts: Sequence[DraftTest]) -> Variant:
         tree = self._bench.tree
         files: dict[str, bytes] = {}
         for mutant in sorted((draft.kills[0] for draft in drafts), key=lambda m: -m.start):

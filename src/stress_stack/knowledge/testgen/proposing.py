@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 
 from stress_stack.backends.language import language
-from stress_stack.backends.test_writing import Bench, Draft
+from stress_stack.backends.test_writer import DraftTest, WriterContext
 from stress_stack.domain.files import Files
 from stress_stack.domain.symbols import Mutant
 from stress_stack.engine.context import Context
@@ -50,7 +50,7 @@ class ProposeTests(Step[Generated]):
         )
 
         @cache
-        def write(drafts: tuple[Draft, ...]) -> Files:
+        def write(drafts: tuple[DraftTest, ...]) -> Files:
             files = {draft.path: draft.body.encode(errors="replace") for draft in drafts}
             return self.own.tidied(context, bench, files)
 
@@ -71,13 +71,15 @@ class ProposeTests(Step[Generated]):
             is_finished=not answers.trouble,
         )
 
-    def _gaps(self, bench: Bench, report: Report) -> list[Gap]:
+    def _gaps(self, bench: WriterContext, report: Report) -> list[Gap]:
         tree, coverage = bench.tree, self.own.coverage.load(bench.tree.objects)
         outline = language(self.own.environment.language).syntax.outline
         weak = sorted((f for f in report.functions if f.survivors), key=lambda f: -len(f.survivors))
         # A doctest's home is a source file, which is no place for a new test.
         homes = {
-            test: path for test, path in bench.homes.items() if path not in bench.request.sources
+            test: path
+            for test, path in bench.test_files.items()
+            if path not in bench.request.sources
         }
         gaps: list[Gap] = []
         for function in weak[: self.own.limit] if homes else ():
@@ -93,21 +95,21 @@ class ProposeTests(Step[Generated]):
         return gaps
 
 
-def _extended(bench: Bench, generated: Tree, report: Report) -> Bench:
+def _extended(bench: WriterContext, generated: Tree, report: Report) -> WriterContext:
     """A proposal must add something to the suite as it now is."""
     paths = bench.request.paths
     return replace(
         bench,
         tree=bench.tree.edit(generated.entries),
         request=replace(bench.request, paths=paths and (*paths, *generated)),
-        homes=bench.homes | {test.id: test.path for test in report.tests},
+        test_files=bench.test_files | {test.id: test.path for test in report.tests},
     )
 
 
 def _with(
     report: Report,
-    kept: Mapping[Draft, str],
-    dropped: Mapping[Draft, str],
+    kept: Mapping[DraftTest, str],
+    dropped: Mapping[DraftTest, str],
     caught: Collection[Mutant],
     model: str | None,
 ) -> Report:

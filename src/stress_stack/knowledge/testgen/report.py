@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from stress_stack.backends.test_writing import Draft, Fate, Target
+from stress_stack.backends.test_writer import DraftTest, FunctionUnderTest, MutantStatus
 from stress_stack.domain.prose import counted
 from stress_stack.domain.symbols import Mutant
 
@@ -59,17 +59,21 @@ class Report:
 
 
 def report_of(
-    targets: Sequence[Target],
-    fates: Mapping[Mutant, Fate],
+    targets: Sequence[FunctionUnderTest],
+    fates: Mapping[Mutant, MutantStatus],
     caught: Collection[Mutant],
-    kept: Mapping[Draft, str],
-    dropped: Mapping[Draft, str],
+    kept: Mapping[DraftTest, str],
+    dropped: Mapping[DraftTest, str],
 ) -> Report:
     gained = {mutant for draft in kept for mutant in draft.kills}
     scores = []
     for target in targets:
-        tried = [m for m in target.mutants if fates.get(m, Fate.UNTRIED) is not Fate.UNTRIED]
-        missed = [m for m in tried if fates[m] is Fate.MISSED and m not in caught]
+        tried = [
+            m
+            for m in target.mutants
+            if fates.get(m, MutantStatus.UNTRIED) is not MutantStatus.UNTRIED
+        ]
+        missed = [m for m in tried if fates[m] is MutantStatus.MISSED and m not in caught]
         left = tuple(mutant for mutant in missed if mutant not in gained)
         count = len(tried)
         scores.append(

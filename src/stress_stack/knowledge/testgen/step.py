@@ -7,8 +7,14 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
 from stress_stack.backends.language import language
-from stress_stack.backends.linting import Subject, UnsupportedError
-from stress_stack.backends.test_writing import TOOLS, Bench, Draft, Fate, TestWriter
+from stress_stack.backends.linter import LintContext, UnsupportedError
+from stress_stack.backends.test_writer import (
+    TOOLS,
+    DraftTest,
+    MutantStatus,
+    TestWriter,
+    WriterContext,
+)
 from stress_stack.domain.files import Digest, Files
 from stress_stack.domain.prose import counted
 from stress_stack.engine.context import Context
@@ -42,11 +48,10 @@ class Generated:
 class GenerateTests(Step[Generated]):
     kind = "testgen"
     portable = True
-    version = 2
 
     environment: TestEnvironment
     tree: Digest
-    subject: Subject
+    subject: LintContext
     baseline: Baseline
     coverage: Coverage
     tools: Digest
@@ -63,7 +68,7 @@ class GenerateTests(Step[Generated]):
             notes = (f"No tests were generated: {error}",)
             return Generated(None, report, "unsupported", notes, is_supported=False)
 
-    def bench(self, context: Context) -> Bench:
+    def bench(self, context: Context) -> WriterContext:
         objects, tree = context.objects, Tree(context.objects, self.tree)
         before, passing = (
             self.baseline.runs[0].load(objects),
@@ -71,7 +76,9 @@ class GenerateTests(Step[Generated]):
         )
         homes = {result.id: result.path for result in before.results if result.id in passing}
         run = partial(self._run_tools, context)
-        return Bench(tree, self.environment.layout, self.environment.whole_suite(tree), homes, run)
+        return WriterContext(
+            tree, self.environment.layout, self.environment.whole_suite(tree), homes, run
+        )
 
     def _generate(self, context: Context, writer: TestWriter) -> Generated:
         from stress_stack.knowledge.testgen.confirmation import Confirmation
@@ -88,13 +95,15 @@ class GenerateTests(Step[Generated]):
         if targets:
             context.say(f"trying {counted(sum(len(t.mutants) for t in targets), 'mutant')}")
             screening = writer.screen(bench, targets)
-            fates = screening.fates
+            fates = screening.statuses
             weak = [
                 replace(target, mutants=missed)
                 for target in targets
                 if (
                     missed := {
-                        m: t for m, t in target.mutants.items() if fates.get(m) is Fate.MISSED
+                        m: t
+                        for m, t in target.mutants.items()
+                        if fates.get(m) is MutantStatus.MISSED
                     }
                 )
             ]
@@ -107,15 +116,15 @@ class GenerateTests(Step[Generated]):
             tests = NewTests(Tree.of(objects, write(tuple(kept))).digest, tuple(kept.values()))
         return Generated(tests, objects.put(readable(report)), report.summary())
 
-    def _best(self, drafts: Sequence[Draft]) -> list[Draft]:
-        by_symbol: dict[str, list[Draft]] = defaultdict(list)
+    def _best(self, drafts: Sequence[DraftTest]) -> list[DraftTest]:
+        by_symbol: dict[str, list[DraftTest]] = defaultdict(list)
         for draft in drafts:
             by_symbol[draft.symbol.id].append(draft)
         groups = [group[:_TESTS_PER_FUNCTION] for group in by_symbol.values()]
         groups.sort(key=lambda group: -sum(len(draft.kills) for draft in group))
         return [draft for group in groups[: self.limit] for draft in group]
 
-    def tidied(self, context: Context, bench: Bench, files: dict[str, bytes]) -> Files:
+    def tidied(self, context: Context, bench: WriterContext, files: dict[str, bytes]) -> Files:
         if linter := language(self.environment.language).linter:
             # The hygiene stage says why it can't work, and the tests are as good unformatted.
             with suppress(UnsupportedError):

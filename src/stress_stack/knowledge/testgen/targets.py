@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from stress_stack.backends.language import Language
-from stress_stack.backends.test_writing import Bench, Target
+from stress_stack.backends.test_writer import FunctionUnderTest, WriterContext
 from stress_stack.domain.symbols import Symbol, SymbolKind
 from stress_stack.knowledge.coverage import CoverageMap
 
@@ -27,14 +27,16 @@ class _Function:
         return self.uncovered > 0, len(self.statements) / (1 + len(self.tests))
 
 
-def choose(bench: Bench, language: Language, coverage: CoverageMap, limit: int) -> list[Target]:
+def choose(
+    bench: WriterContext, language: Language, coverage: CoverageMap, limit: int
+) -> list[FunctionUnderTest]:
     """Those with code that no test runs come first, then those with few tests for their size."""
-    budget = max(_LEAST_TEST_RUNS, _SUITE_RUNS * len(bench.homes))
-    order = {test: number for number, test in enumerate(bench.homes)}
+    budget = max(_LEAST_TEST_RUNS, _SUITE_RUNS * len(bench.test_files))
+    order = {test: number for number, test in enumerate(bench.test_files)}
     functions = sorted(
         _functions(bench, language, coverage), key=lambda f: f.weakness, reverse=True
     )
-    targets: list[Target] = []
+    targets: list[FunctionUnderTest] = []
     for function in functions:
         if len(targets) == limit * _FUNCTIONS_PER_SLOT:
             break
@@ -53,12 +55,16 @@ def choose(bench: Bench, language: Language, coverage: CoverageMap, limit: int) 
         if mutants and cost <= budget:
             budget -= cost
             targets.append(
-                Target(symbol, tuple(sorted(function.tests, key=order.__getitem__)), mutants)
+                FunctionUnderTest(
+                    symbol, tuple(sorted(function.tests, key=order.__getitem__)), mutants
+                )
             )
     return targets
 
 
-def _functions(bench: Bench, language: Language, coverage: CoverageMap) -> Iterator[_Function]:
+def _functions(
+    bench: WriterContext, language: Language, coverage: CoverageMap
+) -> Iterator[_Function]:
     for path in bench.request.sources:
         for symbol in language.syntax.outline(path, bench.tree[path]):
             if symbol.kind is SymbolKind.CLASS or not symbol.public:
@@ -70,5 +76,5 @@ def _functions(bench: Bench, language: Language, coverage: CoverageMap) -> Itera
             if statements and "" not in tests:
                 uncovered = sum(not coverage.tests(path, [line]) for line in statements)
                 yield _Function(
-                    symbol, statements, uncovered, frozenset(tests & bench.homes.keys())
+                    symbol, statements, uncovered, frozenset(tests & bench.test_files.keys())
                 )

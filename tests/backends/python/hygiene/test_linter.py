@@ -6,7 +6,7 @@ import textwrap
 
 import pytest
 
-from stress_stack.backends.linting import Subject, UnsupportedError
+from stress_stack.backends.linter import LintContext, UnsupportedError
 from stress_stack.backends.python import LANGUAGE as PYTHON
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Entry, Mode, Tree
@@ -27,7 +27,7 @@ def tree_of(tmp_path):
 
 def subject_of(tree):
     layout = PYTHON.build_tool.layout(tree)
-    return Subject(layout, PYTHON.build_tool.detect(tree, layout), "3.12.1")
+    return LintContext(layout, PYTHON.build_tool.detect(tree, layout), "3.12.1")
 
 
 def tidied(tree):

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from itertools import pairwise
 from posixpath import basename
 
-from stress_stack.backends.hosts import DEBIAN_PACKAGE
 from stress_stack.backends.python.detection.findings import Findings, Use
 from stress_stack.backends.python.detection.requirement_files import (
     read_requirement_file,
     read_target,
 )
 from stress_stack.backends.python.facts import Kind
+from stress_stack.backends.recipes import DEBIAN_PACKAGE
 
 _PIP_VALUE_OPTIONS = frozenset(
     {"-c", "--constraint", "-i", "--index-url", "--extra-index-url", "-f", "--find-links", "-t"}

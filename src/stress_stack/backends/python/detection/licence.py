@@ -2,7 +2,7 @@
 
 from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
 
-from stress_stack.backends.licences import licence_files, recognise
+from stress_stack.backends.licences import licence_files, recognise_licence
 from stress_stack.backends.python.detection.findings import Findings
 from stress_stack.backends.python.documents import decode, string, strings, table
 from stress_stack.backends.python.facts import Kind
@@ -30,7 +30,7 @@ def read_licence(findings: Findings) -> None:
     ]
     guesses = [
         *((_expression(text), origin) for text, origin in stated),
-        *((recognise(text), origin) for text, origin in texts + stated + classifiers),
+        *((recognise_licence(text), origin) for text, origin in texts + stated + classifiers),
         *((text.splitlines()[0][:80], origin) for text, origin in stated),
     ]
     if known := [guess for guess in guesses if guess[0]]:

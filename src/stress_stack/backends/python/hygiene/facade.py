@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from importlib.metadata import version
 
-from stress_stack.backends.linting import Proposal, Sealed, Shell, Subject
+from stress_stack.backends.linter import LintContext, LintProposal, LintSettings, Shell
 from stress_stack.store.trees import Tree
 
 
@@ -12,13 +12,13 @@ class RuffLinter:
         return f"ruff {version('ruff')}"
 
     def propose(
-        self, tree: Tree, subject: Subject, shell: Shell, only: Collection[str] | None = None
-    ) -> Proposal:
+        self, tree: Tree, subject: LintContext, shell: Shell, only: Collection[str] | None = None
+    ) -> LintProposal:
         from stress_stack.backends.python.hygiene.fixing import propose
 
         return propose(tree, subject, only)
 
-    def seal(self, tree: Tree, subject: Subject, shell: Shell) -> Sealed:
+    def seal(self, tree: Tree, subject: LintContext, shell: Shell) -> LintSettings:
         from stress_stack.backends.python.hygiene.sealing import seal
 
         return seal(tree, subject)

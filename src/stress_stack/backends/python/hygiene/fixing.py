@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from stress_stack.backends.linting import Proposal, Revision, Subject
+from stress_stack.backends.linter import LintContext, LintProposal, Revision
 from stress_stack.backends.python.hygiene.exports import Exports
 from stress_stack.backends.python.hygiene.scratch import Scratch, scratch_copy
 from stress_stack.backends.python.hygiene.settings import Settings
@@ -12,7 +12,7 @@ from stress_stack.store.trees import Tree
 _UNUSED_IMPORT = "F401"
 
 
-def propose(tree: Tree, subject: Subject, only: Collection[str] | None) -> Proposal:
+def propose(tree: Tree, subject: LintContext, only: Collection[str] | None) -> LintProposal:
     settings = Settings(tree, subject)
     untouched = {*settings.withheld, *settings.files()}
     originals = {path: tree[path] for path in only or tree if path not in untouched}
@@ -35,7 +35,7 @@ def propose(tree: Tree, subject: Subject, only: Collection[str] | None) -> Propo
             distinct = {option.content: option for option in options if option.content != original}
             if distinct:
                 revisions[path] = tuple(distinct.values())
-    return Proposal(findings, revisions, settings.left_alone)
+    return LintProposal(findings, revisions, settings.left_alone)
 
 
 def _fixed(scratch: Scratch, originals: Files, exports: Exports) -> dict[str, bytes]:

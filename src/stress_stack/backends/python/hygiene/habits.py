@@ -4,7 +4,7 @@ import re
 
 from packaging.specifiers import SpecifierSet
 
-from stress_stack.backends.linting import Subject
+from stress_stack.backends.linter import LintContext
 from stress_stack.backends.python.documents import (
     Documents,
     Table,
@@ -52,7 +52,7 @@ def borrowed_settings(documents: Documents, layout: Layout) -> dict[str, object]
     return settings | ({"lint": lint} if lint else {})
 
 
-def target_version(subject: Subject) -> str:
+def target_version(subject: LintContext) -> str:
     """The oldest Python that the project supports, so that no fix needs a newer one."""
     project = subject.project
     minors = [int(version[2:]) for version in project.values(Kind.PYTHON_TESTED)]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from stress_stack.backends.linting import Finding, UnsupportedError
+from stress_stack.backends.linter import LintFinding, UnsupportedError
 from stress_stack.backends.python.hygiene.settings import Settings
 from stress_stack.domain.errors import SandboxError
 from stress_stack.store.trees import Tree
@@ -30,10 +30,10 @@ class Scratch:
         for path, content in files.items():
             (self.root / path).write_bytes(content)
 
-    def findings(self) -> tuple[Finding, ...]:
+    def findings(self) -> tuple[LintFinding, ...]:
         output = self._ruff(*_CHECK, "--no-fix", "--output-format=json")
         found = [
-            Finding(
+            LintFinding(
                 Path(entry["filename"]).relative_to(self.root).as_posix(),
                 (entry["location"] or {}).get("row", 1),
                 entry["code"] or entry.get("name") or SYNTAX_ERROR,

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 
-from stress_stack.backends.linting import Finding, Sealed, Subject
+from stress_stack.backends.linter import LintContext, LintFinding, LintSettings
 from stress_stack.backends.python.hygiene.scratch import SYNTAX_ERROR, Scratch, scratch_copy
 from stress_stack.backends.python.hygiene.settings import Settings, Suppressions
 from stress_stack.store.trees import Tree
@@ -14,13 +14,13 @@ _UNREADABLE = (SYNTAX_ERROR, "E902")
 _FAILURE = re.compile(r"^error: Failed to \w+ (.+?)(?::cell \d+)?(?::\d+:\d+)?: ", re.MULTILINE)
 
 
-def seal(tree: Tree, subject: Subject) -> Sealed:
+def seal(tree: Tree, subject: LintContext) -> LintSettings:
     settings = Settings(tree, subject)
     untouched = {*settings.withheld, *settings.files()}
     originals = {path: tree[path] for path in tree if path not in untouched}
     rules: dict[str, set[str]] = defaultdict(set)
     excluded: set[str] = set()
-    suppressed: list[Finding] = []
+    suppressed: list[LintFinding] = []
     with scratch_copy(tree, settings) as scratch:
         unformatted = _unformatted(scratch, originals)
         suppressions = Suppressions(rules, excluded, unformatted)
@@ -38,10 +38,10 @@ def seal(tree: Tree, subject: Subject) -> Sealed:
             if not (findings := scratch.findings()):
                 break
         refused = [
-            Finding(path, 1, "format", "the formatter would change it, or can't read it")
+            LintFinding(path, 1, "format", "the formatter would change it, or can't read it")
             for path in _unformatted(scratch, originals)
         ]
-    return Sealed(
+    return LintSettings(
         settings.files(suppressions),
         tuple(finding for finding in suppressed if finding not in findings),
         (*findings, *refused),

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import tomli_w
 
-from stress_stack.backends.linting import Subject, UnsupportedError
+from stress_stack.backends.linter import LintContext, UnsupportedError
 from stress_stack.backends.python.documents import (
     Documents,
     Table,
@@ -47,7 +47,7 @@ _NONE = Suppressions({}, (), ())
 class Settings:
     """Ruff follows the nearest settings file alone, so each of them gets an extension."""
 
-    def __init__(self, tree: Tree, subject: Subject) -> None:
+    def __init__(self, tree: Tree, subject: LintContext) -> None:
         self._tree = tree
         self._subject = subject
         self.left_alone = left_alone(tree, subject.layout)

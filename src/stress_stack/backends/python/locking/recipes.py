@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib import metadata, resources
 
-from stress_stack.backends.hosts import APT
+from stress_stack.backends.recipes import APT
 from stress_stack.domain.files import Files
 from stress_stack.sandbox.process import DOWNLOADS, ENVIRONMENT, PROJECT
 

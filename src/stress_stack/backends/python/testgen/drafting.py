@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from stress_stack.backends.python.testgen.cases import cases
 from stress_stack.backends.python.testgen.jobs import RAISES, Case, Inputs, Observation, observe
 from stress_stack.backends.python.testgen.style import new_path
-from stress_stack.backends.test_writing import Bench, Draft, Target
+from stress_stack.backends.test_writer import DraftTest, FunctionUnderTest, WriterContext
 from stress_stack.domain.files import Digest
 from stress_stack.domain.symbols import Symbol
 from stress_stack.store.values import encode, get_value
@@ -25,10 +25,12 @@ class Body:
     checks: tuple[str, ...]
 
 
-def draft(bench: Bench, targets: Sequence[Target], inputs: Digest) -> list[Draft]:
+def draft(
+    bench: WriterContext, targets: Sequence[FunctionUnderTest], inputs: Digest
+) -> list[DraftTest]:
     known = get_value(bench.tree.objects, inputs, dict[str, Inputs])
     tried = [cases(known.get(t.symbol.id, Inputs()), _code(bench, t.symbol)) for t in targets]
-    drafts: list[Draft] = []
+    drafts: list[DraftTest] = []
     for target, own, seen in zip(targets, tried, observe(bench, targets, tried), strict=False):
         mutants, path = list(target.mutants), new_path(bench, target)
         for observation, kills in _cover(seen, own):
@@ -36,11 +38,11 @@ def draft(bench: Bench, targets: Sequence[Target], inputs: Digest) -> list[Draft
             body = Body(case.setup, case.call, observation.raises, _checks(observation, kills))
             name = _name(target.symbol, body, case.label, {earlier.name for earlier in drafts})
             killed = tuple(mutants[number] for number in kills)
-            drafts.append(Draft(target.symbol, path, name, killed, encode(body).decode()))
+            drafts.append(DraftTest(target.symbol, path, name, killed, encode(body).decode()))
     return drafts
 
 
-def _code(bench: Bench, symbol: Symbol) -> str:
+def _code(bench: WriterContext, symbol: Symbol) -> str:
     lines = bench.tree[symbol.path].splitlines()[symbol.body_start - 1 : symbol.end]
     return b"\n".join(lines).decode(errors="replace")
 

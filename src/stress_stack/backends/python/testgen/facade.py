@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.resources import files
 
-from stress_stack.backends.linting import UnsupportedError
+from stress_stack.backends.linter import UnsupportedError
 from stress_stack.backends.python import LANGUAGE
 from stress_stack.backends.runner_files import MODULES, relocated
-from stress_stack.backends.test_writing import Bench, Draft, Screening, Target
+from stress_stack.backends.test_writer import DraftTest, FunctionUnderTest, Screening, WriterContext
 from stress_stack.domain.files import Digest, Files
 
 PACKAGE = "_testgen"
@@ -27,18 +27,20 @@ class PythonTestWriter:
         }
         return {f"{PACKAGE}/__init__.py": b"", f"{PACKAGE}/scripts/__init__.py": b"", **modules}
 
-    def screen(self, bench: Bench, targets: Sequence[Target]) -> Screening:
+    def screen(self, bench: WriterContext, targets: Sequence[FunctionUnderTest]) -> Screening:
         from stress_stack.backends.python.testgen.jobs import screen
 
         return screen(bench, targets)
 
-    def draft(self, bench: Bench, targets: Sequence[Target], inputs: Digest) -> list[Draft]:
+    def draft(
+        self, bench: WriterContext, targets: Sequence[FunctionUnderTest], inputs: Digest
+    ) -> list[DraftTest]:
         from stress_stack.backends.python.testgen.drafting import draft
 
         with _reading_recorded_code():
             return draft(bench, targets, inputs)
 
-    def write(self, bench: Bench, drafts: Sequence[Draft]) -> dict[str, bytes]:
+    def write(self, bench: WriterContext, drafts: Sequence[DraftTest]) -> dict[str, bytes]:
         from stress_stack.backends.python.testgen.writing import write
 
         with _reading_recorded_code():

@@ -4,11 +4,17 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from stress_stack.backends.linting import UnsupportedError
+from stress_stack.backends.linter import UnsupportedError
 from stress_stack.backends.python.locking.recipes import PYTHON
 from stress_stack.backends.python.syntax.parsing import parse
 from stress_stack.backends.python.testgen.facade import PACKAGE
-from stress_stack.backends.test_writing import TOOLS, Bench, Fate, Screening, Target
+from stress_stack.backends.test_writer import (
+    TOOLS,
+    FunctionUnderTest,
+    MutantStatus,
+    Screening,
+    WriterContext,
+)
 from stress_stack.domain.files import Layout, is_under
 from stress_stack.domain.symbols import Mutant, Symbol, SymbolKind
 from stress_stack.sandbox.process import TREE
@@ -55,15 +61,15 @@ class Observation:
 
 @dataclass(frozen=True)
 class _Screened:
-    fates: tuple[tuple[Fate, ...], ...]
+    fates: tuple[tuple[MutantStatus, ...], ...]
     inputs: dict[str, Inputs]
 
 
-def screen(bench: Bench, targets: Sequence[Target]) -> Screening:
-    tests = {test for target in targets for test in target.tests} or set(list(bench.homes)[:1])
+def screen(bench: WriterContext, targets: Sequence[FunctionUnderTest]) -> Screening:
+    tests = {test for target in targets for test in target.tests} or set(list(bench.test_files)[:1])
     job = {
         "targets": [_described(bench, target) for target in targets],
-        "files": sorted({f"{TREE}/{bench.homes[test]}" for test in tests}),
+        "files": sorted({f"{TREE}/{bench.test_files[test]}" for test in tests}),
         "options": bench.request.options,
         "patience": bench.request.test_timeout,
     }
@@ -75,7 +81,7 @@ def screen(bench: Bench, targets: Sequence[Target]) -> Screening:
 
 
 def observe(
-    bench: Bench, targets: Sequence[Target], cases: Sequence[Sequence[Case]]
+    bench: WriterContext, targets: Sequence[FunctionUnderTest], cases: Sequence[Sequence[Case]]
 ) -> list[list[Observation]]:
     """For each target, the cases that tell it from some mutant."""
     described = [
@@ -91,7 +97,7 @@ def module_name(path: str, layout: Layout) -> str:
     return inner.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
 
 
-def _ask[T](bench: Bench, name: str, job: Mapping[str, object], kind: type[T]) -> T:
+def _ask[T](bench: WriterContext, name: str, job: Mapping[str, object], kind: type[T]) -> T:
     sources = [f"{TREE}/{path}" for path in bench.request.sources]
     files = {"job.json": encode({**job, "sources": sources}), "request.json": encode(bench.request)}
     outputs = bench.run((PYTHON, "-I", "-S", "-B", "-c", _START, name), files)
@@ -101,7 +107,7 @@ def _ask[T](bench: Bench, name: str, job: Mapping[str, object], kind: type[T]) -
         raise UnsupportedError("the project's code ended its run with no answer.") from error
 
 
-def _described(bench: Bench, target: Target) -> dict[str, object]:
+def _described(bench: WriterContext, target: FunctionUnderTest) -> dict[str, object]:
     symbol, source = target.symbol, bench.tree[target.symbol.path]
     encoding = parse(source).encoding
     return {

@@ -6,14 +6,14 @@ from posixpath import basename, dirname
 
 from stress_stack.backends.python.documents import decode, join
 from stress_stack.backends.python.testgen.jobs import module_name
-from stress_stack.backends.test_writing import Bench, Target
+from stress_stack.backends.test_writer import FunctionUnderTest, WriterContext
 from stress_stack.domain.files import Role
 
 _CASE = re.compile(r"^class \w+\(.*TestCase\w*\)|^\s+self\.assert[A-Z]", re.MULTILINE)
 
 
 class Style:
-    def __init__(self, bench: Bench) -> None:
+    def __init__(self, bench: WriterContext) -> None:
         self._texts = [decode(bench.tree.get(path, b"")) for path in _test_files(bench)]
         self.unittest = 2 * sum(bool(_CASE.search(text)) for text in self._texts) > len(self._texts)
 
@@ -30,11 +30,11 @@ class Style:
         return None
 
 
-def new_path(bench: Bench, target: Target) -> str:
+def new_path(bench: WriterContext, target: FunctionUnderTest) -> str:
     """Beside the tests that run the module's code, and named like them."""
     files = _test_files(bench)
     module = module_name(target.symbol.path, bench.layout).rpartition(".")[2].strip("_")
-    covering = Counter(bench.homes[test] for test in target.tests)
+    covering = Counter(bench.test_files[test] for test in target.tests)
     folders = Counter(map(dirname, files))
     model = max(
         files,
@@ -53,6 +53,6 @@ def new_path(bench: Bench, target: Target) -> str:
     return path
 
 
-def _test_files(bench: Bench) -> list[str]:
-    homes = set(bench.homes.values())
+def _test_files(bench: WriterContext) -> list[str]:
+    homes = set(bench.test_files.values())
     return sorted(p for p in homes if p.endswith(".py") and bench.layout.role(p) is Role.TEST)

@@ -13,7 +13,7 @@ from textwrap import indent
 from stress_stack.backends.python.testgen.cases import is_reference
 from stress_stack.backends.python.testgen.drafting import Body
 from stress_stack.backends.python.testgen.style import Style
-from stress_stack.backends.test_writing import Bench, Draft
+from stress_stack.backends.test_writer import DraftTest, WriterContext
 from stress_stack.store.values import typed
 
 _HEADER = '''\
@@ -28,9 +28,9 @@ _LONGEST_INLINE = 70
 _STEP = "    "
 
 
-def write(bench: Bench, drafts: Sequence[Draft]) -> dict[str, bytes]:
+def write(bench: WriterContext, drafts: Sequence[DraftTest]) -> dict[str, bytes]:
     style = Style(bench)
-    by_path: dict[str, list[Draft]] = defaultdict(list)
+    by_path: dict[str, list[DraftTest]] = defaultdict(list)
     for draft in sorted(drafts, key=lambda draft: (draft.symbol.path, draft.symbol.start)):
         by_path[draft.path].append(draft)
     return {path: _file(path, own, style).encode() for path, own in by_path.items()}
@@ -68,7 +68,7 @@ class _Imports(ast.NodeTransformer):
         return name not in _RESERVED and not name.lower().startswith("test")
 
 
-def _file(path: str, drafts: list[Draft], style: Style) -> str:
+def _file(path: str, drafts: list[DraftTest], style: Style) -> str:
     bodies = [typed(Body, json.loads(draft.body)) for draft in drafts]
     texts = [text for b in bodies for text in (b.setup, b.call, b.raises, *b.checks)]
     nodes = (node for text in texts for node in ast.walk(ast.parse(text)))

@@ -7,6 +7,7 @@ from posixpath import basename, dirname
 from pathspec import GitIgnoreSpec
 
 from stress_stack.domain.files import Files, Layout, Role
+from stress_stack.domain.text import decode
 from stress_stack.store.trees import by_content
 
 _HEAD = 4000
@@ -16,7 +17,7 @@ _HEADER = re.compile(
     r"""|['"]use strict['"];?)*+""",
     re.DOTALL,
 )
-# What a comment's line may begin with before its first word.
+# What may come before the first word in a line of a comment.
 _START = r"^(?:\W|warning|note|notice)*"
 _AUTOMATIC = r"(?:auto(?:matically)?|machine)[- ]?"
 _FILE = r"(?:\w+ )?(?:file|code|module|header)"
@@ -49,8 +50,8 @@ def generated_files(files: Files, layout: Layout) -> tuple[str, ...]:
 
 @by_content
 def _has_mark(source: bytes) -> bool:
-    """Only the comments before the first line of code count: a generator quotes its marks."""
-    head = source[:_HEAD].decode("utf-8-sig", errors="replace")
+    """Only the comments before the first line of code count, since a generator quotes its marks."""
+    head = decode(source[:_HEAD])
     header = match[0] if (match := _HEADER.match(head)) else ""
     if "generat" not in header.lower() and "Bison" not in header:
         return False
@@ -61,9 +62,9 @@ def _has_mark(source: bytes) -> bool:
 
 
 def _declared(files: Files, sources: list[str]) -> Iterator[str]:
-    """Those that a `.gitattributes` calls `linguist-generated`."""
+    """The sources that a `.gitattributes` marks as `linguist-generated`."""
     for name in (path for path in files if basename(path) == ".gitattributes"):
-        rules = _ATTRIBUTE.findall(files[name].decode("utf-8-sig", errors="replace"))
+        rules = _ATTRIBUTE.findall(decode(files[name]))
         spec = GitIgnoreSpec.from_lines("!" * bool(no or false) + glob for glob, no, false in rules)
         prefix = f"{dirname(name)}/".lstrip("/")
         inside = (path for path in sources if path.startswith(prefix)) if rules else ()
