@@ -10,7 +10,7 @@ from pathlib import Path
 
 from stress_stack.engine.context import Context, Session
 from stress_stack.engine.events import Watcher
-from stress_stack.engine.node import Finished
+from stress_stack.engine.planner import Finished
 from stress_stack.environment.test_runs import RunTests
 from stress_stack.environment.variants import JudgeBatch
 from stress_stack.pipeline.compiler import compile_spec

@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 
 from stress_stack.cli.main import main
-from stress_stack.engine import context, planning
+from stress_stack.engine import context, planner
 
 WAITING = {"run-tests", "judge-batch", "script", "rewrite", "lock", "image", "era", "testgen"}
 usual_recall, usual_keep = context.recall, context.Session.keep
@@ -37,7 +37,7 @@ def report() -> None:
 
 
 if __name__ == "__main__":
-    context.recall = planning.recall = recall
+    context.recall = planner.recall = recall
     context.Session.keep = keep
     atexit.register(report)
     sys.argv.insert(1, "run")

@@ -16,7 +16,7 @@ from functools import cache
 from pathlib import Path
 
 import stress_stack
-from stress_stack.engine.node import Finished
+from stress_stack.engine.planner import Finished
 from stress_stack.environment.plan import DEPS
 from stress_stack.pipeline.compiler import compile_spec
 from stress_stack.pipeline.invocation import Invocation

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -28,8 +29,9 @@ def isolated_session(tmp_path_factory: pytest.TempPathFactory) -> Iterator[None]
             # No test may spend the user's key, or take itself for their agent's child.
             if name.startswith(("OPENROUTER_", "T3CODE_", "ORCA_", "CONDUCTOR_")):
                 patch.delenv(name)
-        # Under Pants this would put the current folder on the import path of every subprocess.
-        patch.delenv("__PEX_EXTRA_SYS_PATH__", raising=False)
+        # Pants gives subprocesses the source by a relative path, and the current folder with it.
+        if "__PEX_EXTRA_SYS_PATH__" in os.environ:
+            patch.setenv("__PEX_EXTRA_SYS_PATH__", str(Path(__file__).parents[1] / "src"))
         patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
         patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))

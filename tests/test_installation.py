@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from uv import find_uv_bin
 
-from support.product import Repo
+from support.repos import Repo
 
 ROOT = Path(__file__).parents[1]
 PROJECT = {

@@ -14,7 +14,8 @@ from pathlib import Path
 
 import pytest
 
-from support.product import cli, write
+from support.product import cli
+from support.repos import write
 from support.sandboxes import require
 
 ARCHIVE = Path(__file__).parent / "released/89fd427.tar.xz"

@@ -8,21 +8,21 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from stress_stack.domain.errors import StressStackError
-    from stress_stack.pipeline.applying import apply
-    from stress_stack.pipeline.plans import plan
-    from stress_stack.spec.loading import load_spec
-    from stress_stack.tasks.grading import grade
-    from stress_stack.tasks.task import load_task
+    from stress_stack.pipeline.apply import apply  # pants: no-infer-dep
+    from stress_stack.pipeline.plan import plan  # pants: no-infer-dep
+    from stress_stack.spec.loading import load_spec  # pants: no-infer-dep
+    from stress_stack.tasks.grading import grade  # pants: no-infer-dep
+    from stress_stack.tasks.task import load_task  # pants: no-infer-dep
 
 __all__ = ["StressStackError", "apply", "grade", "load_spec", "load_task", "plan"]
 
 _HOMES = {
     "StressStackError": "domain.errors",
-    "apply": "pipeline.applying",
+    "apply": "pipeline.apply",
     "grade": "tasks.grading",
     "load_spec": "spec.loading",
     "load_task": "tasks.task",
-    "plan": "pipeline.plans",
+    "plan": "pipeline.plan",
 }
 
 

@@ -5,7 +5,8 @@ import subprocess
 
 import pytest
 
-from support.product import Repo, cli, write
+from support.product import cli
+from support.repos import Repo, write
 
 CODE = {"calc.py": "def one():\n    return 1\n"}
 TESTS = {"tests/test_calc.py": "from calc import one\ndef test_one():\n    assert one() == 1\n"}

@@ -9,7 +9,8 @@ import pytest
 
 from support.mishaps import fill, small_disk
 from support.parcels import PRICES, Parcels
-from support.product import cli, write
+from support.product import cli
+from support.repos import write
 
 ASCII = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 ACCENTED = """

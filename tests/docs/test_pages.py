@@ -9,7 +9,7 @@ import pytest
 import yaml
 from markdown_it import MarkdownIt
 
-from stress_stack.cli.main import app
+from stress_stack.cli.command_table import COMMANDS
 from stress_stack.cli.reference import refreshed
 from stress_stack.spec.loading import load_spec
 from stress_stack.spec.schema import json_schema
@@ -100,7 +100,7 @@ def test_a_page_names_only_commands_and_keys_that_exist(name, tmp_path):
 
 def test_the_commands_reference_is_current():
     page = PAGES["docs/commands.md"]
-    assert all(f"**`{c.name or c.callback.__name__}" in page for c in app.registered_commands)
+    assert all(f"**`{name}" in page for name in COMMANDS)
     assert refreshed(page) == page, "run: python -m stress_stack.cli.reference docs/commands.md"
 
 

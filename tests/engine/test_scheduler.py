@@ -9,8 +9,7 @@ from stress_stack.domain.errors import SandboxError
 from stress_stack.domain.files import Digest
 from stress_stack.engine.context import Session
 from stress_stack.engine.events import Watcher
-from stress_stack.engine.node import Delivery, Node, Ref
-from stress_stack.engine.planning import Planner, in_order
+from stress_stack.engine.planner import Delivery, Node, Planner, Ref, in_order
 from stress_stack.engine.scheduler import execute
 from stress_stack.engine.step import Step, named
 from stress_stack.store.store import Store

@@ -22,7 +22,8 @@ from support.mishaps import (
     until,
 )
 from support.parcels import Parcels
-from support.product import Repo, cli
+from support.product import cli
+from support.repos import Repo
 from support.sandboxes import backend_ready, require
 
 KILLS = 50

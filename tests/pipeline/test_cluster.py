@@ -4,7 +4,7 @@ import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
-from stress_stack.pipeline.cluster.errand import Errand
+from stress_stack.pipeline.cluster.client import RemoteStep
 from stress_stack.store import transfer
 from stress_stack.store.objects import Objects, digest_of
 from stress_stack.store.trees import Tree
@@ -25,13 +25,13 @@ def test_a_cluster_ships_the_same_tasks_though_a_worker_is_alien_and_one_is_lost
     parcels = Parcels(tmp_path)
     parcels.run()
     local = shipped(parcels.output)
-    sent, write = Counter(), Errand.write
+    sent, write = Counter(), RemoteStep.write
 
     def counting(errand, parcel):
         sent.update((errand._address, digest_of(content, kind)) for kind, content in parcel)
         write(errand, parcel)
 
-    monkeypatch.setattr(Errand, "write", counting)
+    monkeypatch.setattr(RemoteStep, "write", counting)
     with DaskCluster(tmp_path / "dask") as cluster, ThreadPoolExecutor(1) as pool:
         afresh(parcels, cluster={"scheduler": cluster.address})
         assert "is not trusted" in parcels.cli("apply", status=2).json["error"]
@@ -83,13 +83,13 @@ def test_a_copy_sends_only_what_is_lacking_and_never_a_tree_before_its_content(
     twice = Tree.of(here, {"deep/file": b"x" * 1000})
     tree = Tree.of(here, {"a": twice, "b/c/d": twice, **{f"f{n}": b"%d" % n for n in range(5)}})
 
-    class Strict(transfer.LocalDepot):
+    class Strict(transfer.LocalObjects):
         def write(self, parcel):
             for kind, content in parcel:
                 digest = there.put(content, kind)
                 assert kind == "blob" or dict(Tree(there, digest))
 
-    assert transfer.copy(transfer.LocalDepot(here), Strict(there), [tree.digest]) > 1000
+    assert transfer.copy(transfer.LocalObjects(here), Strict(there), [tree.digest]) > 1000
     edited = tree.edit({"f0": b"new"})
-    assert transfer.copy(transfer.LocalDepot(here), Strict(there), [edited.digest]) < 1000
+    assert transfer.copy(transfer.LocalObjects(here), Strict(there), [edited.digest]) < 1000
     assert dict(Tree(there, edited.digest)) == dict(edited)

@@ -12,9 +12,10 @@ from xml.etree import ElementTree
 import pytest
 
 import stress_stack
-from stress_stack.cli.commands.run import STAGES
+from stress_stack.cli.command_table import STAGES
 from support.example import build_example
-from support.product import Repo, cli, shared_folder
+from support.product import cli, shared_folder
+from support.repos import Repo
 from support.shipped import example_output
 
 GATES = {

@@ -9,17 +9,17 @@ from stress_stack.domain.errors import BuildError
 from stress_stack.engine.context import Context, Session
 from stress_stack.engine.events import Watcher
 from stress_stack.engine.step import Step
-from stress_stack.sandbox import inside
-from stress_stack.sandbox.bubblewrap import Bubblewrap
+from stress_stack.sandbox import process_setup
+from stress_stack.sandbox.bubblewrap.backend import Bubblewrap
 from stress_stack.sandbox.process import Limits, Recipe
-from stress_stack.sandbox.settings import Settings
+from stress_stack.sandbox.protocol import SandboxSettings
 from stress_stack.store.store import Store
 from stress_stack.store.trees import Tree
 from stress_stack.tasks.validation.leaks import ListSources
 from support.dask_cluster import DaskCluster
 from support.mishaps import afresh
 from support.parcels import ANSWER, Parcels
-from support.product import Repo
+from support.repos import Repo
 from support.sandboxes import Rig
 
 STALLING = """
@@ -139,7 +139,7 @@ class Installs(Step[bool]):
 
 def test_a_sandbox_with_no_source_file_of_the_language_is_no_error(tmp_path):
     """So it is for a crate with no dependencies."""
-    rig = Rig.open(tmp_path / "rig", Settings("bubblewrap"))
+    rig = Rig.open(tmp_path / "rig", SandboxSettings("bubblewrap"))
     with closing(Store(tmp_path / "store")) as store:
         store.objects = rig.objects
         context = Context(Session(store, rig.sandbox, None, None, 1, Watcher()), "", "")
@@ -148,11 +148,11 @@ def test_a_sandbox_with_no_source_file_of_the_language_is_no_error(tmp_path):
 
 
 def test_an_install_that_was_stopped_is_no_result_but_one_that_failed_is(tmp_path, monkeypatch):
-    rig = Rig.open(tmp_path / "rig", Settings("bubblewrap"))
+    rig = Rig.open(tmp_path / "rig", SandboxSettings("bubblewrap"))
     failing, slow = (Installs(rig.installing(text).recipe) for text in ("false", "sleep 600"))
     with closing(Store(tmp_path / "store")) as store:
         context = Context(Session(store, rig.sandbox, None, None, 1, Watcher()), "", "")
         assert context.get(failing) is False
-        monkeypatch.setattr(inside, "BUILD_LIMITS", Limits(seconds=0))
+        monkeypatch.setattr(process_setup, "BUILD_LIMITS", Limits(seconds=0))
         assert context.get(slow) is False
         assert (context.peek(failing), context.peek(slow)) == (False, None)

@@ -16,7 +16,7 @@ from stress_stack.spec.loading import load_spec
 from stress_stack.spec.places import output_of, repo_folder
 from support.package_index import package_index
 from support.parcels import FILES, Parcels
-from support.product import Repo, write
+from support.repos import Repo, write
 
 RECEIPT = json.dumps({"key": "", "stamps": {"../notes": "", "mine": ""}, "format_version": 1})
 

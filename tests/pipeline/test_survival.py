@@ -14,9 +14,9 @@ from stress_stack.domain.errors import CorruptObjectError, StoreError
 from stress_stack.engine.context import Context, Session
 from stress_stack.engine.events import Watcher
 from stress_stack.engine.step import Step
-from stress_stack.pipeline import caches
+from stress_stack.pipeline import cache_pruning
 from stress_stack.sandbox.process import Process
-from stress_stack.sandbox.settings import Settings
+from stress_stack.sandbox.protocol import SandboxSettings
 from stress_stack.spec.loading import load_spec
 from stress_stack.store import repository
 from stress_stack.store.patches import apply_patch, diff
@@ -24,7 +24,7 @@ from stress_stack.store.store import Store
 from stress_stack.store.trees import Tree
 from support.mishaps import Applying, afresh, fill, shipped, small_disk
 from support.parcels import Parcels
-from support.product import Repo, write
+from support.repos import Repo, write
 from support.sandboxes import Rig
 
 DAY = 86400
@@ -81,7 +81,7 @@ class Report(Step[bool]):
 
 def test_a_run_that_found_the_disk_full_is_no_verdict(tmp_path):
     with small_disk(tmp_path / "disk", 24) as disk, closing(Store(disk / "store")) as store:
-        rig = Rig.open(tmp_path / "rig", Settings("bubblewrap"))
+        rig = Rig.open(tmp_path / "rig", SandboxSettings("bubblewrap"))
         step = Report(Process("fail", ("false",), rig.recipe, rig.tree({}).digest))
         context = Context(Session(store, rig.sandbox, None, None, 1, Watcher()), "", "")
         (disk / "ballast").write_bytes(bytes(20 * 2**20))
@@ -160,7 +160,9 @@ def test_pruning_waits_for_whoever_has_the_store_open(aged, tmp_path):
 
     with ThreadPoolExecutor(1) as pool:
         with closing(Store(tmp_path)) as used:
-            pruning = pool.submit(caches.prune, load_spec(folder=tmp_path), 0, False, Listener())
+            pruning = pool.submit(
+                cache_pruning.prune, load_spec(folder=tmp_path), 0, False, Listener()
+            )
             assert Listener.waits.wait(60)
             assert len(list(used.results)) == 2
         pruning.result()

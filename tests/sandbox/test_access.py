@@ -3,15 +3,17 @@
 import pytest
 
 from stress_stack.domain.errors import SetupError
-from stress_stack.sandbox.access import Access, redact
+from stress_stack.sandbox.index_access import IndexAccess, redact
 from stress_stack.sandbox.log import Log
-from stress_stack.sandbox.settings import Settings
+from stress_stack.sandbox.protocol import SandboxSettings
 
 
 def test_proxies_and_indexes_are_inherited_and_settings_win(monkeypatch):
     for name in ("https_proxy", "UV_INDEX_HOUSE_PASSWORD", "PIP_INDEX_URL", "MODEL_API_KEY"):
         monkeypatch.setenv(name, "host")
-    variables = dict(Access.of(Settings(install_variables=(("PIP_INDEX_URL", "set"),))).variables)
+    variables = dict(
+        IndexAccess.of(SandboxSettings(install_variables=(("PIP_INDEX_URL", "set"),))).variables
+    )
     assert variables["https_proxy"] == variables["UV_INDEX_HOUSE_PASSWORD"] == "host"
     assert variables["PIP_INDEX_URL"] == "set"
     assert "MODEL_API_KEY" not in variables
@@ -30,7 +32,7 @@ def test_proxies_and_indexes_are_inherited_and_settings_win(monkeypatch):
     ],
 )
 def test_only_the_secret_parts_are_redacted(name, value, printed, shown):
-    access = Access(((name, value),), ())
+    access = IndexAccess(((name, value),), ())
     assert redact(printed.encode(), access.secrets).decode() == shown
 
 
@@ -50,8 +52,10 @@ def test_only_the_secret_parts_are_redacted(name, value, printed, shown):
 )
 def test_a_strangers_installs_get_addresses_and_no_logins(monkeypatch, name, value, given):
     monkeypatch.setenv(name, value)
-    assert Access.of(Settings(withhold_credentials=True)).for_process().get(name) == given
-    assert Access.of(Settings()).for_process()[name] == value
+    assert (
+        IndexAccess.of(SandboxSettings(withhold_credentials=True)).for_process().get(name) == given
+    )
+    assert IndexAccess.of(SandboxSettings()).for_process()[name] == value
 
 
 def test_no_piece_of_a_secret_survives_wherever_the_log_is_cut():
@@ -68,4 +72,4 @@ def test_a_named_bundle_must_hold_a_certificate(tmp_path, content):
     if content:
         (tmp_path / "ca.pem").write_text(content)
     with pytest.raises(SetupError, match=r"ca\.pem"):
-        Access.of(Settings(ca_bundle=tmp_path / "ca.pem"))
+        IndexAccess.of(SandboxSettings(ca_bundle=tmp_path / "ca.pem"))

@@ -14,12 +14,11 @@ import pytest
 
 from stress_stack.domain.errors import BuildError, SandboxError, SetupError
 from stress_stack.sandbox.process import Ending, Limits
-from stress_stack.sandbox.protocol import HostToolchain
-from stress_stack.sandbox.settings import Settings
+from stress_stack.sandbox.protocol import HostToolchain, SandboxSettings
 from stress_stack.store.trees import Entry, Mode
 from support.sandboxes import Rig, require
 
-SETTINGS = Settings("bubblewrap")
+SETTINGS = SandboxSettings("bubblewrap")
 BARE = HostToolchain("bare", (), (), ())
 STAMP = "cat /proc/sys/kernel/random/uuid > /opt/env/id"
 NOBODY = 65534
@@ -185,7 +184,7 @@ def test_a_cache_serves_one_repository_with_or_without_a_credential(tmp_path, mo
     token = (("INDEX_TOKEN", "a-token-for-the-index"),)
 
     def seen(name, variables=token, owner="shop"):
-        settings = Settings("bubblewrap", install_variables=variables, owner=owner)
+        settings = SandboxSettings("bubblewrap", install_variables=variables, owner=owner)
         leave = f"touch /downloads/{name}; ls /downloads"
         rig = Rig.open(tmp_path / "store", settings).installing(f"{leave} > /opt/env/seen")
         return rig.sh(f"cat /opt/env/seen; {leave}", installs=True).log.split()

@@ -13,8 +13,9 @@ from threading import Thread
 import pytest
 
 from stress_stack.domain.errors import SetupError
-from stress_stack.sandbox import bwrap, choice
-from stress_stack.sandbox.settings import Settings
+from stress_stack.sandbox import backend_choice
+from stress_stack.sandbox.bubblewrap import bwrap
+from stress_stack.sandbox.protocol import SandboxSettings
 from support.sandboxes import Rig, require
 
 
@@ -40,7 +41,7 @@ def no_daemon(tmp_path, monkeypatch):
 
 
 def test_auto_falls_back_when_no_daemon_answers_and_writes_nothing(tmp_path):
-    rig = Rig.open(tmp_path, Settings())
+    rig = Rig.open(tmp_path, SandboxSettings())
     assert (rig.sandbox.name, rig.toolchain.backend) == ("bubblewrap", "bubblewrap")
     assert not rig.work.exists()
 
@@ -58,9 +59,9 @@ def empty_daemon(no_daemon, monkeypatch):
 
 
 def test_auto_falls_back_when_the_image_is_not_to_be_had(tmp_path, empty_daemon):
-    assert Rig.open(tmp_path, Settings()).sandbox.name == "bubblewrap"
+    assert Rig.open(tmp_path, SandboxSettings()).sandbox.name == "bubblewrap"
     with pytest.raises(SetupError, match=r"can't get the image .*out of reach"):
-        Rig.open(tmp_path, Settings("docker"))
+        Rig.open(tmp_path, SandboxSettings("docker"))
 
 
 def test_a_dead_socket_does_not_hide_a_live_one(tmp_path, empty_daemon, monkeypatch):
@@ -69,12 +70,12 @@ def test_a_dead_socket_does_not_hide_a_live_one(tmp_path, empty_daemon, monkeypa
         with socket.socket(socket.AF_UNIX) as left_behind:
             left_behind.bind(path)
     monkeypatch.delenv("DOCKER_HOST")
-    monkeypatch.setattr(choice, "_SOCKETS", (*dead, empty_daemon))
+    monkeypatch.setattr(backend_choice, "_SOCKETS", (*dead, empty_daemon))
     with pytest.raises(SetupError, match="out of reach"):
-        Rig.open(tmp_path, Settings("docker"))
-    monkeypatch.setattr(choice, "_SOCKETS", dead)
+        Rig.open(tmp_path, SandboxSettings("docker"))
+    monkeypatch.setattr(backend_choice, "_SOCKETS", dead)
     with pytest.raises(SetupError, match=r"socket-dead \(Connection refused.*socket-gone"):
-        Rig.open(tmp_path, Settings("docker"))
+        Rig.open(tmp_path, SandboxSettings("docker"))
 
 
 @pytest.mark.parametrize("helper", [None, "exit 1", "echo nonsense", "echo {}"])
@@ -87,25 +88,25 @@ def test_a_failed_pull_names_a_broken_credential_helper(
         (tmp_path / "docker-credential-broken").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(SetupError, match=r"out of reach; .* docker-credential-broken is missing"):
-        Rig.open(tmp_path, Settings("docker"))
+        Rig.open(tmp_path, SandboxSettings("docker"))
 
 
 @pytest.mark.parametrize("text", ['{"auths": {"a": {"auth": "x"}}}', "[1]", '{"auths": {"a": 1}}'])
 def test_malformed_docker_settings_are_named(tmp_path, empty_daemon, text):
     (tmp_path / "config.json").write_text(text)
     with pytest.raises(SetupError, match=r"config\.json can't be read"):
-        Rig.open(tmp_path, Settings("docker"))
+        Rig.open(tmp_path, SandboxSettings("docker"))
 
 
 def test_docker_by_name_does_not_fall_back(tmp_path):
     with pytest.raises(SetupError, match=r"No Docker daemon answers at .*\(Not a directory\)"):
-        Rig.open(tmp_path, Settings("docker"))
+        Rig.open(tmp_path, SandboxSettings("docker"))
 
 
 def test_with_neither_the_error_has_both_causes(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(SetupError, match=r"No Docker daemon.*bubblewrap is not installed"):
-        Rig.open(tmp_path, Settings())
+        Rig.open(tmp_path, SandboxSettings())
 
 
 @pytest.mark.parametrize(("switch", "is_apparmor"), [("1", True), (None, True), ("0", False)])
@@ -118,7 +119,7 @@ def test_forbidden_user_namespaces_are_explained(tmp_path, monkeypatch, switch, 
     (tmp_path / "bwrap").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(SetupError, match=complaint) as raised:
-        Rig.open(tmp_path, Settings())
+        Rig.open(tmp_path, SandboxSettings())
     assert "Allow user namespaces" in raised.value.cure
     commands = [shlex.split(line) for line in raised.value.cure.splitlines()[1:]]
     profile = f'abi <abi/4.0>, profile bwrap "{tmp_path}/bwrap" flags=(unconfined) {{ userns, }}'

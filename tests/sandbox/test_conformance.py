@@ -15,7 +15,7 @@ import pytest
 
 from stress_stack.domain.errors import BuildError, CancelledError, InputError, SandboxError
 from stress_stack.sandbox.process import PROJECT, VERIFIER, Ending, Limits
-from stress_stack.sandbox.settings import Settings
+from stress_stack.sandbox.protocol import SandboxSettings
 from stress_stack.store.trees import Entry, Mode
 from support.sandboxes import BACKENDS, Rig, backend_ready, host_python, processes_with, require
 
@@ -67,7 +67,7 @@ def rig(request, index, tmp_path_factory):
     installer.write_text(INSTALLER)
     installer.chmod(0o755)
     fetch, bundle = index
-    settings = Settings(request.param, bundle, install_variables=(("PIP_INDEX_URL", INDEX),))
+    settings = SandboxSettings(request.param, bundle, install_variables=(("PIP_INDEX_URL", INDEX),))
     host = replace(host_python(), installers=(("installer", installer),))
     tools = f"printf '{INSTALLER}' > /usr/local/bin/installer; chmod +x /usr/local/bin/installer"
     with backend_ready(request.param), pytest.MonkeyPatch.context() as patch:

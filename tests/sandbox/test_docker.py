@@ -12,12 +12,11 @@ from contextlib import closing
 import pytest
 
 from stress_stack.domain.errors import InputError, SandboxError
-from stress_stack.sandbox.choice import open_sandbox
-from stress_stack.sandbox.containers import OWNER_LABEL
+from stress_stack.sandbox.backend_choice import open_sandbox
+from stress_stack.sandbox.docker.containers import OWNER_LABEL
 from stress_stack.sandbox.dockerfile import environment_dockerfile
 from stress_stack.sandbox.process import Limits
-from stress_stack.sandbox.protocol import ToolchainRequest
-from stress_stack.sandbox.settings import Settings
+from stress_stack.sandbox.protocol import SandboxSettings, ToolchainRequest
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Tree
 from support.image_registry import image_registry
@@ -49,7 +48,7 @@ def settings(tmp_path_factory):
     bundle = tmp_path_factory.mktemp("trust") / "bundle.pem"
     blocks = (f"{ssl.PEM_HEADER}\n{MARKER}{n}{'A' * 1000}\n{ssl.PEM_FOOTER}\n" for n in range(250))
     bundle.write_text("".join(blocks))
-    return Settings("auto", bundle, install_variables=(("INDEX_TOKEN", TOKEN),))
+    return SandboxSettings("auto", bundle, install_variables=(("INDEX_TOKEN", TOKEN),))
 
 
 @pytest.fixture(scope="module")
@@ -124,7 +123,7 @@ def test_a_missing_credential_helper_stops_no_pull_or_build_and_a_tag_is_pinned(
     monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
 
     def opened(request):
-        return open_sandbox(Settings("docker"), Objects(tmp_path), tmp_path, request)
+        return open_sandbox(SandboxSettings("docker"), Objects(tmp_path), tmp_path, request)
 
     with image_registry() as (image, digest):
         request = ToolchainRequest(image, host_python)

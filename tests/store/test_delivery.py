@@ -8,7 +8,7 @@ from stress_stack.domain.errors import InputError
 from stress_stack.store.delivery import deliver, drift
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Tree, walk
-from support.product import write
+from support.repos import write
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from stress_stack.domain.errors import InputError
 from stress_stack.store.objects import Objects
 from stress_stack.store.repository import Repository, is_url, without_credentials
 from stress_stack.store.trees import Tree
-from support.product import Repo
+from support.repos import Repo
 
 
 @pytest.fixture

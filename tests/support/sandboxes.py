@@ -12,10 +12,9 @@ from typing import Any
 
 import pytest
 
-from stress_stack.sandbox.choice import open_sandbox
+from stress_stack.sandbox.backend_choice import open_sandbox
 from stress_stack.sandbox.process import Process, Recipe, Result, Toolchain
-from stress_stack.sandbox.protocol import HostToolchain, Sandbox, ToolchainRequest
-from stress_stack.sandbox.settings import Settings
+from stress_stack.sandbox.protocol import HostToolchain, Sandbox, SandboxSettings, ToolchainRequest
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Edit, Tree
 from support.docker_daemon import IMAGE, Daemon, docker_daemon, lacking
@@ -72,7 +71,9 @@ class Rig:
     tools: str = ""
 
     @classmethod
-    def open(cls, store: Path, settings: Settings, host: HostToolchain | None = None) -> "Rig":
+    def open(
+        cls, store: Path, settings: SandboxSettings, host: HostToolchain | None = None
+    ) -> "Rig":
         objects = Objects(store / "objects")
         request = ToolchainRequest(IMAGE, lambda: host or host_python())
         sandbox, toolchain = open_sandbox(settings, objects, store / "work", request)

@@ -3,13 +3,14 @@
 import json
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from stress_stack.domain.errors import StoreError
+from stress_stack.store.os_errors import is_full_disk
 
 FORMAT_VERSION = 1
 ANSWER_IS_NO = 1
@@ -34,6 +35,10 @@ Source = Annotated[
     typer.Argument(metavar="[SRC]", help="A repository's path or URL.", show_default="target.repo"),
 ]
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="The output folder.")]
+OutputFolder = Annotated[
+    Path | None,
+    typer.Argument(metavar="[OUTPUT_DIR]", help="What `apply` wrote.", show_default="`output`"),
+]
 Backend = Annotated[str | None, typer.Option(help="auto, docker or bubblewrap.")]
 Repo = Annotated[str | None, typer.Option(metavar="SRC", help="What `run` was given.")]
 TrustFlag = Annotated[
@@ -61,8 +66,6 @@ def _print(text: str) -> None:
     try:
         print(text, flush=True)
     except OSError as error:
-        from stress_stack.store.disks import is_full_disk
-
         if not is_full_disk(error):
             raise
         # Or else the error's own document, and the flush at exit, would fail in turn.
@@ -77,6 +80,11 @@ def note(text: str) -> None:
     sys.stderr.flush()
 
 
+def note_each(texts: Iterable[str]) -> None:
+    for text in texts:
+        note(f"Note: {text}")
+
+
 def printable(text: str) -> str:
     """Text from a repository must not steer the terminal."""
     return "".join(c if c.isprintable() or c in "\n\t" else repr(c)[1:-1] for c in text)
@@ -87,5 +95,6 @@ def table(rows: Sequence[Sequence[str]]) -> list[str]:
     return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
-def from_here(path: Path) -> Path:
+def shortened(path: Path) -> Path:
+    """Relative to the current folder, if it is inside that."""
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path

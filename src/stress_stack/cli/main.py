@@ -1,50 +1,71 @@
-"""The `stress-stack` program."""
+"""The `stress-stack` program: its start, and the choice of a command."""
 
 import gc
+import io
+import os
+import pkgutil
 import signal
 import sys
-from copy import copy
-from typing import Annotated
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cache
+from typing import Annotated, Any, cast
 
 import typer
+from typer.core import TyperGroup
 
-from stress_stack.cli.commands import (
-    apply,
-    cache,
-    configure,
-    detect,
-    dispatch,
-    doctor,
-    evaluate,
-    evidence,
-    explain,
-    export,
-    gate,
-    grade,
-    hunt,
-    init,
-    lessons,
-    plan,
-    pull,
-    query,
-    reduce,
-    run,
-    setup,
-    skills,
-    spec,
-    trust,
-    verify,
-    views,
-    work,
-)
+from stress_stack.cli.command_table import COMMANDS, TOPICS
 from stress_stack.cli.console import BAD_INPUT, note, show
-from stress_stack.cli.encoding import use_utf8
-from stress_stack.cli.memory import tune_memory
-from stress_stack.cli.topics import Program
 from stress_stack.domain.errors import StressStackError
+from stress_stack.store.os_errors import explained
+from stress_stack.version import VERSION
+
+_M_ARENA_MAX = -8
+
+
+class _LazyCommands(Mapping[str, Any]):
+    def __getitem__(self, name: str) -> Any:
+        return _load(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(COMMANDS)
+
+    def __len__(self) -> int:
+        return len(COMMANDS)
+
+
+@cache
+def _load(name: str) -> Any:
+    code = pkgutil.resolve_name(f"stress_stack.cli.commands.{COMMANDS[name].code}")
+    parent = typer.Typer(add_completion=False, rich_markup_mode=None)
+    if isinstance(code, typer.Typer):
+        parent.add_typer(code, name=name)
+    else:
+        parent.command(name)(code)
+    command = typer.main.get_group(parent).commands[name]
+    command.help = "\n\n".join(filter(None, (COMMANDS[name].summary, command.help)))
+    return command
+
+
+class _Program(TyperGroup):
+    """Imports only the command that is run, and lists the commands by topic."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.commands = cast("Any", _LazyCommands())
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(COMMANDS)
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, COMMANDS))
+        for topic, commands in TOPICS.items():
+            with formatter.section(topic):
+                formatter.write_dl([(name.ljust(width), c.summary) for name, c in commands.items()])
+
 
 app = typer.Typer(
-    cls=Program,
+    cls=_Program,
     help="Compile a repository into a reproducible environment and validated tasks. "
     "Start with `init`, `plan` and `apply`.",
     no_args_is_help=True,
@@ -52,33 +73,11 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (
-    *(init.init, plan.plan, apply.apply, run.run, explain.explain, detect.detect),
-    *(grade.grade, verify.verify, export.export, views.report, views.ui),
-    *(hunt.hunt, reduce.reduce, setup.setup, gate.preflight, gate.gate),
-    *(doctor.doctor, configure.configure, trust.trust),
-):
-    app.command()(command)
-app.command("eval")(evaluate.evaluate)
-app.command("orchestrate", help="The same as `run`.")(run.run)
-app.add_typer(spec.app, name="spec")
-app.add_typer(query.app, name="query")
-app.add_typer(dispatch.app, name="dispatch")
-app.add_typer(work.app, name="work")
-app.add_typer(evidence.app, name="evidence")
-app.add_typer(pull.app, name="pr")
-app.add_typer(lessons.app, name="lessons")
-app.add_typer(skills.app, name="skills")
-app.add_typer(cache.app, name="cache")
-for stage, job in run.STAGES.items():
-    app.command(stage, help=f"{job[0].upper()}{job[1:]}.")(run.run)
 
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        print(f"stress-stack {version('stress-stack')}")
+        print(f"stress-stack {VERSION}")
         raise typer.Exit
 
 
@@ -92,35 +91,49 @@ def _options(
 
 
 def main() -> None:
-    use_utf8()
+    _use_utf8()
     # A job's time limit should stop the sandboxes as tidily as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    tune_memory()
+    _tune_memory()
     try:
-        _narrowed(sys.argv[1:2])(prog_name="stress-stack")
+        app(prog_name="stress-stack")
     except StressStackError as error:
         _fail(error.cause, error.cure)
     except OSError as error:
-        from stress_stack.store.disks import explained
-
         _fail(*explained(error).args)
     finally:
         gc.freeze()  # spares the collection at exit
-
-
-def _narrowed(words: list[str]) -> typer.Typer:
-    """Typer builds every command before it runs one."""
-    narrow = copy(app)
-    narrow.registered_groups = []
-    narrow.registered_commands = [
-        command
-        for command in app.registered_commands
-        if (command.name or getattr(command.callback, "__name__", "")) in words
-    ]
-    return narrow if narrow.registered_commands else app
 
 
 def _fail(cause: str, cure: str) -> None:
     note(f"{cause}\n{cure}".strip())
     show("--json" in sys.argv, {"error": cause, "cure": cure}, "")
     sys.exit(BAD_INPUT)
+
+
+def _use_utf8() -> None:
+    """Names and text are UTF-8 here, as in git and in the sandbox, whatever the locale says.
+
+    Python fixes its encodings as it starts, so this may start it again.
+    """
+    # The option is how the second start knows itself. A variable would reach the user's commands.
+    if sys.getfilesystemencoding() != "utf-8" and "utf8" not in sys._xoptions:
+        with suppress(OSError):
+            os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    # PYTHONIOENCODING may still name an encoding that lacks a character.
+    if isinstance(sys.stdout, io.TextIOWrapper) and (
+        sys.stdout.errors == "strict" or sys.stdout.encoding != "utf-8"
+    ):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def _tune_memory() -> None:
+    """Call before any thread starts. A program that imports the library is left as it is."""
+    # Importing and parsing make many objects and little garbage.
+    gc.set_threshold(200_000)
+    if sys.platform == "linux":
+        # glibc gives each thread a heap, so what one stage freed would be of no use to the next.
+        with suppress(ImportError, OSError, AttributeError):  # no ctypes, or another libc
+            import ctypes
+
+            ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from threading import Event, Thread
 
 from stress_stack.cli.console import note, printable
-from stress_stack.engine.events import Status, StepRecord, Watcher
+from stress_stack.engine.events import StepRecord, StepStatus, Watcher
 
-_MARKS = {Status.RAN: "+", Status.CACHED: "=", Status.FAILED: "!"}
+_MARKS = {StepStatus.RAN: "+", StepStatus.CACHED: "=", StepStatus.FAILED: "!"}
 _HEARTBEAT_SECONDS = 15
 
 
@@ -28,10 +28,10 @@ class _Lines(Watcher):
         self._running.pop(step_id, None)
 
     def finished(self, record: StepRecord) -> None:
-        took = "cached" if record.status is Status.CACHED else f"{record.seconds:.1f}s"
+        took = "cached" if record.status is StepStatus.CACHED else f"{record.seconds:.1f}s"
         if record.id == record.stage:
             self.note(f"{_MARKS[record.status]} {record.id:<10} {record.summary} ({took})")
-        elif record.status is not Status.CACHED:
+        elif record.status is not StepStatus.CACHED:
             self.note(f"    {record.id.partition(':')[2]}: {record.summary} ({took})")
 
     def note(self, text: str) -> None:

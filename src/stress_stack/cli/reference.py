@@ -9,9 +9,8 @@ from typing import Any
 import typer
 from typer.core import TyperArgument, TyperGroup, TyperOption
 
-from stress_stack.cli.commands.run import STAGES
+from stress_stack.cli.command_table import STAGES, TOPICS
 from stress_stack.cli.main import app
-from stress_stack.cli.topics import by_topic
 from stress_stack.spec.reference import filled, table
 
 _SHARED = ("--file", "--json", "--jobs", "--backend", "--trust")
@@ -25,7 +24,7 @@ def refreshed(page: str) -> str:
     options = {p.opts[0]: p for p in program.commands["run"].params}
     shared = [(_label(options[flag]), _meaning(options[flag])) for flag in _SHARED]
     sections = []
-    for topic, names in by_topic(program.commands).items():
+    for topic, names in TOPICS.items():
         rows = [row for name in names for row in _rows(name, program.commands[name], options)]
         sections.append(f"## {topic}\n\n{table(('Command', 'Option', 'Does'), rows)}")
     parts = {"shared": table(("Option", "Does"), shared), "commands": "\n".join(sections)}

@@ -9,7 +9,7 @@ from pathlib import Path
 
 _OWN = __name__.partition(".")[0]
 _OWN_FOLDER = Path(__file__).parents[1]
-# Parsing every file would add half a second to each `plan`. The source is formatted, so this will do.
+# Parsing every file would slow each `plan` down. The source is formatted, so a pattern will do.
 _IMPORT = re.compile(
     rb"^ *(?:from (\.*)([\w.]*) import (\([^)]*\)|.*)|import ([\w.]+))", re.MULTILINE
 )

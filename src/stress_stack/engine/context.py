@@ -10,7 +10,7 @@ from threading import Event, Lock, Semaphore
 from typing import Any, Protocol, Self
 
 from stress_stack.domain.errors import BuildLimitError, CancelledError, InputError
-from stress_stack.engine.events import Status, StepRecord, Watcher
+from stress_stack.engine.events import StepRecord, StepStatus, Watcher
 from stress_stack.engine.step import Step
 from stress_stack.sandbox.process import Ending, Process, Recipe, Result
 from stress_stack.sandbox.protocol import Sandbox
@@ -37,7 +37,7 @@ class Provisional:
     """What was stopped, and how."""
 
 
-class Elsewhere(Protocol):
+class RemoteRunner(Protocol):
     def run[R](self, context: "Context", step: Step[R]) -> R:
         """As `step.run` would, and the result's objects are then in the context's store."""
 
@@ -54,7 +54,7 @@ class Session:
         jobs: int,
         watcher: Watcher,
         slots: Semaphore | None = None,
-        elsewhere: Elsewhere | None = None,
+        remote: RemoteRunner | None = None,
     ) -> None:
         self.store = store
         self.sandbox = sandbox
@@ -63,7 +63,7 @@ class Session:
         self.jobs = jobs
         self.watcher = watcher
         self.slots = slots or Semaphore(jobs)
-        self.elsewhere = elsewhere
+        self.remote = remote
         self.records: list[StepRecord] = []
         self.fresh: set[str] = set()
         """The keys that ran in this session, which even a forced stage does not run twice."""
@@ -111,7 +111,7 @@ class Context:
     forced: bool = False
     cancel: Event = field(default_factory=Event)
     limits_hit: list[str] = field(default_factory=list)
-    """Those of the running step, and of the steps whose results it took."""
+    """The limits that the running step hit, or that a step hit whose result it used."""
 
     @property
     def objects(self) -> Objects:
@@ -142,9 +142,10 @@ class Context:
             self.sandbox.build(recipe, self.cancel)
 
     def run(self, process: Process, wrong_code: bool = False) -> Result:
-        """`wrong_code`, such as a stub or a mutant, may well use up memory, processes or output.
+        """`wrong_code` marks a stub or a mutant, for which hitting a limit is a real result.
 
-        A whole run's time is not its doing, since the kit stops each test that hangs.
+        The limit on time is the exception: the test runner stops each test that hangs, so a run
+        that is out of time was slowed by the machine.
         """
         with self.session.slots, self._installing():
             self.check_cancelled()
@@ -173,7 +174,7 @@ class Context:
                 return self._run(step) if result is None else result
             started = self.session.clock()
             child = replace(self, step_id=f"{self.stage}:{step.label}")
-            status = Status.RAN if result is None else Status.CACHED
+            status = StepStatus.RAN if result is None else StepStatus.CACHED
             if result is None:
                 child.say("")
                 try:
@@ -209,7 +210,7 @@ class Context:
 
     @contextmanager
     def for_step(self) -> Iterator[Self]:
-        """A context for one step to run in. The limits that it hits are its asker's too."""
+        """A context for one step. The limits that it hits also count for the step that asked."""
         own = replace(self, limits_hit=[])
         try:
             yield own
@@ -232,9 +233,9 @@ class Context:
 
     def _run[R](self, step: Step[R]) -> R:
         self.check_cancelled()
-        elsewhere = self.session.elsewhere
+        remote = self.session.remote
         with self.for_step() as own:
-            result = elsewhere.run(own, step) if elsewhere and step.portable else step.run(own)
+            result = remote.run(own, step) if remote and step.portable else step.run(own)
             if held := self.session.provisional.get(step.key):  # A worker has handed it in.
                 own.hit_limit(held.limit)
         if own.limits_hit:
@@ -258,7 +259,7 @@ class FanOut:
         return future
 
     def result[R](self, future: Future[R]) -> R:
-        """Only a result that is taken this way counts, since a step may be started on a guess."""
+        """A step's limits count only once its result is taken, since it may run speculatively."""
         try:
             return future.result()
         finally:

@@ -6,7 +6,7 @@ from enum import StrEnum
 RUN_RECORD = "pipeline_run.json"
 
 
-class Status(StrEnum):
+class StepStatus(StrEnum):
     RAN = "ran"
     CACHED = "cached"
     FAILED = "failed"
@@ -17,7 +17,7 @@ class StepRecord:
     id: str
     stage: str
     key: str
-    status: Status
+    status: StepStatus
     reason: str
     summary: str
     started: float
@@ -45,3 +45,6 @@ class Watcher:
     def finished(self, record: StepRecord) -> None: ...
 
     def note(self, text: str) -> None: ...
+
+
+Status = StepStatus  # FORWARD

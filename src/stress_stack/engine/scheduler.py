@@ -1,15 +1,16 @@
-"""Carrying out a plan: each node starts as soon as those that it needs have finished."""
+"""Running work on local threads. A plan's node starts as soon as those it needs have finished."""
 
+import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, as_completed, wait
 from functools import partial
+from threading import Event
 from typing import Any
 
 from stress_stack.domain.errors import CancelledError, CorruptObjectError
 from stress_stack.engine.context import Context, Session
-from stress_stack.engine.events import Status, StepRecord
-from stress_stack.engine.node import Finished, Node
-from stress_stack.engine.planning import Planner
+from stress_stack.engine.events import StepRecord, StepStatus
+from stress_stack.engine.planner import Finished, Node, Planner
 from stress_stack.store.delivery import deliver
 
 
@@ -63,7 +64,7 @@ def _carry_out[R](
     decision = planner.decide(node, finished)
     step, result = decision.step, decision.result
 
-    def record(status: Status, summary: str) -> None:
+    def record(status: StepStatus, summary: str) -> None:
         reason, seconds = decision.reason or "cached", round(session.clock() - started, 3)
         session.record(
             StepRecord(node.id, node.id, step.key, status, reason, summary, started, seconds)
@@ -84,11 +85,32 @@ def _carry_out[R](
         except (CancelledError, CorruptObjectError):
             raise
         except Exception as error:
-            record(Status.FAILED, str(error).partition("\n")[0])
+            record(StepStatus.FAILED, str(error).partition("\n")[0])
             raise
         finally:
             session.watcher.stopped(node.id)
     held = session.provisional.get(step.key)
     planner.remember(node.id, step, held.limit if held else None)
-    record(Status.RAN if decision.reason else Status.CACHED, node.summary(result))
+    record(StepStatus.RAN if decision.reason else StepStatus.CACHED, node.summary(result))
     return result
+
+
+def default_jobs() -> int:
+    usable = getattr(os, "sched_getaffinity", None)
+    return len(usable(0)) if usable else os.cpu_count() or 1
+
+
+def in_parallel[T, R](
+    work: Callable[[T], R], items: Sequence[T], jobs: int | None, cancel: Event
+) -> list[R]:
+    """In the order of `items`. A failure or an interruption sets `cancel`, and is raised."""
+    with ThreadPoolExecutor(jobs or default_jobs()) as pool:
+        futures = [pool.submit(work, item) for item in items]
+        try:
+            for future in as_completed(futures):
+                future.result()
+        except BaseException:
+            cancel.set()
+            pool.shutdown(cancel_futures=True)
+            raise
+    return [future.result() for future in futures]

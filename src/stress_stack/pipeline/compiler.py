@@ -10,21 +10,25 @@ from typing import Any
 from stress_stack.domain.errors import CorruptObjectError, InputError
 from stress_stack.domain.prose import did_you_mean
 from stress_stack.engine.events import Watcher
-from stress_stack.engine.node import Node
-from stress_stack.engine.planning import Planner, in_order
+from stress_stack.engine.planner import Node, Planner, in_order
+from stress_stack.environment import plan as environment_plan
 from stress_stack.environment.job import Job
 from stress_stack.environment.opening import open_job
 from stress_stack.environment.plan import INGEST
 from stress_stack.environment.private_index import withheld
 from stress_stack.environment.target import Target, require_tests, store_of
+from stress_stack.knowledge import plan as knowledge_plan
+from stress_stack.knowledge.index import plan as index_plan
 from stress_stack.sandbox.protocol import Sandbox
 from stress_stack.spec.loading import LoadedSpec
 from stress_stack.spec.trust import trusts_code
 from stress_stack.store.delivery import check_claim
 from stress_stack.store.trees import discard_damaged
+from stress_stack.tasks import plan as tasks_plan
 
-GROUP = "stress_stack.stages"
-"""Each entry point is a function from a Job to nodes."""
+ENTRY_POINTS = "stress_stack.stages"
+"""Another package adds stages by registering a function from a Job to nodes, like these."""
+_BUILT_IN = (environment_plan.nodes, index_plan.nodes, knowledge_plan.nodes, tasks_plan.nodes)
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,8 @@ class Compilation:
 def compile_spec(loaded: LoadedSpec, goals: Collection[str] = ()) -> Compilation:
     """Only the stages in `goals` and those that they need, if there are any."""
     target, job, sandbox = open_job(loaded, goals)
-    offered = [node for point in entry_points(group=GROUP) for node in point.load()(job)]
+    stages = (*_BUILT_IN, *(point.load() for point in entry_points(group=ENTRY_POINTS)))
+    offered = [node for nodes_for in stages for node in nodes_for(job)]
     _check_stages(goals, offered)
     nodes = in_order(offered, goals)
     _check_feasible(target, job, nodes)
@@ -64,7 +69,7 @@ def compile_spec(loaded: LoadedSpec, goals: Collection[str] = ()) -> Compilation
     return Compilation(target, job, sandbox, nodes, notes, trusts_code(loaded))
 
 
-def mending[R](loaded: LoadedSpec, work: Callable[[], R], watcher: Watcher) -> R:
+def repairing_store[R](loaded: LoadedSpec, work: Callable[[], R], watcher: Watcher) -> R:
     """If `work` meets a damaged object, it starts again without all that depends on those."""
     try:
         return work()

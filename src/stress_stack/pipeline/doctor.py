@@ -1,4 +1,4 @@
-"""Checking a set-up: a line for each part, with the cure for each that is wrong."""
+"""Checking this machine's set-up: a line for each part, and what to do about each that is wrong."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -28,7 +28,7 @@ from stress_stack.spec.trust import require_trust, spending_cap
 from stress_stack.store.store import Store
 
 
-class State(StrEnum):
+class Health(StrEnum):
     OK = "ok"
     ABSENT = "absent"
     """Nothing in the spec needs it."""
@@ -37,28 +37,30 @@ class State(StrEnum):
 
 
 @dataclass(frozen=True)
-class Check:
+class Diagnosis:
     name: str
-    state: State
+    state: Health
     detail: str
     cure: str = ""
 
     @classmethod
-    def of(cls, name: str, error: StressStackError, state: State = State.FAILED) -> "Check":
+    def of(cls, name: str, error: StressStackError, state: Health = Health.FAILED) -> "Diagnosis":
         return cls(name, state, error.cause, error.cure)
 
 
 def examine(
     file: Path | None, trust: bool, with_smoke: bool, say: Callable[[str], None]
-) -> Iterator[Check]:
+) -> Iterator[Diagnosis]:
     """Only `with_smoke` starts a harness or calls a model."""
     try:
         loaded = load_nearest(file, trust=trust)
     except StressStackError as error:
-        yield Check("spec", State.FAILED, error.cause, error.cure or "The other checks need it.")
+        yield Diagnosis(
+            "spec", Health.FAILED, error.cause, error.cure or "The other checks need it."
+        )
         return
     found = f"{label_of(loaded.file)} is valid." if loaded.file else "None; the defaults apply."
-    yield Check("spec", State.OK, found)
+    yield Diagnosis("spec", Health.OK, found)
     yield _trust(loaded)
     yield from _machine(loaded)
     routes = routes_in_use(loaded.spec, bool(all_keys()))
@@ -68,40 +70,40 @@ def examine(
         yield from _smoke(loaded, routes, say)
 
 
-def _trust(loaded: LoadedSpec) -> Check:
+def _trust(loaded: LoadedSpec) -> Diagnosis:
     try:
         require_trust(loaded)
     except StressStackError as error:
-        return Check.of("trust", error, State.WARNING)
-    return Check("trust", State.OK, "The spec asks for nothing that you have not allowed.")
+        return Diagnosis.of("trust", error, Health.WARNING)
+    return Diagnosis("trust", Health.OK, "The spec asks for nothing that you have not allowed.")
 
 
-def _machine(loaded: LoadedSpec) -> Iterator[Check]:
+def _machine(loaded: LoadedSpec) -> Iterator[Diagnosis]:
     stages = loaded.spec.stages
     try:
         target = open_target(loaded)
-        adapter, project, store = target.language, target.project, target.store
-        yield Check("repository", State.OK, f"{target.base.repository}, in {adapter.name}.")
+        backend, project, store = target.language, target.project, target.store
+        yield Diagnosis("repository", Health.OK, f"{target.base.repository}, in {backend.name}.")
     except StressStackError as error:
-        yield Check.of("repository", error, State.WARNING)
+        yield Diagnosis.of("repository", error, Health.WARNING)
         # With no target, the sandbox is tried on the one language that the machine surely has.
-        adapter, project, store = language("python"), None, Store.of_user()
+        backend, project, store = language("python"), None, Store.of_user()
     try:
         if project:
-            request = toolchain_request(adapter.build_tool, project, loaded.spec)
+            request = toolchain_request(backend.build_tool, project, loaded.spec)
         else:
-            request = adapter.build_tool.toolchain(None, None)
+            request = backend.build_tool.toolchain(None, None)
             request = request.on(stages.container.base_image or request.image)
     except StressStackError as error:
-        yield Check("sandbox", State.WARNING, "Not checked.", "Mend the toolchain first.")
-        yield Check.of("toolchain", error)
+        yield Diagnosis("sandbox", Health.WARNING, "Not checked.", "Mend the toolchain first.")
+        yield Diagnosis.of("toolchain", error)
         return
-    yield from _sandbox(loaded, store, adapter.name, request)
+    yield from _sandbox(loaded, store, backend.name, request)
 
 
 def _sandbox(
     loaded: LoadedSpec, store: Store, name: str, request: ToolchainRequest
-) -> Iterator[Check]:
+) -> Iterator[Diagnosis]:
     lacking: list[StressStackError] = []
 
     def find() -> HostToolchain:
@@ -116,18 +118,18 @@ def _sandbox(
     except StressStackError as error:
         if lacking:
             # Only a bubblewrap that works goes on to look for the toolchain.
-            yield Check("sandbox", State.OK, "bubblewrap works.")
-            yield Check.of("toolchain", lacking[0])
+            yield Diagnosis("sandbox", Health.OK, "bubblewrap works.")
+            yield Diagnosis.of("toolchain", lacking[0])
         else:
-            yield Check.of("sandbox", error)
-            yield Check("toolchain", State.WARNING, "Not checked.", "Mend the sandbox first.")
+            yield Diagnosis.of("sandbox", error)
+            yield Diagnosis("toolchain", Health.WARNING, "Not checked.", "Mend the sandbox first.")
         return
-    yield Check("sandbox", State.OK, f"{sandbox.name} works, on {toolchain.platform}.")
+    yield Diagnosis("sandbox", Health.OK, f"{sandbox.name} works, on {toolchain.platform}.")
     source = toolchain.image if sandbox.name == "docker" else "this machine"
-    yield Check("toolchain", State.OK, f"{name}, from {source}.")
+    yield Diagnosis("toolchain", Health.OK, f"{name}, from {source}.")
 
 
-def _key(loaded: LoadedSpec, routes: dict[Route, list[str]]) -> Check:
+def _key(loaded: LoadedSpec, routes: dict[Route, list[str]]) -> Diagnosis:
     users = [
         name
         for route, names in routes.items()
@@ -144,12 +146,14 @@ def _key(loaded: LoadedSpec, routes: dict[Route, list[str]]) -> Check:
         service = Service.of(loaded)
     except NoKeyError as error:
         if users:
-            return Check("key", State.FAILED, f"None, and {users[0]} needs one.", error.cure)
-        return Check("key", State.ABSENT, "None, so the model stages are left out.", error.cure)
+            return Diagnosis("key", Health.FAILED, f"None, and {users[0]} needs one.", error.cure)
+        return Diagnosis(
+            "key", Health.ABSENT, "None, so the model stages are left out.", error.cure
+        )
     except UnavailableError as error:
-        return Check.of("key", error)
+        return Diagnosis.of("key", error)
     where = f"From {all_keys()[0].source}, for {service.base_url}"
-    return Check("key", State.OK, f"{where}, up to ${service.max_cost:g} a command.")
+    return Diagnosis("key", Health.OK, f"{where}, up to ${service.max_cost:g} a command.")
 
 
 def _contenders(loaded: LoadedSpec) -> dict[str, Route]:
@@ -157,25 +161,27 @@ def _contenders(loaded: LoadedSpec) -> dict[str, Route]:
     return {n: route for n, c in spec.eval.contenders.items() if (route := route_of(spec, c))}
 
 
-def _harnesses(loaded: LoadedSpec, routes: dict[Route, list[str]]) -> Iterator[Check]:
+def _harnesses(loaded: LoadedSpec, routes: dict[Route, list[str]]) -> Iterator[Diagnosis]:
     spec = loaded.spec
     used = {route.harness for route in (*routes, *_contenders(loaded).values())}
     for name in dict.fromkeys((*spec.harnesses, *BUILT_IN)):
         harness, subject = harness_named(spec, name), f"harness {name}"
         try:
-            yield Check(subject, State.OK, str(find_program(name, harness, loaded.folder)))
+            yield Diagnosis(subject, Health.OK, str(find_program(name, harness, loaded.folder)))
         except StressStackError as error:
             if name in used:
-                yield Check.of(subject, error)
+                yield Diagnosis.of(subject, error)
             else:
-                yield Check(subject, State.ABSENT, "Not installed, and no route needs it.")
+                yield Diagnosis(subject, Health.ABSENT, "Not installed, and no route needs it.")
 
 
 def _smoke(
     loaded: LoadedSpec, routes: dict[Route, list[str]], say: Callable[[str], None]
-) -> Iterator[Check]:
+) -> Iterator[Diagnosis]:
     if not routes:
-        yield Check("routes", State.WARNING, "There is none to try.", "Set a key, or some roles.")
+        yield Diagnosis(
+            "routes", Health.WARNING, "There is none to try.", "Set a key, or some roles."
+        )
     budget = Budget(spending_cap(loaded, "models.max_cost"))
     for route, users in routes.items():
         subject = f"route {route.label}"
@@ -183,10 +189,12 @@ def _smoke(
         try:
             result = smoke(loaded, route, budget, say)
         except StressStackError as error:
-            yield Check.of(subject, error)
+            yield Diagnosis.of(subject, error)
             continue
         if result.failure:
-            yield Check(subject, State.FAILED, result.summary, f"It serves {', '.join(users)}.")
+            yield Diagnosis(
+                subject, Health.FAILED, result.summary, f"It serves {', '.join(users)}."
+            )
         else:
             cost = "" if result.cost is None else f", for ${result.cost:.4f}"
-            yield Check(subject, State.OK, f"It answered in {result.seconds:.1f} s{cost}.")
+            yield Diagnosis(subject, Health.OK, f"It answered in {result.seconds:.1f} s{cost}.")

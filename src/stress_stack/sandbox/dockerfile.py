@@ -4,8 +4,8 @@ import re
 import shlex
 
 from stress_stack.domain.errors import InputError, SetupError
-from stress_stack.sandbox import inside
-from stress_stack.sandbox.access import CA_BUNDLE, CA_VARIABLES, Access
+from stress_stack.sandbox import process_setup
+from stress_stack.sandbox.index_access import CA_BUNDLE, CA_VARIABLES, IndexAccess
 from stress_stack.sandbox.process import DOWNLOADS, ENVIRONMENT, OUTPUTS, RECIPE, TREE
 
 RECIPE_FOLDER = "recipe"
@@ -18,7 +18,16 @@ _IMAGE = re.compile(r"[A-Za-z0-9\[][A-Za-z0-9._:/@\[\]-]*")
 _FOLDER = re.compile(r"[\w.][\w./-]*", re.ASCII)
 _TRUST = CA_BUNDLE.rpartition("/")[0]
 _LEFT_BEHIND = (
-    *(RECIPE, DOWNLOADS, _TRUST, inside.HOME, "/root/.cache", "/tmp", "/var/tmp", "/var/log"),
+    *(
+        RECIPE,
+        DOWNLOADS,
+        _TRUST,
+        process_setup.HOME,
+        "/root/.cache",
+        "/tmp",
+        "/var/tmp",
+        "/var/log",
+    ),
     *("/var/cache/apt", "/var/lib/apt/lists", "/etc/hosts", "/etc/hostname", "/etc/resolv.conf"),
     *("/dev", "/proc", "/run", "/sys", "/.dockerenv"),
 )
@@ -98,12 +107,12 @@ def environment_dockerfile(image: str, recipe_folder: str = RECIPE_FOLDER) -> st
         raise InputError(f"A Dockerfile can't copy from the folder {recipe_folder!r}.")
     return _TEXT.format(
         image=image,
-        account=inside.ACCOUNT,
-        group=inside.GROUP,
-        writable=f"{inside.HOME} {TREE} {OUTPUTS}",
+        account=process_setup.ACCOUNT,
+        group=process_setup.GROUP,
+        writable=f"{process_setup.HOME} {TREE} {OUTPUTS}",
         profile="/etc/profile.d/zz-environment.sh",
-        programs=":".join(inside.OWN_PROGRAMS),
-        variables=" ".join(f"{name}={value}" for name, value in inside.FIXED_VARIABLES),
+        programs=":".join(process_setup.OWN_PROGRAMS),
+        variables=" ".join(f"{name}={value}" for name, value in process_setup.FIXED_VARIABLES),
         more_arguments="\n".join(f"ARG {name}" for name in _CA_ARGUMENTS[1:]),
         ca_arguments=" ".join(_CA_ARGUMENTS),
         ca_variables=" ".join(CA_VARIABLES),
@@ -119,7 +128,7 @@ def environment_dockerfile(image: str, recipe_folder: str = RECIPE_FOLDER) -> st
     )
 
 
-def build_arguments(access: Access) -> dict[str, str]:
+def build_arguments(access: IndexAccess) -> dict[str, str]:
     """Arguments, not files: a later `COPY .` would take files of the context into the image."""
     parts = [""]
     for certificate in access.certificates:

@@ -3,10 +3,11 @@
 import re
 
 from stress_stack.domain.errors import BuildError, DownloadError
-from stress_stack.sandbox.access import redact
+from stress_stack.domain.text import decode
+from stress_stack.sandbox.index_access import redact
 
 _LAST_LINES = 30
-_PASSING_TROUBLE = re.compile(
+_TRANSIENT = re.compile(
     r"Request failed after|error sending request|HTTP status server error|401 Unauthorized"
     r"|429 Too Many|No space left on device|network timeout|Temporary failure resolving"
     r"|Max retries exceeded|connection broken by"
@@ -40,15 +41,18 @@ class Log:
         return head[:half] + gap + tail[len(tail) - half :]
 
     def last_lines(self) -> str:
-        lines = self.content().decode(errors="replace").rstrip().splitlines()
+        lines = decode(self.content()).rstrip().splitlines()
         return "\n".join(lines[-_LAST_LINES:])
 
 
 def build_failure(how: str, log: Log) -> BuildError:
-    kind = DownloadError if is_passing_trouble(log.last_lines()) else BuildError
+    kind = DownloadError if is_transient(log.last_lines()) else BuildError
     return kind(f"The environment could not be built: its installer {how}.", log.last_lines())
 
 
-def is_passing_trouble(log: str) -> bool:
+def is_transient(log: str) -> bool:
     """Whether an installer blames the network or the disk, and not what it was to install."""
-    return bool(_PASSING_TROUBLE.search(log))
+    return bool(_TRANSIENT.search(log))
+
+
+is_passing_trouble = is_transient  # FORWARD

@@ -1,14 +1,63 @@
-"""What each back end offers."""
+"""What each sandbox back end offers, and what it is given: settings, toolchains and guests."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PurePosixPath
 from threading import Event
-from typing import Protocol
+from typing import Literal, Protocol
 
 from stress_stack.domain.files import Digest
-from stress_stack.sandbox.guest import NO_GUEST, Guest
 from stress_stack.sandbox.process import Limits, Process, Recipe, Result, Toolchain
+
+GUEST = "/opt/harness"
+
+
+@dataclass(frozen=True)
+class SandboxSettings:
+    """How this machine's sandbox is set up. None of it goes into a step's key."""
+
+    backend: Literal["auto", "docker", "bubblewrap"] = "auto"
+    ca_bundle: Path | None = None
+    """Certificates that installs trust. None: the file that SSL_CERT_FILE names, if any."""
+    build_network: str | None = None
+    """The Docker network for installs. None: the daemon's bridge, or `host` if it has none."""
+    hidden: tuple[Path, ...] = ()
+    """Never visible, even inside a folder that is bound: the user's checkout and the store."""
+    install_variables: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    """Index URLs and credentials. Only installs get them."""
+    withhold_credentials: bool = False
+    """Installs then get only the addresses of indexes and proxies, as for a stranger's code."""
+    owner: str = ""
+    """Names the repository whose code is installed. Two owners share no download cache."""
+
+
+@dataclass(frozen=True)
+class Guest:
+    """What a program of this machine, such as an agent, brings into a sandbox for one run.
+
+    It holds paths of this machine, so it is no part of a Process, and never of a step's key.
+    """
+
+    files: tuple[Path, ...] = ()
+    """Files and folders, each read-only at `place_of` it."""
+    runtimes: tuple[Path, ...] = ()
+    """Python installations, each read-only at its own path and without its packages."""
+    socket: Path | None = None
+    """A Unix socket that the process reaches through its standard streams: see `tunnel`.
+
+    The process must end when its input does.
+    """
+    network: bool = False
+    secrets: tuple[bytes, ...] = field(default=(), repr=False)
+    """Taken out of its log and its outputs."""
+
+
+NO_GUEST = Guest()
+
+
+def place_of(path: Path) -> str:
+    """Where a guest's file appears. Relative paths between such files keep working."""
+    return str(PurePosixPath(GUEST, *path.parts[1:]))
 
 
 @dataclass(frozen=True)
@@ -71,3 +120,6 @@ class Sandbox(Protocol):
         It is made `runs` times, each in a new container, or until one fails.
         None from a back end that has no images.
         """
+
+
+Settings = SandboxSettings  # FORWARD

@@ -1,6 +1,5 @@
-"""Locks and temporary folders that processes share, and that a kill can't leave behind for good."""
+"""Temporary folders that are removed even if their owner is killed."""
 
-import fcntl
 import os
 import secrets
 import subprocess
@@ -12,6 +11,7 @@ from threading import Event
 
 from stress_stack.domain.errors import CancelledError
 from stress_stack.store.atomic import remove
+from stress_stack.store.locks import hold, try_lock
 
 
 def stop_if_cancelled(cancel: Event | None) -> None:
@@ -19,31 +19,17 @@ def stop_if_cancelled(cancel: Event | None) -> None:
         raise CancelledError("The run was cancelled.")
 
 
-@contextmanager
-def locked(path: Path, cancel: Event | None = None) -> Iterator[None]:
-    """Excludes threads and processes alike."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("a") as file:
-        if cancel is None:
-            fcntl.flock(file, fcntl.LOCK_EX)
-        else:
-            while not _try_lock(file.fileno()):
-                cancel.wait(0.05)
-                stop_if_cancelled(cancel)
-        yield
-
-
 class Scratch:
     """A folder that lasts as long as this object. Making one sweeps up those of dead owners."""
 
     def __init__(self, parent: Path) -> None:
         self.path = parent / secrets.token_hex(6)
-        with locked(parent / "lock"):
+        with hold(parent / "lock"):
             for other in parent.iterdir():
                 _sweep(other)
             self.path.mkdir(mode=0o700)
             lease = os.open(self.path, os.O_RDONLY)
-            fcntl.flock(lease, fcntl.LOCK_EX)
+            try_lock(lease)  # It is free, since others look for folders only under our lock.
         weakref.finalize(self, _release, self.path, lease, os.getpid())
 
     def new_folder(self) -> Path:
@@ -70,19 +56,11 @@ def discard(path: Path) -> None:
             subprocess.run([*command, "--", path], capture_output=True, check=False)
 
 
-def _try_lock(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
-
-
 def _sweep(folder: Path) -> None:
     with suppress(OSError):
         lease = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
         try:
-            if _try_lock(lease):
+            if try_lock(lease):
                 discard(folder)
         finally:
             os.close(lease)

@@ -13,14 +13,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Lock, Thread
 
-from stress_stack.sandbox.guest import Guest
 from stress_stack.sandbox.log import Log
+from stress_stack.sandbox.protocol import Guest
 
 _FRAME = re.compile(rb"@tunnel (\d{1,9}) (\S*)")
 _LONGEST_LINE = 2**20
 _MOST_CONNECTIONS = 32
 _CHUNK = 2**16
-_PATIENCE = 10
+_SOCKET_TIMEOUT = 10
 
 
 class Tunnel(Log):
@@ -75,7 +75,7 @@ class Tunnel(Log):
     def _connect(self, number: int) -> None:
         connection = self._open[number] = socket.socket(socket.AF_UNIX)
         # Our caller also watches the limits, so it must never wait here for long.
-        connection.settimeout(_PATIENCE)
+        connection.settimeout(_SOCKET_TIMEOUT)
         with suppress(OSError):
             connection.connect(str(self._address))
         Thread(target=self._answer, args=(number, connection), daemon=True).start()

@@ -1,35 +1,39 @@
-"""Writing trees into folders that users read. Only bytes that we wrote are ever deleted."""
+"""Writing results into the folders that users read, such as the output folder.
+
+Only bytes that we wrote are ever deleted. What a user added or changed is moved aside first.
+"""
 
 import hashlib
 import json
 import os
 import secrets
+import stat
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
+from tempfile import mkdtemp
 
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.prose import listed
 from stress_stack.store.atomic import remove, write_atomically
-from stress_stack.store.committed import committed_as, refuse_escape
-from stress_stack.store.keeping import (
-    Fingerprint,
-    fingerprint,
-    fingerprint_on_disk,
-    foreign,
-    move_aside,
-)
+from stress_stack.store.objects import digest_of
 from stress_stack.store.store import ignore_in_git
-from stress_stack.store.trees import Tree, Written, is_storable, walk
+from stress_stack.store.trees import Tree, Written, is_storable, read_file, walk
+from stress_stack.store.untrusted_paths import committed_as, refuse_escape
 from stress_stack.store.values import encode, readable, typed
 
 RECEIPTS = ".stress-stack"
 _KEPT = "kept"
 _DRAFT = "draft-"
 # Running a delivered project's tests leaves these, and changes nothing that matters.
-_LITTER = frozenset({"__pycache__", ".pytest_cache", ".DS_Store"})
+_CACHES = frozenset({"__pycache__", ".pytest_cache", ".DS_Store"})
 _PLACEHOLDERS = frozenset({".DS_Store", ".gitkeep"})
+
+
+type Fingerprint = str
+"""A file's blob id and its path, with a space between."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,7 @@ class _Receipt:
 
 @dataclass(frozen=True)
 class _Contents:
-    """What an owner wrote. It is apart from the receipt, which every plan reads, as it is long."""
+    """Every file that an owner wrote. It is long, so it is kept out of the receipt."""
 
     files: tuple[Fingerprint, ...]
     format_version: int = 1
@@ -140,7 +144,7 @@ def keep(folder: Path, paths: list[str], source: Path | None = None) -> str:
 
 
 def is_litter(path: str) -> bool:
-    return not _LITTER.isdisjoint(path.split("/"))
+    return not _CACHES.isdisjoint(path.split("/"))
 
 
 def _discard(
@@ -149,7 +153,7 @@ def _discard(
     """Its `old` has what was replaced. If saving from that fails, the next delivery tries again."""
     old = draft / "old"
     is_real = old.is_dir() and not (draft.is_symlink() or old.is_symlink())
-    if is_real and (paths := foreign(old, ours)):
+    if is_real and (paths := _foreign(old, ours)):
         tell(keep(folder, paths, old))
     remove(draft)
 
@@ -213,3 +217,57 @@ def _read_receipt(folder: Path, owner: str) -> _Receipt | None:
 
 def _write_receipt(folder: Path, owner: str, receipt: _Receipt) -> None:
     write_atomically(folder / RECEIPTS / f"{owner}.json", readable(receipt))
+
+
+def fingerprint(path: str, digest: str) -> Fingerprint:
+    return f"{digest} {path}"
+
+
+def fingerprint_on_disk(root: Path, path: str) -> Fingerprint | None:
+    """None for what can't be read, or is neither a file nor a link."""
+    try:
+        found = read_file(root / path)
+    except PermissionError:
+        return None
+    return fingerprint(path, digest_of(found[1])) if found else None
+
+
+def _foreign(root: Path, ours: Collection[Fingerprint]) -> list[str]:
+    """What `root` holds besides `ours`. A folder that we never wrote counts as one thing."""
+    paths = {each.partition(" ")[2] for each in ours}
+    folders = {path.rpartition("/")[0] for path in paths}
+    folders |= {str(parent) for folder in folders for parent in Path(folder).parents}
+
+    def search(prefix: str) -> Iterator[str]:
+        for entry in sorted((root / prefix).iterdir()):
+            path, is_folder = prefix + entry.name, stat.S_ISDIR(entry.lstat().st_mode)
+            if is_folder and path in folders:
+                if not os.access(entry, os.R_OK | os.W_OK | os.X_OK):
+                    entry.chmod(stat.S_IRWXU)
+                yield from search(f"{path}/")
+            elif path in paths and fingerprint_on_disk(root, path) in ours:
+                continue
+            elif not _is_remade(entry, is_folder):
+                yield path
+
+    return list(search(""))
+
+
+def move_aside(root: Path, paths: Collection[str], shelf: Path) -> Path:
+    """Into a new folder of `shelf`, which is named for this moment."""
+    shelf.mkdir(parents=True, exist_ok=True)
+    place = Path(mkdtemp(prefix=datetime.now(UTC).strftime("%Y-%m-%d-%H%M%S-"), dir=shelf))
+    for path in paths:
+        (place / path).parent.mkdir(parents=True, exist_ok=True)
+        (root / path).rename(place / path)
+    return place
+
+
+def _is_remade(entry: Path, is_folder: bool) -> bool:
+    """Finder and a run of the tests leave these, and make them again."""
+    if not is_folder:
+        return entry.name == ".DS_Store"
+    if entry.name == "__pycache__":
+        return all(file.suffix == ".pyc" for file in entry.iterdir())
+    made = {"v", "README.md", "CACHEDIR.TAG", ".gitignore"}
+    return entry.name == ".pytest_cache" and all(file.name in made for file in entry.iterdir())

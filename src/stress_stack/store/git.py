@@ -7,7 +7,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from stress_stack.domain.errors import InputError, SetupError, StoreError
-from stress_stack.store.disks import explained
+from stress_stack.domain.text import decode
+from stress_stack.store.os_errors import explained
 
 # A hook or an alias that calls us has set these, for a repository that may not be our target.
 _REDIRECTIONS = (
@@ -62,7 +63,7 @@ def git(
     if process.returncode and _FULL.encode() in complaint:
         raise explained(OSError(errno.ENOSPC, _FULL, folder))
     if process.returncode:
-        lines = complaint.decode(errors="replace").strip().splitlines()
+        lines = decode(complaint).strip().splitlines()
         said = [line.partition(": ")[2] for line in lines if line.startswith(("fatal:", "error:"))]
         raise GitError("; ".join((said or lines)[:3]) or f"git exited with {process.returncode}")
     return output

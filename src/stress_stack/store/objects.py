@@ -15,10 +15,10 @@ from stress_stack.domain.errors import CorruptObjectError
 from stress_stack.domain.files import Digest
 from stress_stack.store.atomic import write_atomically
 
-type Kind = Literal["blob", "tree"]
+type ObjectKind = Literal["blob", "tree"]
 
 
-def digest_of(content: bytes, kind: Kind = "blob") -> Digest:
+def digest_of(content: bytes, kind: ObjectKind = "blob") -> Digest:
     return _digest(_frame(content, kind))
 
 
@@ -34,7 +34,7 @@ class Objects:
     def has(self, digest: str) -> bool:
         return os.access(self._file(digest), os.F_OK)
 
-    def put(self, content: bytes, kind: Kind = "blob") -> Digest:
+    def put(self, content: bytes, kind: ObjectKind = "blob") -> Digest:
         framed = _frame(content, kind)
         digest = _digest(framed)
         if not self.has(digest):
@@ -44,7 +44,7 @@ class Objects:
     def get(self, digest: Digest) -> bytes:
         return self.read(digest)[1]
 
-    def read(self, digest: Digest) -> tuple[Kind, bytes]:
+    def read(self, digest: Digest) -> tuple[ObjectKind, bytes]:
         try:
             with open(self._file(digest), "rb", buffering=0) as file:  # noqa: PTH123
                 framed = zlib.decompress(file.read())
@@ -71,7 +71,7 @@ class Objects:
         return f"{self._root}/{digest[:2]}/{digest[2:]}"
 
 
-def _frame(content: bytes, kind: Kind) -> bytes:
+def _frame(content: bytes, kind: ObjectKind) -> bytes:
     return b"%s %d\0%s" % (kind.encode(), len(content), content)
 
 

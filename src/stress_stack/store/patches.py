@@ -12,7 +12,7 @@ from stress_stack.domain.errors import PatchError
 from stress_stack.domain.files import Digest, outermost
 from stress_stack.store.git import WITHOUT_CONFIG, GitError, git
 from stress_stack.store.objects import Objects
-from stress_stack.store.readings import readings
+from stress_stack.store.patch_repair import repairs
 from stress_stack.store.trees import Tree, walk
 
 _HUNK = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
@@ -59,7 +59,7 @@ def apply_patch(tree: Tree, patch: bytes) -> Tree:
     with tempfile.TemporaryDirectory() as scratch, _reading(tree):
         index = {"GIT_INDEX_FILE": str(Path(scratch, "index"))}
         _git(tree.objects, "read-tree", tree.digest, more=index)
-        for reading, options in readings(patch, lambda: _crlf_paths(tree.objects, index)):
+        for reading, options in repairs(patch, lambda: _crlf_paths(tree.objects, index)):
             try:
                 command = ("apply", "--cached", "--whitespace=nowarn", *options)
                 _git(tree.objects, *command, stdin=reading, more=index)

@@ -1,5 +1,6 @@
 """Finding the results that nobody has asked for lately, and the objects that only they need."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from pathlib import Path
@@ -7,9 +8,9 @@ from pathlib import Path
 from stress_stack.domain.errors import CorruptObjectError
 from stress_stack.domain.files import Digest
 from stress_stack.store.objects import Objects
-from stress_stack.store.references import reachable
 from stress_stack.store.store import Store
-from stress_stack.store.trees import parse_tree
+from stress_stack.store.trees import Mode, parse_tree
+from stress_stack.store.values import digests_in
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,27 @@ def garbage(store: Store, since: float) -> Garbage:
             results.append(path)
         needed.update(held or ())
     needed.update(d for d in objects if objects.path(d).stat().st_mtime >= since)
-    unneeded = set(objects) - reachable(objects, needed)
+    unneeded = set(objects) - _reachable(objects, needed)
     order = TopologicalSorter({d: _children(objects, d) & unneeded for d in unneeded})
     parents_first = [objects.path(digest) for digest in order.static_order()][::-1]
     return Garbage(results, [*objects.git_dir.glob("objects/??/.draft-*"), *parents_first])
+
+
+def _reachable(objects: Objects, roots: Iterable[Digest]) -> set[Digest]:
+    """Raises CorruptObjectError if a tree among them can't be read."""
+    found = set(roots)
+    unread = list(found)
+    while unread:
+        kind, raw = objects.read(unread.pop())
+        if kind == "tree":
+            children = [(mode, Digest(child)) for mode, _, child in parse_tree(raw)]
+            unread += {child for mode, child in children if mode == Mode.FOLDER} - found
+            found.update(child for _, child in children)
+        else:
+            more = set(filter(objects.has, digests_in(raw) - found))
+            unread += more
+            found |= more
+    return found
 
 
 def _children(objects: Objects, digest: Digest) -> set[Digest]:

@@ -12,6 +12,7 @@ from pathlib import Path
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.files import Digest
 from stress_stack.domain.prose import did_you_mean
+from stress_stack.domain.text import decode
 from stress_stack.store.atomic import remove
 from stress_stack.store.git import WITHOUT_CONFIG, GitError, git, git_line, start_git
 from stress_stack.store.locks import hold
@@ -186,7 +187,7 @@ class Repository:
         tokens = log.split(b"\0")
         at = 0
         while at + 4 <= len(tokens):
-            name, parents, date, message = (t.decode(errors="replace") for t in tokens[at : at + 4])
+            name, parents, date, message = (decode(t) for t in tokens[at : at + 4])
             at += 4
             paths, moves_submodule = [], False
             while at < len(tokens) and (change := tokens[at].lstrip()).startswith(b":"):

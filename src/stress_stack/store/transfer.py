@@ -6,45 +6,45 @@ from itertools import batched
 from typing import Protocol
 
 from stress_stack.domain.files import Digest
-from stress_stack.store.objects import Kind, Objects
+from stress_stack.store.objects import ObjectKind, Objects
 from stress_stack.store.trees import parse_tree
 
-type Parcel = list[tuple[Kind, bytes]]
+type ObjectBatch = list[tuple[ObjectKind, bytes]]
 
-_PARCEL_BYTES = 8 * 2**20
-_PARCEL_OBJECTS = 2000
+_BATCH_BYTES = 8 * 2**20
+_BATCH_OBJECTS = 2000
 
 
-class Depot(Protocol):
+class ObjectStore(Protocol):
     def lacking(self, digests: Sequence[Digest]) -> list[Digest]: ...
 
-    def read(self, digests: Sequence[Digest]) -> Parcel:
-        """The first of them, and as many more as make a parcel."""
+    def read(self, digests: Sequence[Digest]) -> ObjectBatch:
+        """The first of them, and as many more as make a batch."""
 
-    def write(self, parcel: Parcel) -> None: ...
+    def write(self, batch: ObjectBatch) -> None: ...
 
 
-class LocalDepot:
+class LocalObjects:
     def __init__(self, objects: Objects) -> None:
         self._objects = objects
 
     def lacking(self, digests: Sequence[Digest]) -> list[Digest]:
         return [digest for digest in digests if not self._objects.has(digest)]
 
-    def read(self, digests: Sequence[Digest]) -> Parcel:
-        parcel, size = [], 0
+    def read(self, digests: Sequence[Digest]) -> ObjectBatch:
+        batch, size = [], 0
         for digest in digests:
-            parcel.append(found := self._objects.read(digest))
-            if (size := size + len(found[1])) >= _PARCEL_BYTES:
+            batch.append(found := self._objects.read(digest))
+            if (size := size + len(found[1])) >= _BATCH_BYTES:
                 break
-        return parcel
+        return batch
 
-    def write(self, parcel: Parcel) -> None:
-        for kind, content in parcel:
+    def write(self, batch: ObjectBatch) -> None:
+        for kind, content in batch:
             self._objects.put(content, kind)
 
 
-def copy(source: Depot, receiver: Depot, roots: Collection[Digest]) -> int:
+def copy(source: ObjectStore, receiver: ObjectStore, roots: Collection[Digest]) -> int:
     """The roots and all below them; it gives the bytes sent.
 
     A store that has a tree has all that is in it. So the search stops there, and trees go last.
@@ -54,18 +54,18 @@ def copy(source: Depot, receiver: Depot, roots: Collection[Digest]) -> int:
     while level and (wanted := receiver.lacking(level)):
         level = []
         while wanted:
-            parcel = source.read(wanted[:_PARCEL_OBJECTS])
-            for digest, (kind, content) in zip(wanted, parcel, strict=False):
+            batch = source.read(wanted[:_BATCH_OBJECTS])
+            for digest, (kind, content) in zip(wanted, batch, strict=False):
                 sent += len(content)
                 if kind == "tree":
                     trees[digest] = content
                     level += (new := _children(content) - seen)
                     seen |= new
-            if blobs := [found for found in parcel if found[0] == "blob"]:
+            if blobs := [found for found in batch if found[0] == "blob"]:
                 receiver.write(blobs)
-            wanted = wanted[len(parcel) :]
+            wanted = wanted[len(batch) :]
     order = TopologicalSorter({d: _children(raw) & trees.keys() for d, raw in trees.items()})
-    for some in batched(order.static_order(), _PARCEL_OBJECTS):
+    for some in batched(order.static_order(), _BATCH_OBJECTS):
         receiver.write([("tree", trees[digest]) for digest in some])
     return sent
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 from collections.abc import Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Any, cast
@@ -12,9 +13,13 @@ from stress_stack.store.objects import Objects
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
 
+
 type Json = bool | int | float | str | list[Json] | dict[str, Json] | None
 
 _ATOMS = (str, int)
+
+
+_DIGEST = re.compile(rb'"([0-9a-f]{40})"')
 
 
 def plain(value: object) -> Json:
@@ -46,7 +51,7 @@ def readable(value: object) -> bytes:
 def put_value(objects: Objects, value: object) -> Digest:
     """Keep a large value out of the keys and results that mention it.
 
-    It must name no object itself: none would follow it to a worker.
+    The value must hold no digest, since that object would not be sent to a cluster's worker.
     """
     return objects.put(encode(value))
 
@@ -60,3 +65,8 @@ def _adapter(kind: Any) -> "TypeAdapter[Any]":
     from pydantic import TypeAdapter
 
     return TypeAdapter(kind)
+
+
+def digests_in(document: bytes) -> set[Digest]:
+    """The digests that a JSON document holds. Some may name commits, which are not stored."""
+    return {Digest(digest.decode()) for digest in _DIGEST.findall(document)}

@@ -1,1 +1,1 @@
-"""One module per command. Each imports what it needs late, so that `--help` stays quick."""
+"""One module for each command. `cli/main.py` lists them, and imports only the one that is run."""

@@ -6,6 +6,10 @@ from typing import Annotated
 import typer
 
 from stress_stack.cli.console import Force, Jobs, JsonFlag, SpecFile, TrustFlag
+from stress_stack.cli.run_summary import apply_and_report
+from stress_stack.pipeline.plan import load_plan
+from stress_stack.spec.loading import load_spec
+from stress_stack.spec.nearest import spec_folder
 
 
 def apply(
@@ -18,11 +22,6 @@ def apply(
     trust: TrustFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Run whatever the spec needs that is not cached."""
-    from stress_stack.cli.summary import apply_and_report
-    from stress_stack.pipeline.plans import load_plan
-    from stress_stack.spec.loading import load_spec
-    from stress_stack.spec.nearest import spec_folder
 
     subject = (
         load_plan(plan, file, trust) if plan else load_spec(file, folder=spec_folder(), trust=trust)

@@ -1,14 +1,17 @@
 """`stress-stack cache`"""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from stress_stack.cli.console import JsonFlag, Repo, SpecFile, show, table
+from stress_stack.cli.progress import watching
 from stress_stack.domain.errors import InputError
-
-if TYPE_CHECKING:
-    from stress_stack.pipeline.caches import Part
+from stress_stack.pipeline import cache_pruning
+from stress_stack.pipeline.cache_pruning import CacheUsage, measure
+from stress_stack.pipeline.invocation import Invocation
+from stress_stack.spec.scalars import seconds_in
+from stress_stack.store.values import plain
 
 app = typer.Typer(rich_markup_mode=None)
 
@@ -17,9 +20,6 @@ app = typer.Typer(rich_markup_mode=None)
 def cache(
     context: typer.Context, repo: Repo = None, file: SpecFile = None, as_json: JsonFlag = False
 ) -> None:
-    """Show how much the stores and the downloads hold, or prune them."""
-    from stress_stack.pipeline.caches import measure
-    from stress_stack.pipeline.invocation import Invocation
 
     if context.invoked_subcommand is None:
         _show(measure(Invocation(repo, file).load()), "in all", as_json)
@@ -39,19 +39,14 @@ def prune(
     as_json: JsonFlag = False,
 ) -> None:
     """Remove what has not been used lately. It waits for runs, and leaves output folders alone."""
-    from stress_stack.cli.progress import watching
-    from stress_stack.pipeline import caches
-    from stress_stack.pipeline.invocation import Invocation
-    from stress_stack.spec.scalars import seconds_in
 
     seconds = seconds_in("--older-than", None if everything else older_than, most_days=3650) or 0
     with watching() as watcher:
-        parts = caches.prune(Invocation(repo, file).load(), seconds, dry_run, watcher)
+        parts = cache_pruning.prune(Invocation(repo, file).load(), seconds, dry_run, watcher)
     _show(parts, "would be freed" if dry_run else "freed", as_json)
 
 
-def _show(parts: "list[Part]", ending: str, as_json: bool) -> None:
-    from stress_stack.store.values import plain
+def _show(parts: list[CacheUsage], ending: str, as_json: bool) -> None:
 
     lines = []
     for place in dict.fromkeys(part.place for part in parts):

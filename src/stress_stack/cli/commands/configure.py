@@ -6,7 +6,9 @@ from typing import Annotated
 
 import typer
 
+from stress_stack.agents.models import keys
 from stress_stack.cli.console import JsonFlag, note, show
+from stress_stack.domain.text import decode
 
 _LONGEST = 8192
 _CONSEQUENCE = (
@@ -26,8 +28,7 @@ def configure(
     forget: Annotated[bool, typer.Option("--forget", help="Delete the stored key.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Store the model service's key, privately. With no option, it is asked for or read."""
-    from stress_stack.agents.models import keys
+    """With no option, it is asked for or read."""
 
     if forget and api_key is not None:
         raise typer.BadParameter("give either --api-key or --forget.")
@@ -45,6 +46,4 @@ def configure(
 def _ask() -> str:
     if sys.stdin.isatty():
         return getpass.getpass("API key: ")
-    content = sys.stdin.buffer.read(_LONGEST)
-    is_wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))
-    return content.decode("utf-16" if is_wide else "utf-8", errors="replace")
+    return decode(sys.stdin.buffer.read(_LONGEST))

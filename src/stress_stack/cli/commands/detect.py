@@ -1,14 +1,13 @@
 """`stress-stack detect`"""
 
 from stress_stack.cli.console import JsonFlag, Source, SpecFile, show, table
+from stress_stack.environment.target import open_target
+from stress_stack.pipeline.init import detected
+from stress_stack.pipeline.invocation import Invocation
+from stress_stack.store.values import plain
 
 
 def detect(source: Source = None, file: SpecFile = None, as_json: JsonFlag = False) -> None:
-    """Show what the repository says of itself, and where."""
-    from stress_stack.environment.target import open_target
-    from stress_stack.pipeline.invocation import Invocation
-    from stress_stack.pipeline.starting import detected
-    from stress_stack.store.values import plain
 
     target = open_target(Invocation(source, file).load())
     project = target.project

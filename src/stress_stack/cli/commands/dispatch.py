@@ -9,13 +9,34 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from stress_stack.cli.console import JsonFlag, SpecFile, TrustFlag, note, show
+from stress_stack.agents.dispatch import Order, Preview, Run, Status, dispatch, preview
+from stress_stack.agents.dispatch import record as record_run
+from stress_stack.agents.dispatch.arguments import chosen_route, from_here
+from stress_stack.agents.dispatch.environments import survey
+from stress_stack.agents.dispatch.journal import document
+from stress_stack.agents.dispatch.ladder import ladder
+from stress_stack.agents.dispatch.reading import read_text
+from stress_stack.agents.dispatch.routing import role_names
+from stress_stack.agents.harnesses.catalogue import harness_named, locate
+from stress_stack.agents.routes import route_of, tier_route
+from stress_stack.cli.console import JsonFlag, SpecFile, TrustFlag, note, shortened, show, table
 from stress_stack.domain.errors import InputError, StressStackError
+from stress_stack.spec.loading import LoadedSpec
+from stress_stack.spec.nearest import load_nearest
+from stress_stack.spec.scalars import seconds_in
+from stress_stack.spec.trust import untrusted
+from stress_stack.store.os_errors import explained
+from stress_stack.store.values import plain
 
 _ERROR = 1
 _SEND = "ROLE"
 # With how many words each takes.
 _SHARED_OPTIONS = {"--json": 1, "--trust": 1, "-f": 2, "--file": 2}
+
+NoEscalate = Annotated[bool, typer.Option("--no-escalate", help="Don't retry a tier up.")]
+
+
+_UNTRUSTED = "The spec is not trusted, so no harness starts. See `stress-stack trust --check`."
 
 
 @contextmanager
@@ -24,8 +45,6 @@ def _errors_are_status_1() -> Iterator[None]:
     try:
         yield
     except (StressStackError, OSError) as error:
-        from stress_stack.store.disks import explained
-
         cause, cure = (explained(error) if isinstance(error, OSError) else error).args
         note(f"{cause}\n{cure}".strip())
         show("--json" in sys.argv, {"status": _ERROR, "error": cause, "cure": cure}, "")
@@ -63,13 +82,10 @@ class _Send(TyperCommand):
 app = typer.Typer(
     cls=_RoleOrCommand,
     no_args_is_help=True,
-    help="Send a brief to a role: dispatch ROLE --brief FILE --report FILE. "
-    "`dispatch ROLE --help` has its options, such as --path, --hint, --kind and --dry-run.\n\n"
+    help="`dispatch ROLE --help` has its options, such as --path, --hint, --kind and --dry-run.\n\n"
     "Exit status: 0 there is a report; 1 error; 2 out of time; 3 nothing is routed, so do the work "
     "yourself; 4 start it in your agent environment, as printed; 5 the checkout is locked.",
 )
-
-NoEscalate = Annotated[bool, typer.Option("--no-escalate", help="Don't retry a tier up.")]
 
 
 @app.command(_SEND, cls=_Send)
@@ -108,12 +124,6 @@ def send(
     as_json: JsonFlag = False,
 ) -> None:
     """Send a brief to a role: scout, investigate, plan, implement, review, or the spec's own."""
-    from stress_stack.agents.dispatch import Order, dispatch, preview
-    from stress_stack.agents.dispatch.arguments import chosen_route, from_here
-    from stress_stack.agents.dispatch.reading import read_text
-    from stress_stack.cli.routing import show_preview, show_run
-    from stress_stack.spec.nearest import load_nearest
-    from stress_stack.spec.scalars import seconds_in
 
     if brief is None and not dry_run:
         raise InputError("There is no brief.", "Give --brief FILE, or --brief - for stdin.")
@@ -143,8 +153,6 @@ def send(
 @app.command()
 def routes(file: SpecFile = None, trust: TrustFlag = False, as_json: JsonFlag = False) -> None:
     """Show each role's route, its hints, and the tiers."""
-    from stress_stack.cli.routing import show_routes
-    from stress_stack.spec.nearest import load_nearest
 
     show_routes(load_nearest(file, trust=trust), as_json)
 
@@ -166,21 +174,116 @@ def record(
     as_json: JsonFlag = False,
 ) -> None:
     """Finish a run that your agent environment started, after status 4."""
-    from stress_stack.agents import dispatch
-    from stress_stack.agents.dispatch.reading import read_text
-    from stress_stack.cli.routing import show_run
-    from stress_stack.spec.nearest import load_nearest
 
     loaded = load_nearest(file, trust=trust)
     texts = [read_text(path) for path in report or ()]
-    done = dispatch.record(loaded, run, texts, failed=failed, cost=cost, escalate=not no_escalate)
+    done = record_run(loaded, run, texts, failed=failed, cost=cost, escalate=not no_escalate)
     raise typer.Exit(show_run(done, as_json, print_report=True))
 
 
 @app.command()
 def ade(file: SpecFile = None, trust: TrustFlag = False, as_json: JsonFlag = False) -> None:
     """Show which agent environment this is, if any."""
-    from stress_stack.cli.routing import show_environments
-    from stress_stack.spec.nearest import load_nearest
 
     show_environments(load_nearest(file, trust=trust), as_json)
+
+
+def show_run(run: Run, as_json: bool, print_report: bool) -> int:
+    for warning in run.warnings:
+        note(f"Warning: {warning}")
+    is_answer = run.status in (Status.NOT_ROUTED, Status.HANDED_OVER)
+    if run.message and not is_answer:
+        note(run.message)
+    if run.folder and run.status is not Status.HANDED_OVER:
+        cost = "cost unknown" if run.cost is None else f"${run.cost:.4f}"
+        note(f"{run.seconds:.1f} s, {cost}. The run is in {shortened(Path(run.folder))}.")
+    text = run.message if is_answer else run.report.rstrip("\n") if print_report else ""
+    show(as_json, document(run), text)
+    return run.status
+
+
+def show_preview(loaded: LoadedSpec, plan: Preview, as_json: bool) -> int:
+    decision, facts = plan.decision, _facts(loaded, plan)
+    rows = [("route", seat.route.label) for seat in decision.seats] or [("route", "the caller")]
+    rows.append(("why", decision.reason))
+    rows += [("on failure", seat.fallback.label) for seat in decision.seats if seat.fallback]
+    if any(seat.route.harness for seat in decision.seats):
+        rows.append(("works in", "a throw-away copy" if decision.read_only else "the checkout"))
+        rows.append(("started by", plan.environment or "stress-stack"))
+    lists = (("paths", plan.order.paths), ("rules", plan.rules))
+    rows += [(name, ", ".join(paths)) for name, paths in lists if paths]
+    rows += [("warning", text) for text in _warnings(loaded, plan)]
+    show(as_json, facts, "\n".join([f"{decision.role}:", *table(rows)]))
+    return Status.REPORTED if decision.seats else Status.NOT_ROUTED
+
+
+def show_routes(loaded: LoadedSpec, as_json: bool) -> None:
+    spec, rows, roles = loaded.spec, [], []
+    warnings: dict[str, None] = {}
+    for name in role_names(spec):
+        plan = preview(loaded, Order(name, direct=True))
+        seats, hints = plan.decision.seats, []
+        labels = ", ".join(seat.route.label for seat in seats) or "the caller"
+        higher = "".join(f"; then {seat.fallback.label}" for seat in seats if seat.fallback)
+        rows.append((name, labels, plan.decision.reason + higher))
+        for hint in spec.roles[name].hints if name in spec.roles else ():
+            route = route_of(spec, hint)
+            ways = [hint.name and f"with --hint {hint.name}", hint.when and f"when {hint.when}"]
+            rows.append(("", route.label if route else "", ", or ".join(filter(None, ways))))
+            hints.append({"name": hint.name, "when": hint.when, "route": plain(route)})
+        roles.append(_facts(loaded, plan) | {"hints": hints})
+        warnings |= dict.fromkeys(_warnings(loaded, plan))
+    tiers = {tier: tier_route(spec, tier) for tier in (*ladder(spec), *spec.tiers)}
+    lines = ["Roles:", *table(rows)]
+    if tiers:
+        kinds = {t: [kind for kind, its in spec.routing.kinds.items() if its == t] for t in tiers}
+        listed = [
+            (
+                tier if tier in ladder(spec) else f"{tier} (off the ladder)",
+                route.label.removesuffix(f" (tier {tier})"),
+                f"for --kind {', '.join(kinds[tier])}" if kinds[tier] else "",
+            )
+            for tier, route in tiers.items()
+        ]
+        lines += ["Tiers, weakest first:", *table(listed)]
+    facts = {"roles": roles, "tiers": plain(tiers), "ladder": ladder(spec)}
+    text = "\n".join([*lines, *(f"Warning: {warning}" for warning in warnings)])
+    show(as_json, facts | {"kinds": dict(spec.routing.kinds)}, text)
+
+
+def show_environments(loaded: LoadedSpec, as_json: bool) -> None:
+    sightings = list(survey(loaded))
+    found = next((sighting.name for sighting in sightings if sighting.inside), None)
+    starter = found if loaded.spec.routing.launch == "auto" else None
+    rows = [(s.name, "inside" if s.inside else "no", s.evidence) for s in sightings]
+    verdict = f"Inside {found}." if found else "No agent environment is detected."
+    verdict += f" Harnesses are started by {starter or 'stress-stack'}."
+    facts = {"environment": found, "hands_over": bool(starter), "checked": plain(sightings)}
+    show(as_json, facts, "\n".join([verdict, *table(rows)]))
+
+
+def _facts(loaded: LoadedSpec, plan: Preview) -> dict[str, object]:
+    decision = plan.decision
+    return {
+        "role": decision.role,
+        "route": plain(decision.seats[0].route) if decision.seats else None,
+        "seats": plain(decision.seats),
+        "reason": decision.reason,
+        "read_only": decision.read_only,
+        "timeout": decision.timeout,
+        "paths": plan.order.paths,
+        "rules": plan.rules,
+        "environment": plan.environment,
+        "warnings": _warnings(loaded, plan),
+    }
+
+
+def _warnings(loaded: LoadedSpec, plan: Preview) -> list[str]:
+    routes = [seat.route for seat in plan.decision.seats]
+    keys = [key for route in routes for key in plan.guarded_keys(loaded, route)]
+    is_untrusted = keys and untrusted(loaded, *keys)
+    warnings = [*plan.decision.family_warning(routes), *([_UNTRUSTED] if is_untrusted else [])]
+    for name in filter(None, (route.harness for route in routes if not plan.environment)):
+        if not locate(harness_named(loaded.spec, name).command[0], loaded.folder):
+            warnings.append(f"The harness {name} is not installed. See `stress-stack doctor`.")
+    return warnings

@@ -5,6 +5,8 @@ from typing import Annotated
 import typer
 
 from stress_stack.cli.console import ANSWER_IS_NO, JsonFlag, SpecFile, TrustFlag, note, show, table
+from stress_stack.pipeline.doctor import Health, examine
+from stress_stack.store.values import plain
 
 
 def doctor(
@@ -15,13 +17,10 @@ def doctor(
     trust: TrustFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Check the spec, the sandbox, the toolchain, the key and the harnesses."""
-    from stress_stack.pipeline.doctor import State, examine
-    from stress_stack.store.values import plain
 
     checks = list(examine(file, trust, smoke, note))
     rows = [(c.state, c.name, " ".join(c.detail.split()) + _indented(c.cure)) for c in checks]
-    is_well = all(check.state is not State.FAILED for check in checks)
+    is_well = all(check.state is not Health.FAILED for check in checks)
     show(as_json, {"ok": is_well, "checks": plain(checks)}, "\n".join(table(rows)))
     if not is_well:
         raise typer.Exit(ANSWER_IS_NO)

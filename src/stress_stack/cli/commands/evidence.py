@@ -9,8 +9,12 @@ import typer
 
 from stress_stack.cli.console import BaseOption, JsonFlag, note, show, table
 from stress_stack.domain.prose import counted
+from stress_stack.domain.text import decode
+from stress_stack.workflow.gate import current_evidence, record_evidence
+from stress_stack.workflow.gate.evidence import all_evidence, clear_evidence
+from stress_stack.workflow.trees import find_base, open_checkout, snapshot
 
-app = typer.Typer(help="Record what a change looked like before and after.", no_args_is_help=True)
+app = typer.Typer(no_args_is_help=True)
 
 
 class Side(StrEnum):
@@ -35,8 +39,6 @@ def add(
     as_json: JsonFlag = False,
 ) -> None:
     """Record one piece. An `after` counts only until the checkout's files change."""
-    from stress_stack.workflow.gate import record_evidence
-    from stress_stack.workflow.trees import open_checkout
 
     root = open_checkout(Path.cwd()).root
     if run:
@@ -45,16 +47,13 @@ def add(
     item = record_evidence(
         root, which, name=name, file=file, text=text, command=run, folder=Path.cwd()
     )
-    output = Path(item.file).read_text(errors="replace") if run else ""
+    output = decode(Path(item.file).read_bytes()) if run else ""
     show(as_json, asdict(item), f"{output}Recorded {side}: {item.name}")
 
 
 @app.command("list")
 def list_all(base: BaseOption = None, as_json: JsonFlag = False) -> None:
     """Show each piece, and whether it counts for the change as it stands."""
-    from stress_stack.workflow.gate import current_evidence
-    from stress_stack.workflow.gate.evidence import all_evidence
-    from stress_stack.workflow.trees import find_base, open_checkout, snapshot
 
     root = open_checkout(Path.cwd()).root
     items, current = (
@@ -69,8 +68,6 @@ def list_all(base: BaseOption = None, as_json: JsonFlag = False) -> None:
 @app.command()
 def clear(as_json: JsonFlag = False) -> None:
     """Forget all of this checkout's evidence."""
-    from stress_stack.workflow.gate.evidence import clear_evidence
-    from stress_stack.workflow.trees import open_checkout
 
     count = clear_evidence(open_checkout(Path.cwd()).root)
     show(as_json, {"removed": count}, f"Removed {counted(count, 'piece')} of evidence.")

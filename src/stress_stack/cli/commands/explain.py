@@ -5,7 +5,10 @@ from typing import Annotated
 
 import typer
 
-from stress_stack.cli.console import JsonFlag, Repo, SpecFile, from_here, show, table
+from stress_stack.cli.console import JsonFlag, Repo, SpecFile, shortened, show, table
+from stress_stack.pipeline import explain as explaining
+from stress_stack.pipeline.invocation import Invocation
+from stress_stack.store.values import plain
 
 
 def explain(
@@ -17,10 +20,6 @@ def explain(
     file: SpecFile = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Say why a step ran, or why a candidate fell, in the last run."""
-    from stress_stack.pipeline import explaining
-    from stress_stack.pipeline.invocation import Invocation
-    from stress_stack.store.values import plain
 
     found = explaining.explain(Invocation(repo, file).load(), subject)
     lines = table([(step.id, step.status.value, step.reason, step.summary) for step in found.steps])
@@ -30,7 +29,7 @@ def explain(
         lines.append(f"{fate.id}: {fate.status}{by}: {fate.reason}")
         lines += [f"    {fate.detail}"] if fate.detail else []
         if folder := found.evidence.get(fate.id):
-            lines.append(f"    its last runs: {from_here(Path(folder))}")
+            lines.append(f"    its last runs: {shortened(Path(folder))}")
     document = {
         "steps": plain(found.steps),
         "inputs": found.inputs,

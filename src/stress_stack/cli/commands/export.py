@@ -7,9 +7,10 @@ from typing import Annotated
 
 import typer
 
-from stress_stack.cli.console import JsonFlag, note, show
+from stress_stack.cli.console import JsonFlag, note, note_each, show
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.prose import counted
+from stress_stack.tasks.export import writing
 
 
 class Format(StrEnum):
@@ -33,8 +34,6 @@ def export(
     ] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Write the tasks for another harness."""
-    from stress_stack.tasks.export import writing
 
     if harness is Format.HARBOR:
         done = writing.export_harbor(output, to, base_image, online_setup)
@@ -42,8 +41,7 @@ def export(
         raise InputError("--online-setup is only for --format harbor.", "Leave it out.")
     else:
         done = writing.export_swebench(output, to, base_image)
-    for text in done.notes:
-        note(f"Note: {text}")
+    note_each(done.notes)
     dataset = shlex.quote(str(done.dataset))
     if done.build_script:
         check = [

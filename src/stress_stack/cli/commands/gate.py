@@ -1,4 +1,4 @@
-"""`stress-stack gate`, and the commands that prepare a checkout and a pull request"""
+"""`stress-stack gate` and `preflight`"""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -15,6 +15,10 @@ from stress_stack.cli.console import (
     note,
     show,
 )
+from stress_stack.workflow.gate import current_verdict, record_evidence, run_gate
+from stress_stack.workflow.gate.rules import load_even_if_broken
+from stress_stack.workflow.preflight import preflight as inspect
+from stress_stack.workflow.trees import checkout_for
 
 EvidenceFile = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Record this as evidence first.")
@@ -36,10 +40,6 @@ def gate(
     trust: TrustFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Judge this checkout's change by the base branch's verify commands and protected paths."""
-    from stress_stack.workflow.gate import current_verdict, record_evidence, run_gate
-    from stress_stack.workflow.gate.rules import load_even_if_broken
-    from stress_stack.workflow.trees import checkout_for
 
     if status and (pr or before or after or new_tests):
         raise typer.BadParameter("--status only shows the last verdict, and demands nothing.")
@@ -68,8 +68,6 @@ def preflight(
     ] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Show this checkout's branch, its distance from the base, and its dirty or missing files."""
-    from stress_stack.workflow.preflight import preflight as inspect
 
     found = inspect(Path.cwd(), base=base, copy=copy)
     show(as_json, {"ready": found.ready, **asdict(found)}, found.summary)

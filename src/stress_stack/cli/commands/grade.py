@@ -1,7 +1,7 @@
 """`stress-stack grade`"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -13,13 +13,17 @@ from stress_stack.cli.console import (
     JsonFlag,
     SpecFile,
     TrustFlag,
-    note,
+    note_each,
     show,
 )
+from stress_stack.cli.progress import watching
 from stress_stack.domain.errors import InputError
-
-if TYPE_CHECKING:
-    from stress_stack.spec.loading import LoadedSpec
+from stress_stack.environment.private_index import withheld
+from stress_stack.spec.loading import LoadedSpec, load_spec
+from stress_stack.spec.nearest import spec_folder
+from stress_stack.store.values import plain
+from stress_stack.tasks import grading
+from stress_stack.tasks.scoring import score
 
 
 def grade(
@@ -37,19 +41,12 @@ def grade(
     file: SpecFile = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Give the verdict on one solution, or on a file of predictions."""
-    from stress_stack.cli.progress import watching
-    from stress_stack.environment.private_index import withheld
-    from stress_stack.spec.loading import load_spec
-    from stress_stack.spec.nearest import spec_folder
-    from stress_stack.tasks import grading
 
     if [patch, tree, predictions].count(None) != 2:
         raise InputError("Give exactly one of --patch, --tree and --predictions.")
     overrides = {"sandbox.backend": backend}
     spec = load_spec(file, folder=spec_folder(), overrides=overrides, trust=trust)
-    for warning in withheld(spec):
-        note(f"Note: {warning}")
+    note_each(withheld(spec))
     if predictions:
         _grade_predictions(folder, predictions, spec, jobs, as_json)
         return
@@ -70,11 +67,8 @@ def grade(
 
 
 def _grade_predictions(
-    output: Path, predictions: Path, spec: "LoadedSpec", jobs: int | None, as_json: bool
+    output: Path, predictions: Path, spec: LoadedSpec, jobs: int | None, as_json: bool
 ) -> None:
-    from stress_stack.cli.progress import watching
-    from stress_stack.store.values import plain
-    from stress_stack.tasks.scoring import score
 
     with watching() as watcher:
         sheet = score(output, predictions, spec, jobs, watcher)

@@ -1,7 +1,7 @@
 """`stress-stack hunt`"""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -13,16 +13,24 @@ from stress_stack.cli.console import (
     JsonFlag,
     SpecFile,
     TrustFlag,
-    from_here,
     note,
+    note_each,
+    shortened,
     show,
     table,
 )
-
-if TYPE_CHECKING:
-    from stress_stack.hunt.loop import Hunted
-    from stress_stack.hunt.state import Bug
-    from stress_stack.spec.loading import LoadedSpec
+from stress_stack.cli.progress import watching
+from stress_stack.domain.errors import InputError
+from stress_stack.domain.prose import counted
+from stress_stack.environment.private_index import withheld
+from stress_stack.hunt import loop
+from stress_stack.hunt.loop import Hunted
+from stress_stack.hunt.state import Bug
+from stress_stack.spec.listing import targets_of
+from stress_stack.spec.loading import LoadedSpec
+from stress_stack.spec.nearest import load_nearest
+from stress_stack.spec.problems import quote, suggest
+from stress_stack.spec.scalars import seconds_in
 
 
 def hunt(
@@ -46,12 +54,7 @@ def hunt(
     file: SpecFile = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Find, reduce and fix new bugs. It resumes where it stopped."""
-    from stress_stack.cli.progress import watching
-    from stress_stack.environment.private_index import withheld
-    from stress_stack.hunt import loop
-    from stress_stack.spec.nearest import load_nearest
-    from stress_stack.spec.scalars import seconds_in
+    """It resumes where it stopped."""
 
     names = loop.hunt_names(load_nearest(file), name)
     flags = {"rounds": rounds, "seeds": seeds, "seed": seed, "fix": False if no_fix else None}
@@ -59,8 +62,7 @@ def hunt(
     loaded = load_nearest(file, overrides={**settings, "sandbox.backend": backend}, trust=trust)
     if target is not None:
         loaded = _listed(loaded, target)
-    for text in withheld(loaded):
-        note(f"Note: {text}")
+    note_each(withheld(loaded))
     if replay is not None:
         _replay(loaded, names, replay, as_json)
         return
@@ -79,16 +81,13 @@ def hunt(
         note(
             f"{result.state.name} stopped at a fault of its generator, for seed {bug.origin.seed} "
             f"and profile {bug.origin.profile}: {bug.failure.title}\n"
-            f"Mend it, and hunt again. See {from_here(result.folder / bug.ticket)}"
+            f"Mend it, and hunt again. See {shortened(result.folder / bug.ticket)}"
         )
     if faults or not all(result.is_clean for result in results):
         raise typer.Exit(BAD_INPUT if faults else ANSWER_IS_NO)
 
 
-def _listed(loaded: "LoadedSpec", name: str) -> "LoadedSpec":
-    from stress_stack.domain.errors import InputError
-    from stress_stack.spec.listing import targets_of
-    from stress_stack.spec.problems import quote, suggest
+def _listed(loaded: LoadedSpec, name: str) -> LoadedSpec:
 
     targets = targets_of(loaded)
     if name not in targets:
@@ -97,10 +96,7 @@ def _listed(loaded: "LoadedSpec", name: str) -> "LoadedSpec":
     return targets[name]
 
 
-def _replay(loaded: "LoadedSpec", names: tuple[str, ...], what: str, as_json: bool) -> None:
-    from stress_stack.cli.progress import watching
-    from stress_stack.domain.errors import InputError
-    from stress_stack.hunt import loop
+def _replay(loaded: LoadedSpec, names: tuple[str, ...], what: str, as_json: bool) -> None:
 
     if names[1:]:
         raise InputError("--replay needs the hunt's name.", f"There are: {', '.join(names)}.")
@@ -114,7 +110,7 @@ def _replay(loaded: "LoadedSpec", names: tuple[str, ...], what: str, as_json: bo
     raise typer.Exit(ANSWER_IS_NO)
 
 
-def _entry(result: "Hunted", bug: "Bug") -> dict[str, object]:
+def _entry(result: Hunted, bug: Bug) -> dict[str, object]:
     return {
         "hunt": result.state.name,
         "fingerprint": bug.fingerprint,
@@ -132,14 +128,13 @@ def _entry(result: "Hunted", bug: "Bug") -> dict[str, object]:
     }
 
 
-def _summary(loaded: "LoadedSpec", result: "Hunted") -> str:
-    from stress_stack.domain.prose import counted
+def _summary(loaded: LoadedSpec, result: Hunted) -> str:
 
     state, bugs = result.state, result.bugs
     rows = [(b.fingerprint, b.status, b.category, f"{b.size:,} B", b.failure.title) for b in bugs]
     lines = [f"{state.name}: {counted(result.inputs, 'input')}, {counted(len(bugs), 'bug')}"]
     lines += (
-        [*table(rows), f"Tickets are in {from_here(Path(result.folder, 'bugs'))}"] if bugs else []
+        [*table(rows), f"Tickets are in {shortened(Path(result.folder, 'bugs'))}"] if bugs else []
     )
     if state.is_running:
         lines.append("It is paused. Run it again to go on.")

@@ -1,17 +1,32 @@
 """`stress-stack lessons`"""
 
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from stress_stack.agents.dispatch.arguments import from_here
+from stress_stack.agents.dispatch.reading import read_text
 from stress_stack.cli.console import JsonFlag, SpecFile, TrustFlag, note, show
 from stress_stack.domain.errors import InputError, StressStackError
+from stress_stack.domain.prose import listed
+from stress_stack.spec.nearest import load_nearest
+from stress_stack.workflow.lessons import (
+    Entry,
+    Lesson,
+    Notebook,
+    Proposal,
+    Scope,
+    Status,
+    cures,
+    reflection,
+)
+from stress_stack.workflow.lessons.cures import Draft, draft
+from stress_stack.workflow.lessons.hooks import hook_change
+from stress_stack.workflow.lessons.selection import select
 
-if TYPE_CHECKING:
-    from stress_stack.workflow.lessons import Notebook
-
-app = typer.Typer(no_args_is_help=True, help="Keep what went wrong, so that agents are told.")
+app = typer.Typer(no_args_is_help=True)
 
 Id = Annotated[str, typer.Argument(metavar="ID", help="A lesson's id, or the start of it.")]
 Paths = Annotated[
@@ -40,9 +55,6 @@ def add(
     as_json: JsonFlag = False,
 ) -> None:
     """Add a pending lesson, or count a known one as seen again."""
-    from stress_stack.agents.dispatch.reading import read_text
-    from stress_stack.cli.lessons import show_lessons
-    from stress_stack.workflow.lessons import Proposal, Scope
 
     book = _open(file)
     text = read_text(Path(text)) if text == "-" else text
@@ -72,8 +84,6 @@ def list_lessons(
     as_json: JsonFlag = False,
 ) -> None:
     """Show this repository's lessons, and yours for all repositories."""
-    from stress_stack.cli.lessons import show_lessons
-    from stress_stack.workflow.lessons.selection import select
 
     book = _open(file)
     found = select(book, status or (), role, _placed(book, path), stale=stale, for_all=everywhere)
@@ -83,7 +93,6 @@ def list_lessons(
 @app.command("show")
 def show_lesson(name: Id, file: SpecFile = None, as_json: JsonFlag = False) -> None:
     """Show a lesson, its commit, and each time that it was seen."""
-    from stress_stack.cli.lessons import history, show_lessons
 
     book = _open(file)
     lesson = book.find(name)
@@ -96,7 +105,6 @@ def decide(
     file: SpecFile = None,
     as_json: JsonFlag = False,
 ) -> None:
-    from stress_stack.cli.lessons import show_lessons
 
     book = _open(file)
     ids = list(dict.fromkeys(book.find(name).id for name in names))
@@ -122,7 +130,6 @@ def edit(
     as_json: JsonFlag = False,
 ) -> None:
     """Reword a lesson, or replace its paths or roles."""
-    from stress_stack.cli.lessons import show_lessons
 
     if text is None and not (path or role or unpin):
         raise InputError("There is nothing to change.", "Give --text, --path, --role or --unpin.")
@@ -152,8 +159,6 @@ def encode(
     as_json: JsonFlag = False,
 ) -> None:
     """Write a lasting cure: a rule in AGENTS.md, a change to a skill, or a check in the gate."""
-    from stress_stack.cli.lessons import show_drafts, show_encoded
-    from stress_stack.workflow.lessons import cures
 
     book = _open(file)
     wish = cures.Wish(kind, skill, check, forbid)
@@ -183,8 +188,6 @@ def reflect(
     as_json: JsonFlag = False,
 ) -> None:
     """Propose pending lessons from a session's transcript."""
-    from stress_stack.cli.lessons import show_lessons
-    from stress_stack.workflow.lessons import reflection
 
     if hook:
         # To a harness, status 2 means "block", and stdout is an instruction.
@@ -210,7 +213,6 @@ def set_hook(
     as_json: JsonFlag = False,
 ) -> None:
     """Have a harness reflect on each session in this checkout as it ends."""
-    from stress_stack.workflow.lessons.hooks import hook_change
 
     change = hook_change(_open(file).checkout.root, harness, wanted=not remove)
     if not dry_run:
@@ -219,14 +221,100 @@ def set_hook(
     show(as_json, document, change.diff or f"{change.file} needs no change.")
 
 
-def _open(file: Path | None, trust: bool = False) -> "Notebook":
-    from stress_stack.spec.nearest import load_nearest
-    from stress_stack.workflow.lessons import Notebook
+def _open(file: Path | None, trust: bool = False) -> Notebook:
 
     return Notebook.of(load_nearest(file, trust=trust))
 
 
-def _placed(book: "Notebook", paths: list[str] | None) -> tuple[str, ...]:
-    from stress_stack.agents.dispatch.arguments import from_here
+def _placed(book: Notebook, paths: list[str] | None) -> tuple[str, ...]:
 
     return from_here(book.loaded, paths or ())
+
+
+def show_lessons(
+    book: Notebook,
+    lessons: Iterable[Lesson],
+    as_json: bool,
+    *,
+    with_cures: bool = False,
+    single: bool = False,
+    closing: Sequence[str] = (),
+    **fields: object,
+) -> None:
+    """`with_cures` adds the draft of a cure to each that recurs.
+
+    `single` is for a command about one lesson, whose fields then also stand at the top.
+    """
+    entries = book.entries(lessons)
+    lines = [line for entry in entries for line in _described(entry)]
+    if with_cures:
+        drafts, obstacles = _drafts_for(book, entries)
+        fields["drafts"] = [_document(each) for each in drafts]
+        lines += [f"\n{text}" for text in (*map(_offer, drafts), *obstacles)]
+    if any(entry.status is Status.PENDING for entry in entries):
+        closing = [*closing, "A pending lesson reaches no brief: `stress-stack lessons accept ID`."]
+    one = entries[0].document() if single and len(entries) == 1 else {}
+    document = one | {"lessons": [entry.document() for entry in entries]} | fields
+    show(as_json, document, "\n".join([*lines, *closing]))
+
+
+def show_drafts(book: Notebook, as_json: bool) -> None:
+    drafts, obstacles = _drafts_for(book, book.entries())
+    document = {"drafts": [_document(each) for each in drafts], "notes": obstacles}
+    show(as_json, document, "\n\n".join([*map(_offer, drafts), *obstacles]) or "No lesson recurs.")
+
+
+def show_encoded(drafted: Draft, dry_run: bool, as_json: bool) -> None:
+    files = listed(change.file for change in drafted.changes)
+    closing = "Nothing was written." if dry_run else f"It is in {files}. Review it, and commit it."
+    text = "\n".join(filter(None, [drafted.diff, *drafted.notes, closing]))
+    show(as_json, _document(drafted) | {"dry_run": dry_run}, text)
+
+
+def history(lesson: Lesson) -> list[str]:
+    lines = [f"    at commit {lesson.commit}"] if lesson.commit else []
+    for sighting in lesson.sightings:
+        lines.append(f"    {sighting.time}  {' '.join(sighting.evidence.split()) or sighting.text}")
+    return lines
+
+
+def _drafts_for(book: Notebook, entries: Iterable[Entry]) -> tuple[list[Draft], list[str]]:
+    """For those that recur: the drafts, and why the others have none."""
+    drafts, obstacles = [], []
+    for entry in entries:
+        try:
+            drafts += [draft(book, entry)] if entry.recurs else []
+        except InputError as error:
+            obstacles.append(str(error))
+    return drafts, obstacles
+
+
+def _document(drafted: Draft) -> dict[str, object]:
+    return {
+        "id": drafted.lesson.id,
+        "kind": drafted.kind,
+        "files": [change.file for change in drafted.changes],
+        "diff": drafted.diff,
+        "notes": drafted.notes,
+    }
+
+
+def _offer(drafted: Draft) -> str:
+    name = drafted.lesson.id
+    heading = f"`stress-stack lessons encode {name}` would write this {drafted.kind}:"
+    return "\n".join([heading, drafted.diff, *drafted.notes])
+
+
+def _described(entry: Entry) -> list[str]:
+    lesson = entry.lesson
+    facts = (
+        entry.status,
+        entry.cures and f"cured in {listed(cure.file for cure in entry.cures)}",
+        lesson.scope is Scope.ALL and "all repositories",
+        lesson.paths and listed(lesson.paths),
+        lesson.roles and f"for {listed(lesson.roles)}",
+        lesson.seen > 1 and f"seen {lesson.seen} times",
+        entry.recurs and "wants a cure",
+        entry.stale and f"stale: {listed(entry.changed)} changed",
+    )
+    return [f"{lesson.id}  {'; '.join(str(fact) for fact in facts if fact)}", f"    {lesson.text}"]

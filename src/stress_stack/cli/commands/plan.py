@@ -12,9 +12,14 @@ from stress_stack.cli.console import (
     JsonFlag,
     SpecFile,
     TrustFlag,
-    note,
+    note_each,
     show,
 )
+from stress_stack.pipeline import plan as plans
+from stress_stack.spec.loading import load_spec
+from stress_stack.spec.nearest import spec_folder
+from stress_stack.spec.template import refresh_schema
+from stress_stack.store.values import plain
 
 _MARKS = {"run": "+", "cached": "=", "waiting": "~"}
 
@@ -28,19 +33,13 @@ def plan(
     trust: TrustFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Show what would run, and why. None of the repository's code runs."""
-    from stress_stack.pipeline import plans
-    from stress_stack.spec.loading import load_spec
-    from stress_stack.spec.nearest import spec_folder
-    from stress_stack.spec.template import refresh_schema
-    from stress_stack.store.values import plain
+    """None of the repository's code runs."""
 
     made = plans.plan(load_spec(file, folder=spec_folder(), trust=trust))
     refresh_schema(made.spec.file)
     if out:
         made.save(out)
-    for text in made.notes:
-        note(f"Note: {text}")
+    note_each(made.notes)
     counts = Counter(step.action.value for step in made.steps)
     width = max(10, *(len(step.id) for step in made.steps), 0)
     lines = [f"{_MARKS[step.action]} {step.id:<{width}} {step.reason}" for step in made.steps]

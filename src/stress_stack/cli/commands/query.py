@@ -3,17 +3,20 @@
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from stress_stack.cli.console import JsonFlag, Repo, SpecFile, note, show, table
 from stress_stack.domain.prose import counted, listed
+from stress_stack.knowledge.index import names, questions
+from stress_stack.knowledge.index.names import find
+from stress_stack.knowledge.index.raw import select
+from stress_stack.pipeline.invocation import Invocation
+from stress_stack.pipeline.query import Knowledge, knowledge_of
+from stress_stack.store.values import plain
 
-if TYPE_CHECKING:
-    from stress_stack.pipeline.querying import Knowledge
-
-app = typer.Typer(help="Ask about symbols, calls and coverage.", no_args_is_help=True)
+app = typer.Typer(no_args_is_help=True)
 
 Name = Annotated[str, typer.Argument(help="A name, Class.method, path::name, path:line or path.")]
 
@@ -21,7 +24,6 @@ Name = Annotated[str, typer.Argument(help="A name, Class.method, path::name, pat
 @app.command()
 def where(name: Name, repo: Repo = None, file: SpecFile = None, as_json: JsonFlag = False) -> None:
     """Where each symbol of this name is defined."""
-    from stress_stack.knowledge.index.names import find
 
     with _opened(repo, file) as known:
         places = find(known.index, name)
@@ -34,7 +36,6 @@ def callers(
     name: Name, repo: Repo = None, file: SpecFile = None, as_json: JsonFlag = False
 ) -> None:
     """The calls of a symbol."""
-    from stress_stack.knowledge.index import names, questions
 
     with _opened(repo, file) as known:
         symbol = names.find_one(known.index, name).id
@@ -55,7 +56,6 @@ def callees(
     name: Name, repo: Repo = None, file: SpecFile = None, as_json: JsonFlag = False
 ) -> None:
     """The calls that a symbol makes, within the repository."""
-    from stress_stack.knowledge.index import names, questions
 
     with _opened(repo, file) as known:
         symbol = names.find_one(known.index, name).id
@@ -68,7 +68,6 @@ def callees(
 @app.command()
 def tests(name: Name, repo: Repo = None, file: SpecFile = None, as_json: JsonFlag = False) -> None:
     """The tests that run a symbol's code."""
-    from stress_stack.knowledge.index import names, questions
 
     with _opened(repo, file) as known:
         symbol = names.find_one(known.index, name).id
@@ -85,7 +84,6 @@ def uncovered(
     as_json: JsonFlag = False,
 ) -> None:
     """The statements that never ran, by symbol, the most first."""
-    from stress_stack.knowledge.index import questions
 
     with _opened(repo, file) as known:
         gaps = questions.uncovered(known.index, scope)
@@ -133,7 +131,6 @@ def sql(
     as_json: JsonFlag = False,
 ) -> None:
     """Read the index with SQL of your own."""
-    from stress_stack.knowledge.index.raw import select
 
     with _opened(repo, file) as known:
         found = select(known.index, statement, limit)
@@ -144,17 +141,14 @@ def sql(
         note(f"The answer was cut after {counted(len(found.rows), 'row')}; see --limit.")
 
 
-def _opened(repo: str | None, file: Path | None) -> "AbstractContextManager[Knowledge]":
-    from stress_stack.pipeline.invocation import Invocation
-    from stress_stack.pipeline.querying import knowledge_of
+def _opened(repo: str | None, file: Path | None) -> AbstractContextManager[Knowledge]:
 
     return knowledge_of(Invocation(repo, file).load())
 
 
 def _answer(
-    known: "Knowledge", as_json: bool, found: Mapping[str, object], lines: Sequence[str]
+    known: Knowledge, as_json: bool, found: Mapping[str, object], lines: Sequence[str]
 ) -> None:
-    from stress_stack.store.values import plain
 
     if known.stale:
         note(known.stale)

@@ -8,6 +8,13 @@ import typer
 
 from stress_stack.cli.console import ANSWER_IS_NO, JsonFlag, note, show
 from stress_stack.domain.errors import InputError
+from stress_stack.domain.prose import counted
+from stress_stack.hunt.generation import SHIPPED, load_grammar
+from stress_stack.hunt.reduction import Budget
+from stress_stack.hunt.reduction.command import Trial, symptom_of
+from stress_stack.hunt.reduction.originals import Original
+from stress_stack.hunt.reduction.standalone import Method, reduce_to, size_of
+from stress_stack.spec.scalars import seconds_in
 
 _TIMEOUT = 60
 
@@ -53,17 +60,7 @@ def reduce(
     max_time: Annotated[str | None, typer.Option(metavar="TIME", help="Stop after this.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Make a failing input smaller, while a command fails on it in the same way.
-
-    The command runs on this machine, outside the sandbox. The input is never changed.
-    """
-    from stress_stack.domain.prose import counted
-    from stress_stack.hunt.generation import SHIPPED, load_grammar
-    from stress_stack.hunt.reduction import Budget
-    from stress_stack.hunt.reduction.command import Trial, symptom_of
-    from stress_stack.hunt.reduction.originals import Original
-    from stress_stack.hunt.reduction.standalone import Method, reduce_to, size_of
-    from stress_stack.spec.scalars import seconds_in
+    """The command runs on this machine, outside the sandbox. The input is never changed."""
 
     symptom = symptom_of(stderr, exit_code, signal, seconds_in("--hang", hang), predicate)
     limit = seconds_in("--timeout", timeout)

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from stress_stack.cli.command_table import STAGES
 from stress_stack.cli.console import (
     Backend,
     ExcisionLimit,
@@ -16,25 +17,8 @@ from stress_stack.cli.console import (
     SpecFile,
     TrustFlag,
 )
-
-STAGES = {
-    "ingest": "read the history",
-    "deps": "lock and install the dependencies",
-    "container": "run the suite repeatedly, and write the Dockerfile",
-    "hygiene": "format and lint the copy in the output folder",
-    "graph": "map the symbols and their edges",
-    "coverage": "record which tests run which lines",
-    "index": "build the database that `query` reads",
-    "testgen": "write tests for weakly tested functions",
-    "enrich": "have a model write a card for each file, and a blueprint",
-    "mine": "find and rank candidates for tasks",
-    "validate": "put candidates through the gates",
-    "select": "choose tasks to meet the quotas",
-    "adjudicate": "have a model judge each selected task's difficulty",
-    "rewrite": "have a model reword each selected task's statement",
-    "emit": "write the tasks",
-    "bundle": "write the rest of the output folder",
-}
+from stress_stack.cli.run_summary import apply_and_report
+from stress_stack.pipeline.invocation import Invocation
 
 
 def run(
@@ -51,9 +35,6 @@ def run(
     trust: TrustFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Plan and apply, for a repository's path or URL. It needs no spec."""
-    from stress_stack.cli.summary import apply_and_report
-    from stress_stack.pipeline.invocation import Invocation
 
     settings = {
         "stages.mine.history_limit": history_limit,

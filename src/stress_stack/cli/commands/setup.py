@@ -11,10 +11,13 @@ from stress_stack.cli.console import (
     JsonFlag,
     SpecFile,
     TrustFlag,
-    from_here,
     note,
+    shortened,
     show,
 )
+from stress_stack.spec.nearest import load_nearest
+from stress_stack.spec.writing import inline
+from stress_stack.workflow.setup import set_up
 
 How = Annotated[str | None, typer.Option(metavar="TEXT", help="How this surface is tested.")]
 
@@ -38,10 +41,6 @@ def setup(
     trust: TrustFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Try verify commands on this machine; record those that work, and what the product is."""
-    from stress_stack.spec.nearest import load_nearest
-    from stress_stack.spec.writing import inline
-    from stress_stack.workflow.setup import set_up
 
     done = set_up(
         load_nearest(file, trust=trust),
@@ -57,7 +56,7 @@ def setup(
         failed = f"FAILED  {ran.command}: {ran.problem}\n{textwrap.indent(ran.tail, ' ' * 8)}"
         lines.append(failed.rstrip() if ran.problem else f"ok      {ran.command}")
     if done.values:
-        lines.append(f"{'Would set' if dry_run else 'Set'} in {from_here(done.file)}:")
+        lines.append(f"{'Would set' if dry_run else 'Set'} in {shortened(done.file)}:")
         lines += [f"  {key}: {inline(value)}" for key, value in done.values.items()]
     lines += done.notes
     if done.ok and not dry_run:

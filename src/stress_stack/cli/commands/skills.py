@@ -5,9 +5,11 @@ from typing import Annotated
 
 import typer
 
-from stress_stack.cli.console import JsonFlag, from_here, show, table
+from stress_stack.cli.console import JsonFlag, shortened, show, table
+from stress_stack.workflow.skills.catalogue import shipped
+from stress_stack.workflow.skills.installing import carry_out, sites, survey
 
-app = typer.Typer(no_args_is_help=True, help="List, install and remove the skills for agents.")
+app = typer.Typer(no_args_is_help=True)
 
 Names = Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", show_default="all")]
 User = Annotated[
@@ -26,8 +28,6 @@ def list_skills(
     user: User = False, to: To = None, plugin: Plugin = None, as_json: JsonFlag = False
 ) -> None:
     """Show each skill, and whether it is installed."""
-    from stress_stack.workflow.skills.catalogue import shipped
-    from stress_stack.workflow.skills.installing import sites, survey
 
     items = [item for site in sites(user=user, to=to, plugin=plugin) for item in survey(site)]
     skills, rows = [], []
@@ -75,7 +75,6 @@ def _change(
     *,
     removing: bool,
 ) -> None:
-    from stress_stack.workflow.skills.installing import carry_out, sites, survey
 
     plans = {
         site: survey(site, names, removing=removing)
@@ -94,6 +93,6 @@ def _change(
             if action != "none":
                 said = _KEPT.get(item.state) or (f"would {action}" if dry_run else _DONE[action])
                 outcomes.setdefault(said, []).append(item.name)
-        lines.append(f"{from_here(site.folder)}:{'' if outcomes else ' nothing to do.'}")
+        lines.append(f"{shortened(site.folder)}:{'' if outcomes else ' nothing to do.'}")
         lines += [f"  {said}: {', '.join(named)}" for said, named in outcomes.items()]
     show(as_json, {"dry_run": dry_run, "skills": skills}, "\n".join(lines))

@@ -7,13 +7,20 @@ from typing import Annotated
 import typer
 
 from stress_stack.cli.console import JsonFlag, SpecFile, note, show
+from stress_stack.spec import effective
+from stress_stack.spec.editing import edit_spec
+from stress_stack.spec.files import label_of
+from stress_stack.spec.loading import SPEC_NAME, load_spec
+from stress_stack.spec.model import Spec
+from stress_stack.spec.nearest import spec_folder
+from stress_stack.spec.schema import json_schema
+from stress_stack.spec.shapes import record_of, settings
+from stress_stack.spec.template import refresh_schema
 
-app = typer.Typer(help="Check, read and edit stress.yaml.", no_args_is_help=True)
+app = typer.Typer(no_args_is_help=True)
 
 
 def _keys() -> list[str]:
-    from stress_stack.spec.model import Spec
-    from stress_stack.spec.shapes import record_of, settings
 
     return [key for key, _ in settings(record_of(), Spec())]
 
@@ -32,10 +39,6 @@ class Layer(StrEnum):
 @app.command()
 def check(file: SpecFile = None, as_json: JsonFlag = False) -> None:
     """Validate the spec and its other layers."""
-    from stress_stack.spec.files import label_of
-    from stress_stack.spec.loading import SPEC_NAME, load_spec
-    from stress_stack.spec.nearest import spec_folder
-    from stress_stack.spec.template import refresh_schema
 
     found = load_spec(file, folder=spec_folder()).file
     refresh_schema(found)
@@ -46,9 +49,6 @@ def check(file: SpecFile = None, as_json: JsonFlag = False) -> None:
 @app.command("show")
 def show_all(file: SpecFile = None, as_json: JsonFlag = False) -> None:
     """Print every effective value, with the layer that set it."""
-    from stress_stack.spec import effective
-    from stress_stack.spec.loading import load_spec
-    from stress_stack.spec.nearest import spec_folder
 
     loaded = load_spec(file, folder=spec_folder())
     document = {"spec": effective.as_data(loaded), "origins": dict(loaded.origins)}
@@ -58,9 +58,6 @@ def show_all(file: SpecFile = None, as_json: JsonFlag = False) -> None:
 @app.command()
 def get(key: KeyArgument, file: SpecFile = None, as_json: JsonFlag = False) -> None:
     """Print the effective value of one key or section."""
-    from stress_stack.spec import effective
-    from stress_stack.spec.loading import load_spec
-    from stress_stack.spec.nearest import spec_folder
 
     setting = effective.get(load_spec(file, folder=spec_folder()), key)
     show(as_json, {"key": key, "value": setting.value, "layer": setting.layer}, setting.text)
@@ -80,9 +77,6 @@ def set_key(
     as_json: JsonFlag = False,
 ) -> None:
     """Change one key, keeping the file's comments and layout."""
-    from stress_stack.spec.editing import edit_spec
-    from stress_stack.spec.files import label_of
-    from stress_stack.spec.nearest import spec_folder
 
     if unset == (value is not None):
         raise typer.BadParameter("give either a value or --unset.")
@@ -98,7 +92,6 @@ def set_key(
 @app.command()
 def schema(file: SpecFile = None, as_json: JsonFlag = False) -> None:
     """Print the JSON Schema of stress.yaml, which is the same for every spec."""
-    from stress_stack.spec.schema import json_schema
 
     document = json_schema()
     show(as_json, document, json.dumps(document, indent=2))

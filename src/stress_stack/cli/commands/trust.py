@@ -6,6 +6,11 @@ from typing import Annotated
 import typer
 
 from stress_stack.cli.console import ANSWER_IS_NO, BaseOption, JsonFlag, SpecFile, show, table
+from stress_stack.spec import trust as trusting
+from stress_stack.spec.nearest import load_nearest
+from stress_stack.spec.writing import inline
+from stress_stack.store.values import plain
+from stress_stack.workflow.gate.rules import base_claim
 
 
 def trust(
@@ -17,12 +22,6 @@ def trust(
     base: BaseOption = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Allow what this spec and the base's gate ask for now, and give installs your credentials."""
-    from stress_stack.spec import trust as trusting
-    from stress_stack.spec.nearest import load_nearest
-    from stress_stack.spec.writing import inline
-    from stress_stack.store.values import plain
-    from stress_stack.workflow.gate.rules import base_claim
 
     if check and revoke:
         raise typer.BadParameter("give either --check or --revoke.")

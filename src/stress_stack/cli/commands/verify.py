@@ -12,9 +12,15 @@ from stress_stack.cli.console import (
     JsonFlag,
     SpecFile,
     TrustFlag,
-    note,
+    note_each,
     show,
 )
+from stress_stack.cli.progress import watching
+from stress_stack.environment.private_index import withheld
+from stress_stack.spec.loading import load_spec
+from stress_stack.spec.nearest import spec_folder
+from stress_stack.store.values import plain
+from stress_stack.tasks import verification
 
 
 def verify(
@@ -26,18 +32,10 @@ def verify(
     file: SpecFile = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Run the shipped tasks again, from the output folder alone."""
-    from stress_stack.cli.progress import watching
-    from stress_stack.environment.private_index import withheld
-    from stress_stack.spec.loading import load_spec
-    from stress_stack.spec.nearest import spec_folder
-    from stress_stack.store.values import plain
-    from stress_stack.tasks import verification
 
     overrides = {"sandbox.backend": backend}
     spec = load_spec(file, folder=spec_folder(), overrides=overrides, trust=trust)
-    for warning in withheld(spec):
-        note(f"Note: {warning}")
+    note_each(withheld(spec))
     with watching() as watcher:
         found = verification.verify(output, spec, jobs, repeats, watcher)
     lines = [f"altered: {change}" for change in found.altered]

@@ -1,12 +1,16 @@
 """`stress-stack work`"""
 
+import shlex
 import sys
+import textwrap
+from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from stress_stack.cli.commands import overnight, review
+from stress_stack.agents.dispatch.reading import read_text
 from stress_stack.cli.console import (
     ANSWER_IS_NO,
     WORK_IS_PENDING,
@@ -16,17 +20,31 @@ from stress_stack.cli.console import (
     TrustFlag,
     note,
     show,
+    table,
 )
 from stress_stack.domain.errors import InputError
-
-if TYPE_CHECKING:
-    from stress_stack.workflow.work.controls import Controls
-    from stress_stack.workflow.work.state import Run
+from stress_stack.spec.nearest import load_nearest
+from stress_stack.spec.scalars import seconds_in
+from stress_stack.spec.work_chain import Chain, playbook_names
+from stress_stack.spec.work_keys import PUSH, Work
+from stress_stack.store.values import plain
+from stress_stack.workflow.gate.rules import load_even_if_broken
+from stress_stack.workflow.overnight.morning import morning_report, report_path, write_report
+from stress_stack.workflow.overnight.night import Night
+from stress_stack.workflow.trees import checkout_for
+from stress_stack.workflow.work import accounts
+from stress_stack.workflow.work.accounts import review_text
+from stress_stack.workflow.work.controls import Controls
+from stress_stack.workflow.work.ledger import Ledger
+from stress_stack.workflow.work.playbooks import METHODS
+from stress_stack.workflow.work.session import Caller
+from stress_stack.workflow.work.solo import review_alone
+from stress_stack.workflow.work.starting import Request, begin, prospect
+from stress_stack.workflow.work.state import Review, Run, State
 
 app = typer.Typer(
     no_args_is_help=True,
-    help="Take a request to a pull request: recon, plan, implement, gate, review, pr.\n\n"
-    "Exit status: 0 done, or waiting for somebody; 1 blocked; 2 bad input or set-up.",
+    help="Exit status: 0 done, or waiting for somebody; 1 blocked; 2 bad input or set-up.",
 )
 
 Id = Annotated[str | None, typer.Argument(metavar="[ID]", show_default="the open run")]
@@ -35,6 +53,16 @@ PlaybookName = Annotated[
     typer.Option("--playbook", help="feature, bug, refactor, performance, migration or your own."),
 ]
 Detailed = Annotated[bool, typer.Option("--detailed-exitcode", help="Exit with 3 if it waits.")]
+
+
+Reports = Annotated[
+    list[Path] | None,
+    typer.Option("--report", help="Your report; one for each member of a panel. - is stdin."),
+]
+
+
+_FIELDS = ("id", "playbook", "state", "step", "stop", "phase", "message", "base", "branch")
+_FIELDS_OF_PULL = ("pull_number", "pull_url", "merged")
 
 
 @app.command()
@@ -55,9 +83,6 @@ def start(
     as_json: JsonFlag = False,
 ) -> None:
     """Begin a run, and take it as far as it goes."""
-    from stress_stack.agents.dispatch.reading import read_text
-    from stress_stack.spec.nearest import load_nearest
-    from stress_stack.workflow.work.starting import Request, begin
 
     if (request is None) == (request_file is None):
         raise InputError("Give a request, or --request-file FILE, and not both.")
@@ -114,7 +139,7 @@ def reject(
 @app.command()
 def submit(
     name: Id = None,
-    report: review.Reports = None,
+    report: Reports = None,
     failed: Annotated[bool, typer.Option("--failed", help="The step could not be done.")] = False,
     detailed: Detailed = False,
     file: SpecFile = None,
@@ -125,7 +150,7 @@ def submit(
     if failed == bool(report):
         raise InputError("Give --report FILE or --failed, and not both.")
     controls = _controls(name, file, trust)
-    _finish(controls, controls.submit(review.read_reports(report)), as_json, detailed)
+    _finish(controls, controls.submit(read_reports(report)), as_json, detailed)
 
 
 @app.command()
@@ -146,7 +171,6 @@ def status(
     as_json: JsonFlag = False,
 ) -> None:
     """Show a run's steps, and what it waits for."""
-    from stress_stack.workflow.work.ledger import Ledger
 
     ledger = Ledger.of(_root(file))
     _show(ledger.load(ledger.pick(name)), as_json, detailed, with_history=True)
@@ -155,8 +179,6 @@ def status(
 @app.command("list")
 def list_(file: SpecFile = None, _: TrustFlag = False, as_json: JsonFlag = False) -> None:
     """List the repository's runs."""
-    from stress_stack.cli.working import show_runs
-    from stress_stack.workflow.work.ledger import Ledger
 
     show_runs(Ledger.of(_root(file)).runs(), as_json)
 
@@ -169,33 +191,24 @@ def show_(
     as_json: JsonFlag = False,
 ) -> None:
     """Print the chain and its stops, as the spec shapes them."""
-    from stress_stack.cli.working import show_chain
-    from stress_stack.spec.nearest import load_nearest
-    from stress_stack.workflow.work.starting import prospect
 
     show_chain(*prospect(load_nearest(file), playbook, note), as_json)
 
 
 def _root(file: Path | None) -> Path:
     """A run has its own copy of the spec, so the one here may be broken."""
-    from stress_stack.workflow.gate.rules import load_even_if_broken
-    from stress_stack.workflow.trees import checkout_for
 
     return checkout_for(load_even_if_broken(file, trust=False)).root
 
 
-def _controls(name: str | None, file: Path | None, trust: bool) -> "Controls":
-    from stress_stack.workflow.work.controls import Controls
-    from stress_stack.workflow.work.ledger import Ledger
-    from stress_stack.workflow.work.session import Caller
+def _controls(name: str | None, file: Path | None, trust: bool) -> Controls:
 
     root = _root(file)
     return Controls(root, Ledger.of(root).pick(name), trust, Caller(note))
 
 
-def _finish(controls: "Controls", run: "Run", as_json: bool, detailed: bool) -> None:
+def _finish(controls: Controls, run: Run, as_json: bool, detailed: bool) -> None:
     """At a terminal, a stop is a question."""
-    from stress_stack.cli.working import run_text
 
     while run.stop and not as_json and sys.stdin.isatty() and sys.stderr.isatty():
         note(
@@ -209,15 +222,170 @@ def _finish(controls: "Controls", run: "Run", as_json: bool, detailed: bool) -> 
     _show(run, as_json, detailed)
 
 
-def _show(run: "Run", as_json: bool, detailed: bool, with_history: bool = False) -> None:
-    from stress_stack.cli.working import document, run_text
-    from stress_stack.workflow.work.state import State
+def _show(run: Run, as_json: bool, detailed: bool, with_history: bool = False) -> None:
 
-    show(as_json, document(run), run_text(run, with_history))
+    show(as_json, _run_document(run), run_text(run, with_history))
     if run.state is State.BLOCKED:
         raise typer.Exit(ANSWER_IS_NO)
     raise typer.Exit(WORK_IS_PENDING if detailed and run.is_open else 0)
 
 
-app.command()(review.review)
-app.command()(overnight.overnight)
+def read_reports(files: list[Path] | None) -> tuple[str, ...]:
+
+    return tuple(read_text(file) for file in files or ())
+
+
+@app.command()
+def review(
+    base: BaseOption = None,
+    request: Annotated[str | None, typer.Option(help="What the change is meant to do.")] = None,
+    report: Reports = None,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Review the same diff anew.")] = False,
+    file: SpecFile = None,
+    trust: TrustFlag = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Review what this checkout changes. Exits with 1 if it fails, 3 if the review is yours."""
+
+    loaded, reports = load_nearest(file, trust=trust), read_reports(report)
+    run = review_alone(
+        loaded, Caller(note), base=base, request=request, reports=reports, fresh=fresh
+    )
+    facts: dict[str, object] = {"state": run.state, "passed": run.state is State.DONE}
+    seen = run.reviews.get("review")
+    if seen and run.events[-1].outcome in ("passed", "failed"):
+        show(as_json, facts | review_document(seen), review_text(seen))
+    else:
+        again = "Then run this again with --report FILE." if run.handoff else ""
+        message = "\n".join(filter(None, (run.refusal, run.message or run.feedback, again)))
+        brief = run.handoff.brief if run.handoff else None
+        show(as_json, facts | {"message": message, "brief": brief}, message)
+    # Never 0 without a verdict: a script takes that for a pass.
+    raise typer.Exit({State.DONE: 0, State.CALLER: WORK_IS_PENDING}.get(run.state, ANSWER_IS_NO))
+
+
+@app.command()
+def overnight(
+    queue: Annotated[Path, typer.Argument(help="A list of requests: Markdown, text or YAML.")],
+    report: Annotated[
+        Path | None,
+        typer.Option(help="The morning report.", show_default=".stress_stack/overnight.md"),
+    ] = None,
+    span: Annotated[
+        str | None, typer.Option("--for", help="Begin no request after this long, such as 8h.")
+    ] = None,
+    base: BaseOption = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only check and list.")] = False,
+    file: SpecFile = None,
+    trust: TrustFlag = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Run a queue unattended, each request in a worktree. Exits with 1 if any needs you."""
+
+    seconds = seconds_in("--for", span)
+    night = Night.of(load_nearest(file, trust=trust), queue, base, note)
+    if dry_run:
+        items, lines = [], []
+        for item in night.items:
+            chain = night.chain(item)
+            book, stop = chain.playbook, night.waits_at(chain)
+            items.append(
+                {"id": item.id, "playbook": book, "waits_at": stop, "request": item.request}
+            )
+            lines.append(f"{item.id} ({book}){f', which will wait at {stop}' if stop else ''}")
+            lines.append(textwrap.indent(item.request, "    "))
+        show(as_json, {"items": items}, "\n".join(lines))
+        return
+    path = report_path(night.root, report, queue)
+    for results in night.work(seconds, note):
+        write_report(path, results)
+    done = [
+        {"id": r.item.id, "outcome": r.outcome, "note": r.note, **(outline(r.run) if r.run else {})}
+        for r in results
+    ]
+    show(as_json, {"report": str(path), "items": done}, f"{morning_report(results)}\nIn {path}")
+    raise typer.Exit(0 if all(result.needs_nobody for result in results) else ANSWER_IS_NO)
+
+
+def outline(run: Run) -> dict[str, object]:
+    fields = {name: getattr(run, name) for name in (*_FIELDS, "folder", *_FIELDS_OF_PULL)}
+    return fields | {"title": run.title, "cost": run.cost, "next": accounts.next_command(run)}
+
+
+def _run_document(run: Run) -> dict[str, object]:
+    return outline(run) | {
+        "brief": run.handoff.brief if run.handoff else None,
+        "refusal": run.refusal,
+        "requirements": plain(run.recon.requirements),
+        "plan": plain(run.plan),
+        "reviews": {name: review_document(seen) for name, seen in run.reviews.items()},
+        "events": plain(run.events),
+    }
+
+
+def review_document(review: Review) -> dict[str, object]:
+    findings = [
+        asdict(f) | {"confirmed": f in review.blocking.values() if f.severity != "Nit" else None}
+        for f in review.findings
+    ]
+    return asdict(review) | {"passed": review.passed, "findings": findings}
+
+
+def run_text(run: Run, with_history: bool = False) -> str:
+    phase = f", phase {run.phase} of {len(run.phases)}" if run.phases else ""
+    parts = [f"{run.id} ({run.playbook}{phase}) on {run.branch}: {run.title}"]
+    if with_history and run.events:
+        rows = [(e.step, e.outcome, f"{e.seconds:.0f} s", e.summary[:100]) for e in run.events]
+        parts.append("\n".join(table(rows)))
+    if run.state is State.APPROVAL:
+        parts += _to_approve(run)
+    if run.state is State.CALLER and run.refusal:
+        parts.append(f"The last answer was refused. {run.refusal}")
+    state = "waiting" if run.state in (State.APPROVAL, State.CALLER) else run.state
+    place = f" at {run.step}" if run.is_open else ""
+    parts.append(f"{state.capitalize()}{place}. {run.message}".strip())
+    if command := accounts.next_command(run):
+        other = f"\n  or: stress-stack work reject {run.id} --feedback TEXT"
+        parts.append(f"Next: {command}{other * (run.state in (State.APPROVAL, State.BLOCKED))}")
+    return "\n\n".join(filter(None, parts))
+
+
+def _to_approve(run: Run) -> Iterator[str]:
+    yield accounts.requirements_text(run.recon)
+    if run.stop == "recon":
+        yield accounts.findings_text(run.recon)
+    elif run.stop == "plan" and run.plan:
+        yield accounts.plan_text(run.plan)
+        yield "A yes lets these checks' commands run on this machine."
+    else:
+        yield accounts.proof_text(run.proof) if run.proof else ""
+        yield run.reports.get(run.stop or "", "")
+        yield from (f"{name}: {accounts.review_text(seen)}" for name, seen in run.reviews.items())
+        if diff := run.shown.partition(" ")[0]:
+            yield f"The diff: {shlex.join(['git', '-C', run.folder, 'diff', *diff.split('..')])}"
+
+
+def show_runs(runs: list[Run], as_json: bool) -> None:
+    rows = [(run.id, run.state, run.step, run.playbook, run.pull_url or run.title) for run in runs]
+    text = "\n".join(table(rows)) if runs else "There are no runs."
+    show(as_json, {"runs": [outline(run) for run in runs]}, text)
+
+
+def show_chain(work: Work, chain: Chain, as_json: bool) -> None:
+    rows = [("step", "done by", "on failure", "stops for a yes")]
+    for step in chain.steps:
+        by = f"role {step.role}" if step.role else step.command or "stress-stack"
+        back = "again" if step.on_fail == step.name else f"back to {step.on_fail}"
+        stop = "after it" * (step.name in chain.stops)
+        if step.kind == "pr":
+            back, stop = "back to the gate", "before the push" * (PUSH in chain.stops)
+        rows.append((step.name, " ".join(by.split()), f"{back}, up to {step.retries}", stop))
+    enforced, names = METHODS[chain.method].enforced, playbook_names(work)
+    lines = [
+        f"{chain.playbook}: {enforced}",
+        *table(rows),
+        f"A review needs {work.min_score:g}/10, and no confirmed Important finding.",
+        f"Playbooks: {', '.join(names)}.",
+    ]
+    facts = {"enforced": enforced, "min_score": work.min_score, "playbooks": names}
+    show(as_json, asdict(chain) | facts, "\n".join(lines))

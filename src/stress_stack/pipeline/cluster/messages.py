@@ -1,9 +1,6 @@
 """What passes between the caller and a worker. None of it holds a secret."""
 
-import hashlib
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
 
 from stress_stack.domain.errors import SandboxError
 from stress_stack.domain.files import Digest
@@ -12,16 +9,16 @@ from stress_stack.sandbox.protocol import ToolchainRequest
 from stress_stack.store.values import Json
 
 
-class UnfitError(SandboxError):
+class UnfitWorkerError(SandboxError):
     """This worker can't do the run's steps as the caller would. Another may."""
 
 
-class LostError(SandboxError):
+class LostWorkerError(SandboxError):
     """The worker died, fell silent or forgot the run. If it comes back, it may go on."""
 
 
 @dataclass(frozen=True)
-class Terms:
+class Requirements:
     """What a worker must have, to work for one run."""
 
     request: ToolchainRequest
@@ -35,19 +32,19 @@ class Terms:
 
 
 @dataclass(frozen=True)
-class Say:
+class Progress:
     text: str
 
 
 @dataclass(frozen=True)
 class Claim:
-    """May I run this step? The answer is a Ruling."""
+    """May I run this step? The answer is a ClaimReply."""
 
     key: str
 
 
 @dataclass(frozen=True)
-class Ruling:
+class ClaimReply:
     stored: Json = None
     is_busy: bool = False
     """Someone else is running it: ask again."""
@@ -56,7 +53,7 @@ class Ruling:
 
 
 @dataclass(frozen=True)
-class Commit:
+class ClaimResult:
     """It ends a claim. `result` is None if there is nothing to store."""
 
     key: str
@@ -67,7 +64,7 @@ class Commit:
 
 
 @dataclass(frozen=True)
-class Find:
+class FindToolchain:
     """Which toolchain would the caller take for this? The answer may be a SetupError."""
 
     request: ToolchainRequest
@@ -80,14 +77,4 @@ class Done:
     environments: frozenset[Recipe]
 
 
-type Message = Say | Claim | Commit | Find | Done
-
-
-@cache
-def code_digest() -> str:
-    """A step's key holds none of the code that runs it, so that must be the same everywhere."""
-    package = Path(__file__).parents[2]
-    digest = hashlib.sha256()
-    for path in sorted(package.rglob("*.py")):
-        digest.update(path.relative_to(package).as_posix().encode() + path.read_bytes())
-    return digest.hexdigest()[:12]
+type Message = Progress | Claim | ClaimResult | FindToolchain | Done

@@ -1,0 +1,1 @@
+"""The sandbox on Docker, which works on any system."""
