@@ -10,9 +10,10 @@ import typer
 from stress_stack.cli.console import BaseOption, JsonFlag, note, show, table
 from stress_stack.domain.prose import counted
 from stress_stack.domain.text import decode
+from stress_stack.store.worktrees import snapshot
 from stress_stack.workflow.gate import current_evidence, record_evidence
 from stress_stack.workflow.gate.evidence import all_evidence, clear_evidence
-from stress_stack.workflow.trees import find_base, open_checkout, snapshot
+from stress_stack.workflow.trees import find_base, open_checkout
 
 app = typer.Typer(no_args_is_help=True)
 
