@@ -7,7 +7,7 @@ source "$(dirname "${BASH_SOURCE[0]}")/build-support/setup.sh"
 if [[ ${1:-} == --long ]]; then
   export LONG_TESTS=1
   shift
-  set -- "${@:-//:long-tests}"
+  export PANTS_TAG=long
 fi
 
 # Lint and mypy need none of the tests' programs, so they run while those are installed.

@@ -133,12 +133,12 @@ def test_the_sdk_is_not_imported_without_a_socket(tmp_path, monkeypatch):
     code = f"""
 import sys
 from pathlib import Path
-from stress_stack.sandbox import choice, protocol
+from stress_stack.sandbox import backend_choice as choice, protocol
 from stress_stack.store.objects import Objects
 choice._SOCKETS = ("{tmp_path}/absent.sock",)
 request = protocol.ToolchainRequest("image", lambda: protocol.HostToolchain("x", (), (), ()))
 store = Path("{tmp_path}")
-sandbox, _ = choice.open_sandbox(choice.Settings(), Objects(store), store, request)
+sandbox, _ = choice.open_sandbox(protocol.SandboxSettings(), Objects(store), store, request)
 print(sandbox.name, "docker" in sys.modules)
 """
     monkeypatch.delenv("DOCKER_HOST")

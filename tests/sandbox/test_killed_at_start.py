@@ -13,7 +13,7 @@ from support.sandboxes import processes_with, require
 DIES_AT_THE_START = """
 import os, signal
 from pathlib import Path
-from stress_stack.sandbox.bwrap import Bwrap, Launch
+from stress_stack.sandbox.bubblewrap.bwrap import Bwrap, Launch
 from stress_stack.sandbox.log import Log
 from stress_stack.sandbox.process import Limits
 

@@ -1,0 +1,1 @@
+python_sources(name="benchmarks", sources=["**/*.py"], skip_mypy=True)

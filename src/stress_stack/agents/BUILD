@@ -1,0 +1,1 @@
+package(overrides={"processes.py": {"dependencies": ["./reaper.py"]}})

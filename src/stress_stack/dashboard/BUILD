@@ -1,0 +1,1 @@
+package(dependencies=["src/stress_stack/report:data"])

@@ -1,0 +1,1 @@
+tests(["src/stress_stack:program"])

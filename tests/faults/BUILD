@@ -1,0 +1,1 @@
+tests(["src/stress_stack:program"], long=["test_environments.py"])

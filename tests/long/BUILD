@@ -1,0 +1,1 @@
+tests(["src/stress_stack:everything"], long=["test_*.py"])

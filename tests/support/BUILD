@@ -1,0 +1,14 @@
+python_sources(
+    skip_mypy=True,
+    overrides={
+        "dask_cluster.py": {"dependencies": ["./dask_server.py"]},
+        "example.py": {"dependencies": ["//:example"]},
+        "forgeries.py": {"dependencies": ["benchmarks/forgeries.py"]},
+        "harnesses.py": {"dependencies": [":locks", "./harbor_docker.py"]},
+        "product.py": {"dependencies": ["src/stress_stack/__main__.py", "src/stress_stack/cli:task-commands"]},
+        "real_agents.py": {"dependencies": [":locks"]},
+        "showcase.py": {"dependencies": ["//:evidence"]},
+    },
+)
+
+files(name="locks", sources=["*.lock", "agent_packages/*"])
