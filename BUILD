@@ -5,7 +5,7 @@ resources(name="grammars", sources=["grammars/**/*"])
 resources(name="skills", sources=["skills/**/*", "plugin.json", ".claude-plugin/*"])
 
 resource(name="pyproject", source="pyproject.toml")
-files(name="about", sources=["README.md", "LICENSE*"])
+file(name="about", source="README.md")
 
 python_distribution(
     name="wheel",
@@ -22,7 +22,7 @@ files(name="evidence", sources=["evidence/**/*"])
 files(name="fuzz", sources=["fuzz/**/*"])
 files(
     name="tooling",
-    sources=["*.sh", "pants", "pants.toml", "requirements.lock", ".ci/*", "build-support/*.{sh,txt}"],
+    sources=["*.sh", "pants", "pants.toml", "requirements.lock", ".ci/*", "build-support/*.sh", "build-support/*.txt"],
 )
 
 python_sources(name="pants-plugins", sources=["build-support/**/*.py"], skip_mypy=True)

@@ -2,23 +2,29 @@
 # ruff: noqa: F821
 
 
-def package(dependencies=(), overrides=None):
-    """A package with all that is below it: its modules, and the files that they read."""
-    # Scripts are sent into a sandbox as text, so no import shows who needs them.
-    python_sources(name="scripts", sources=["**/scripts/*.py"])
-    resources(name="data", sources=["**/*", "!**/*.py", "!BUILD"])
-    python_sources(
-        sources=["**/*.py", "!**/scripts/*.py"],
-        dependencies=[":data", ":scripts", *dependencies],
-        overrides=overrides or {},
-    )
+def package(dependencies=(), scripts=None, data=False, overrides=None):
+    """A package with all that is below it.
+
+    `scripts` is a folder of modules that are sent into a sandbox as text, and never imported.
+    `data` says that it has files other than Python.
+    """
+    sources, dependencies = ["**/*.py"], list(dependencies)
+    if scripts:
+        python_sources(name="scripts", sources=[f"{scripts}/*.py"])
+        sources.append(f"!{scripts}/*.py")
+        dependencies.append(":scripts")
+    if data:
+        resources(name="data", sources=["**/*", "!**/*.py", "!BUILD"])
+        dependencies.append(":data")
+    python_sources(sources=sources, dependencies=dependencies, overrides=overrides)
 
 
-def backend():
+def backend(data=True):
     """Its `__init__.py` names its parts by string, so whoever imports any of it gets them all."""
     python_sources(name="parts", sources=["**/*.py", "!__init__.py"])
-    resources(name="data", sources=["**/*", "!**/*.py", "!BUILD"])
-    python_sources(sources=["__init__.py"], dependencies=[":data", ":parts"])
+    if data:
+        resources(name="data", sources=["**/*", "!**/*.py", "!BUILD"])
+    python_sources(sources=["__init__.py"], dependencies=[":parts", *[":data"] * data])
 
 
 def tests(dependencies=(), needs=None, together=None, long=(), recursive=True, overrides=None):
@@ -34,7 +40,6 @@ def tests(dependencies=(), needs=None, together=None, long=(), recursive=True, o
     for name in long:
         skip = not env("LONG_TESTS")
         by_file.setdefault(name, {}).update(skip_tests=skip, timeout=7200, tags=["long"])
-    python_test_utils(name="fixtures", sources=[f"{below}conftest.py"], skip_mypy=True)
     python_tests(
         name="tests",
         sources=[f"{below}test_*.py"],

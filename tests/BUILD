@@ -11,3 +11,5 @@ tests(
 )
 
 files(name="released", sources=["released/*"])
+
+python_test_utils(name="fixtures", sources=["**/conftest.py"], skip_mypy=True)

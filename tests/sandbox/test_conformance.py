@@ -306,8 +306,9 @@ def test_every_process_dies_when_its_owner_is_killed(rig):
     code = f"""
 import sys
 from pathlib import Path
-from support.sandboxes import Rig, Settings
-rig = Rig.open(Path(sys.argv[1]), Settings({rig.sandbox.name!r}))
+from stress_stack.sandbox.protocol import SandboxSettings
+from support.sandboxes import Rig
+rig = Rig.open(Path(sys.argv[1]), SandboxSettings({rig.sandbox.name!r}))
 rig.installing({rig.install!r}, {rig.tools!r}).sh("setsid sleep {marker} & wait")
 """
     rig.sandbox.build(rig.recipe)

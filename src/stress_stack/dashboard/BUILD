@@ -1,1 +1,1 @@
-package(dependencies=["src/stress_stack/report:data"])
+package(data=True, dependencies=["src/stress_stack/report:data"])

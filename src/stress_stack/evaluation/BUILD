@@ -1,1 +1,1 @@
-package()
+package(scripts="scripts")

@@ -1,1 +1,1 @@
-package(dependencies=["//:grammars"])
+package(scripts="scripts", dependencies=["//:grammars"])

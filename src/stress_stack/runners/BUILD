@@ -1,1 +1,1 @@
-package()
+package(data=True)

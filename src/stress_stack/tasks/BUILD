@@ -1,1 +1,1 @@
-package()
+package(["src/stress_stack/runners"], scripts="export/scripts")

@@ -1,1 +1,1 @@
-backend()
+backend(data=False)
