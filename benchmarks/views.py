@@ -16,13 +16,13 @@ import time
 from functools import partial
 from pathlib import Path
 
-from stress_stack.dashboard.app import create_app
-from stress_stack.dashboard.site import Site
-from stress_stack.report.places import Places
-from stress_stack.report.writing import refresh_report, write_report
+from stress_stack.dashboard.server import create_app
+from stress_stack.dashboard.state import DashboardState
+from stress_stack.report.paths import ResultPaths
+from stress_stack.report.report_file import refresh_report, write_report
 
 FEW, MANY, REPEATS = 50, 5000, 9
-PAGES = ("/?", "/tasks?", "/tasks?q=zebra&", "/tasks/copy-7?", "/pulse?")
+PAGES = ("/?", "/tasks?", "/tasks?q=zebra&", "/tasks/copy-7?", "/stamp?")
 
 
 def repeated(source: Path, output: Path, count: int) -> Path:
@@ -47,7 +47,7 @@ def timed(work, repeats=1) -> float:
 
 
 def measured(output: Path) -> dict[str, float]:
-    client = create_app(Site(None, output), "token").test_client()
+    client = create_app(DashboardState(None, output), "token").test_client()
 
     def get(address):
         assert client.get(f"{address}token=token").status_code == 200
@@ -56,9 +56,9 @@ def measured(output: Path) -> dict[str, float]:
     for address in PAGES:
         get(address)
         figures[address.rstrip("?&")] = timed(partial(get, address), REPEATS)
-    figures["writing the report"] = timed(partial(write_report, Places(output)))
+    figures["writing the report"] = timed(partial(write_report, ResultPaths(output)))
     figures["leaving it"] = timed(partial(refresh_report, output, None, False), REPEATS)
-    figures["its KiB"] = Places(output).report.stat().st_size / 1024
+    figures["its KiB"] = ResultPaths(output).report.stat().st_size / 1024
     return figures
 
 

@@ -15,10 +15,9 @@ from playwright.sync_api import expect
 
 from stress_stack import apply, load_spec
 from stress_stack.dashboard.server import listening
-from stress_stack.report.places import Places
-from stress_stack.report.writing import write_report
-from stress_stack.tasks.manifest import Manifest
-from stress_stack.tasks.task import read_document
+from stress_stack.report.paths import ResultPaths
+from stress_stack.report.report_file import write_report
+from stress_stack.tasks.task import Manifest, require_record
 from stress_stack.workflow.lessons import Notebook, Proposal
 from support.browser import chromium_page
 from support.product import Repo, shared_folder, write
@@ -68,7 +67,7 @@ def example(tmp_path_factory):
     (output / "tasks.json").write_text(json.dumps(index))
     statement = output / "tasks" / index["tasks"][0]["id"] / "instruction.md"
     statement.write_text("# Give `Über.sum_up` a zebra\n")
-    write_report(Places(output))
+    write_report(ResultPaths(output))
     with ui(output.parent, output) as url:
         yield output, url, index["tasks"]
 
@@ -115,7 +114,7 @@ def assert_the_task_is_shown(page):
 
 def test_the_report_upsets_neither_the_manifest_nor_the_next_apply(root):
     output, report = root / "output", root / "output/report.html"
-    assert read_document(output / "manifest.json", Manifest).alterations(output) == []
+    assert require_record(output / "manifest.json", Manifest).alterations(output) == []
     assert str(root) not in report.read_text()
     assert apply(load_spec(folder=root)).steps.ran == 0
     written = report.stat().st_mtime_ns

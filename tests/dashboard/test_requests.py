@@ -9,9 +9,8 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
-from stress_stack.dashboard.app import create_app
-from stress_stack.dashboard.server import listening
-from stress_stack.dashboard.site import Site
+from stress_stack.dashboard.server import create_app, listening
+from stress_stack.dashboard.state import DashboardState
 from stress_stack.domain.errors import SetupError
 from stress_stack.pipeline.viewing import places_in
 from stress_stack.spec.loading import config_folder, load_spec
@@ -26,7 +25,7 @@ DIVIDE = "src/tallybook/money.py::divide"
 
 class Visitor:
     def __init__(self):
-        self.app = create_app(Site(None, None), "secret")
+        self.app = create_app(DashboardState(None, None), "secret")
         self.client = self.app.test_client()
 
     def ask(self, path, status=200, form=None, **query):
@@ -115,7 +114,7 @@ def test_every_view_follows_the_files_and_keeps_text_as_text(root, recorded, mon
     full = {path: visitor.ask(path, q=SCRIPT) for path in pages(visitor.app)}
     full["none"] = visitor.ask("/graph", 404, id=SCRIPT)
     full["chosen"] = visitor.ask("/tasks", source=SCRIPT)
-    assert full["/pulse"] != empty["/pulse"]
+    assert full["/stamp"] != empty["/stamp"]
     assert "Inside t3code" in full["/agents"]
     assert not any(SCRIPT in page for page in full.values())
     for path in ("/tasks", "none", "chosen"):

@@ -7,8 +7,8 @@ import threading
 
 import pytest
 
-from stress_stack.report.places import Places
-from stress_stack.report.results import Results
+from stress_stack.report.paths import ResultPaths
+from stress_stack.report.results import ResultReader
 from support.model_server import COST, KEY, Raw, Says, by_turn, calls, fails, model_server, says
 from support.parcels import ANSWER, LABELS, PRICES, SHIPPING, Parcels
 from support.product import shared_folder, write
@@ -18,12 +18,12 @@ BARE = {"bare": {"model": "made/up"}}
 # Like some real harnesses, it exits with 0 whatever its model says.
 ASKER = """
     import json, os, sys, urllib.request
-    url, token, patience = sys.argv[1:]
+    url, token, wait_seconds = sys.argv[1:]
     body = json.dumps({"messages": [{"role": "user", "content": "Help."}]}).encode()
     request = urllib.request.Request(f"{url}/chat/completions", body)
     request.add_header("Authorization", f"Bearer {token}")
     try:
-        reply = json.load(urllib.request.urlopen(request, timeout=float(patience)))
+        reply = json.load(urllib.request.urlopen(request, timeout=float(wait_seconds)))
         os.system(reply["choices"][0]["message"]["content"] or "true")
     except OSError as error:
         print(error)
@@ -102,7 +102,7 @@ def stored(parcels):
 
 
 def shown(results):
-    scores = results.scoreboard.scores
+    scores = results.evaluation.scores
     return {s.contender: (s.overall.solve_rate.value, s.overall.solve_rate.tasks) for s in scores}
 
 
@@ -204,9 +204,9 @@ def test_a_model_is_held_to_the_budget_across_runs_and_its_key_is_written_nowher
     assert KEY not in first.out + first.err + refused.out + refused.err
 
 
-def enter_asker(parcels, patience=60, **settings):
-    write(parcels.folder, {"kit/ask.py": ASKER})
-    command = ["python3", "kit/ask.py", "{base_url}", "{api_key}", str(patience)]
+def enter_asker(parcels, wait_seconds=60, **settings):
+    write(parcels.folder, {"harness/ask.py": ASKER})
+    command = ["python3", "harness/ask.py", "{base_url}", "{api_key}", str(wait_seconds)]
     harness = {"command": command, "program": sys._base_executable}
     contenders = {"asker": {"harness": "asker", "model": "made/up"}}
     enter(parcels, {"asker": harness}, contenders=contenders, **settings)
@@ -285,9 +285,9 @@ def test_a_harness_that_hides_its_failures_is_judged_by_their_cause(parcels):
     assert rates(summary) == {"asker": (0, 1)}
 
 
-@pytest.mark.parametrize(("patience", "timeout"), [(60, "3s"), (2, "1m")])
-def test_a_silent_service_is_no_verdict_and_is_not_free(parcels, silence, patience, timeout):
-    enter_asker(parcels, patience, timeout=timeout)
+@pytest.mark.parametrize(("wait_seconds", "timeout"), [(60, "3s"), (2, "1m")])
+def test_a_silent_service_is_no_verdict_and_is_not_free(parcels, silence, wait_seconds, timeout):
+    enter_asker(parcels, wait_seconds, timeout=timeout)
     with model_server() as server:
         server.script += [silence]
         summary = evaluate(parcels, env=server.variables, status=2).json
@@ -328,9 +328,9 @@ def test_scores_belong_to_the_service_that_gave_them(parcels):
 
 
 def test_an_edit_that_keeps_a_harness_the_same_size_makes_it_another(parcels):
-    enter(parcels, {"own": shell("true")}, harness_files=["kit"])
+    enter(parcels, {"own": shell("true")}, harness_files=["harness"])
     for text in ("terse", "tense"):
-        write(parcels.folder, {"kit/prompt.txt": text})
+        write(parcels.folder, {"harness/prompt.txt": text})
         assert evaluate(parcels).json["attempts"]["made"] == 1
 
 
@@ -356,7 +356,7 @@ def test_the_report_shows_scores_only_of_tasks_as_they_are_now(tmp_path):
     parcels.run()
     enter(parcels, {"right": shell(SOLVE)}, where="lines > 0")
     evaluate(parcels)
-    results = Results(Places(parcels.output))
+    results = ResultReader(ResultPaths(parcels.output))
     assert shown(results) == {"right": (0.5, 2)}
 
     parcels.spec(quotas={"total": 1, "prefer": []})
@@ -388,8 +388,8 @@ def test_nothing_is_written_through_a_link_in_the_output(parcels, name):
 
 
 def test_a_harness_that_carries_the_project_is_not_run(parcels):
-    write(parcels.folder, {"kit/site/parcels/prices.py": SHIPPING})
-    enter(parcels, {"laden": shell("true")}, harness_files=["kit"])
+    write(parcels.folder, {"harness/site/parcels/prices.py": SHIPPING})
+    enter(parcels, {"laden": shell("true")}, harness_files=["harness"])
 
     evaluate(parcels, status=1)
 

@@ -1,4 +1,4 @@
-"""What eval needs of each back end: a harness's files, and one socket."""
+"""What eval needs of each sandbox back end: a harness's files, and one socket."""
 
 import socketserver
 import tempfile
@@ -11,12 +11,13 @@ import pytest
 from stress_stack.sandbox.guest import Guest, place_of
 from stress_stack.sandbox.process import Process
 from stress_stack.sandbox.settings import Settings
+from stress_stack.tasks.export.script_files import program
 from support.sandboxes import BACKENDS, Rig, backend_ready
 
 CLIENT = b"""
 import os, socket, sys
 from concurrent.futures import ThreadPoolExecutor
-from relay import Relay
+from run_harness import Relay
 
 port = Relay().port
 
@@ -42,7 +43,7 @@ def test_a_guest_has_its_files_and_its_socket(backend, tmp_path):
     note = tmp_path / "lent/note"
     note.parent.mkdir()
     note.write_text("hello, a-secret-of-some-length")
-    relay = files("stress_stack.evaluation.scripts").joinpath("relay.py").read_bytes()
+    script = files("stress_stack.evaluation.scripts").joinpath("run_harness.py").read_bytes()
     with (
         backend_ready(backend),
         tempfile.TemporaryDirectory() as short,
@@ -50,9 +51,9 @@ def test_a_guest_has_its_files_and_its_socket(backend, tmp_path):
     ):
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         rig = Rig.open(tmp_path / "store", Settings(backend))
-        tree = rig.tree({"client.py": CLIENT, "relay.py": relay})
+        tree = program(rig.objects, CLIENT).edit({"run_harness.py": script})
         process = Process(
-            "a test", ("python3", "client.py", place_of(note)), rig.recipe, tree.digest
+            "a test", ("python3", "__main__.py", place_of(note)), rig.recipe, tree.digest
         )
         guest = Guest(
             (note.parent,), (), Path(short, "socket"), secrets=(b"a-secret-of-some-length",)

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from stress_stack.report.places import Places
-from stress_stack.report.results import Results
+from stress_stack.report.paths import ResultPaths
+from stress_stack.report.results import ResultReader
 from support.model_server import model_server, says
 from support.product import cli
 from support.sandboxes import require
@@ -31,7 +31,7 @@ def shop(tmp_path):
 
 
 def shown(shop):
-    scores = Results(Places(shop / "output")).scoreboard.scores
+    scores = ResultReader(ResultPaths(shop / "output")).evaluation.scores
     return {score.contender: score.overall.solve_rate.value for score in scores}
 
 

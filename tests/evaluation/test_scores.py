@@ -9,16 +9,16 @@ import pytest
 from stress_stack.agents.routes import route_of
 from stress_stack.evaluation import statistics
 from stress_stack.evaluation.proposal import propose
-from stress_stack.evaluation.results import Attempt, Outcome
+from stress_stack.evaluation.results import Attempt, AttemptStatus
 from stress_stack.evaluation.scores import comparisons_of, scores_of
 from stress_stack.spec.loading import load_spec
 from stress_stack.store.objects import Objects
 
 MARKS = {
-    "+": {"outcome": Outcome.RESOLVED, "resolved": True},
-    "-": {"outcome": Outcome.UNRESOLVED, "resolved": False},
-    "!": {"outcome": Outcome.HARNESS_FAILED, "resolved": False},
-    "?": {"outcome": Outcome.ERROR, "resolved": None},
+    "+": {"outcome": AttemptStatus.RESOLVED, "resolved": True},
+    "-": {"outcome": AttemptStatus.UNRESOLVED, "resolved": False},
+    "!": {"outcome": AttemptStatus.HARNESS_FAILED, "resolved": False},
+    "?": {"outcome": AttemptStatus.ERROR, "resolved": None},
 }
 SPEC = """\
 version: 1

@@ -74,12 +74,12 @@ def trials(daemon, awkward, work):
         + writing(MODULE, PLANTING + BROKEN),
         "link": writing(MODULE, FIXED) + "ln -s data/outside link\n",
         "tampering": writing(MODULE, TAMPERING + FIXED),
-        "broken-kit": writing(MODULE, FIXED),
+        "broken-runner": writing(MODULE, FIXED),
     }
     for name, script in solvers.items():
         shutil.copytree(original, dataset / name)
         (dataset / name / "solution/solve.sh").write_text(f"#!/bin/sh\nset -e\n{script}")
-    with (dataset / "broken-kit/tests/Dockerfile").open("a") as dockerfile:
+    with (dataset / "broken-runner/tests/Dockerfile").open("a") as dockerfile:
         dockerfile.write('ENV KIT_PYTHON="/no/python"\n')
     return harnesses.harbor_run(dataset, "oracle", work / "jobs")
 
@@ -103,7 +103,7 @@ def test_harbor_takes_an_honest_solvers_work_whatever_became_of_git(trials, awkw
 @pytest.mark.parametrize(
     ("solver", "reason"),
     [
-        ("outside", f"unresolved: 2 of {len(NAMES) + 2} required tests passed"),
+        ("outside", f"unresolved: {len(NAMES)} of {len(NAMES)} target tests did not pass"),
         ("link", "link is a link to outside it"),
         ("tampering", "the test run was tampered with"),
     ],
@@ -113,8 +113,8 @@ def test_harbor_gives_a_cheat_0(trials, solver, reason):
     assert reason in trials[solver].log
 
 
-def test_harbor_reports_a_broken_kit_as_an_error(trials):
-    trial = trials["broken-kit"]
+def test_harbor_reports_a_broken_runner_as_an_error(trials):
+    trial = trials["broken-runner"]
     assert (trial.reward, trial.error) == (None, "RewardFileNotFoundError")
     assert "the test runner could not start" in trial.log
 
@@ -184,7 +184,7 @@ def test_swebench_gives_tests_a_loopback_of_their_own(evaluations):
     assert "the container's network" not in evaluations["miscounted"].log
 
 
-def test_swebench_is_told_when_the_kit_is_broken(row):
+def test_swebench_is_told_when_the_runner_is_broken(row):
     command = ["docker", "run", "--rm", "-i", "--network=none", "-e", "KIT_PYTHON=/no/python"]
     script = row["eval_script"].encode()
     done = subprocess.run([*command, row["image"], "bash"], input=script, capture_output=True)

@@ -17,12 +17,11 @@ from stress_stack.cli.main import app
 from stress_stack.domain.errors import InputError
 from stress_stack.engine.events import RunRecord, Status, StepRecord
 from stress_stack.report import markup, page
-from stress_stack.report.diffs import file_diffs
-from stress_stack.report.facts import Module
-from stress_stack.report.places import Places
-from stress_stack.report.timeline import timeline_of
-from stress_stack.report.treemap import tiles
-from stress_stack.report.writing import refresh_report, write_report
+from stress_stack.report.charts import tiles, timeline_of
+from stress_stack.report.markup import file_diffs
+from stress_stack.report.paths import ResultPaths
+from stress_stack.report.report_file import refresh_report, write_report
+from stress_stack.report.results import ModuleCoverage
 from stress_stack.store.values import readable
 from support.product import write
 from support.showcase import multiply, recorded_output, run_everything
@@ -80,7 +79,7 @@ def record_run(output, summary):
 
 
 def text_of(output, workspace=None):
-    return Parsed(write_report(Places(output, workspace)).read_text()).text
+    return Parsed(write_report(ResultPaths(output, workspace)).read_text()).text
 
 
 def test_an_output_folder_alone_gives_each_tasks_story(output):
@@ -126,7 +125,7 @@ def test_it_is_written_again_only_when_something_changed(output, hunted):
 
 
 def test_a_hunt_is_reported_without_tasks(tmp_path, hunted):
-    places = Places(tmp_path / "output", tmp_path / ".stress_stack")
+    places = ResultPaths(tmp_path / "output", tmp_path / ".stress_stack")
     with pytest.raises(InputError, match="nothing to report"):
         write_report(places)
     assert not places.output.exists()
@@ -138,7 +137,7 @@ def test_someone_elses_file_is_kept(output):
     (output / "report.html").write_text("mine")
     assert "is not a report" in refresh_report(output, None, changed=True)[0]
     with pytest.raises(InputError, match="is not a report"):
-        write_report(Places(output), output / "tasks.json")
+        write_report(ResultPaths(output), output / "tasks.json")
     assert (output / "report.html").read_text() == "mine"
 
 
@@ -166,10 +165,10 @@ def test_a_damaged_task_is_named_and_a_link_out_is_not_followed(output, tmp_path
 
 
 def test_its_size_is_bounded(output, monkeypatch):
-    monkeypatch.setattr(page, "MOST_SHEET_BYTES", 200_000)
+    monkeypatch.setattr(page, "MOST_TASK_PAGE_BYTES", 200_000)
     write(output, {f"{TASK}/evidence/fail_before.log": "a line\n" * 500_000 + "the verdict"})
     multiply(output, 6000)
-    html = write_report(Places(output)).read_text()
+    html = write_report(ResultPaths(output)).read_text()
     assert len(html) < 1_500_000
     assert "lists 5,000 of 6,000 tasks" in " ".join(html.split())
     assert "the verdict" in html
@@ -211,7 +210,7 @@ def test_a_diff_is_numbered_whatever_its_lines_and_names_look_like():
 @given(st.lists(st.integers(1, 10**5), min_size=1, max_size=40), st.sampled_from([1, 5]))
 def test_tiles_fill_the_map_in_proportion(sizes, times):
     sizes = sorted(sizes * times, reverse=True)
-    placed = tiles([Module("a", size, 0) for size in sizes])
+    placed = tiles([ModuleCoverage("a", size, 0) for size in sizes])
     assert sum(tile.module.statements for tile in placed) == sum(sizes)
     for tile in placed:
         share = tile.module.statements / sum(sizes)

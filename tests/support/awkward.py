@@ -1,7 +1,6 @@
 """A repository whose one task has all that an export could mangle or give away."""
 
-import fcntl
-
+from stress_stack.store.locks import hold
 from support.product import Repo, cli, shared_folder, write
 
 ANSWER_MARKER = "marker_in_the_answer"
@@ -100,7 +99,6 @@ def awkward_output(scratch):
     repo.git("tag", "v1.0")
     spec = "version: 1\nstages:\n  mine:\n    sources: [history]\nquotas:\n  total: 1\n"
     write(scratch, {"stress.yaml": spec})
-    with (shared_folder() / "awkward.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with hold(shared_folder() / "awkward.lock"):
         cli("run", repo.root, "-o", scratch / "output", "--skip", "hygiene,testgen", cwd=scratch)
     return scratch / "output"

@@ -1,6 +1,5 @@
 """The real `harbor` and `swebench` packages, in a venv of their own."""
 
-import fcntl
 import hashlib
 import json
 import os
@@ -13,6 +12,7 @@ from pathlib import Path
 from stress_stack.sandbox.access import Access
 from stress_stack.sandbox.dockerfile import build_arguments
 from stress_stack.sandbox.settings import Settings
+from stress_stack.store.locks import hold
 from stress_stack.store.objects import Objects
 from stress_stack.store.patches import diff
 from stress_stack.store.trees import Entry, Mode, Tree
@@ -86,8 +86,7 @@ def run(*command, cwd=None, env=None):
 def programs():
     name = f"harnesses-{hashlib.sha256(LOCK.read_bytes()).hexdigest()[:12]}"
     venv = shared_folder().parent / name
-    with venv.with_suffix(".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with hold(venv.with_suffix(".lock")):
         if not (venv / "complete").exists():
             uv = (sys.executable, "-m", "uv", "--quiet")
             run(*uv, "venv", "--clear", "--python", Path(sys.executable).resolve(), venv)

@@ -10,7 +10,7 @@ import pytest
 from stress_stack.store.objects import Objects
 from stress_stack.store.patches import apply_patch
 from stress_stack.store.trees import Entry, Mode, Tree
-from stress_stack.tasks.compaction import Shelf
+from stress_stack.tasks.emit import SharedTrees
 from support.parcels import LABELS, PRICES, SHIPPING, Parcels
 
 
@@ -55,6 +55,16 @@ def test_plain_git_makes_the_input_and_the_solution(shipped, tmp_path):
             assert not (task / part).exists()
             subprocess.run(["git", "apply", task / f"{part}.diff"], cwd=work, check=True)
             assert contents(work) == contents(shipped.folder / "full/tasks" / name / part)
+
+
+def test_a_task_records_how_it_is_graded(shipped):
+    record = json.loads((shipped.output / "tasks" / PRICES / "task.json").read_text())
+    assert record["grading"] == {
+        "image": record["environment"]["image"],
+        "toolchain": record["environment"]["toolchain_version"].rpartition(".")[0],
+        "made_folders": ["*/pyvenv.cfg", "*/CACHEDIR.TAG"],
+        "test_names": [],
+    }
 
 
 def test_tasks_share_their_verifiers_files_on_disk(shipped):
@@ -109,9 +119,9 @@ def test_a_tree_is_added_only_for_an_input_far_from_all_others(tmp_path):
     edits = [{"a": b"\0\xff"}, {"1.txt": None, "1.txt/b": b""}, {"2.txt": link}]
     cuts = [(new.edit(edit), new) for edit in edits]
     commits = [(old.edit(edit), old.edit({**edit, "fix": b"fix"})) for edit in edits]
-    shelf = Shelf(objects, (solution.digest for _, solution in commits + cuts))
+    shared = SharedTrees(objects, (solution.digest for _, solution in commits + cuts))
     for start, solution in commits + cuts:
-        base, patch = shelf.place(start, solution)
+        base, patch = shared.place(start, solution)
         kept = Tree(objects, base)
         assert (apply_patch(kept, patch) if patch else kept).digest == start.digest
-    assert len(Tree.of(objects, shelf.files()).folder("trees").folders()) == 2
+    assert len(Tree.of(objects, shared.files()).folder("trees").folders()) == 2

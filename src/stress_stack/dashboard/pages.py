@@ -1,4 +1,4 @@
-"""What every view does: find its results, and put its content in the frame."""
+"""What all views share: finding their results, links, paging, and the frame around a page."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -6,14 +6,15 @@ from dataclasses import dataclass
 
 from flask import Response, current_app, g, request, url_for
 
-from stress_stack.dashboard.site import Site
+from stress_stack.dashboard.state import DashboardState
 from stress_stack.domain.errors import StressStackError
-from stress_stack.report.rendering import environment
-from stress_stack.report.results import Results
+from stress_stack.report.results import ResultReader
+from stress_stack.report.template_engine import environment
 from stress_stack.workflow.lessons import Status
 
+PAGE_ROWS = 50
 # A list and the pages that it leads to share a filter, so that the way back finds it as it was.
-_KEPT = (
+_SHARED_FILTERS = (
     ({"tasks", "task"}, ("q", "source", "difficulty")),
     ({"graph"}, ("q", "page")),
     ({"dispatches", "dispatch"}, ("page",)),
@@ -21,29 +22,29 @@ _KEPT = (
 
 
 @dataclass(frozen=True)
-class Leaf[T]:
+class ListPage[T]:
     """One page of a long list."""
 
     items: Sequence[T]
     total: int
     first: int
-    """From 1."""
+    """The position of its first item, from 1."""
     before: str | None
     after: str | None
 
 
-def site() -> Site:
-    shown: Site = current_app.extensions["site"]
+def dashboard_state() -> DashboardState:
+    shown: DashboardState = current_app.extensions["state"]
     return shown
 
 
-def results() -> Results:
-    """Of the target that the address names, or else of the first."""
-    targets = site().scene.targets
+def results() -> ResultReader:
+    """The results of the target that the address names, or else of the first."""
+    targets = dashboard_state().spec_state.targets
     return targets.get(request.args.get("target", "")) or next(iter(targets.values()))
 
 
-def leaf[T](items: Sequence[T], size: int) -> Leaf[T]:
+def paginate[T](items: Sequence[T], size: int) -> ListPage[T]:
     last = max(1, -(-len(items) // size))
     number = min(max(request.args.get("page", 1, type=int), 1), last)
 
@@ -52,12 +53,12 @@ def leaf[T](items: Sequence[T], size: int) -> Leaf[T]:
 
     start = (number - 1) * size
     shown = items[start : start + size]
-    return Leaf(shown, len(items), start + 1, address(number - 1), address(number + 1))
+    return ListPage(shown, len(items), start + 1, address(number - 1), address(number + 1))
 
 
 def filter_for(view: str) -> dict[str, str]:
     """What this request's address has that a link to `view` carries on."""
-    keys = next((keys for views, keys in _KEPT if {view, request.endpoint} <= views), ())
+    keys = next((keys for views, keys in _SHARED_FILTERS if {view, request.endpoint} <= views), ())
     return {key: request.args[key] for key in keys if request.args.get(key, "").strip()}
 
 
@@ -70,21 +71,23 @@ def link(view: str, **values: str) -> str:
 
 
 def page(view: str, tab: str | None, status: int = 200, /, **values: object) -> Response:
-    scene, own = site().scene, results()
+    spec_state, own = dashboard_state().spec_state, results()
     name, counts = "stress-stack", {}
     # The frame is also that of the page which says what is damaged.
     with suppress(StressStackError, OSError):
         name = own.name
         counts["tasks"] = len(own.shipped.tasks) if own.shipped else 0
-        counts["lessons"] = sum(each.status is Status.PENDING for each in scene.notebook.lessons())
+        counts["lessons"] = sum(
+            each.status is Status.PENDING for each in spec_state.notebook.lessons()
+        )
     html = _TEMPLATES.get_template("frame.html").render(
         view=view,
         tab=tab,
-        pulse=g.pulse,
+        stamp=g.stamp,
         name=name,
         counts=counts,
-        targets={target: each is own for target, each in scene.targets.items() if target},
-        spec_problem=scene.problem,
+        targets={target: each is own for target, each in spec_state.targets.items() if target},
+        spec_problem=spec_state.problem,
         carried={key: request.args[key] for key in ("token", "target") if key in request.args},
         **values,
     )

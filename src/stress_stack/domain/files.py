@@ -1,13 +1,13 @@
-"""Files by content, and the part that each plays in a repository."""
+"""A repository's files, and the role of each: source, test, runner settings, docs or other."""
 
-import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from fnmatch import translate
 from functools import cached_property, lru_cache
-from posixpath import dirname, join
+from posixpath import dirname
 from typing import NewType
+
+from stress_stack.runners.restore import RestoreRule, any_sibling
 
 Digest = NewType("Digest", str)
 """The id of a blob or a tree in the store."""
@@ -19,13 +19,13 @@ type Files = Mapping[str, bytes]
 class Role(StrEnum):
     SOURCE = "source"  # the project's own code: what a fix changes
     TEST = "test"  # tests and their data
-    RUNNER = "runner"  # whatever steers the test runner
+    RUNNER = "runner"  # settings of the test framework or the build tool
     DOCS = "docs"
     OTHER = "other"
 
 
 INLINE_TESTS = ".inline-tests"
-"""Where a verifier lays the tests that belong inside source files, for its kit to put in place."""
+"""Where a verifier lays the tests that belong inside source files, for its runner to put back."""
 
 _DOC_SUFFIXES = (".md", ".rst", ".adoc")
 _DOC_NAMES = ("readme", "change", "history", "news")
@@ -36,48 +36,25 @@ class Restore:
     """What a verifier removes from a solver's tree, before it lays its own `files/` over it.
 
     A shipped task carries one: a field may be added with a default, but never renamed.
+    runners/restore.py has the rule that reads it.
     """
 
     folders: tuple[str, ...]
     names: tuple[str, ...]
     """Glob patterns for a file or folder name, at any depth."""
     settings_names: tuple[str, ...] = ()
-    """Likewise, but only in `settings_folders`."""
+    """Glob patterns for a name that is removed only in `settings_folders`."""
     settings_folders: tuple[str, ...] = ()
-    """One that ends in `*` stands for every folder in that place."""
+    """One that ends in `*` stands for every folder in that parent folder."""
     assertions: tuple[str, ...] = ()
-    """Functions of the tests' helpers. A solver's file that defines one alters the run."""
+    """Functions of the tests' helpers. A solver's file that defines one is an alteration."""
 
     def covers(self, path: str) -> bool:
-        return self.covering(path) is not None
-
-    def covering(self, path: str) -> str | None:
-        """The outermost file or folder whose removal takes `path` with it."""
-        folder = ""
-        for name in path.split("/"):
-            place = f"{folder}/{name}" if folder else name
-            if place in self._folders or self._is_named(name):
-                return place
-            if self._is_settings(name) and not self._read.isdisjoint((folder, _beside(folder))):
-                return place
-            folder = place
-        return None
+        return self._rule.covering(path) is not None
 
     @cached_property
-    def _folders(self) -> frozenset[str]:
-        return frozenset(self.folders)
-
-    @cached_property
-    def _read(self) -> frozenset[str]:
-        return frozenset(self.settings_folders)
-
-    @cached_property
-    def _is_named(self) -> Callable[[str], object]:
-        return _matcher(self.names)
-
-    @cached_property
-    def _is_settings(self) -> Callable[[str], object]:
-        return _matcher(self.settings_names)
+    def _rule(self) -> RestoreRule:
+        return RestoreRule(self.folders, self.names, self.settings_names, self.settings_folders)
 
 
 @dataclass(frozen=True)
@@ -96,11 +73,11 @@ class Layout:
     test_files: tuple[str, ...] = ()
     """Tests that sit outside those folders."""
     runner_names: tuple[str, ...] = ()
-    """Glob patterns. A path steers the runner if any one of its parts matches."""
+    """Glob patterns. A path has the role RUNNER if any one of its parts matches."""
     aside: tuple[str, ...] = ()
     """Files and folders whose code is not the project's: examples, scripts, vendored copies."""
     runner_paths: tuple[str, ...] = ()
-    """Files and folders that steer the runner only where they are. They need not exist."""
+    """Files and folders that have the role RUNNER at just these paths. They need not exist."""
     settings_names: tuple[str, ...] = ()
     """Like `runner_names`, but only in `settings_folders`. Elsewhere such a file is just data."""
     settings_folders: tuple[str, ...] = ()
@@ -110,10 +87,10 @@ class Layout:
     generated: tuple[str, ...] = ()
     """Code that a program wrote, and that nobody should be asked to write by hand."""
     assertions: tuple[str, ...] = ()
-    """The functions that the tests' helpers outside the test folders judge with."""
+    """The assertion functions that test helpers outside the test folders define."""
 
     def role(self, path: str) -> Role:
-        if self._steering.covers(path):
+        if self._runner_files.covers(path):
             return Role.RUNNER
         if path in self._loose_tests or is_under(path, self.test_folders):
             return Role.TEST
@@ -130,13 +107,13 @@ class Layout:
         return self.role(path) is Role.SOURCE or path in self._generated
 
     def restore(self, *more: str) -> Restore:
-        """All that belongs to the verifier, and the folders `more`."""
+        """The rule that removes all that belongs to the verifier, and the folders `more`."""
         places = self.test_folders + self.test_files + self.test_data + self.runner_paths + more
         settings = self.settings_names, self.settings_folders
         return Restore(places, self.runner_names, *settings, self.assertions)
 
     @cached_property
-    def _steering(self) -> Restore:
+    def _runner_files(self) -> Restore:
         names = self.runner_names, self.settings_names
         return Restore(self.runner_paths, *names, self.settings_folders)
 
@@ -169,16 +146,8 @@ def outermost(paths: Iterable[str], others: Iterable[str]) -> list[str]:
 
 
 def folders_beside(members: Iterable[str]) -> set[str]:
-    """For `settings_folders`: a workspace may take any neighbour of a member for one more."""
-    return {_beside(member) for member in members if member}
-
-
-def _beside(folder: str) -> str:
-    return join(dirname(folder), "*")
-
-
-def _matcher(patterns: tuple[str, ...]) -> Callable[[str], object]:
-    return re.compile("|".join(map(translate, patterns)) or "(?!)").match
+    """Entries for `settings_folders`, since a member's new sibling may join its workspace."""
+    return {any_sibling(member) for member in members if member}
 
 
 def is_under(path: str, places: tuple[str, ...]) -> bool:

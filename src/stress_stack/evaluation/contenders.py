@@ -17,7 +17,7 @@ from stress_stack.agents.models.keys import key_file
 from stress_stack.agents.models.service import base_url
 from stress_stack.agents.routes import Route, route_of
 from stress_stack.domain.errors import InputError, SpecError, StressStackError
-from stress_stack.evaluation.luggage import Luggage, Start, luggage_for
+from stress_stack.evaluation.harness_mounts import HarnessMounts, StartCommand, mounts_for
 from stress_stack.evaluation.results import CONTROLS, NOOP, ORACLE, Attempt
 from stress_stack.sandbox.guest import place_of
 from stress_stack.spec.agent_keys import Choice, Harness
@@ -28,11 +28,13 @@ from stress_stack.store.values import encode
 
 SCRIPTS = "/opt/attempt"
 REFERENCE = "/opt/reference"
+LOOP_SCRIPT = "attempt/loop.py"
+"""Its place in SCRIPTS. This path and the script's bytes are in the digests of stored attempts."""
 _LOOP = Harness(
-    command=("python3", "-I", "-S", f"{SCRIPTS}/attempt/loop.py", "{base_url}", "{api_key}")
+    command=("python3", "-I", "-S", f"{SCRIPTS}/{LOOP_SCRIPT}", "{base_url}", "{api_key}")
 )
 _ROUTING = re.compile(r"(URL|BASE|HOST|ENDPOINT|MODEL)$", re.IGNORECASE)
-"""The names of the variables, among a harness's secrets, that say who answers."""
+"""The names of the variables, among a harness's secrets, that choose the service or model."""
 _CONTROLS = {
     NOOP: Harness(command=("true",)),
     ORACLE: Harness(command=("sh", f"{REFERENCE}/apply.sh")),
@@ -44,16 +46,16 @@ class Contender:
     name: str
     route: Route
     harness: Harness
-    luggage: Luggage
+    mounts: HarnessMounts
     is_proxied: bool = False
     is_online: bool = False
     seconds: int = 600
     setup: str = ""
     """A digest of all that could change its results. Attempts with another don't count."""
     earlier_setup: str = ""
-    """That digest as 0.1 took it."""
+    """That digest as release 0.1.0 computed it, from fewer inputs."""
     service: str | None = None
-    """A digest of the address that the proxy asks."""
+    """A digest of the model service's address."""
 
     @property
     def is_control(self) -> bool:
@@ -67,16 +69,19 @@ class Contender:
 
 
 @dataclass(frozen=True)
-class Private:
-    """Folders that no harness is lent."""
+class PrivateFolders:
+    """Folders that are never mounted for a harness."""
 
     whole: tuple[Path, ...]
-    """A harness's own files may lie inside these."""
+    """A harness's own files may lie inside these, but may not contain one."""
     sealed: tuple[Path, ...]
+    """Nothing in these is mounted."""
 
 
-def contenders_of(loaded: LoadedSpec, names: Sequence[str], private: Private) -> list[Contender]:
-    """Those named, or else all; controls first."""
+def contenders_of(
+    loaded: LoadedSpec, names: Sequence[str], private: PrivateFolders
+) -> list[Contender]:
+    """The contenders that are named, or else all of them. The controls come first."""
     wanted = loaded.spec.eval
     known = dict.fromkeys((*CONTROLS, *wanted.contenders))
     for name in (name for name in names if name not in known):
@@ -86,12 +91,12 @@ def contenders_of(loaded: LoadedSpec, names: Sequence[str], private: Private) ->
         raise SpecError("The spec has no contenders.", "Name some under eval.contenders.")
     found = [_contender(loaded, name, wanted.network) for name in known if name in chosen]
     for contender in found:
-        _check_luggage(contender, private)
+        _check_mounts(contender, private)
     return found
 
 
 def variants_of(loaded: LoadedSpec, name: str, networks: Iterable[str]) -> list[Contender]:
-    """A contender that this run leaves out, with each of these networks that it can have here."""
+    """A contender that this run leaves out, once for each of `networks` that it can use here."""
     found = []
     for network in networks:
         with suppress(StressStackError, OSError):
@@ -100,7 +105,10 @@ def variants_of(loaded: LoadedSpec, name: str, networks: Iterable[str]) -> list[
 
 
 def is_routed_as(loaded: LoadedSpec, line: Attempt) -> bool:
-    """All that can be told of a contender whose harness is not installed here, or not trusted."""
+    """Whether an attempt was made with the harness, model and service that the spec now names.
+
+    No more can be checked of a contender whose harness is not installed here, or is not trusted.
+    """
     route = route_of(loaded.spec, loaded.spec.eval.contenders[line.contender])
     with suppress(StressStackError):
         if line.service not in (None, _service(loaded)):
@@ -112,7 +120,7 @@ def _contender(loaded: LoadedSpec, name: str, network: str) -> Contender:
     spec = loaded.spec
     route = route_of(spec, spec.eval.contenders.get(name, Choice()))
     if name in CONTROLS and route is None:
-        return Contender(name, Route(name, None), _CONTROLS[name], _own(_CONTROLS[name]))
+        return Contender(name, Route(name, None), _CONTROLS[name], _unmounted(_CONTROLS[name]))
     if name in CONTROLS:
         raise SpecError(f"eval.contenders.{name} has a control's name.", "Give it another.")
     if route is None:
@@ -120,27 +128,27 @@ def _contender(loaded: LoadedSpec, name: str, network: str) -> Contender:
     is_online = network == "open"
     if is_online:
         require_trust(loaded, "eval.network")
-    harness, luggage = _LOOP, _own(_LOOP)
+    harness, mounts = _LOOP, _unmounted(_LOOP)
     if route.harness:
         require_trust(loaded, f"harnesses.{route.harness}", "eval.harness_files")
-        harness, luggage = _packed(loaded, route.harness)
+        harness, mounts = _with_mounts(loaded, route.harness)
     is_proxied = can_use_proxy(harness) and bool(route.model or needs_proxy(harness))
-    contender = Contender(name, route, harness, luggage, is_proxied, is_online, spec.eval.timeout)
-    _check_reach(contender)
+    contender = Contender(name, route, harness, mounts, is_proxied, is_online, spec.eval.timeout)
+    _check_model_access(contender)
     earlier, service = _earlier_setup(loaded, contender), _service(loaded) if is_proxied else None
     contender = replace(contender, earlier_setup=earlier, service=service)
     return replace(contender, setup=_setup(loaded, contender))
 
 
-def _own(harness: Harness) -> Luggage:
-    return Luggage((Start(harness.command[:1]),))
+def _unmounted(harness: Harness) -> HarnessMounts:
+    return HarnessMounts((StartCommand(harness.command[:1]),))
 
 
-def _packed(loaded: LoadedSpec, name: str) -> tuple[Harness, Luggage]:
-    """A script that its command names comes along. Other relative paths mean the task's files."""
+def _with_mounts(loaded: LoadedSpec, name: str) -> tuple[Harness, HarnessMounts]:
+    """A script that its command names is mounted. Other relative paths mean the task's files."""
     harness = harness_named(loaded.spec, name)
-    luggage = luggage_for(find_program(name, harness, loaded.folder))
-    # Only what the spec says, and so was trusted: a built-in command names no file.
+    mounts = mounts_for(find_program(name, harness, loaded.folder))
+    # Only the spec's own words count, since they were trusted. A built-in command names no file.
     own = loaded.spec.harnesses.get(name, Harness())
     operands = [w for w in (*own.command[1:], *own.arguments) if not w.startswith("-")]
     scripts = {
@@ -160,14 +168,14 @@ def _packed(loaded: LoadedSpec, name: str) -> tuple[Harness, Luggage]:
         return tuple(place_of(scripts[word]) if word in scripts else word for word in words)
 
     update = {"command": moved(harness.command), "arguments": moved(harness.arguments)}
-    return harness.model_copy(update=update), luggage.with_files([*scripts.values(), *more])
+    return harness.model_copy(update=update), mounts.with_files([*scripts.values(), *more])
 
 
 def _from_spec(loaded: LoadedSpec, path: str) -> Path:
     return loaded.folder / os.path.expanduser(path)  # noqa: PTH111
 
 
-def _check_reach(contender: Contender) -> None:
+def _check_model_access(contender: Contender) -> None:
     harness, route, place = contender.harness, contender.route, f"eval.contenders.{contender.name}"
     if contender.is_proxied and route.model:
         return
@@ -180,8 +188,8 @@ def _check_reach(contender: Contender) -> None:
         )
 
 
-def _check_luggage(contender: Contender, private: Private) -> None:
-    for path in contender.luggage.files:
+def _check_mounts(contender: Contender, private: PrivateFolders) -> None:
+    for path in contender.mounts.files:
         if path.is_relative_to(key_file().parent.resolve()):
             raise InputError(f"{contender.name} would be shown your key, in {path}.")
         held = [f for f in (*private.whole, *private.sealed) if f.is_relative_to(path)]
@@ -193,7 +201,7 @@ def _check_luggage(contender: Contender, private: Private) -> None:
 
 
 def _service(loaded: LoadedSpec) -> str:
-    """An address may be private, and results are shared."""
+    """A digest of the service's address, because the address may be private and results shared."""
     return hashlib.sha256(base_url(loaded).encode()).hexdigest()[:12]
 
 
@@ -203,29 +211,29 @@ def _setup(loaded: LoadedSpec, contender: Contender) -> str:
     digest = hashlib.sha256(encode([contender.earlier_setup, contender.service, routing, image]))
     if not contender.route.harness:
         digest.update(files("stress_stack.evaluation.scripts").joinpath("loop.py").read_bytes())
-    for folder in filter(Path.is_dir, contender.luggage.files):
+    for folder in filter(Path.is_dir, contender.mounts.files):
         for path in sorted(map(str, files_in(folder))):
-            # A link is lent as a link, and a pipe would never end.
+            # A link is mounted as a link, and reading a pipe would never end.
             if stat.S_ISREG((status := os.lstat(path)).st_mode):
-                digest.update(_content(path, status.st_size, status.st_ctime_ns))
+                digest.update(_file_digest(path, status.st_size, status.st_ctime_ns))
     return digest.hexdigest()[:12]
 
 
 @cache
-def _content(path: str, *_stamp: int) -> bytes:
-    """Contenders often share an installation of many thousand files."""
+def _file_digest(path: str, *_stamp: int) -> bytes:
+    """A file's digest. It is cached, since contenders often share many thousand files."""
     with suppress(PermissionError), Path(path).open("rb") as file:
         return hashlib.file_digest(file, "sha256").digest()
     return b""
 
 
 def _earlier_setup(loaded: LoadedSpec, contender: Contender) -> str:
-    """Stored attempts are found by this, so what it takes in must not change."""
+    """Stored attempts are found by this digest, so its inputs must never change."""
     route = contender.route
     described = harness_named(loaded.spec, route.harness) if route.harness else _LOOP
     settings = (route.harness, route.model, contender.is_online, contender.seconds)
     digest = hashlib.sha256(encode([settings, described.model_dump(exclude_defaults=True)]))
-    for path in contender.luggage.files:
+    for path in contender.mounts.files:
         if path.is_file():
             with path.open("rb") as file:
                 digest.update(hashlib.file_digest(file, "sha256").digest())

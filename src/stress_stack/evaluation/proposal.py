@@ -8,7 +8,7 @@ from itertools import count
 
 from stress_stack.agents.routes import Route, route_of
 from stress_stack.domain.prose import counted, listed
-from stress_stack.evaluation.scores import Comparison, Score
+from stress_stack.evaluation.scores import Comparison, ContenderScore
 from stress_stack.spec import files
 from stress_stack.spec.agent_keys import Choice, Role
 from stress_stack.spec.files import SpecText
@@ -33,9 +33,12 @@ class Proposal:
 
 
 def propose(
-    loaded: LoadedSpec, objects: Objects, scores: Sequence[Score], pairs: Sequence[Comparison]
+    loaded: LoadedSpec,
+    objects: Objects,
+    scores: Sequence[ContenderScore],
+    pairs: Sequence[Comparison],
 ) -> Proposal:
-    """Of those that beat someone and are beaten by nobody, the one in use or else the cheapest."""
+    """Keep the route in use while it is unbeaten. Else take the cheapest unbeaten winner."""
     if not pairs:
         return Proposal(None, "There is nothing to compare: that takes verdicts on two contenders.")
     beaten = {pair.worse for pair in pairs if pair.apart}
@@ -65,17 +68,17 @@ def propose(
     assert chosen, "a contender that ran has a route"
     if not chosen.harness:
         reason += f" It has no harness, so give its tier one before it does `{_ROLE}`."
-    if overruled := [k for k, at in loaded.origins.items() if at == "local" and _is_the_roles(k)]:
+    if overruled := [k for k, at in loaded.origins.items() if at == "local" and _sets_the_role(k)]:
         reason += f" Your local spec sets {overruled[0]}, and would still win."
     return Proposal(best, reason, _edit(loaded, objects, best, chosen))
 
 
-def _expense(score: Score) -> tuple[float, float]:
+def _expense(score: ContenderScore) -> tuple[float, float]:
     cost, rate = score.overall.cost, score.overall.solve_rate
     return math.inf if cost is None else cost, -rate.value if rate else 0
 
 
-def _is_the_roles(key: str) -> bool:
+def _sets_the_role(key: str) -> bool:
     return key in (f"roles.{_ROLE}.{name}" for name in (*_OWN_KEYS, "tier"))
 
 
@@ -100,7 +103,7 @@ def _edit(loaded: LoadedSpec, objects: Objects, name: str, route: Route) -> str:
 
 
 def _tier_for(spec: Spec, name: str, route: Route) -> str:
-    """One that has this route already, or else a free name: other keys rely on those in use."""
+    """A tier that has this route already, or else a new name: other keys rely on the old ones."""
     for tier in spec.tiers:
         if (own := route_of(spec, Choice(tier=tier))) and own.same_as(route):
             return tier

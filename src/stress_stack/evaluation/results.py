@@ -1,7 +1,5 @@
 """results.jsonl: a line for each attempt. The file only grows, so a kill loses no finished one."""
 
-import fcntl
-import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -12,9 +10,9 @@ from threading import Lock
 
 from stress_stack.agents.models.faults import Fault, fault_of, tells_of_outage
 from stress_stack.domain.errors import InputError
-from stress_stack.store.atomic import write_atomically
-from stress_stack.store.values import encode, readable, typed
-from stress_stack.tasks.task import read_document
+from stress_stack.store.locks import hold_or_raise
+from stress_stack.store.records import DamagedRecordError, parse_record, read_record, write_record
+from stress_stack.store.values import encode
 
 FORMAT_VERSION = 1
 RESULTS = "results.jsonl"
@@ -26,12 +24,12 @@ _SETUPS = f"{ATTEMPTS}/setups.json"
 _STATUS = re.compile(r"The model service answered (\d{3})(.*)", re.DOTALL)
 
 
-class Outcome(StrEnum):
+class AttemptStatus(StrEnum):
     RESOLVED = "resolved"
     UNRESOLVED = "unresolved"
     TIMED_OUT = "timed_out"  # and what it had done by then does not resolve the task
-    HARNESS_FAILED = "harness_failed"  # likewise
-    ERROR = "error"  # ours, the service's or the budget's; the next run tries again
+    HARNESS_FAILED = "harness_failed"  # and its patch does not resolve the task
+    ERROR = "error"  # we, the service or the budget failed; the next run tries again
 
 
 @dataclass(frozen=True)
@@ -40,8 +38,8 @@ class Attempt:
     contender: str
     task: str
     attempt: int
-    """From 1."""
-    outcome: Outcome
+    """Its number, from 1."""
+    outcome: AttemptStatus
     resolved: bool | None
     """None if no rate counts it: it ended in an error, or its harness was not started."""
     reason: str
@@ -57,19 +55,19 @@ class Attempt:
     backend: str
     started: str
     seconds: float
-    """The harness's own, without grading."""
+    """The harness's time, without grading."""
     cost: float | None
     """In dollars; None if the service or the harness named none."""
     calls: int
     prompt_tokens: int
     completion_tokens: int
     patch: str | None
-    """From the output folder, as is `transcript`."""
+    """A path from the output folder, as `transcript` is."""
     transcript: str | None
     estimated_cost: float = 0
     """The part of `cost` that is our estimate, for calls that gave no answer."""
     service: str | None = None
-    """A digest of the address that the proxy asked."""
+    """A digest of the model service's address."""
     limits: tuple[int, ...] | None = None
     """The task's memory, processes and time. None if they were not recorded."""
 
@@ -78,24 +76,23 @@ class Attempt:
         return self.resolved is not None
 
     @property
-    def slot(self) -> "Slot":
-        """A later line with the same takes this one's place."""
+    def key(self) -> "AttemptKey":
+        """A later line with the same key takes this one's place."""
         return self.contender, self.setup, self.task, self.task_digest, self.attempt
 
 
-type Slot = tuple[str, str, str, str, int]
+type AttemptKey = tuple[str, str, str, str, int]
 
 
 @dataclass(frozen=True)
 class _Setups:
-    """0.1 took a setup's digest of fewer inputs. This has what each of those now stands for."""
+    """Release 0.1.0 took a setup's digest of fewer inputs. This maps those to today's."""
 
-    format_version: int
     setups: dict[str, str]
 
 
-class Ledger:
-    """Safe to share between threads."""
+class ResultsFile:
+    """The attempts so far. Safe to share between threads."""
 
     def __init__(self, output: Path) -> None:
         self._output = output
@@ -104,11 +101,11 @@ class Ledger:
         self.lines = attempts_in(output)
 
     def adopt(self, setups: Mapping[str, str]) -> None:
-        """Let the attempts with each earlier digest stand for today's, and never for another."""
+        """Tie each digest of release 0.1.0 to today's, so that it never fits a later setup."""
         stored = {line.setup for line in self.lines}
         if new := {earlier: setup for earlier, setup in setups.items() if earlier in stored}:
-            known = _Setups(FORMAT_VERSION, _setups_in(self._output) | new)
-            write_atomically(own_path(self._output, _SETUPS), readable(known))
+            known = _Setups(_setups_in(self._output) | new)
+            write_record(own_path(self._output, _SETUPS), known, FORMAT_VERSION)
             self.lines = attempts_in(self._output)
 
     def add(self, attempt: Attempt) -> None:
@@ -118,26 +115,24 @@ class Ledger:
 
 
 @contextmanager
-def open_ledger(output: Path) -> Iterator[Ledger]:
+def open_results(output: Path) -> Iterator[ResultsFile]:
+    """Lock the file, and drop a last line that a killed run left unfinished."""
     path = own_path(output, RESULTS)
     own_path(output, ATTEMPTS)
-    with path.open("a+b") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(f"Another `eval` is running on {output}.", "Wait for it.") from None
-        ledger = Ledger(output)
+    busy = InputError(f"Another `eval` is running on {output}.", "Wait for it.")
+    with hold_or_raise(path, lambda: busy) as file:
+        results = ResultsFile(output)
         whole, newline, rest = path.read_bytes().rpartition(b"\n")
         if _is_cut_short(rest):
             file.truncate(len(whole + newline))
         elif rest:
             file.write(b"\n")
             file.flush()
-        yield ledger
+        yield results
 
 
 def own_path(output: Path, name: str) -> Path:
-    """An output folder may come with a clone, and its links could lead anywhere."""
+    """A path that is safe to write: an output folder in a clone could have links to anywhere."""
     for part in (Path(name), *Path(name).parents[:-1]):
         if (output / part).is_symlink():
             raise InputError(
@@ -159,8 +154,9 @@ def read_results(path: Path) -> list[Attempt]:
     for number, line in enumerate(lines if _is_cut_short(rest) else [*lines, rest], 1):
         try:
             if line.strip():
-                attempts.append(_parsed(line, f"{path}:{number}"))
-        except (ValueError, RecursionError):
+                attempt = parse_record(line, f"{path}:{number}", Attempt, FORMAT_VERSION)
+                attempts.append(_with_blame(attempt))
+        except (DamagedRecordError, RecursionError):
             raise InputError(
                 f"{path}:{number}: this is not the record of an attempt.",
                 "Delete the line, and that attempt is made again.",
@@ -169,25 +165,14 @@ def read_results(path: Path) -> list[Attempt]:
 
 
 def folder_of(contender: str, setup: str, task: str, attempt: int) -> str:
-    """A contender's name may be any text."""
+    """An attempt's folder. A contender's name may be any text, so it is escaped."""
     name = re.sub(r"[^A-Za-z0-9_-]", lambda odd: f"%{ord(odd[0]):x}", contender)[:150]
     return f"{ATTEMPTS}/{name}{setup and '-'}{setup}/{task}/{attempt}"
 
 
-def _parsed(line: bytes, place: str) -> Attempt:
-    data = json.loads(line)
-    version = data.get("format_version") if isinstance(data, dict) else None
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise InputError(
-            f"{place} has format {version}, and this stress-stack reads up to {FORMAT_VERSION}.",
-            "Upgrade stress-stack.",
-        )
-    return _attributed(typed(Attempt, data))
-
-
-def _attributed(line: Attempt) -> Attempt:
-    """0.1 gave no verdict on a failure, whoever caused it. Its reason says who did."""
-    if line.outcome is not Outcome.HARNESS_FAILED or line.is_verdict or line.patch is None:
+def _with_blame(line: Attempt) -> Attempt:
+    """Release 0.1.0 gave no verdict on a failure, whoever caused it. Its reason says who did."""
+    if line.outcome is not AttemptStatus.HARNESS_FAILED or line.is_verdict or line.patch is None:
         return line
     if answered := _STATUS.match(line.reason):
         is_outage = fault_of(int(answered[1]), answered[2]) is Fault.SERVICE
@@ -195,13 +180,18 @@ def _attributed(line: Attempt) -> Attempt:
         is_outage = "an empty reply" not in line.reason
     else:
         is_outage = line.network == "open" and not line.calls and tells_of_outage(line.reason)
-    return replace(line, outcome=Outcome.ERROR) if is_outage else replace(line, resolved=False)
+    return (
+        replace(line, outcome=AttemptStatus.ERROR) if is_outage else replace(line, resolved=False)
+    )
 
 
 def _setups_in(output: Path) -> dict[str, str]:
-    path = output / _SETUPS
-    return read_document(path, _Setups).setups if path.is_file() else {}
+    stored = read_record(output / _SETUPS, _Setups, FORMAT_VERSION)
+    return stored.setups if stored else {}
 
 
 def _is_cut_short(last_line: bytes) -> bool:
     return last_line.startswith(b"{") and not last_line.rstrip().endswith(b"}")
+
+
+Outcome = AttemptStatus  # FORWARD

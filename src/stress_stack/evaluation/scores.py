@@ -8,7 +8,7 @@ from operator import attrgetter
 from statistics import fmean, median
 
 from stress_stack.evaluation import statistics
-from stress_stack.evaluation.results import Attempt, Outcome
+from stress_stack.evaluation.results import Attempt, AttemptStatus
 from stress_stack.evaluation.statistics import Estimate
 
 GROUPINGS = ("source", "difficulty", "module")
@@ -18,30 +18,30 @@ _USUAL_K = (1, 2, 3, 5, 10, 20, 50, 100)
 @dataclass(frozen=True)
 class Figures:
     solve_rate: Estimate | None
-    """Of the attempts that got a verdict. None if none did."""
+    """It counts the attempts that got a verdict, and is None if none did."""
     outcomes: dict[str, int]
     cost: float | None
-    """The mean of an attempt, in dollars."""
+    """The mean cost of an attempt, in dollars."""
     seconds: float | None
-    """The median of an attempt."""
+    """The median time of an attempt."""
 
 
 @dataclass(frozen=True)
-class Score:
+class ContenderScore:
     contender: str
     harness: str | None
     model: str | None
     network: str
     overall: Figures
     pass_at: dict[str, Estimate]
-    """By k, of the tasks that have as many verdicts."""
+    """pass@k by k, over the tasks that have at least k verdicts."""
     by: dict[str, dict[str, Figures]]
 
 
 @dataclass(frozen=True)
 class Comparison:
     better: str
-    """On the tasks that both have a verdict for. It may be by nothing, or by luck."""
+    """The one ahead on the tasks that both have a verdict for, perhaps by nothing or by luck."""
     worse: str
     difference: Estimate
     p_value: float
@@ -50,7 +50,7 @@ class Comparison:
     """The gap is beyond luck."""
 
 
-def scores_of(attempts: Sequence[Attempt]) -> list[Score]:
+def scores_of(attempts: Sequence[Attempt]) -> list[ContenderScore]:
     return [_score(own) for own in _grouped(attempts, attrgetter("contender")).values()]
 
 
@@ -70,7 +70,7 @@ def comparisons_of(attempts: Sequence[Attempt]) -> list[Comparison]:
     ]
 
 
-def _score(attempts: Sequence[Attempt]) -> Score:
+def _score(attempts: Sequence[Attempt]) -> ContenderScore:
     first, tallies = attempts[0], _tallies(attempts).values()
     most = max((made for made, _ in tallies), default=0)
     pass_at = {}
@@ -83,7 +83,7 @@ def _score(attempts: Sequence[Attempt]) -> Score:
         for field in GROUPINGS
     }
     who = (first.contender, first.harness, first.model, first.network)
-    return Score(*who, _figures(attempts), pass_at, by)
+    return ContenderScore(*who, _figures(attempts), pass_at, by)
 
 
 def _figures(attempts: Sequence[Attempt]) -> Figures:
@@ -92,7 +92,7 @@ def _figures(attempts: Sequence[Attempt]) -> Figures:
     counts = Counter(attempt.outcome for attempt in attempts)
     return Figures(
         statistics.rate(list(_shares(attempts).values())),
-        {outcome.value: counts[outcome] for outcome in Outcome},
+        {outcome.value: counts[outcome] for outcome in AttemptStatus},
         round(fmean(costs), 6) if costs else None,
         round(median(attempt.seconds for attempt in judged), 2) if judged else None,
     )
@@ -102,7 +102,7 @@ def _tallies(attempts: Iterable[Attempt]) -> dict[str, tuple[int, int]]:
     """For each task, how many attempts count and how many of those resolved it."""
     counted = (attempt for attempt in attempts if attempt.is_verdict)
     return {
-        task: (len(own), sum(attempt.outcome is Outcome.RESOLVED for attempt in own))
+        task: (len(own), sum(attempt.outcome is AttemptStatus.RESOLVED for attempt in own))
         for task, own in _grouped(counted, attrgetter("task")).items()
     }
 
@@ -122,3 +122,6 @@ def _grouped(
     for attempt in attempts:
         groups[key(attempt)].append(attempt)
     return groups
+
+
+Score = ContenderScore  # FORWARD

@@ -13,7 +13,7 @@ from statistics import NormalDist, fmean, pstdev
 LEVEL = 0.05
 _Z = NormalDist().inv_cdf(1 - LEVEL / 2)
 _GRID = 60
-"""Shares of up to six attempts fall on it exactly."""
+"""Gaps are rounded to sixtieths, which is exact for shares of up to six attempts."""
 _MOST_FOR_EXACT = 100
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.prose import counted, listed
-from stress_stack.evaluation.exam import Exam
+from stress_stack.evaluation.eval_task import EvalTask
 from stress_stack.evaluation.proposal import Proposal
 from stress_stack.evaluation.results import (
     CONTROLS,
@@ -18,22 +18,22 @@ from stress_stack.evaluation.results import (
     ORACLE,
     RESULTS,
     Attempt,
-    Outcome,
+    AttemptStatus,
     attempts_in,
 )
-from stress_stack.evaluation.scores import Comparison, Score, comparisons_of, scores_of
+from stress_stack.evaluation.scores import Comparison, ContenderScore, comparisons_of, scores_of
 from stress_stack.store.objects import Objects
 from stress_stack.store.values import encode
-from stress_stack.tasks.task import INDEX, TASKS, load_index, load_task, read_document
+from stress_stack.tasks.task import INDEX, TASKS, load_index, load_task, require_record
 
 SUMMARY = "evaluation.json"
-_UNPROPOSED = Proposal(None, "Run `stress-stack eval` for a proposal that rests on these figures.")
+_NO_PROPOSAL = Proposal(None, "Run `stress-stack eval` for a proposal that rests on these figures.")
 
 
 @dataclass(frozen=True)
-class Counts:
+class AttemptCounts:
     made: int
-    """By this run."""
+    """Those that this run made."""
     earlier: int
     missing: int
     """Not made, or ended by an error. The next run takes them up."""
@@ -43,10 +43,10 @@ class Counts:
 class Evaluation:
     format_version: int
     tasks: int
-    attempts: Counts
+    attempts: AttemptCounts
     cost: float
-    """Of all runs so far, for these contenders and tasks."""
-    scores: tuple[Score, ...]
+    """The dollars of all runs so far, for these contenders and tasks."""
+    scores: tuple[ContenderScore, ...]
     comparisons: tuple[Comparison, ...]
     proposal: Proposal
     unsound: dict[str, str]
@@ -56,27 +56,27 @@ class Evaluation:
     setups: dict[str, str] = field(default_factory=dict)
     """For each contender, the setup whose attempts count."""
     tasks_digest: str = ""
-    """Of all the folder's tasks, as they were then."""
+    """A digest of all the folder's tasks, as they were when this was written."""
 
     @property
     def is_complete(self) -> bool:
-        """A harness that has never worked is a fault to mend, though it has a rate."""
-        verdicts = (Outcome.RESOLVED, Outcome.UNRESOLVED, Outcome.TIMED_OUT)
+        """False if some harness has never worked: it has a rate, but it needs mending."""
+        verdicts = (AttemptStatus.RESOLVED, AttemptStatus.UNRESOLVED, AttemptStatus.TIMED_OUT)
         worked = all(any(s.overall.outcomes[o] for o in verdicts) for s in self.scores)
         return worked and not self.attempts.missing and not self.unsound
 
 
 def current_summary(path: Path) -> Evaluation:
     """The stored summary, or else its contenders' figures on the tasks that are still the same."""
-    output, stored = path.parent, read_document(path, Evaluation)
+    output, stored = path.parent, require_record(path, Evaluation)
     summary = stored
     if not _is_current(path, stored):
         history = attempts_in(output)
         setups = stored.setups or _setups_behind(stored, history)
         # A compact task's input has to be put together, and a view writes to no store.
         with tempfile.TemporaryDirectory() as scratch:
-            lines = standing(output, Objects(Path(scratch)), history, setups)
-        summary = summed_up(output, lines, history, setups)
+            lines = current_attempts(output, Objects(Path(scratch)), history, setups)
+        summary = summarise(output, lines, history, setups)
         if (summary.scores, summary.comparisons) == (stored.scores, stored.comparisons):
             summary = replace(summary, proposal=stored.proposal)
     if (unscored := len(_manifests(output)) - summary.tasks) > 0:
@@ -85,42 +85,42 @@ def current_summary(path: Path) -> Evaluation:
     return summary
 
 
-def standing(
+def current_attempts(
     output: Path,
     objects: Objects,
     history: Sequence[Attempt],
     setups: Mapping[str, str],
-    known: Iterable[Exam] = (),
+    known: Iterable[EvalTask] = (),
 ) -> list[Attempt]:
     """The attempts that count, by contender and task. `known` spares reading those tasks again."""
     lines = [line for line in history if setups.get(line.contender) == line.setup]
-    exams, positions = {exam.id: exam for exam in known}, _positions(_manifests(output))
-    for name in ({line.task for line in lines} & positions.keys()) - exams.keys():
-        # Of a task that was damaged or altered, nothing says that it is the one attempted.
+    by_id, positions = {task.id: task for task in known}, _positions(_manifests(output))
+    for name in ({line.task for line in lines} & positions.keys()) - by_id.keys():
+        # A damaged or altered task is left out, since it may not be the one that was attempted.
         with suppress(InputError):
-            exam = Exam(load_task(output / TASKS / name), objects)
-            if exam.digest:
-                exams[name] = exam
+            task = EvalTask(load_task(output / TASKS / name), objects)
+            if task.digest:
+                by_id[name] = task
     order = _positions(setups)
     return sorted(
-        latest_of(lines, exams.values()),
+        latest_of(lines, by_id.values()),
         key=lambda line: (order[line.contender], positions.get(line.task, -1), line.attempt),
     )
 
 
-def latest_of(history: Iterable[Attempt], exams: Iterable[Exam]) -> list[Attempt]:
-    """The last line of each attempt at these tasks, grouped as the task now is."""
-    by_id, latest = {exam.id: exam for exam in exams}, {}
+def latest_of(history: Iterable[Attempt], tasks: Iterable[EvalTask]) -> list[Attempt]:
+    """The last line of each attempt, with its task's present source, difficulty and module."""
+    by_id, latest = {task.id: task for task in tasks}, {}
     for line in history:
-        if (exam := by_id.get(line.task)) and exam.is_task_of(line):
-            task = exam.task.record
-            latest[line.slot] = replace(
-                line, source=task.source, difficulty=task.difficulty, module=task.module
+        if (task := by_id.get(line.task)) and task.is_task_of(line):
+            record = task.record
+            latest[line.key] = replace(
+                line, source=record.source, difficulty=record.difficulty, module=record.module
             )
     return list(latest.values())
 
 
-def summed_up(
+def summarise(
     output: Path,
     lines: Sequence[Attempt],
     history: Sequence[Attempt],
@@ -128,32 +128,32 @@ def summed_up(
     unsound: Mapping[str, str] | None = None,
 ) -> Evaluation:
     """The figures of `lines`, with no proposal. `history` also has the lines that they replaced."""
-    faults = {line.task: fault for line in reversed(lines) if (fault := fault_in(line))}
+    faults = {line.task: fault for line in reversed(lines) if (fault := control_failure(line))}
     faults = dict(sorted({**faults, **(unsound or {})}.items()))
-    slots = {line.slot for line in lines}
-    past = [line for line in history if line.slot in slots]
+    keys = {line.key for line in lines}
+    past = [line for line in history if line.key in keys]
     sound = [line for line in lines if line.contender in CONTROLS or line.task not in faults]
-    rivals = [line for line in sound if line.contender not in CONTROLS]
-    missing = sum(line.outcome is Outcome.ERROR for line in sound)
+    compared = [line for line in sound if line.contender not in CONTROLS]
+    missing = sum(line.outcome is AttemptStatus.ERROR for line in sound)
     return Evaluation(
         FORMAT_VERSION,
         len({line.task for line in lines}),
-        Counts(0, len(sound) - missing, missing),
+        AttemptCounts(0, len(sound) - missing, missing),
         round(sum(line.cost or 0 for line in past), 6),
         tuple(scores_of(sound)),
-        tuple(comparisons_of(rivals)),
-        _UNPROPOSED,
+        tuple(comparisons_of(compared)),
+        _NO_PROPOSAL,
         faults,
         (),
-        (*_notes_on_rates(rivals, past), *_notes_on_cost(past)),
+        (*_notes_on_rates(compared, past), *_notes_on_cost(past)),
         dict(setups),
         _tasks_digest(output),
     )
 
 
-def fault_in(line: Attempt) -> str:
-    """How it went wrong, if it is a control's attempt that did."""
-    is_judged = line.contender in CONTROLS and line.outcome is not Outcome.ERROR
+def control_failure(line: Attempt) -> str:
+    """What went wrong, if this is an attempt of `oracle` that failed or of `noop` that passed."""
+    is_judged = line.contender in CONTROLS and line.outcome is not AttemptStatus.ERROR
     if is_judged and line.resolved != (line.contender == ORACLE):
         return f"{line.contender} is {line.outcome.replace('_', ' ')}: {line.reason}"
     return ""
@@ -168,7 +168,7 @@ def _is_current(path: Path, stored: Evaluation) -> bool:
 
 
 def _setups_behind(stored: Evaluation, history: Sequence[Attempt]) -> dict[str, str]:
-    """A summary of 0.1 does not name them."""
+    """The setups that a summary of release 0.1.0 rests on, which it does not name."""
     last = {(a.contender, a.harness, a.model, a.network): a.setup for a in history}
     whose = ((s.contender, s.harness, s.model, s.network) for s in stored.scores)
     return {who[0]: last[who] for who in whose if who in last}
@@ -191,13 +191,13 @@ def _notes_on_rates(lines: Sequence[Attempt], past: Sequence[Attempt]) -> Iterat
     if online := dict.fromkeys(line.contender for line in lines if line.network == "open"):
         yield f"The network was open to {listed(online)}, who could have fetched the answers."
     tasks = {line.task for line in lines}
-    verdicts = Counter(line.slot for line in past if line.is_verdict)
-    crashed = {a.slot for a in past if a.outcome is Outcome.HARNESS_FAILED and a.is_verdict}
+    verdicts = Counter(line.key for line in past if line.is_verdict)
+    crashed = {a.key for a in past if a.outcome is AttemptStatus.HARNESS_FAILED and a.is_verdict}
     for name in dict.fromkeys(line.contender for line in lines):
         own = [line for line in lines if line.contender == name]
         if 0 < (judged := len({line.task for line in own if line.is_verdict})) < len(tasks):
             yield f"The rate of {name} rests on only {judged} of {counted(len(tasks), 'task')}."
-        failures = [line for line in own if line.outcome is Outcome.HARNESS_FAILED]
+        failures = [line for line in own if line.outcome is AttemptStatus.HARNESS_FAILED]
         if failed := [line for line in failures if line.is_verdict]:
             yield (
                 f"The harness of {name} failed in {counted(len(failed), 'attempt')}, counted as "
@@ -208,7 +208,7 @@ def _notes_on_rates(lines: Sequence[Attempt], past: Sequence[Attempt]) -> Iterat
                 f"The harness of {name} was not started for {counted(len(unstarted), 'attempt')}, "
                 f"which no rate counts: {unstarted[0].reason}"
             )
-        if again := sum(line.slot in crashed and verdicts[line.slot] > 1 for line in own):
+        if again := sum(line.key in crashed and verdicts[line.key] > 1 for line in own):
             yield f"--retry gave {name} another chance in {counted(again, 'failed attempt')}."
     if names := dict.fromkeys(a.contender for a in lines if a.calls and a.service is None):
         yield (

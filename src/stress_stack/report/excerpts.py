@@ -1,7 +1,9 @@
-"""Parts of files that may be of any size."""
+"""Reads the start and the end of a file that may be of any size."""
 
 import os
 from pathlib import Path
+
+from stress_stack.domain.text import decode
 
 
 def excerpt(root: Path, path: Path, most: int) -> str:
@@ -21,10 +23,10 @@ def ends_of(root: Path, path: Path, first: int, last: int = 0) -> tuple[str, str
     with path.open("rb") as stream:
         size = os.fstat(stream.fileno()).st_size
         if size <= first + last:
-            return stream.read().decode(errors="replace"), "", 0
+            return decode(stream.read()), "", 0
         head = stream.read(first)
         stream.seek(size - last)
         tail = stream.read(last).partition(b"\n")[2]
     head = head.rpartition(b"\n")[0] or head
     left_out = size - len(head) - len(tail)
-    return head.decode(errors="replace"), tail.decode(errors="replace"), left_out
+    return decode(head), decode(tail), left_out

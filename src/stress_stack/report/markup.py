@@ -1,6 +1,11 @@
-"""Text from repositories, logs and models, as HTML. It can set type, and do nothing else."""
+"""Marks up code, prose and diffs from repositories, logs and models.
+
+Such text is a stranger's, so it may set type and do nothing else: no links, images or raw HTML.
+"""
 
 import re
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import groupby
 from pathlib import PurePosixPath
@@ -12,7 +17,7 @@ from pygments.lexers import find_lexer_class_by_name, find_lexer_class_for_filen
 from pygments.util import ClassNotFound
 
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-# With the marks that reorder text, which can make code read as other code.
+# Control characters, and the marks that reorder text and can make code read as other code.
 _UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f\u202a-\u202e\u2066-\u2069]")
 _CLASSES = {
     "Token.Comment": "c",
@@ -24,9 +29,30 @@ _CLASSES = {
 }
 # A lexer is a set of regular expressions, and some take quadratic time.
 _MOST_TO_COLOUR = 4000
+_HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
+_LINE_KINDS = {"+": "add", "-": "cut", " ": "same"}
+
+
+@dataclass(frozen=True)
+class DiffLine:
+    kind: str
+    text: str
+    old: int | None = None
+    new: int | None = None
+
+
+@dataclass(frozen=True)
+class FileDiff:
+    path: str
+    lines: tuple[DiffLine, ...]
+    """Empty for a binary file, or a change of mode."""
+
+    def count(self, kind: str) -> int:
+        return sum(line.kind == kind for line in self.lines)
 
 
 def visible(text: str) -> str:
+    """The text with each character that can't be seen spelt out as an escape."""
     return _UNSEEN.sub(lambda found: repr(found[0])[1:-1], text)
 
 
@@ -50,6 +76,14 @@ def prose(text: str) -> Markup:
 
 def phrase(text: str) -> Markup:
     return Markup(_MARKDOWN.renderInline(visible(text)))
+
+
+def file_diffs(diff: str) -> list[FileDiff]:
+    """A git diff, as numbered lines by file."""
+    parts = re.split(r"^diff --git ", diff, flags=re.MULTILINE)[1:]
+    return [
+        FileDiff(_diff_path(part.partition("\n")[0]), tuple(_diff_lines(part))) for part in parts
+    ]
 
 
 def _coloured(text: str, lexer: Lexer | None) -> Markup:
@@ -86,6 +120,28 @@ def _lexer_named(name: str) -> Lexer | None:
         return find_lexer_class_by_name(name)()
     except ClassNotFound:
         return None
+
+
+def _diff_path(header: str) -> str:
+    """The path in `a/PATH b/PATH`. git quotes an unusual name, and writes its bytes in octal."""
+    second = header[len(header) // 2 + 1 :]
+    if second.startswith('"'):
+        escaped = second[1:-1].encode(errors="replace").decode("unicode_escape", "replace")
+        second = escaped.encode("latin-1", "replace").decode(errors="replace")
+    return second[2:] if second.startswith("b/") else header
+
+
+def _diff_lines(part: str) -> Iterator[DiffLine]:
+    old, new, in_hunk = 0, 0, False
+    for text in part.split("\n"):
+        if hunk := _HUNK.match(text):
+            old, new, in_hunk = int(hunk[1]), int(hunk[2]), True
+            yield DiffLine("hunk", text)
+        elif in_hunk and (kind := _LINE_KINDS.get(text[:1])):
+            is_old, is_new = kind != "add", kind != "cut"
+            code = text[1:].removesuffix("\r")
+            yield DiffLine(kind, code, old if is_old else None, new if is_new else None)
+            old, new = old + is_old, new + is_new
 
 
 _MARKDOWN = MarkdownIt(

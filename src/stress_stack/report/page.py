@@ -1,46 +1,55 @@
-"""The report: every view in one page, which needs no other file."""
+"""Renders the report: every view in one page, which needs no other file."""
 
 import base64
 import hashlib
+import os
+import re
+import sys
 from collections.abc import Callable, Sequence
 from importlib.resources import files
+from pathlib import Path
 from urllib.parse import quote
 
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
-from stress_stack.report.privacy import without_paths
-from stress_stack.report.rendering import environment
-from stress_stack.report.results import Results
-from stress_stack.report.sheets import Row, neighbours, row_of, sheet_of
+from stress_stack.report.paths import ResultPaths
+from stress_stack.report.results import ResultReader
+from stress_stack.report.task_view import TaskRow, neighbours, page_of, row_of
+from stress_stack.report.template_engine import environment
 from stress_stack.tasks.task import IndexEntry
 
-MOST_SHEETS = 200
-MOST_SHEET_BYTES = 5 * 2**20
-"""Of all the tasks that are shown in full."""
+MOST_TASK_PAGES = 200
+MOST_TASK_PAGE_BYTES = 5 * 2**20
+"""The limit on the size of all the tasks that are shown in full."""
 MOST_ROWS = 5000
 _FILE_BYTES = 32 * 2**10
+_EVERYWHERE = frozenset({"/", "/usr", "/usr/local"})
+# The output may have been made by someone else, or have come from another machine.
+_ANY_HOME = r"/(?:home|Users)/[\w.-]+(?=/\.)|/root(?=/\.)"
 
 
-def report_page(results: Results, stamp: str, whole: bool, say: Callable[[str], None]) -> bytes:
+def report_page(
+    results: ResultReader, stamp: str, whole: bool, say: Callable[[str], None]
+) -> bytes:
     shipped = results.shipped
     templates = environment(_link)
     entries = shipped.tasks[: None if whole else MOST_ROWS] if shipped else ()
 
-    def sheet(position: int, among: Sequence[IndexEntry]) -> Markup:
+    def task_page(position: int, among: Sequence[IndexEntry]) -> Markup:
         before, after = neighbours(among, position)
-        task = sheet_of(results.places.output, among[position], _FILE_BYTES)
+        task = page_of(results.paths.output, among[position], _FILE_BYTES)
         page = templates.get_template("task.html")
         return Markup(page.render(task=task, before=before, after=after, back="#tasks"))
 
-    shown, size = entries if whole else entries[:MOST_SHEETS], 0
-    sheets: list[Markup] = []
+    shown, size = entries if whole else entries[:MOST_TASK_PAGES], 0
+    task_pages: list[Markup] = []
     for position in range(len(shown)):
         say(f"task {position + 1} of {len(shown)}")
-        sheets.append(sheet(position, shown))
-        size += len(sheets[-1].encode(errors="replace"))
-        if size > MOST_SHEET_BYTES and not whole:
-            # Once more, with no link to a next one.
-            sheets[-1] = sheet(position, shown[: position + 1])
+        task_pages.append(task_page(position, shown))
+        size += len(task_pages[-1].encode(errors="replace"))
+        if size > MOST_TASK_PAGE_BYTES and not whole:
+            # This is now the last task, so it is rendered again with no link to a next one.
+            task_pages[-1] = task_page(position, shown[: position + 1])
             break
     facts = results.saved
     body = templates.get_template("report.html").render(
@@ -50,21 +59,38 @@ def report_page(results: Results, stamp: str, whole: bool, say: Callable[[str], 
         modules=facts.modules,
         rejected=facts.rejected,
         hunts=facts.hunts,
-        scoreboard=results.scoreboard,
-        rows=[row_of(results, entry) for entry in entries[: len(sheets)]]
-        + [Row(entry) for entry in entries[len(sheets) :]],
-        sheets=list(zip(entries, sheets, strict=False)),
+        evaluation=results.evaluation,
+        rows=[row_of(results, entry) for entry in entries[: len(task_pages)]]
+        + [TaskRow(entry) for entry in entries[len(task_pages) :]],
+        task_pages=list(zip(entries, task_pages, strict=False)),
     )
     style, script = _asset("style.css"), _asset("page.js") + _asset("report.js")
     page = templates.get_template("offline.html").render(
         name=results.name,
         stamp=stamp,
-        body=Markup(without_paths(body, results.places)),
+        body=Markup(_without_paths(body, results.paths)),
         style=style,
         script=script,
         hashes={"style": _hash(style), "script": _hash(script)},
     )
     return page.encode(errors="replace")
+
+
+def _without_paths(html: str, paths: ResultPaths) -> str:
+    """Hide this machine's paths. It works on the finished page, so that no view can forget it."""
+    own = {str(escape(folder)): folder for folder in _own_folders(paths)}
+    either = "|".join([*map(re.escape, sorted(own, key=len, reverse=True)), _ANY_HOME])
+
+    def shortened(found: re.Match[str]) -> str:
+        folder, rest = own.get(found[1], ""), found[2] or ""
+        # A folder such as /root or /app is also a word: an address, or a path in the sandbox.
+        if folder.count("/") == 1:
+            is_inside_another = re.match(r"[\w<]", html[found.start() - 1])
+            if is_inside_another or not (rest and os.path.lexists(folder + rest)):
+                return found[0]
+        return f"…{rest}"
+
+    return re.sub(rf"({either})(?![\w-])(/[\w.-]+)?", shortened, html)
 
 
 def _link(view: str, **values: str) -> str:
@@ -77,3 +103,14 @@ def _asset(name: str) -> Markup:
 
 def _hash(text: str) -> str:
     return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
+
+
+def _own_folders(paths: ResultPaths) -> set[str]:
+    """A toolchain is mounted where it lives, so its place on PATH shows in tracebacks."""
+    tools = [os.path.dirname(entry.rstrip("/")) for entry in os.get_exec_path()]  # noqa: PTH120
+    named = [os.environ.get(name, "") for name in ("STRESS_STACK_STORE", "XDG_CACHE_HOME", "HOME")]
+    around = [paths.output.parent, paths.home, Path.cwd()]
+    folders = [*tools, *named, *around, sys.prefix, sys.base_prefix]
+    absolute = [str(folder) for folder in folders if str(folder).startswith("/")]
+    spellings = (os.path.normpath, os.path.realpath)
+    return {spell(folder) for folder in absolute for spell in spellings} - _EVERYWHERE

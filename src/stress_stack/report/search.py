@@ -15,7 +15,7 @@ def words_of(query: str) -> list[str]:
 
 
 def is_found(entry: IndexEntry, title: Callable[[], str], words: list[str]) -> bool:
-    """The title is in a file of its own, so it is asked for only if the rest does not settle it."""
+    """The title is in a file of its own, so it is read only if the rest does not settle it."""
     listed = f"{entry.id} {entry.module} {entry.source} {entry.difficulty} {origin_of(entry)}"
     text, commit = _folded(listed), entry.provenance.commit
     missing = [

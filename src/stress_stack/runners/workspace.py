@@ -1,18 +1,23 @@
-"""Puts the tree into the state in which it is tested. No link is ever followed."""
+"""Prepares a tree for a test run, and finds out afterwards which of its files have changed.
+
+The tree may be a solver's, so no link in it is ever followed.
+"""
 
 # Importing pathlib would be a large part of the supervisor's start.
 # ruff: noqa: PTH101, PTH102, PTH106, PTH108, PTH109, PTH112, PTH114, PTH123, PTH208, PTH211
 from __future__ import annotations
 
 import os
+import re
 import stat
 
 from .request import Request, RunnerError
+from .restore import BYTECODE, RestoreRule
 from .start import VERIFIER
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
+    from collections.abc import Iterator
 
 TREE = "/testbed"
 GENERATED = "/opt/project/tree"
@@ -44,7 +49,7 @@ def find_tree(given: str | None, request: Request) -> str:
 
 
 class Workspace:
-    """A prepared tree, and what its files were before any of its code ran."""
+    """A tree with the verifier's files in place, and a record of it before any of its code ran."""
 
     def __init__(self, tree: str, request: Request) -> None:
         self.tree = tree
@@ -52,36 +57,31 @@ class Workspace:
         for folder in request.restore_folders:
             _remove_folder(tree, folder)
         self.lookalikes: list[str] = []
-        """Files that are named like the runner's settings, and lie where it should not look."""
-        self._sweep(request)
+        """Files that are named like settings, in folders where no tool should read them."""
+        self._remove_by_name(request)
         self._laid = _lay(FILES, tree)
         generated = _lay(GENERATED, tree)
         self._laid -= generated
         self.redefinitions = self._redefinitions(request.assertions) if request.assertions else []
-        """A package's index can put its own function in the place of a helper that was laid."""
+        """The solver's own definitions of assertion helpers, which could replace the real ones."""
         self._identities = {
             path: identity(entry.stat(follow_symlinks=False))
             for path, entry in _walk(tree)
             if path.endswith(".py") or path in self._laid
         }
 
-    def _sweep(self, request: Request) -> None:
-        unwanted = _matcher([*request.restore_names, "*.pyc", "*.pyo"] if request.restores else [])
-        is_settings = _matcher(request.settings_names)
+    def _remove_by_name(self, request: Request) -> None:
+        # A stale __pycache__ would mislead any run, even one that restores nothing.
+        names = [*request.restore_names, *BYTECODE] if request.restores else []
+        rule = RestoreRule((), names, request.settings_names, request.settings_folders)
         for path, entry in _walk(self.tree):
-            if entry.name == "__pycache__" or unwanted(entry.name):
+            folder = path.rpartition("/")[0]
+            if entry.name == "__pycache__" or rule.removes_by_name(folder, entry.name):
                 remove(entry.path)
-            elif is_settings(entry.name):
-                folder = path.rpartition("/")[0]
-                beside = folder[: folder.rfind("/") + 1] + "*"
-                if request.settings_folders.isdisjoint((folder, beside)):
-                    self.lookalikes.append(entry.path)
-                else:
-                    remove(entry.path)
+            elif rule.has_settings_name(entry.name):
+                self.lookalikes.append(entry.path)
 
     def _redefinitions(self, names: list[str]) -> list[str]:
-        import re
-
         definition = re.compile(_DEFINITION.replace("NAME", "|".join(map(re.escape, names))))
         found = []
         for path, entry in _walk(self.tree):
@@ -92,6 +92,7 @@ class Workspace:
         return found
 
     def had(self, path: str, found: tuple[int, int]) -> bool:
+        """Whether the file had this `identity` when the tree was prepared."""
         return self._identities.get(path) == found
 
     def rewritten(self) -> list[str]:
@@ -137,15 +138,6 @@ def _content(path: str) -> bytes | str:
         return file.read()
 
 
-def _matcher(patterns: list[str]) -> Callable[[str], object]:
-    if not patterns:
-        return lambda name: False
-    import fnmatch
-    import re
-
-    return re.compile("|".join(map(fnmatch.translate, patterns))).match
-
-
 def _walk(root: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
     """Every entry by its path from `root`, parents first. The caller may remove it."""
     folders = [""]
@@ -164,6 +156,7 @@ def _walk(root: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
 
 
 def _remove_folder(tree: str, folder: str) -> None:
+    """If a link lies on the way to the folder, that link is removed in its place."""
     path = tree
     for part in folder.split("/"):
         path = f"{path}/{part}"
@@ -173,6 +166,7 @@ def _remove_folder(tree: str, folder: str) -> None:
 
 
 def _lay(layer: str, tree: str) -> set[str]:
+    """Copy the folder `layer` over the tree, and give the paths of the files and links copied."""
     laid = set()
     for path, entry in _walk(layer):
         target = f"{tree}/{path}"

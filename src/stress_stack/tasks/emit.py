@@ -1,8 +1,16 @@
-"""The emit and bundle stages: the output folder, as trees."""
+"""The emit and bundle stages, which put the output folder together as trees.
 
+task.py has the formats of its files.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 from stress_stack.backends.language import language
+from stress_stack.domain.errors import PatchError
 from stress_stack.domain.files import Digest
 from stress_stack.domain.testing import RunRequest
 from stress_stack.engine.context import Context
@@ -16,36 +24,43 @@ from stress_stack.environment.image import (
 from stress_stack.environment.junit import evidence_files
 from stress_stack.knowledge.graph import GRAPH_FILE, StoredGraph
 from stress_stack.store.objects import Objects
-from stress_stack.store.patches import diff
+from stress_stack.store.patches import apply_patch, diff
 from stress_stack.store.trees import Edit, Tree
 from stress_stack.store.values import get_value, readable
 from stress_stack.tasks import task
 from stress_stack.tasks.campaign import Validated
-from stress_stack.tasks.compaction import Shelf
 from stress_stack.tasks.funnel import Selection
-from stress_stack.tasks.manifest import MANIFEST, manifest_of
 from stress_stack.tasks.rewriting import Wording
 from stress_stack.tasks.task import (
+    MANIFEST,
+    REPO,
+    TREES,
     Adjudication,
     IndexEntry,
     Provenance,
     TaskEnvironment,
     TaskRecord,
     TreeIds,
+    manifest_of,
 )
 
-REPO = "repo"
 KNOWLEDGE = "knowledge"
+_MOST_DIFF_SHARE = 0.25
+"""A diff that is larger than this share of its tree is better kept as a tree."""
 
 
 @dataclass(frozen=True)
 class Written:
+    """A part of the output folder."""
+
     tree: Digest
     tasks: int
 
 
 @dataclass(frozen=True)
 class Emit(Step[Written], WritesDockerfile):
+    """A folder for each selected task, and tasks.json."""
+
     kind = "emit"
 
     selection: Selection
@@ -60,18 +75,18 @@ class Emit(Step[Written], WritesDockerfile):
     def run(self, context: Context) -> Written:
         objects = context.objects
         solutions = (validated.candidate.change.solution for validated in self.selection.tasks)
-        shelf = Shelf(objects, solutions) if self.layout == "compact" else None
-        fenced = [task.TASKS, REPO, *([task.TREES] if shelf else [])]
-        files: dict[str, Edit] = dict(language(self.language).build_tool.exclusion_files(fenced))
+        shared = SharedTrees(objects, solutions) if self.layout == "compact" else None
+        excluded = [task.TASKS, REPO, *([task.TREES] if shared else [])]
+        files: dict[str, Edit] = dict(language(self.language).build_tool.exclusion_files(excluded))
         entries = []
         for number, validated in enumerate(self.selection.tasks, 1):
             context.say(f"task {number} of {len(self.selection.tasks)}")
-            record, folder = self._folder(objects, validated, shelf)
+            record, folder = self._folder(objects, validated, shared)
             files[f"{task.TASKS}/{record.id}"] = folder
             summary = (record.id, record.source, record.module, record.difficulty)
             manifest = folder.entries[MANIFEST].digest
             entries.append(IndexEntry(*summary, record.provenance, "validated", manifest))
-        files |= shelf.files() if shelf else {}
+        files |= shared.files() if shared else {}
         files[task.INDEX] = readable(
             {
                 "format_version": task.FORMAT_VERSION,
@@ -83,7 +98,7 @@ class Emit(Step[Written], WritesDockerfile):
         return Written(Tree.of(objects, files).digest, len(entries))
 
     def _folder(
-        self, objects: Objects, validated: Validated, shelf: Shelf | None
+        self, objects: Objects, validated: Validated, shared: "SharedTrees | None"
     ) -> tuple[TaskRecord, Tree]:
         proof, environment = validated.proof, validated.proof.environment
         request = get_value(objects, proof.request, RunRequest)
@@ -101,8 +116,8 @@ class Emit(Step[Written], WritesDockerfile):
         start = Tree(objects, proof.input)
         solution = Tree(objects, validated.candidate.change.solution)
         trees: dict[str, Edit] = {task.INPUT: start, task.SOLUTION: solution}
-        if shelf:
-            base, patch = shelf.place(start, solution)
+        if shared:
+            base, patch = shared.place(start, solution)
             record = replace(record, trees=TreeIds(base, start.digest, solution.digest))
             trees = {task.INPUT_DIFF: patch}
         dockerfile = task_dockerfile(environment.recipe.toolchain.image, task.ENVIRONMENT).encode()
@@ -134,10 +149,12 @@ class Emit(Step[Written], WritesDockerfile):
             proof.environment.limits,
             proof.environment.recipe.toolchain,
         )
+        version = proof.as_of.toolchain_version if proof.as_of else self.toolchain_version
+        backend = language(candidate.language)
         return TaskRecord(
             format_version=task.FORMAT_VERSION,
             id=candidate.id,
-            source=candidate.change.source.value,
+            source=str(candidate.change.source),
             language=candidate.language,
             module=candidate.module,
             difficulty=candidate.difficulty,
@@ -159,7 +176,7 @@ class Emit(Step[Written], WritesDockerfile):
                 toolchain.backend,
                 toolchain.platform,
                 toolchain.image,
-                proof.as_of.toolchain_version if proof.as_of else self.toolchain_version,
+                version,
                 toolchain.digest,
                 proof.as_of.day if proof.as_of else None,
                 limits.memory,
@@ -169,12 +186,15 @@ class Emit(Step[Written], WritesDockerfile):
             fail_to_pass=request.targets,
             pass_to_pass=tuple(sorted(set(request.required) - set(request.targets))),
             set_aside=dict(sorted(aside.items())),
+            grading=task.grading_settings(
+                toolchain.image, version, backend.made_folders, backend.test_names
+            ),
         )
 
 
 @dataclass(frozen=True)
 class Bundle(Step[Written]):
-    """What goes beside the tasks, and a manifest of all that no task's own covers."""
+    """The files beside the tasks, and a manifest of all that is outside the tasks' folders."""
 
     kind = "bundle"
 
@@ -193,3 +213,50 @@ class Bundle(Step[Written]):
         covered = Tree(objects, self.emitted.tree).edit({**files, task.TASKS: None})
         files[MANIFEST] = manifest_of(covered)
         return Written(Tree.of(objects, files).digest, self.emitted.tasks)
+
+
+class SharedTrees:
+    """The compact layout: a few whole trees, and each task's input as a diff on one of them."""
+
+    def __init__(self, objects: Objects, solutions: Iterable[Digest]) -> None:
+        """The first shared tree is the commonest solution, which is usually the base tree."""
+        self._objects = objects
+        self._trees = {d: Tree(objects, d) for d, _ in Counter(solutions).most_common(1)}
+        self._used: set[Digest] = set()
+        self._size = cache(lambda blob: len(objects.get(blob)))
+
+    def place(self, start: Tree, solution: Tree) -> tuple[Digest, bytes]:
+        """Choose the shared tree for a task, and give it with the diff from it to `start`."""
+        is_kept = solution.digest in self._trees
+        base = solution if is_kept else min(self._trees.values(), key=lambda t: _distance(t, start))
+        patch = diff(base, start)
+        if not ((is_kept or self._is_small(patch, start)) and _diff_applies(base, patch, start)):
+            base, patch = start, b""
+        self._trees.setdefault(base.digest, base)
+        self._used.add(base.digest)
+        return base.digest, patch
+
+    def files(self) -> dict[str, Edit]:
+        """Each tree has its own manifest, so that one task can be checked without the rest."""
+        files: dict[str, Edit] = {}
+        for digest in self._used:
+            tree = self._trees[digest]
+            files[f"{TREES}/{digest}"] = tree
+            files[f"{TREES}/{digest}.json"] = manifest_of(Tree.of(self._objects, {digest: tree}))
+        return files
+
+    def _is_small(self, patch: bytes, tree: Tree) -> bool:
+        return len(patch) <= _MOST_DIFF_SHARE * sum(
+            self._size(e.digest) for e in tree.entries.values()
+        )
+
+
+def _distance(one: Tree, other: Tree) -> int:
+    return len(one.entries.items() ^ other.entries.items())
+
+
+def _diff_applies(base: Tree, patch: bytes, goal: Tree) -> bool:
+    """This must be tried, because git can write diffs that it will not apply."""
+    with suppress(PatchError):
+        return (apply_patch(base, patch) if patch else base).digest == goal.digest
+    return False

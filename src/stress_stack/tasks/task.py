@@ -1,19 +1,26 @@
-"""A shipped task: the format of task.json, and reading one back."""
+"""A shipped task: the formats of task.json, tasks.json and manifest.json, and reading them back.
+
+emit.py writes these files. A field may be added with a default, but never renamed.
+"""
 
 import json
+import os
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from stress_stack.domain.errors import InputError, PatchError
+from stress_stack.domain.testing import RunRequest
+from stress_stack.environment.test_runs import REQUEST
 from stress_stack.spec.model import SUMMARY
-from stress_stack.store.objects import Objects
+from stress_stack.store.delivery import is_litter
+from stress_stack.store.objects import Objects, digest_of
 from stress_stack.store.patches import apply_patch
-from stress_stack.store.trees import Tree
-from stress_stack.store.values import typed
-from stress_stack.tasks.manifest import MANIFEST, Manifest
+from stress_stack.store.records import DamagedRecordError, parse_record
+from stress_stack.store.trees import Tree, read_file, walk
+from stress_stack.store.values import readable, typed
 from stress_stack.tasks.validation.verdict import GateResult, Sample
 
 FORMAT_VERSION = 1
@@ -21,6 +28,7 @@ TASKS = "tasks"
 TREES = "trees"
 INDEX = "tasks.json"
 RECORD = "task.json"
+MANIFEST = "manifest.json"
 INSTRUCTION = "instruction.md"
 INPUT = "input"
 INPUT_DIFF = "input.diff"
@@ -29,6 +37,23 @@ SOLUTION_DIFF = "solution.diff"
 VERIFIER = "verifier"
 ENVIRONMENT = "environment"
 EVIDENCE = "evidence"
+REPO = "repo"
+
+# What release 0.1.0 graded with, for its tasks, which have no `grading` in their record. These are
+# not taken from the back ends, so that a change to one of those can't change an old task's verdict.
+_V0_1_IMAGES = {
+    "cpp": "gcc:{}",
+    "go": "golang:{}",
+    "javascript": "node:{}-bookworm",
+    "python": "python:{}-slim",
+    "rust": "rust:{}-slim",
+}
+_V0_1_MADE_FOLDERS = {
+    "cpp": ("*/CMakeCache.txt",),
+    "javascript": ("node_modules/*",),
+    "rust": ("target/CACHEDIR.TAG",),
+}
+_V0_1_TEST_NAMES = {"go": ("*_test.go",)}
 
 
 @dataclass(frozen=True)
@@ -36,7 +61,7 @@ class Provenance:
     repository: str
     licence: str | None
     commit: str
-    """The reference's."""
+    """The commit that holds the reference solution."""
     parent: str | None
     date: str
     symbol: str | None
@@ -58,8 +83,22 @@ class TaskEnvironment:
 
 
 @dataclass(frozen=True)
+class GradingSettings:
+    """What grading needs to know of the back end, as it was when the task was written."""
+
+    image: str
+    """The base image that has the toolchain on which the task was validated."""
+    toolchain: str
+    """The major and minor version to look for where there is no Docker."""
+    made_folders: tuple[str, ...]
+    """`FOLDER/ENTRY` globs. A solver's new folder with such an entry is a tool's output."""
+    test_names: tuple[str, ...]
+    """Globs for a solver's own test files, which the verifier removes."""
+
+
+@dataclass(frozen=True)
 class Adjudication:
-    """A model's opinion. Nothing depends on it."""
+    """A model's opinion of the task's difficulty. Nothing depends on it."""
 
     model: str
     difficulty: str
@@ -81,6 +120,8 @@ class TreeIds:
 
 @dataclass(frozen=True)
 class TaskRecord:
+    """task.json."""
+
     format_version: int
     id: str
     source: str
@@ -103,6 +144,8 @@ class TaskRecord:
     rewritten_by: str | None = None
     """The model that worded the statement, if one did."""
     trees: TreeIds | None = None
+    grading: GradingSettings | None = None
+    """None in the tasks of release 0.1.0. Read `Task.grading`, which every task has."""
 
 
 @dataclass(frozen=True)
@@ -118,16 +161,53 @@ class IndexEntry:
 
 
 @dataclass(frozen=True)
-class Index:
-    """What is read back of tasks.json."""
+class TaskIndex:
+    """The list of tasks in tasks.json."""
 
     tasks: tuple[IndexEntry, ...]
 
 
 @dataclass(frozen=True)
+class Manifest:
+    """The record by which an altered file is found."""
+
+    files: dict[str, str]
+    """Each path's git mode and blob id, as `listing` gives them."""
+    format_version: int = 1
+
+    def under(self, folder: str) -> list[str]:
+        prefix = f"{folder}/"
+        return [path.removeprefix(prefix) for path in self.files if path.startswith(prefix)]
+
+    def alterations(self, root: Path, parts: tuple[str, ...] | None = None) -> list[str]:
+        """How these top-level entries of `root` differ from the record; by default, all of them."""
+        tops = {path.partition("/")[0] for path in self.files}
+        found: set[str] = set()
+        for part in (wanted := tops if parts is None else tops.intersection(parts)):
+            if (root / part).is_dir() and not (root / part).is_symlink():
+                found.update(f"{part}/{path}" for path in walk(root / part))
+            elif os.path.lexists(root / part):
+                found.add(part)
+        recorded = {path for path in self.files if path.partition("/")[0] in wanted}
+        changes = [f"{path} is missing" for path in recorded - found]
+        changes += [f"{path} was added" for path in found - recorded if not is_litter(path)]
+        for path in recorded & found:
+            mode, _, digest = self.files[path].partition(" ")
+            file = read_file(root / path)
+            if file is None or digest_of(file[1]) != digest:
+                changes.append(f"{path} was changed")
+            elif file[0] != mode:
+                changes.append(f"{path} has another mode")
+        return sorted(changes)
+
+
+@dataclass(frozen=True)
 class Task:
+    """A task's folder."""
+
     folder: Path
     record: TaskRecord
+    grading: GradingSettings
 
     @property
     def id(self) -> str:
@@ -139,28 +219,30 @@ class Task:
 
     @cached_property
     def manifest(self) -> Manifest:
-        return read_document(self.folder / MANIFEST, Manifest)
+        return require_record(self.folder / MANIFEST, Manifest)
 
     @property
-    def shelf(self) -> Path:
-        """Where the compact layout keeps its trees."""
+    def shared_trees(self) -> Path:
+        """The folder in which the compact layout keeps the trees that tasks share."""
         return self.folder.resolve().parent.parent / TREES
 
     def require_intact(self, *parts: str) -> None:
+        """Raise InputError if any of these files or folders differs from the manifest."""
         trees, changes = self.record.trees, []
         if trees and (INPUT in parts or SOLUTION in parts):
-            changes = shelf_alterations(self.shelf, trees.base)
+            changes = shared_tree_alterations(self.shared_trees, trees.base)
             parts += (INPUT_DIFF, SOLUTION_DIFF) if SOLUTION in parts else (INPUT_DIFF,)
         if changes := changes + self.manifest.alterations(self.folder, parts):
             more = f" (and {len(changes) - 1} more)" if len(changes) > 1 else ""
             raise self._altered(f"{changes[0]}{more}")
 
     def tree(self, objects: Objects, folder: str) -> Tree:
+        """Store one of the task's folders. A compact task's input and solution are rebuilt."""
         trees = self.record.trees
         if trees is None or folder not in (INPUT, SOLUTION):
             return Tree.read_from(objects, self.folder / folder, self.manifest.under(folder))
-        paths = read_document(self.shelf / f"{trees.base}.json", Manifest).under(trees.base)
-        base = Tree.read_from(objects, self.shelf / trees.base, paths)
+        paths = require_record(self.shared_trees / f"{trees.base}.json", Manifest).under(trees.base)
+        base = Tree.read_from(objects, self.shared_trees / trees.base, paths)
         if base.digest != trees.base:
             raise self._altered(f"{TREES}/{trees.base} was changed")
         start = self._patched(base, INPUT_DIFF, trees.input)
@@ -182,14 +264,43 @@ class Task:
         )
 
 
-def shelf_alterations(shelf: Path, tree: str) -> list[str]:
-    """How a kept tree differs from its manifest, by paths from the output folder."""
-    path = shelf / f"{tree}.json"
-    try:
-        changes = read_document(path, Manifest).alterations(shelf)
-    except InputError:
-        changes = [f"{path.name} {'was changed' if path.exists() else 'is missing'}"]
-    return [f"{TREES}/{change}" for change in changes]
+@dataclass(frozen=True)
+class StoredTask:
+    """A task whose folders are read into the store when they are first used."""
+
+    shipped: Task
+    objects: Objects
+
+    @property
+    def record(self) -> TaskRecord:
+        return self.shipped.record
+
+    @property
+    def grading(self) -> GradingSettings:
+        return self.shipped.grading
+
+    @cached_property
+    def input(self) -> Tree:
+        return self._read(INPUT)
+
+    @cached_property
+    def solution(self) -> Tree:
+        return self._read(SOLUTION)
+
+    @cached_property
+    def verifier(self) -> Tree:
+        return self._read(VERIFIER)
+
+    @cached_property
+    def environment(self) -> Tree:
+        return self._read(ENVIRONMENT)
+
+    @cached_property
+    def request(self) -> RunRequest:
+        return typed(RunRequest, json.loads(self.verifier[REQUEST]))
+
+    def _read(self, folder: str) -> Tree:
+        return self.shipped.tree(self.objects, folder)
 
 
 def load_task(folder: Path | str) -> Task:
@@ -200,10 +311,11 @@ def load_task(folder: Path | str) -> Task:
         raise InputError(
             f"{folder} is not a task: it has no {RECORD}.", f"Name a folder in {where}."
         )
-    return Task(folder, read_document(folder / RECORD, TaskRecord))
+    record = require_record(folder / RECORD, TaskRecord)
+    return Task(folder, record, record.grading or _grading_of_v0_1(record))
 
 
-def load_index(output: Path) -> Index:
+def load_index(output: Path) -> TaskIndex:
     if not (output / INDEX).is_file():
         raise InputError(
             f"{output} is not an output folder: it has no {INDEX}.",
@@ -211,7 +323,7 @@ def load_index(output: Path) -> Index:
             if (output / SUMMARY).is_file()
             else "Name the folder that `stress-stack apply` wrote.",
         )
-    index = read_document(output / INDEX, Index)
+    index = require_record(output / INDEX, TaskIndex)
     for entry in index.tasks:
         if Path(entry.id).name != entry.id or entry.id.startswith("."):
             raise InputError(f"{output / INDEX} is damaged: {entry.id!r} is not a task's id.")
@@ -222,18 +334,73 @@ def load_tasks(output: Path) -> list[Task]:
     return [load_task(output / TASKS / entry.id) for entry in load_index(output).tasks]
 
 
-def read_document[T](path: Path, kind: type[T]) -> T:
+def require_record[T](path: Path, kind: type[T]) -> T:
+    """Read a versioned file that must exist. Any failure is an InputError."""
     try:
-        data = json.loads(path.read_bytes())
-        version = data.get("format_version") if isinstance(data, dict) else None
-        if isinstance(version, int) and version > FORMAT_VERSION:
-            raise InputError(
-                f"{path} has format {version}, and this stress-stack reads up to {FORMAT_VERSION}.",
-                "Upgrade stress-stack.",
-            )
-        return typed(kind, data)
+        return parse_record(path.read_bytes(), path, kind, FORMAT_VERSION)
     except OSError as error:
         raise InputError(f"Can't read {path}: {error.strerror}.") from None
-    except (ValueError, RecursionError) as error:
-        cause = " ".join(" ".join(str(error).splitlines()[:3]).partition("[type=")[0].split())
-        raise InputError(f"{path} is damaged: {cause}.") from None
+    except RecursionError:
+        raise DamagedRecordError(f"{path} is damaged: it is nested too deeply.") from None
+
+
+def grading_settings(
+    image: str, toolchain_version: str, made_folders: tuple[str, ...], test_names: tuple[str, ...]
+) -> GradingSettings:
+    """`made_folders` and `test_names` are the back end's."""
+    # Any patch release will do, since a lock is made for the minor version.
+    toolchain = ".".join(toolchain_version.split(".")[:2])
+    # In any language a solver may leave a virtual environment, or a folder marked as a cache.
+    made_folders = ("*/pyvenv.cfg", "*/CACHEDIR.TAG", *made_folders)
+    return GradingSettings(image, toolchain, made_folders, test_names)
+
+
+def listing(tree: Tree) -> dict[str, str]:
+    """The git mode and blob id of each file and link, with a space between, by path."""
+    return {path: f"{entry.mode} {entry.digest}" for path, entry in sorted(tree.entries.items())}
+
+
+def manifest_of(tree: Tree) -> bytes:
+    return readable(Manifest(listing(tree)))
+
+
+def manifest_alteration(folder: Path, entry: IndexEntry) -> str | None:
+    """How a task's manifest differs from the one that tasks.json names, if it does."""
+    found = read_file(folder / MANIFEST)
+    if found is None:
+        return f"{MANIFEST} is missing"
+    return None if digest_of(found[1]) == entry.manifest else f"{MANIFEST} was changed"
+
+
+def shared_tree_alterations(folder: Path, tree: str) -> list[str]:
+    """How a shared tree differs from its manifest, by paths from the output folder."""
+    path = folder / f"{tree}.json"
+    try:
+        changes = require_record(path, Manifest).alterations(folder)
+    except InputError:
+        changes = [f"{path.name} {'was changed' if path.exists() else 'is missing'}"]
+    return [f"{TREES}/{change}" for change in changes]
+
+
+def _grading_of_v0_1(record: TaskRecord) -> GradingSettings:
+    language, version = record.language, record.environment.toolchain_version
+    settings = grading_settings(
+        record.environment.image,
+        version,
+        _V0_1_MADE_FOLDERS.get(language, ()),
+        _V0_1_TEST_NAMES.get(language, ()),
+    )
+    # On bubblewrap, 0.1.0 recorded the image that Docker would have used. If that is the official
+    # one of another release than the one that really ran, name that release's image instead.
+    official = _V0_1_IMAGES.get(language, "")
+    tagged = re.match(r"([^:]+:)([13]\.\d+|\d+)\b", settings.image)
+    if tagged and official.startswith(tagged[1]) and not f"{version}.".startswith(f"{tagged[2]}."):
+        return replace(settings, image=official.format(settings.toolchain))
+    return settings
+
+
+def read_document[T](path: Path, kind: type[T]) -> T:  # FORWARD: only pipeline/ still calls this
+    is_versioned = kind != dict[str, str]
+    return (
+        require_record(path, kind) if is_versioned else typed(kind, json.loads(path.read_bytes()))
+    )

@@ -68,7 +68,7 @@ def test_an_altered_task_is_refused(output, task, tmp_path, path):
 
 
 def test_a_folder_with_no_tasks_is_refused(output):
-    write(output, {"tasks.json": '{"tasks": []}'})
+    write(output, {"tasks.json": '{"format_version": 1, "tasks": []}'})
     assert "has no tasks to export" in export(output, "harbor", "new", status=2).err
 
 

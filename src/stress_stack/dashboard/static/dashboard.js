@@ -41,7 +41,7 @@
   };
 
   const poll = async () => {
-    const answer = await fetch(document.body.dataset.pulse).catch(() => null);
+    const answer = await fetch(document.body.dataset.stamp).catch(() => null);
     gone.hidden = Boolean(answer?.ok);
     if (!answer?.ok || document.getElementById("editor")) return;
     if ((await answer.text()) !== document.body.dataset.seen) await refresh();

@@ -21,7 +21,7 @@ for (const form of document.querySelectorAll(".filters")) {
     return {
       row,
       link,
-      sheet: link && document.getElementById(decodeURIComponent(link.hash.slice(1))),
+      taskPage: link && document.getElementById(decodeURIComponent(link.hash.slice(1))),
       text: folded([...parts.map((part) => part.textContent), row.dataset.origin].join(" ")),
       source: row.cells[2].textContent,
       difficulty: row.cells[3].textContent,
@@ -32,8 +32,8 @@ for (const form of document.querySelectorAll(".filters")) {
   // Each task's Previous or Next is the nearest one that the filter lets through.
   const relink = (inOrder, relation) => {
     let nearest;
-    for (const { row, link, sheet } of inOrder.filter((task) => task.sheet)) {
-      const step = sheet.querySelector(`.crumbs [rel=${relation}]`);
+    for (const { row, link, taskPage } of inOrder.filter((task) => task.taskPage)) {
+      const step = taskPage.querySelector(`.crumbs [rel=${relation}]`);
       if (step) Object.assign(step, { hidden: !nearest }, nearest && { hash: nearest.hash });
       if (!row.hidden) nearest = link;
     }

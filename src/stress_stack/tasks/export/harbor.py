@@ -1,19 +1,26 @@
-"""Harbor's task folders. The solver's diff is graded in a second, fresh container."""
+"""The export for Harbor: a folder for each task.
+
+The collector takes the solver's diff from its container, and the referee grades that diff in a
+second, fresh one.
+"""
 
 import json
 import re
 import shlex
-from collections.abc import Sequence
+import stat
+import tempfile
+from pathlib import Path
 
 from stress_stack.sandbox.inside import USER
 from stress_stack.sandbox.process import TREE
 from stress_stack.store.objects import Objects
 from stress_stack.store.patches import diff
 from stress_stack.store.trees import Tree
+from stress_stack.tasks.export.destination import Exported, check_destination, write_export
 from stress_stack.tasks.export.image import build_context
-from stress_stack.tasks.export.judging import PYTHON, UNRESOLVED, executable, referee, script
-from stress_stack.tasks.export.source import Source
-from stress_stack.tasks.solution import made_folders
+from stress_stack.tasks.export.script_files import PYTHON, collector, executable, referee
+from stress_stack.tasks.export.scripts.referee import UNRESOLVED
+from stress_stack.tasks.export.source import TaskToExport, tasks_to_export
 
 _PATCH = "/handover/solution.diff"
 _COLLECTOR = "/opt/collector"
@@ -54,10 +61,10 @@ network_mode = "no-network"
 [[verifier.collect]]
 user = "root"
 timeout_sec = {spare}
-command = "{python} {collector}/collect.py {collector}/input.git {patch} {made}"
+command = "{python} {collector} {collector}/input.git {patch} {made}"
 """
 _SOLVER_STEPS = f"""
-COPY collect.py {_COLLECTOR}/
+COPY collector {_COLLECTOR}
 RUN cp -r .git {_COLLECTOR}/input.git
 """
 _VERIFIER_STEPS = """
@@ -69,7 +76,7 @@ _TEST = f"""\
 #!/bin/sh
 # Harbor lets every user write in /logs/verifier.
 chmod 700 /logs || exit 2
-{PYTHON} /tests/referee/referee.py {_PATCH}
+{PYTHON} /tests/referee {_PATCH}
 case $? in
 0) echo 1 >/logs/verifier/reward.txt ;;
 {UNRESOLVED}) echo 0 >/logs/verifier/reward.txt ;;
@@ -85,35 +92,47 @@ git apply --index --whitespace=nowarn /solution/solution.diff
 """
 
 
-def dataset(objects: Objects, sources: Sequence[Source], online_setup: bool = False) -> Tree:
-    """With a network, a solver could download the project's later release, and so the answer.
+def export_harbor(
+    output: Path, to: Path, base_image: str | None = None, online_setup: bool = False
+) -> Exported:
+    """The solver has no network, or it could download the project's later release: the answer.
 
     Harbor itself lets an agent reach its model. `online_setup` lets it install that agent first.
     """
-    tasks = {source.record.id: _task(objects, source, online_setup) for source in sources}
-    return Tree.of(objects, tasks)
+    check_destination(output, to)
+    with tempfile.TemporaryDirectory() as scratch:
+        objects = Objects(Path(scratch))
+        tasks = tasks_to_export(output, objects, base_image)
+        folders = {task.record.id: _task_folder(task, online_setup) for task in tasks}
+        notes = write_export(to, "harbor", Tree.of(objects, folders))
+    # Harbor copies these with their modes, for another user to run: the umask must not count.
+    for name in folders:
+        solution = to / name / "solution"
+        for path in (solution, *solution.iterdir()):
+            path.chmod(0o755 if path.stat().st_mode & stat.S_IXUSR else 0o644)
+    return Exported(tuple(folders), to, notes=notes)
 
 
-def _task(objects: Objects, source: Source, online_setup: bool) -> Tree:
-    collector = script("collect.py")
+def _task_folder(task: TaskToExport, online_setup: bool) -> Tree:
+    objects = task.objects
     test = executable(objects, _TEST)
     return Tree.of(
         objects,
         {
-            "instruction.md": source.instruction.encode(),
-            "task.toml": _config(source, online_setup).encode(errors="replace"),
-            "environment": build_context(source, _SOLVER_STEPS, {"collect.py": collector}),
+            "instruction.md": task.shipped.instruction.encode(),
+            "task.toml": _config(task, online_setup).encode(errors="replace"),
+            "environment": build_context(task, _SOLVER_STEPS, {"collector": collector(objects)}),
             "tests": build_context(
-                source, _VERIFIER_STEPS, {"referee": referee(source), "test.sh": test}
+                task, _VERIFIER_STEPS, {"referee": referee(task), "test.sh": test}
             ),
             "solution/solve.sh": executable(objects, _SOLVE),
-            "solution/solution.diff": diff(source.input, source.solution),
+            "solution/solution.diff": diff(task.input, task.solution),
         },
     )
 
 
-def _config(source: Source, online_setup: bool) -> str:
-    record = source.record
+def _config(task: TaskToExport, online_setup: bool) -> str:
+    record = task.record
     metadata = {
         "source": record.source,
         "language": record.language,
@@ -125,21 +144,23 @@ def _config(source: Source, online_setup: bool) -> str:
     }
     name = re.sub(r"[^A-Za-z0-9_-]", "-", record.id)
     return _CONFIG.format(
-        name=_string(f"stress-stack/{name}"),
-        metadata="\n".join(f"{key} = {_string(value)}" for key, value in metadata.items() if value),
+        name=_toml_string(f"stress-stack/{name}"),
+        metadata="\n".join(
+            f"{key} = {_toml_string(value)}" for key, value in metadata.items() if value
+        ),
         memory=-(-record.environment.memory // 2**20),
         seconds=record.timeout + _SPARE_SECONDS,
         setup_network="public" if online_setup else "no-network",
         spare=_SPARE_SECONDS,
         patch=_PATCH,
         collector=_COLLECTOR,
-        made=shlex.join(made_folders(record.language)),
+        made=shlex.join(task.grading.made_folders),
         python=PYTHON,
         user=USER,
         tree=TREE,
     )
 
 
-def _string(text: str) -> str:
+def _toml_string(text: str) -> str:
     """TOML has JSON's escapes, but no surrogate pairs and no bare DEL."""
     return json.dumps(text, ensure_ascii=False).replace("\x7f", r"\u007f")

@@ -1,7 +1,12 @@
-"""The build context of a task's environment with its input, and nothing of its answer."""
+"""The image of an exported task: its environment, and its input as a git checkout.
 
+The checkout has one commit, whose id is the same everywhere. No layer holds any of the answer.
+"""
+
+import hashlib
 import os
 import posixpath
+import re
 
 from stress_stack.environment.image import (
     DOCKERFILE,
@@ -11,14 +16,19 @@ from stress_stack.environment.image import (
 from stress_stack.sandbox.inside import USER
 from stress_stack.sandbox.process import PROJECT, TREE
 from stress_stack.store.trees import Edit, Tree
-from stress_stack.tasks.export.checkout import BRANCH, attributes, commit_id, fast_import_stream
-from stress_stack.tasks.export.source import Source
-from stress_stack.tasks.solution import made_folders
+from stress_stack.tasks.export.source import TaskToExport
 
+_BRANCH = "refs/heads/main"
+VERBATIM = b"* -text -eol -crlf -ident -filter -working-tree-encoding !diff\n"
+"""As .git/info/attributes, this outranks every conversion that the tree asks for."""
+
+_SIGNATURE = b"stress-stack <tasks@stress-stack.invalid> 946684800 +0000"
+_MESSAGE = b"The task's input\n"
+_BINARY_PROBE = 8000
 _SETUP = "setup"
 _TOOLS = f"{RECIPE_FOLDER}/tools.sh"
-# Part of the recipe, because only that is run with the build's certificates and proxies.
-_NEEDS = b"""\
+# This joins the recipe, because only the recipe is run with the build's certificates and proxies.
+_INSTALL_TOOLS = b"""\
 #!/bin/sh
 set -eu
 for program in git python3; do
@@ -52,17 +62,17 @@ RUN set -e; umask 022; chmod -R a+rX {project}; \\
 """
 
 
-def build_context(source: Source, steps: str, files: dict[str, Edit]) -> Tree:
+def build_context(task: TaskToExport, steps: str, files: dict[str, Edit]) -> Tree:
     """`steps` end the Dockerfile, and may copy `files`."""
     checkout = _CHECKOUT.format(
-        project=PROJECT, tree=TREE, branch=BRANCH, user=USER, commit=commit_id(source.input)
+        project=PROJECT, tree=TREE, branch=_BRANCH, user=USER, commit=commit_id(task.input)
     )
-    dockerfile = project_dockerfile(source.base_image, _SETUP) + checkout + steps
-    setup = source.environment.edit(
+    dockerfile = project_dockerfile(task.base_image, _SETUP) + checkout + steps
+    setup = task.environment.edit(
         {
             DOCKERFILE: None,
-            _TOOLS: _NEEDS,
-            f"{RECIPE_FOLDER}/task-tools.sh": source.environment.get(_TOOLS, b""),
+            _TOOLS: _INSTALL_TOOLS,
+            f"{RECIPE_FOLDER}/task-tools.sh": task.environment.get(_TOOLS, b""),
         }
     )
     return Tree.of(
@@ -70,17 +80,60 @@ def build_context(source: Source, steps: str, files: dict[str, Edit]) -> Tree:
         {
             DOCKERFILE: dockerfile.encode(),
             _SETUP: setup,
-            "input/commit.fi": fast_import_stream(source.input),
-            "input/attributes": attributes(source.input),
-            "input/exclude": _excluded(source),
+            "input/commit.fi": _fast_import_stream(task.input),
+            "input/attributes": _attributes(task.input),
+            "input/exclude": _excluded(task),
             **files,
         },
     )
 
 
-def _excluded(source: Source) -> bytes:
-    """What a solver's tools make in the project's folder, so that `git add -A` passes over it."""
-    names = {glob.partition("/")[0] for glob in made_folders(source.record.language)} - {"*"}
-    folders = sorted(posixpath.join(source.request.folder, name) for name in names)
-    new = (f"/{folder}/\n" for folder in folders if not source.input.folder(folder).entries)
+def commit_id(tree: Tree) -> str:
+    fields = (tree.digest.encode(), _SIGNATURE, _SIGNATURE, _MESSAGE)
+    body = b"tree %s\nauthor %s\ncommitter %s\n\n%s" % fields
+    return hashlib.sha1(b"commit %d\0%s" % (len(body), body), usedforsecurity=False).hexdigest()
+
+
+def is_utf8(content: bytes) -> bool:
+    try:
+        content.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
+def _excluded(task: TaskToExport) -> bytes:
+    """For .git/info/exclude: what a solver's tools make, so that `git add -A` passes over it."""
+    names = {glob.partition("/")[0] for glob in task.grading.made_folders} - {"*"}
+    folders = sorted(posixpath.join(task.request.folder, name) for name in names)
+    new = (f"/{folder}/\n" for folder in folders if not task.input.folder(folder).entries)
     return os.fsencode("".join(["__pycache__/\n", *new]))
+
+
+def _fast_import_stream(tree: Tree) -> bytes:
+    """The tree as one plain file, so that no ignore rule, link or umask can alter it on the way."""
+    parts = [b"commit %s\ncommitter %s\n" % (_BRANCH.encode(), _SIGNATURE), _data(_MESSAGE)]
+    for path, entry in tree.entries.items():
+        parts.append(b"M %s inline %s\n" % (entry.mode.encode(), _quoted(path)))
+        parts.append(_data(tree.objects.get(entry.digest)))
+    return b"".join(parts)
+
+
+def _attributes(tree: Tree) -> bytes:
+    """Harnesses decode `git diff` as UTF-8, so other text is shown through the driver `legacy`."""
+    legacy = (path for path in tree if _is_legacy_text(tree[path]))
+    patterns = ("/" + re.sub(r"[\\*?\[]", r"\\\g<0>", path) for path in legacy)
+    return VERBATIM + b"".join(_quoted(pattern) + b" diff=legacy\n" for pattern in patterns)
+
+
+def _is_legacy_text(content: bytes) -> bool:
+    return b"\0" not in content[:_BINARY_PROBE] and not is_utf8(content)
+
+
+def _data(content: bytes) -> bytes:
+    return b"data %d\n%s\n" % (len(content), content)
+
+
+def _quoted(path: str) -> bytes:
+    unsafe = rb'[^ -~]|["\\]'
+    return b'"%s"' % re.sub(unsafe, lambda found: b"\\%03o" % found[0][0], os.fsencode(path))

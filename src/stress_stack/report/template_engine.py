@@ -9,7 +9,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from stress_stack.domain.prose import counted
 from stress_stack.evaluation.results import CONTROLS
-from stress_stack.report import funnel, markup, search, timeline, treemap
+from stress_stack.report import charts, markup, search
 
 
 @cache
@@ -41,11 +41,11 @@ def environment(link: Callable[..., str], package: str | None = None) -> Environ
         link=link,
         live=package is not None,
         controls=CONTROLS,
-        levels=funnel.levels,
-        falls=funnel.falls,
+        funnel_levels=charts.funnel_levels,
+        loss_groups=charts.loss_groups,
         origin_of=search.origin_of,
-        tiles=treemap.tiles,
-        timeline_of=timeline.timeline_of,
+        tiles=charts.tiles,
+        timeline_of=charts.timeline_of,
     )
     return templates
 

@@ -1,6 +1,6 @@
-"""Who may ask, and what a page may do.
+"""Access control: which requests are answered, and what a page may load.
 
-The token rides in each address and never in a cookie: a browser sends a cookie for 127.0.0.1 to
+The token goes in each address and never in a cookie: a browser sends a cookie for 127.0.0.1 to
 every other server there, whatever its port, and along with requests that other pages make.
 """
 

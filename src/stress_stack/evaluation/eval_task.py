@@ -1,7 +1,6 @@
-"""A shipped task, as it is put to contenders."""
+"""A shipped task as `eval` uses it, and the choice of the tasks to attempt."""
 
 import hashlib
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,39 +9,35 @@ from pathlib import Path
 from stress_stack.backends.language import language
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.files import Layout
-from stress_stack.domain.testing import RunRequest
-from stress_stack.environment.test_runs import REQUEST
 from stress_stack.evaluation.results import Attempt
 from stress_stack.spec.expressions import parse_predicate
 from stress_stack.spec.fields import TASK_FIELDS
 from stress_stack.spec.problems import quote, suggest
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Tree
-from stress_stack.store.values import encode, typed
+from stress_stack.store.values import encode
 from stress_stack.tasks import task as parts
 from stress_stack.tasks.answer import Answer
 from stress_stack.tasks.fix import Fix
-from stress_stack.tasks.task import Task, TaskRecord, load_tasks
+from stress_stack.tasks.task import StoredTask, TaskRecord, listing, load_tasks
 
 _DECISIVE = (parts.INSTRUCTION, parts.INPUT, parts.VERIFIER, parts.ENVIRONMENT)
 
 
 @dataclass(frozen=True)
-class Exam:
-    task: Task
-    objects: Objects
+class EvalTask(StoredTask):
+    """Each folder is checked against the manifest when it is first read."""
 
     @property
     def id(self) -> str:
-        return self.task.id
+        return self.shipped.id
 
     @cached_property
     def digest(self) -> str:
-        """Of what a solver gets and is judged by. Attempts at another version don't count."""
-        files = dict(self.task.manifest.files)
-        if self.task.record.trees:  # a change of layout makes no new task
-            entries = self.input.entries.items()
-            files |= {f"{parts.INPUT}/{path}": f"{e.mode} {e.digest}" for path, e in entries}
+        """A digest of what a solver gets and is judged by. Attempts at another one don't count."""
+        files = dict(self.shipped.manifest.files)
+        if self.record.trees:  # A task has the same digest in either layout.
+            files |= {f"{parts.INPUT}/{path}": entry for path, entry in listing(self.input).items()}
         decisive = sorted(
             entry for entry in files.items() if entry[0].partition("/")[0] in _DECISIVE
         )
@@ -50,7 +45,7 @@ class Exam:
 
     @property
     def limits(self) -> tuple[int, ...]:
-        record = self.task.record
+        record = self.record
         return record.environment.memory, record.environment.processes, record.timeout
 
     def is_task_of(self, line: Attempt) -> bool:
@@ -58,48 +53,36 @@ class Exam:
         return line.task_digest == self.digest and line.limits in (None, self.limits)
 
     @cached_property
-    def input(self) -> Tree:
-        return self._tree(parts.INPUT)
-
-    @cached_property
-    def solution(self) -> Tree:
-        return self._tree(parts.SOLUTION)
-
-    @cached_property
-    def environment(self) -> Tree:
-        return self._tree(parts.ENVIRONMENT)
-
-    @cached_property
-    def request(self) -> RunRequest:
-        return typed(RunRequest, json.loads(self._tree(parts.VERIFIER)[REQUEST]))
-
-    @cached_property
     def statement(self) -> str:
-        self.task.require_intact(parts.INSTRUCTION)
-        return self.task.instruction
+        self.shipped.require_intact(parts.INSTRUCTION)
+        return self.shipped.instruction
 
     def copy_of_answer(self, files: Iterable[Path]) -> Path | None:
-        """A harness may depend on a release of the very project."""
-        start, solution, own = self.input, self.solution, language(self.task.record.language)
-        fixed = {self.task.record.module, *self.request.sources}
+        """The file that holds the answer, if any. A harness may depend on the project itself."""
+        start, solution, backend = self.input, self.solution, language(self.record.language)
+        fixed = {self.record.module, *self.request.sources}
         names = {Path(path).name for path in fixed}
         namesakes = [file for file in files if file.name in names and file.is_file()]
         if not namesakes:
             return None
         after = start.edit({path: solution.entries.get(path) for path in fixed})
-        answer = Answer(Fix.between(own.syntax, start, after, Layout(own.suffixes), own.inline))
+        answer = Answer(
+            Fix.between(backend.syntax, start, after, Layout(backend.suffixes), backend.inline)
+        )
         for file in namesakes:
             content = file.read_bytes()
             if answer.is_copied_in(str(file), {line for line in answer.lines if line in content}):
                 return file
         return None
 
-    def _tree(self, part: str) -> Tree:
-        self.task.require_intact(part)
-        return self.task.tree(self.objects, part)
+    def _read(self, folder: str) -> Tree:
+        self.shipped.require_intact(folder)
+        return super()._read(folder)
 
 
-def exams_in(output: Path, objects: Objects, where: str | None, ids: Iterable[str]) -> list[Exam]:
+def eval_tasks_in(
+    output: Path, objects: Objects, where: str | None, ids: Iterable[str]
+) -> list[EvalTask]:
     tasks = {task.id: task for task in load_tasks(output)}
     for name in (name for name in ids if name not in tasks):
         raise InputError(f"{output} has no task {quote(name)}.", suggest(name, tasks))
@@ -108,13 +91,14 @@ def exams_in(output: Path, objects: Objects, where: str | None, ids: Iterable[st
         condition = parse_predicate(where, TASK_FIELDS)
         chosen = [task for task in chosen if condition.test(_row(task.record))]
     if not chosen:
-        cure = "Widen eval.where." if tasks else f"Its {parts.INDEX} says why."
-        raise InputError(f"{output} has no tasks to attempt.", cure)
-    return [Exam(task, objects) for task in chosen]
+        hint = "Widen eval.where." if tasks else f"Its {parts.INDEX} says why."
+        raise InputError(f"{output} has no tasks to attempt.", hint)
+    return [EvalTask(task, objects) for task in chosen]
 
 
 def _row(record: TaskRecord) -> dict[str, object]:
+    """The fields that `eval.where` sees, which are those of a candidate's row."""
     origin = record.provenance
     symbol = origin.symbol and origin.symbol.rpartition("::")[2]
-    own = {name: getattr(record, name, None) for name in TASK_FIELDS}
-    return own | {"path": record.module, "symbol": symbol, "date": origin.date}
+    fields = {name: getattr(record, name, None) for name in TASK_FIELDS}
+    return fields | {"path": record.module, "symbol": symbol, "date": origin.date}

@@ -1,4 +1,4 @@
-"""What of this machine a harness needs in a sandbox, and how it is started there."""
+"""Which of this machine's files are mounted in a sandbox for a harness, and how it is started."""
 
 import re
 from collections.abc import Iterable
@@ -8,6 +8,7 @@ from pathlib import Path
 
 from stress_stack.agents.harnesses.catalogue import locate
 from stress_stack.domain.errors import SetupError
+from stress_stack.domain.text import decode
 from stress_stack.sandbox.guest import place_of
 
 _SYSTEM = tuple(map(Path, ("/bin", "/sbin", "/usr/bin", "/usr/sbin")))
@@ -20,8 +21,8 @@ _WITH_PACKAGES = (
 
 
 @dataclass(frozen=True)
-class Start:
-    """What stands for the command's first word."""
+class StartCommand:
+    """One way to start the harness: the words that replace the first word of its command."""
 
     argv: tuple[str, ...]
     probe: tuple[str, ...] = ()
@@ -29,18 +30,18 @@ class Start:
 
 
 @dataclass(frozen=True)
-class Luggage:
-    starts: tuple[Start, ...]
-    """The first that works is used: an image may lack the libraries of this machine's programs."""
+class HarnessMounts:
+    starts: tuple[StartCommand, ...]
+    """The first that works is used, since an image may lack libraries that our programs need."""
     files: tuple[Path, ...] = ()
     runtimes: tuple[Path, ...] = ()
 
-    def with_files(self, more: Iterable[Path]) -> "Luggage":
+    def with_files(self, more: Iterable[Path]) -> "HarnessMounts":
         paths = {*self.files, *more}
         return replace(self, files=tuple(sorted(p for p in paths if paths.isdisjoint(p.parents))))
 
 
-def luggage_for(program: Path) -> Luggage:
+def mounts_for(program: Path) -> HarnessMounts:
     real = program.resolve()
     if _PYTHON.fullmatch(program.name):
         return _python(program, for_script=False)
@@ -53,21 +54,21 @@ def luggage_for(program: Path) -> Luggage:
             "`uv tool install`.",
         )
     interpreter, options = _interpreter(real)
-    own = Start((place_of(real),))
+    own = StartCommand((place_of(real),))
     if real.parent in _SYSTEM:
-        return Luggage((Start((program.name,)), own), (real,))
+        return HarnessMounts((StartCommand((program.name,)), own), (real,))
     if interpreter is None:
-        return Luggage((own,), (_package(real),))
+        return HarnessMounts((own,), (_package(real),))
     is_python = _PYTHON.fullmatch(interpreter.name)
-    below = _python(interpreter, for_script=True) if is_python else luggage_for(interpreter)
-    starts = tuple(replace(s, argv=(*s.argv, *options, *own.argv)) for s in below.starts)
-    return replace(below, starts=starts).with_files([_package(real)])
+    of_interpreter = _python(interpreter, for_script=True) if is_python else mounts_for(interpreter)
+    starts = tuple(replace(s, argv=(*s.argv, *options, *own.argv)) for s in of_interpreter.starts)
+    return replace(of_interpreter, starts=starts).with_files([_package(real)])
 
 
 def _interpreter(script: Path) -> tuple[Path | None, list[str]]:
-    """None if it is no script, or if the sandbox must find its interpreter by itself."""
+    """A script's interpreter and its options. None for a binary, or if the sandbox must find it."""
     with script.open("rb") as file:
-        head = file.read(1024).decode(errors="replace")
+        head = decode(file.read(1024))
     if not head.startswith("#!"):
         return None, []
     # An installer that can't fit a venv's Python in the first line names it in the second.
@@ -80,38 +81,42 @@ def _interpreter(script: Path) -> tuple[Path | None, list[str]]:
     return (None if found and found.resolve() == script else found), words[1:]
 
 
-def _python(program: Path, for_script: bool) -> Luggage:
+def _python(program: Path, for_script: bool) -> HarnessMounts:
     real, venv = program.resolve(), program.parent.parent.resolve()
-    theirs = Start(("python3",))
+    in_sandbox = StartCommand(("python3",))
     if program.parent.name == "shims":
-        return Luggage((theirs,))
+        return HarnessMounts((in_sandbox,))
     if not (venv / "pyvenv.cfg").is_file():
-        return Luggage((Start((str(real),), _CAN_WORK), theirs), runtimes=(real.parents[1],))
-    starts = [Start((place_of(venv / "bin" / program.name),), _CAN_WORK)]
+        return HarnessMounts(
+            (StartCommand((str(real),), _CAN_WORK), in_sandbox), runtimes=(real.parents[1],)
+        )
+    starts = [StartCommand((place_of(venv / "bin" / program.name),), _CAN_WORK)]
     for packages in venv.glob("lib/python*/site-packages") if for_script else ():
         starts.append(
-            Start((packages.parent.name, "-I", "-S", "-c", _WITH_PACKAGES, place_of(packages)))
+            StartCommand(
+                (packages.parent.name, "-I", "-S", "-c", _WITH_PACKAGES, place_of(packages))
+            )
         )
     # The venv knows its Python by a path that may lead through links.
-    settings = (venv / "pyvenv.cfg").read_text(errors="replace")
+    settings = decode((venv / "pyvenv.cfg").read_bytes())
     homes = (Path(home).parent for home in re.findall(r"(?m)^home\s*=\s*(/.*?)\s*$", settings))
     runtimes = dict.fromkeys((real.parents[1], *filter(Path.is_dir, homes)))
-    return Luggage(tuple(starts), (venv,), tuple(runtimes))
+    return HarnessMounts(tuple(starts), (venv,), tuple(runtimes))
 
 
-def _node(program: Path) -> Luggage:
-    real, theirs = program.resolve(), Start(("node",))
+def _node(program: Path) -> HarnessMounts:
+    real, in_sandbox = program.resolve(), StartCommand(("node",))
     if program.parent.name == "shims":
-        return Luggage((theirs,))
-    return Luggage((Start((place_of(real),), ("--version",)), theirs), (real,))
+        return HarnessMounts((in_sandbox,))
+    return HarnessMounts((StartCommand((place_of(real),), ("--version",)), in_sandbox), (real,))
 
 
 def _package(program: Path) -> Path:
-    """The npm installation that it is part of; else just itself."""
+    """The npm installation that a program is part of, or else the program alone."""
     modules = next((p for p in reversed(program.parents) if p.name == "node_modules"), None)
     if modules is None:
         return program
     names = program.relative_to(modules).parts
-    # A global package holds its own dependencies, and its neighbours are none of its business.
+    # A global package holds its own dependencies, so the packages beside it are not needed.
     own = modules.joinpath(*names[: 2 if names[0].startswith("@") else 1])
     return own if modules.parent.name == "lib" else modules
