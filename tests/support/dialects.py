@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from stress_stack.backends.cpp.syntax.facade import CppSyntax
-from stress_stack.backends.go.syntax.facade import GoSyntax
-from stress_stack.backends.javascript.syntax.facade import JavaScriptSyntax
-from stress_stack.backends.rust.syntax.facade import RustSyntax
+from stress_stack.backends.cpp.syntax import syntax as cpp_syntax
+from stress_stack.backends.go.syntax import syntax as go_syntax
+from stress_stack.backends.javascript.syntax import syntax as javascript_syntax
+from stress_stack.backends.rust.syntax import syntax as rust_syntax
 from stress_stack.syntax.protocol import Syntax
 from support.sandboxes import require
 
@@ -291,14 +291,14 @@ C_FLAGS = "-std=c89 -pedantic -Wall -Wextra -Wunused-macros -Werror"
 CPP_FLAGS = "-std=c++11 -pedantic -Wall -Wextra -Werror"
 SAMPLES = {
     "go": Sample(
-        GoSyntax(),
+        go_syntax(),
         "shop.go",
         _GO,
         ("Cart", "Score", "weigh", "Cart.First"),
         "go build shop.go",
     ),
     "rust": Sample(
-        RustSyntax(),
+        rust_syntax(),
         "shop.rs",
         _RUST,
         ("Cart", "score", "weigh", "Cart.sizes", "Cart.fmt", "Cart.fmt#Debug", "tests.scores"),
@@ -306,7 +306,7 @@ SAMPLES = {
         "rustc --edition 2021 --test shop.rs && ./shop",
     ),
     "javascript": Sample(
-        JavaScriptSyntax(),
+        javascript_syntax(),
         "shop.cjs",
         _JAVASCRIPT,
         ("score", "weigh", "Cart", "Cart.size", "Cart.size#setter", "Cart.empty", "open"),
@@ -314,13 +314,13 @@ SAMPLES = {
         """node -e 'process.exit(require("./shop.cjs").score("a z") - 5)'""",
     ),
     "typescript": Sample(
-        JavaScriptSyntax(),
+        javascript_syntax(),
         "shop.ts",
         _TYPESCRIPT,
         ("score", "weigh", "Shop.Cart", "Shop.Cart.label"),
     ),
     "c": Sample(
-        CppSyntax(),
+        cpp_syntax(),
         "shop.c",
         _C,
         ("cart", "weigh", "score", "label", "copy"),
@@ -328,7 +328,7 @@ SAMPLES = {
         """gcc -w -x c shop.c - <<< 'main() { return score("a z", 9) - 5; }' && ./a.out""",
     ),
     "cpp": Sample(
-        CppSyntax(),
+        cpp_syntax(),
         "shop.cpp",
         _CPP,
         (

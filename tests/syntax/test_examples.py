@@ -5,10 +5,10 @@ from textwrap import dedent
 
 import pytest
 
-from stress_stack.backends.cpp.syntax.facade import CppSyntax
-from stress_stack.backends.go.syntax.facade import GoSyntax
-from stress_stack.backends.javascript.syntax.facade import JavaScriptSyntax
-from stress_stack.backends.rust.syntax.facade import RustSyntax
+from stress_stack.backends.cpp.syntax import syntax as cpp_syntax
+from stress_stack.backends.go.syntax import syntax as go_syntax
+from stress_stack.backends.javascript.syntax import syntax as javascript_syntax
+from stress_stack.backends.rust.syntax import syntax as rust_syntax
 from stress_stack.domain.symbols import Cases
 
 
@@ -31,7 +31,7 @@ class File:
 
 
 GO = File(
-    GoSyntax(),
+    go_syntax(),
     """
     package till
 
@@ -94,7 +94,7 @@ GO = File(
     """,
 )
 RUST = File(
-    RustSyntax(),
+    rust_syntax(),
     """
     fn secret(x: u8) -> u8 { x + 1 }
 
@@ -134,7 +134,7 @@ RUST = File(
     """,
 )
 JAVASCRIPT = File(
-    JavaScriptSyntax(),
+    javascript_syntax(),
     """
     import { it, expect } from "vitest";
     import { Cart, parse } from "../src";
@@ -169,7 +169,7 @@ JAVASCRIPT = File(
     """,
 )
 CPP = File(
-    CppSyntax(),
+    cpp_syntax(),
     """
     #include "gtest/gtest.h"
     #include "till/cart.h"
@@ -299,11 +299,11 @@ def test_a_fixture_is_shown_with_its_case():
 @pytest.mark.parametrize(
     ("syntax", "text"),
     [
-        (GoSyntax(), "func TestA(t *testing.T) {\nvar b B\nrequire.Nil(t, fill(&b))\nend(b)\n}"),
-        (GoSyntax(), "func TestA(t *testing.T) {\nb := New()\nfill(t, b)\nend(b)\n}"),
-        (RustSyntax(), "fn a() {\nlet mut b = B;\nassert!(fill(&mut b));\nend(b);\n}"),
-        (RustSyntax(), 'fn a() {\nlet b = fill();\nend(format!("{b:?}"));\n}'),
-        (JavaScriptSyntax(), 'it("a", () => {\nconst b = fill();\nend(`${b.c}`);\n})'),
+        (go_syntax(), "func TestA(t *testing.T) {\nvar b B\nrequire.Nil(t, fill(&b))\nend(b)\n}"),
+        (go_syntax(), "func TestA(t *testing.T) {\nb := New()\nfill(t, b)\nend(b)\n}"),
+        (rust_syntax(), "fn a() {\nlet mut b = B;\nassert!(fill(&mut b));\nend(b);\n}"),
+        (rust_syntax(), 'fn a() {\nlet b = fill();\nend(format!("{b:?}"));\n}'),
+        (javascript_syntax(), 'it("a", () => {\nconst b = fill();\nend(`${b.c}`);\n})'),
     ],
 )
 def test_what_gives_a_variable_its_value_is_kept_however_it_is_reached(syntax, text):
@@ -312,7 +312,7 @@ def test_what_gives_a_variable_its_value_is_kept_however_it_is_reached(syntax, t
 
 def test_a_section_is_shown_without_the_sections_before_it():
     text = 'TEST_CASE("a") {\nC c;\nSECTION("b") {\nc.add(2);\n}\nSECTION("c") {\nCHECK(c);\n}\n}'
-    assert File(CppSyntax(), text).code("CHECK") == ["C c;", "{", "CHECK(c);", "}"]
+    assert File(cpp_syntax(), text).code("CHECK") == ["C c;", "{", "CHECK(c);", "}"]
 
 
 def test_a_line_outside_every_function_has_no_example():

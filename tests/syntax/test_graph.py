@@ -5,10 +5,10 @@ from textwrap import dedent
 
 import pytest
 
-from stress_stack.backends.cpp.syntax.facade import CppSyntax
-from stress_stack.backends.go.syntax.facade import GoSyntax
-from stress_stack.backends.javascript.syntax.facade import JavaScriptSyntax
-from stress_stack.backends.rust.syntax.facade import RustSyntax
+from stress_stack.backends.cpp.syntax import syntax as cpp_syntax
+from stress_stack.backends.go.syntax import syntax as go_syntax
+from stress_stack.backends.javascript.syntax import syntax as javascript_syntax
+from stress_stack.backends.rust.syntax import syntax as rust_syntax
 from stress_stack.domain.files import Layout
 
 # After `//>` a line lists its edges: the targets of calls, `^base` and `+imported file`.
@@ -235,10 +235,10 @@ CPP = {
     """,
 }
 SAMPLES = {
-    "go": (GoSyntax(), GO),
-    "rust": (RustSyntax(), RUST),
-    "javascript": (JavaScriptSyntax(), JAVASCRIPT),
-    "cpp": (CppSyntax(), CPP),
+    "go": (go_syntax(), GO),
+    "rust": (rust_syntax(), RUST),
+    "javascript": (javascript_syntax(), JAVASCRIPT),
+    "cpp": (cpp_syntax(), CPP),
 }
 MARKS = {"calls": "", "inherits": "^", "imports": "+"}
 

@@ -1,18 +1,27 @@
 """Replacing the bodies of functions: by one that fails, or by one that does no work."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from enum import StrEnum
 
 from stress_stack.domain.symbols import Symbol, SymbolKind
-from stress_stack.syntax.dialect import Definition, Dialect, Way
-from stress_stack.syntax.outline import functions
-from stress_stack.syntax.tree import Edit, Parsed, parts, spliced
+from stress_stack.syntax.definitions import Definition
+from stress_stack.syntax.dialect import Dialect, Statements, TrivialBodies
+from stress_stack.syntax.tree import Parsed, spliced
 
 _NOISE = re.compile(r"//.*|/\*(?s:.*?)\*/|\(void\) ?\w+|void \[.*?\]|\breturn\b|[\s;{}]")
 _ZERO = re.compile(
     r"\b(?:0(?:\.0*)?[uUlLfF]*|false|nil|NULL|nullptr|None|null|undefined)\b|\"\"|''|\[\]|vec!"
     r"|\*new\(.*?\)|[\w:]+::(?:new|default)\(\)|\.(?:into|to_\w+)\(\)|,"
 )
+
+
+class TrivialBody(StrEnum):
+    """The ways in which a function with a declared type can do no work."""
+
+    ZERO = "return nothing, zero or an empty value"
+    ONE = "return true or one"
+    ECHO = "return an argument"
 
 
 def cut(dialect: Dialect, source: bytes, symbol: Symbol) -> bytes:
@@ -24,56 +33,72 @@ def cut(dialect: Dialect, source: bytes, symbol: Symbol) -> bytes:
 
 
 def trivial_bodies(dialect: Dialect, source: bytes, symbols: Sequence[Symbol]) -> dict[str, bytes]:
-    """A function whose type has no such value returns its zero, or else fails."""
+    """A way of doing no work is left out if it is what all of the functions do already."""
     parsed = dialect.parse(source)
     chosen = _chosen(dialect, parsed, symbols)
     if not chosen:
         return {}
     path, stubs = symbols[0].path, dialect.stubs
-    offers = [stubs.trivial(path, parsed, each) for each in chosen]
-    present = [_gist(parsed.text(each.body)) for each in chosen]
+    is_already = stubs.is_already or _has_same_gist
     variants = {}
-    for way in Way:
+    for description, offered in stubs.trivial(path, parsed, chosen).items():
         bodies = [
-            offer.get(way, offer.get(Way.ZERO, stubs.failing(path, parsed, each)))
-            for each, offer in zip(chosen, offers, strict=True)
+            stubs.failing(path, parsed, function) if body is None else body
+            for function, body in zip(chosen, offered, strict=True)
         ]
-        is_offered = any(way in offer for offer in offers)
-        if is_offered and [_gist("\n".join(body)) for body in bodies] != present:
-            variants[way.value] = _with_bodies(dialect, path, parsed, chosen, bodies)
+        if not all(is_already(parsed, *pair) for pair in zip(chosen, bodies, strict=True)):
+            variants[description] = _with_bodies(dialect, path, parsed, chosen, bodies)
     return variants
 
 
-def body_edit(dialect: Dialect, parsed: Parsed, function: Definition, lines: list[str]) -> Edit:
-    body = function.body or function.node
-    margin = parsed.indent(function.start)
-    if parsed.begins_line(body.start_byte) and parsed.raw(body).startswith(b"{"):
-        margin = parsed.indent(body.start_byte)
-    inside = [parsed.indent(each.start_byte) for each in parts(body)[:1]]
-    is_deeper = inside and len(inside[0]) > len(margin)
-    indent = inside[0] if is_deeper else margin + dialect.stubs.step
-    text = "".join(["{\n", *(f"{indent}{line}\n" for line in lines), margin, "}"])
-    return Edit(body.start_byte, body.end_byte, parsed.encode(text))
+def by_return_type(
+    offer: Callable[[str, Parsed, Definition], Mapping[TrivialBody, Statements]],
+) -> TrivialBodies:
+    """`Stubs.trivial`, from the bodies that the type of one function allows.
+
+    A function whose type does not allow some way returns its zero instead, or else fails.
+    """
+
+    def trivial(
+        path: str, parsed: Parsed, functions: Sequence[Definition]
+    ) -> dict[str, list[Statements | None]]:
+        offers = [offer(path, parsed, function) for function in functions]
+        return {
+            way.value: [each.get(way, each.get(TrivialBody.ZERO)) for each in offers]
+            for way in TrivialBody
+            if any(way in each for each in offers)
+        }
+
+    return trivial
 
 
 def settled(dialect: Dialect, path: str, before: Parsed, edited: bytes) -> bytes:
-    if edited == before.source:
+    """An edited file, with what it needs to compile now that it has lost some code."""
+    if dialect.stubs.settle is None or edited == before.source:
         return edited
     return spliced(edited, dialect.stubs.settle(path, before, dialect.parse(edited)))
 
 
 def _with_bodies(
-    dialect: Dialect, path: str, parsed: Parsed, chosen: list[Definition], bodies: list[list[str]]
+    dialect: Dialect, path: str, parsed: Parsed, chosen: list[Definition], bodies: list[Statements]
 ) -> bytes:
-    edits = [body_edit(dialect, parsed, *pair) for pair in zip(chosen, bodies, strict=True)]
+    edits = [
+        edit
+        for function, body in zip(chosen, bodies, strict=True)
+        for edit in function.with_body(parsed, body, dialect.stubs.step)
+    ]
     return settled(dialect, path, parsed, spliced(parsed.source, edits))
 
 
 def _chosen(dialect: Dialect, parsed: Parsed, symbols: Sequence[Symbol]) -> list[Definition]:
     names = {symbol.name for symbol in symbols}
     classes = tuple(f"{symbol.name}." for symbol in symbols if symbol.kind is SymbolKind.CLASS)
-    every = functions(dialect, parsed)
+    every = dialect.functions(parsed)
     return [each for each in every if each.name in names or each.name.startswith(classes)]
+
+
+def _has_same_gist(parsed: Parsed, function: Definition, body: Statements) -> bool:
+    return _gist(parsed.text(function.body)) == _gist("\n".join(body))
 
 
 def _gist(body: str) -> str:

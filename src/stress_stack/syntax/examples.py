@@ -1,31 +1,53 @@
-"""Some checks of a test, fit to be shown: the test's own text, with the rest taken out."""
+"""Some checks of a test as an example for a task's statement, cut out of the test's own text.
+
+What is kept is the checks, the statements that they need, a few rows of each table, short helpers
+and imports.
+"""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 from tree_sitter import Node
 
 from stress_stack.domain.symbols import Cases, Example
-from stress_stack.syntax.checks import Reading, read_test, statements
+from stress_stack.syntax.checks import CHECK_NAME, IdiomaticTest, names_table, read_test, statements
 from stress_stack.syntax.dialect import Dialect
-from stress_stack.syntax.slicing import needed
-from stress_stack.syntax.tables import Row, left_out
+from stress_stack.syntax.slicing import SliceStep, backward_slice
 from stress_stack.syntax.tree import COMMENTS, Edit, Parsed, spliced, walk
 
 _MOST_HELPER_LINES = 30
 _GONE = "\0"
 _KEPT = "\1"
 _MORE_ROWS = b"/* more rows */"
+_CALL = re.compile(r"((?:[\w$]++(?:\.|->))*+)([\w$]++)\s*\((?=([^()]*+))")
+_WORDS = re.compile(r"[A-Z]?[a-z]+")
+_CHANGES = re.compile(
+    r"add|append|insert|push|pop|put|set|setup|setenv|remove|delete|detach|replace|clear|reset"
+    r"|next|advance|read|write|scan|send|store|update|register|init|start|open|close|load|parse"
+    r"|decode|unmarshal|sort|merge|apply|take|flush|create"
+)
+_ASSIGNED = re.compile(r"([\w$]+(?:, *[\w$]+)*) *=(?![=>])(.*)", re.DOTALL)
+_HELPER = re.compile(r"(?!\w*(?i:assert|check|test|verify|valid|equal|expect|compare))\w+\(t,(.*)")
+_NOISE = re.compile(r"\w+\.(?:Parallel|Helper|Logf?)\(|(\w+) := \1$|;$")
+type _Row = tuple[int, int]
+_SUBTEST = re.compile(r"\.Run\(|\.(?:each|for)\b|\b(?:it|test)(?:\.\w+)*\(")
+_RUN_AT_ONCE = re.compile(r"\)?\s*\.(?:forEach|\w+\(t\))")
+_FEWEST_IF_UNKNOWN = 4
 
 
-def example(dialect: Dialect, source: bytes, lines: Sequence[int], cases: Cases) -> Example | None:
-    """It never stands alone, since it needs its runner."""
-    parsed, habits = dialect.parse(source), dialect.habits
+def example(dialect: Dialect, parsed: Parsed, lines: Sequence[int], cases: Cases) -> Example | None:
+    """The example never stands alone, since it needs its test framework in order to run."""
+    idioms = dialect.idioms
     test = next(filter(None, (read_test(dialect, parsed, line) for line in lines)), None)
     if test is None or not test.body:
         return None
-    remark = habits.remark(parsed, test.head)
-    kept = set() if remark or re.search(habits.whole, test.code(test.head)) else needed(test, lines)
+    remark = idioms.remark(parsed, test.head)
+    kept = (
+        set()
+        if remark or re.search(idioms.indivisible, test.code(test.head))
+        else _needed(test, lines)
+    )
     kept = kept or set(test.body)
     own = [node for node in test.body if node in kept]
     edits = list(_pruned(test, kept))
@@ -33,7 +55,7 @@ def example(dialect: Dialect, source: bytes, lines: Sequence[int], cases: Cases)
     if test.head not in own:
         names |= set(re.findall(r"\(\s*(\w+),", test.code(test.head, test.levels[-1].start_byte)))
     around = _around(test, names)
-    tables = list(left_out(test, [*around, *kept], lines, cases))
+    tables = list(_tables(test, [*around, *kept], lines, cases))
     edits += [edit for table in tables for edit in _without_rows(table)]
     above: list[tuple[int, str]] = []
     before, room = [], _MOST_HELPER_LINES
@@ -55,7 +77,7 @@ def example(dialect: Dialect, source: bytes, lines: Sequence[int], cases: Cases)
         for level in test.levels[:-1]
         for node in statements(level)
         if dialect.is_import(parsed, node)
-        for line in habits.imports(parsed, node, names)
+        for line in idioms.imports(parsed, node, names)
     )
     return Example(tuple(imports), helpers, "\n".join(filter(None, [*texts, remark])), False)
 
@@ -65,23 +87,23 @@ def _words(texts: Iterable[str]) -> set[str]:
     return set(re.findall(r"(?<![\w$.])[\w$]+|(?<=\.\.)[\w$]+", code))
 
 
-def _around(test: Reading, names: set[str]) -> list[Node]:
-    """The declarations and hooks outside the test that it needs, the most direct first."""
-    habits, parsed = test.dialect.habits, test.parsed
+def _around(test: IdiomaticTest, names: set[str]) -> list[Node]:
+    """The declarations and set-up code outside the test that it needs, the most direct first."""
+    idioms, parsed = test.dialect.idioms, test.parsed
     every = [node for level in test.levels[:-1] for node in statements(level)]
-    found = [node for node in every if re.match(habits.hook, parsed.text(node))]
+    found = [node for node in every if re.match(idioms.set_up, parsed.text(node))]
     found = [n for n in found if not parsed.text(n).startswith("INST") or names & test.names(n)]
     fresh, seen = names | _words(map(test.code, found)), set[str]()
     while fresh:
         seen |= fresh
         nodes = (node for name in sorted(fresh) for node in test.support.get(name, ()))
-        more = [n for n in dict.fromkeys(nodes) if n not in found and habits.is_support(parsed, n)]
+        more = [n for n in dict.fromkeys(nodes) if n not in found and idioms.is_support(parsed, n)]
         found += more
         fresh = _words(map(test.code, more)) - seen
     return found
 
 
-def _pruned(test: Reading, kept: set[Node]) -> Iterator[Edit]:
+def _pruned(test: IdiomaticTest, kept: set[Node]) -> Iterator[Edit]:
     for node in kept:
         inner = statements(test.opened(node))
         if not kept.isdisjoint(inner):
@@ -90,13 +112,13 @@ def _pruned(test: Reading, kept: set[Node]) -> Iterator[Edit]:
             )
 
 
-def _without_rows(table: list[tuple[Row, bool]]) -> Iterator[Edit]:
+def _without_rows(table: list[tuple[_Row, bool]]) -> Iterator[Edit]:
     gone = [row for row, is_left_out in table if is_left_out]
     yield from (Edit(*row, _GONE.encode()) for row in gone[:-1])
     yield from (Edit(*row, _MORE_ROWS) for row in gone[-1:])
 
 
-def _excerpt(test: Reading, node: Node, edits: list[Edit]) -> str:
+def _excerpt(test: IdiomaticTest, node: Node, edits: list[Edit]) -> str:
     """Dedented, and without comments or empty lines. The lines of a string stay as they are."""
     parsed, start = test.parsed, node.start_byte
     own = [edit for edit in edits if start <= edit.start < node.end_byte]
@@ -116,3 +138,159 @@ def _quiet(parsed: Parsed, node: Node, strings: frozenset[str]) -> Iterator[Edit
             yield Edit(each.start_byte, end, _GONE.encode())
         elif each.type in strings and b"\n" in parsed.raw(each):
             yield Edit(*each.byte_range, parsed.raw(each).replace(b"\n", _KEPT.encode()))
+
+
+def _needed(test: IdiomaticTest, lines: Iterable[int]) -> set[Node]:
+    """The statements to show, at any depth. One with none of them inside it is shown whole."""
+    kept: set[Node] = set()
+    for line in lines:
+        for path in _targets(test, line):
+            kept.update(_slice(test, path))
+    return kept
+
+
+def _targets(test: IdiomaticTest, line: int) -> list[list[Node]]:
+    """The path to a line. If that is no check, also the path to the first check of its result."""
+    path = test.path(line)
+    if not path or test.has_check(path[-1]):
+        return [path] if path else []
+    made = set(test.dialect.idioms.declared(test.parsed, path[-1]))
+    for check in test.checks():
+        is_later = check.start_byte > path[-1].start_byte and test.has_check(check)
+        if is_later and (not made or made & test.names(check)):
+            return [path, test.path(test.parsed.line(check.start_byte))]
+    return [path]
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Statement(SliceStep):
+    node: Node
+    code: str = ""
+    declared: frozenset[str] = frozenset()
+    assigned: frozenset[str] = frozenset()
+
+
+def _slice(test: IdiomaticTest, path: list[Node]) -> list[Node]:
+    """The last statement of `path`, with the headers around it and the statements that it needs."""
+    idioms, parsed = test.dialect.idioms, test.parsed
+    blocks = [test.body, *(test.inner(node) or [] for node in path[:-1])]
+    own = {name for block in blocks for node in block for name in idioms.declared(parsed, node)}
+    steps: list[_Statement] = []
+    for node, block in zip(path, blocks, strict=True):
+        steps += filter(None, (_statement(test, each) for each in block[: block.index(node)]))
+        inner = test.opened(node) if node != path[-1] else None
+        code = test.code(node, inner.start_byte if inner else None)
+        reads = _reads(code, set(idioms.declared(parsed, node)))
+        steps.append(_Statement(node=node, reads=reads, is_header=True))
+
+    def may_change(step: _Statement, wanted: set[str]) -> bool:
+        if step.declared or step.assigned & own or test.has_check(step.node):
+            is_changed = _changes(step.code, wanted, idioms.mutable_argument)
+            return is_changed or _prepares(step.code, wanted & own)
+        touched = _reads(step.code, set()) & own
+        return not touched or bool(touched & wanted)
+
+    return [step.node for step in backward_slice(steps, (), may_change)[0]]
+
+
+def _statement(test: IdiomaticTest, node: Node) -> _Statement | None:
+    """None for a statement that no check needs."""
+    code = test.code(node)
+    if _NOISE.match(code) or _is_section(test, node):
+        return None
+    declared = frozenset(test.dialect.idioms.declared(test.parsed, node))
+    assignment = None if declared else _ASSIGNED.match(code)
+    assigned = frozenset(re.findall(r"[\w$]+", assignment[1]) if assignment else ())
+    # An assignment needs the declaration of its variable, though not the earlier value.
+    reads = _reads(code, declared | assigned) | {f"declaration of {name}" for name in assigned}
+    binds = declared | assigned | {f"declaration of {name}" for name in declared}
+    return _Statement(
+        node=node, code=code, reads=reads, binds=binds, declared=declared, assigned=assigned
+    )
+
+
+def _reads(code: str, bound: Container[str]) -> frozenset[str]:
+    """The words in some code. One that it binds counts if it appears twice, as in `x = f(x)`."""
+    words = re.findall(r"(?<![\w$.])[\w$]+|(?<=\.\.)[\w$]+", code)
+    return frozenset(word for word in set(words) if word not in bound or words.count(word) > 1)
+
+
+def _changes(code: str, wanted: set[str], mutable_argument: str) -> bool:
+    """Whether a call looks as if it changes what is wanted, as `cart.add(1)` and `f(&cart)` do."""
+    for owner, name, given in _CALL.findall(code):
+        touched = re.findall(rf"{mutable_argument}(\w+)", given)
+        if any(_CHANGES.fullmatch(word.lower()) for word in _WORDS.findall(name)):
+            touched = re.findall(r"(?<![\w$])[^\W\d][\w$]*", f"{owner} {given}")
+        if not CHECK_NAME.search(name) and not wanted.isdisjoint(touched):
+            return True
+    return False
+
+
+def _prepares(code: str, variables: set[str]) -> bool:
+    """Whether this calls a helper with the test and one of `variables`, and so may set it up."""
+    found = _HELPER.match(code)
+    return found is not None and not variables.isdisjoint(_reads(found[1], set()))
+
+
+def _is_section(test: IdiomaticTest, node: Node) -> bool:
+    """Whether it is a section of Catch2 or doctest, or its header. Each section runs by itself."""
+    header = node.prev_named_sibling if node.type == "compound_statement" else node
+    return test.parsed.text(header).startswith(("SECTION(", "SUBCASE("))
+
+
+def _tables(
+    test: IdiomaticTest, shown: Sequence[Node], lines: Collection[int], cases: Cases
+) -> Iterator[list[tuple[_Row, bool]]]:
+    """The rows of each table in these statements, and whether each is left out."""
+    parsed = test.parsed
+    checking = "\n".join(test.code(node) for node in shown if test.has_check(node))
+    found = {table for node in shown if (table := _table(test, node, checking))}
+    # Arrays of one length may be the columns of one table.
+    choices: dict[int, set[int]] = {}
+    for table in sorted(found, key=lambda node: node.start_byte):
+        rows = _rows(table)
+        # The entries of a Go map run in any order.
+        is_ordered = not any(each.type == "keyed_element" for each in table.named_children)
+        is_named = cases.failing != (0,) or _SUBTEST.search(checking) is not None
+        failing = [at for at in cases.failing if at < len(rows) and is_named and is_ordered]
+        chosen = choices.setdefault(len(rows), _chosen(parsed, rows, failing, lines, cases))
+        yield [(row, at not in chosen) for at, row in enumerate(rows)]
+
+
+def _table(test: IdiomaticTest, statement: Node, checking: str) -> Node | None:
+    """The statement's first list of several lines, if each of its rows is checked by itself."""
+    idioms, parsed = test.dialect.idioms, test.parsed
+    lists = (n for n in walk(statement, idioms.blocks) if n.type in idioms.lists)
+    table = next((each for each in lists if len(parsed.lines(each)) > 1), None)
+    if table is None or parsed.raw(table).startswith(b"("):
+        return None
+    if any(names_table(name, checking) for name in idioms.declared(parsed, statement)):
+        return table
+    is_run = _RUN_AT_ONCE.match(parsed.between(table.end_byte, statement.end_byte))
+    return table if (is_run or test.is_loop(statement)) and test.has_check(statement) else None
+
+
+def _rows(table: Node) -> list[_Row]:
+    """The span of each row, with its comma. In a Rust macro a row is any number of tokens."""
+    rows: list[_Row] = []
+    is_open = False
+    for node in table.children[1:-1]:
+        if node.type not in COMMENTS:
+            rows.append((rows.pop()[0] if is_open else node.start_byte, node.end_byte))
+            is_open = node.type != ","
+    return rows
+
+
+def _chosen(
+    parsed: Parsed, rows: list[_Row], failing: list[int], lines: Collection[int], cases: Cases
+) -> set[int]:
+    spans = [range(parsed.line(start), parsed.line(end - 1) + 1) for start, end in rows]
+    new = [at for at, span in enumerate(spans) if not cases.lines.isdisjoint(span)]
+    chosen = {at for at, span in enumerate(spans) if any(line in span for line in lines)}
+    most = cases.most if failing or chosen else max(cases.most, _FEWEST_IF_UNKNOWN)
+    for group in (failing[:1], failing, new if failing or new else range(len(rows))):
+        rest = [at for at in group if at not in chosen]
+        count = min(most - len(chosen), len(rest))
+        # Neighbouring rows are most alike, so they are taken from all over the table.
+        chosen.update(rest[turn * len(rest) // count] for turn in range(count))
+    return chosen

@@ -1,22 +1,20 @@
 """The symbol graph of a tree: what contains, imports, calls and extends what."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
 
 from stress_stack.domain.files import Files, Layout, Role
 from stress_stack.domain.symbols import Edge, EdgeKind, Graph, SourceFile, Symbol
 from stress_stack.syntax.dialect import Dialect
-from stress_stack.syntax.linking import LOCAL, Linker, Unknown
-from stress_stack.syntax.outline import as_symbol, definitions
-from stress_stack.syntax.units import Unit
+from stress_stack.syntax.resolver import LOCAL, ParsedFile, Reference, Resolver, Unknown, only
 
 _TOO_DEEP = "file nested too deeply"
 
 
 def graph(dialect: Dialect, files: Files, layout: Layout) -> Graph:
-    linking = dialect.linker or Linker
+    read = dialect.resolver.read if dialect.resolver else ParsedFile
     listed: list[SourceFile] = []
-    units: dict[str, Unit] = {}
+    units: dict[str, ParsedFile] = {}
     unresolved: Counter[str] = Counter()
     for path in sorted(path for path in files if path.endswith(dialect.suffixes)):
         source, role = files[path], layout.role(path)
@@ -26,22 +24,21 @@ def graph(dialect: Dialect, files: Files, layout: Layout) -> Graph:
         if parsed.broken:
             unresolved["file with a syntax error"] += 1
         try:
-            own = {
-                each.node.byte_range: as_symbol(path, parsed, each)
-                for each in definitions(dialect, parsed)
-                # Every function of a source file is offered for cutting.
-                if not (each.is_test and role is Role.SOURCE)
-            }
-            units[path] = Unit(path, linking.reread(parsed), own, linking.bindings, linking.kept)
+            # Every function of a source file is offered for cutting, so its tests must be left out.
+            every = dialect.definitions(parsed)
+            own = [each for each in every if not (each.is_test and role is Role.SOURCE)]
+            units[path] = read(path, parsed, own)
         except RecursionError:
             unresolved[_TOO_DEEP] += 1
-    linker = linking(units, files)
+    resolver = (
+        dialect.resolver(units, files, layout) if dialect.resolver else _CallsByName(dialect, units)
+    )
     symbols: list[Symbol] = []
     edges: set[Edge] = set()
     for unit in units.values():
-        symbols += (linker.completed(unit, span) for span in unit.symbols)
+        symbols += (resolver.completed(unit, span) for span in unit.symbols)
         edges.update(_containment(unit))
-        for found in _links(linker, unit):
+        for found in _links(resolver, unit):
             if isinstance(found, Unknown):
                 unresolved[found.reason] += 1
             else:
@@ -50,29 +47,53 @@ def graph(dialect: Dialect, files: Files, layout: Layout) -> Graph:
     return Graph(tuple(listed), tuple(symbols), tuple(ordered), tuple(sorted(unresolved.items())))
 
 
-def _containment(unit: Unit) -> Iterator[Edge]:
+class _CallsByName(Resolver):
+    """For a dialect with no resolver: a call leads to the only definition that has its name.
+
+    One in the caller's own file comes first. Nothing is known of receivers or imports, so a call
+    of a library's method is linked to the project's if they share a name.
+    """
+
+    def __init__(self, dialect: Dialect, units: Mapping[str, ParsedFile]) -> None:
+        self._calls = dialect.calls
+        self._declared: dict[str, list[Symbol]] = defaultdict(list)
+        for unit in units.values():
+            for symbol in unit.symbols.values():
+                *owners, name = symbol.shown_name.split(".")
+                # A constructor has the name of its class, which is then what a call leads to.
+                if owners[-1:] != [name]:
+                    self._declared[name].append(symbol)
+
+    def references(self, unit: ParsedFile) -> Iterator[Reference]:
+        for name in self._calls(unit.parsed):
+            found = self._declared.get(unit.parsed.text(name), [])
+            nearest = [each for each in found if each.path == unit.path] or found
+            yield Reference(EdgeKind.CALLS, name, only(nearest))
+
+
+def _containment(unit: ParsedFile) -> Iterator[Edge]:
     ids = {symbol.name: symbol.id for symbol in unit.symbols.values()}
     for symbol in unit.symbols.values():
         holder = ids.get(symbol.name.rpartition(".")[0], unit.path)
         yield Edge(EdgeKind.CONTAINS, holder, symbol.id, symbol.start)
 
 
-def _links(linker: Linker, unit: Unit) -> Iterator[Edge | Unknown]:
+def _links(resolver: Resolver, unit: ParsedFile) -> Iterator[Edge | Unknown]:
     try:
-        for each in linker.references(unit):
+        for each in resolver.references(unit):
             target, line = each.target, unit.parsed.line(each.node.start_byte)
             if isinstance(target, Unknown):
                 yield target
-            elif isinstance(target, Unit):
+            elif isinstance(target, ParsedFile):
                 if target is not unit:
                     yield Edge(each.kind, unit.path, target.path, line)
-            elif target.symbol is None:
+            elif (symbol := target if isinstance(target, Symbol) else target.symbol) is None:
                 yield LOCAL
             elif each.heir is None:
-                yield Edge(each.kind, unit.holder(each.node), target.symbol.id, line)
+                yield Edge(each.kind, unit.holder(each.node), symbol.id, line)
             elif heir := each.heir.symbol:
                 line = line if each.heir.unit is unit else heir.start
-                yield Edge(each.kind, heir.id, target.symbol.id, line)
+                yield Edge(each.kind, heir.id, symbol.id, line)
             else:
                 yield LOCAL
     except RecursionError:

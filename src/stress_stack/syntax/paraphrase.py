@@ -3,13 +3,14 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from tree_sitter import Node
 
 from stress_stack.domain.files import Files
 from stress_stack.domain.symbols import SymbolKind
-from stress_stack.syntax.dialect import Definition, Dialect
-from stress_stack.syntax.outline import definitions, functions
+from stress_stack.syntax.definitions import Definition
+from stress_stack.syntax.dialect import ChangedFile, Dialect, Paraphraser, Renaming
 from stress_stack.syntax.scopes import is_name, scopes
 from stress_stack.syntax.tree import COMMENTS, Edit, Parsed, holds, spliced, walk
 
@@ -23,32 +24,86 @@ _SELF_NAMING = ("arrow_function", "function_expression", "generator_function", "
 def paraphrase(
     dialect: Dialect, before: Files, after: Files, paths: Sequence[str]
 ) -> dict[str, bytes]:
-    own = [path for path in paths if path in after and path.endswith(dialect.suffixes)]
-    code = {path: after[path] for path in after if path.endswith(dialect.suffixes)} if own else {}
-    # A macro may reach for its caller's variables.
-    macros = (found for source in code.values() for found in _MACRO.findall(source))
-    pinned = {word for macro in macros for word in _WORD.findall(macro)}
-    reworded = {}
-    for path in own:
-        parsed, old = dialect.parse(after[path]), dialect.parse(before.get(path, b""))
-        known = {old.raw(each.node) for each in functions(dialect, old)}
-        edits = []
-        for function in functions(dialect, parsed):
-            if parsed.raw(function.node) not in known and not function.node.has_error:
-                for name, places in _locals(dialect, parsed, function.node).items():
-                    edits += [] if name in pinned else _renamed(parsed, name, places)
-                edits += _shifted(parsed, function)
-        for name, places in _new_helpers(dialect, parsed):
-            elsewhere = [old.source, *(source for other, source in code.items() if other != path)]
-            if not any(re.search(rb"\b%s\b" % re.escape(name), source) for source in elsewhere):
-                edits += _renamed(parsed, name, places)
+    paraphraser = (dialect.paraphraser or _BlockScopeParaphraser)(dialect, before, after)
+    changed = (
+        ChangedFile(path, dialect.parse(before.get(path, b"")), dialect.parse(after[path]))
+        for path in dict.fromkeys(paths)
+        if path.endswith(dialect.suffixes) and path in after and after[path] != before.get(path)
+    )
+    files = list(filter(paraphraser.accepts, changed))
+    suffixes: dict[str, dict[int, bytes]] = defaultdict(dict)
+    layout: dict[str, list[Edit]] = defaultdict(list)
+    for variation in _variations(dialect, paraphraser, files):
+        if isinstance(variation, Renaming):
+            suffixes[variation.path] |= {n.end_byte: variation.suffix for n in variation.places}
+        else:
+            layout[variation[0]].append(variation[1])
+    edited = {}
+    for path in sorted({*suffixes, *layout}):
+        # The suffixes come first, so that a bracket after a name goes after its suffix too.
+        edits = [*(Edit(at, at, suffix) for at, suffix in suffixes[path].items()), *layout[path]]
         if edits:
-            reworded[path] = spliced(parsed.source, edits)
-    return reworded
+            edited[path] = spliced(after[path], edits)
+    return edited
+
+
+def _variations(
+    dialect: Dialect, paraphraser: Paraphraser, files: Sequence[ChangedFile]
+) -> Iterator[Renaming | tuple[str, Edit]]:
+    for file in files:
+        earlier = {each.name: each.node for each in dialect.definitions(file.old)}
+        for function in dialect.functions(file.new):
+            previous = earlier.get(function.name)
+            if previous is None or file.old.raw(previous) != file.new.raw(function.node):
+                for each in paraphraser.vary_function(file, function, previous):
+                    yield each if isinstance(each, Renaming) else (file.path, each)
+    if files:
+        yield from paraphraser.vary_files(files)
+
+
+class _BlockScopeParaphraser:
+    """For a language whose local names are those that `Dialect.bindings` gives."""
+
+    def __init__(self, dialect: Dialect, before: Files, after: Files) -> None:
+        self._dialect = dialect
+        self._after = after
+
+    def accepts(self, file: ChangedFile) -> bool:
+        return True
+
+    def vary_function(
+        self, file: ChangedFile, function: Definition, previous: Node | None
+    ) -> Iterator[Renaming | Edit]:
+        text, old = file.new.raw(function.node), self._dialect.functions(file.old)
+        if function.node.has_error or any(file.old.raw(each.node) == text for each in old):
+            return
+        for name, places in _locals(self._dialect, file.new, function.node).items():
+            if name not in self._macro_words:
+                yield _renaming(file, name, places)
+        yield from _shifted(file.new, function)
+
+    def vary_files(self, files: Sequence[ChangedFile]) -> Iterator[Renaming]:
+        for file in files:
+            others = [source for path, source in self._code.items() if path != file.path]
+            for name, places in _private_functions(self._dialect, file.new):
+                word = re.compile(rb"\b%s\b" % re.escape(name))
+                if not any(map(word.search, [file.old.source, *others])):
+                    yield _renaming(file, name, places)
+
+    @cached_property
+    def _code(self) -> dict[str, bytes]:
+        suffixes = self._dialect.suffixes
+        return {path: self._after[path] for path in self._after if path.endswith(suffixes)}
+
+    @cached_property
+    def _macro_words(self) -> set[bytes]:
+        """A C macro may name its caller's variables, which must then keep their names."""
+        macros = (found for source in self._code.values() for found in _MACRO.findall(source))
+        return {word for macro in macros for word in _WORD.findall(macro)}
 
 
 def _locals(dialect: Dialect, parsed: Parsed, function: Node) -> dict[bytes, list[Node]]:
-    """Only the names whose every appearance in the function is understood."""
+    """The places of each local whose every appearance in the function is understood."""
     if re.search(rb"\beval\s*\(|\bwith\s*\(|\bmacro_rules!", parsed.raw(function)):
         return {}
     bindings = scopes(dialect, parsed).bindings
@@ -68,12 +123,12 @@ def _locals(dialect: Dialect, parsed: Parsed, function: Node) -> dict[bytes, lis
     }
 
 
-def _new_helpers(dialect: Dialect, parsed: Parsed) -> Iterator[tuple[bytes, list[Node]]]:
+def _private_functions(dialect: Dialect, parsed: Parsed) -> Iterator[tuple[bytes, list[Node]]]:
     free = scopes(dialect, parsed).free
     doubtful = _unparsed_words(dialect, parsed, parsed.root)
     private = {
         each.name
-        for each in definitions(dialect, parsed)
+        for each in dialect.definitions(parsed)
         if each.kind is SymbolKind.FUNCTION and not each.public and not each.is_test
     }
     for name in sorted(private.intersection(free) - {"main", "init"}):
@@ -99,7 +154,7 @@ def _is_plain(parsed: Parsed, name: Node) -> bool:
 
 
 def _unparsed_words(dialect: Dialect, parsed: Parsed, scope: Node) -> set[bytes]:
-    """Those in a string's fields, as in `"{width}"`, and in what was hidden from the parser."""
+    """The words in format fields, such as `{width}`, and in text hidden from the parser."""
     text = bytearray(parsed.raw(scope))
     for node in walk(scope, COMMENTS):
         is_fixed = node.type in dialect.strings and not re.search(rb"\{.*\}", parsed.raw(node))
@@ -109,11 +164,11 @@ def _unparsed_words(dialect: Dialect, parsed: Parsed, scope: Node) -> set[bytes]
     return set(re.findall(rb"\w+", bytes(text)))
 
 
-def _renamed(parsed: Parsed, name: bytes, places: list[Node]) -> list[Edit]:
-    new = name + b"2"
-    while new in parsed.source:
-        new += b"0"
-    return [Edit(node.start_byte, node.end_byte, new) for node in places]
+def _renaming(file: ChangedFile, name: bytes, places: list[Node]) -> Renaming:
+    suffix = b"2"
+    while name + suffix in file.new.source:
+        suffix += b"0"
+    return Renaming(file.path, places, suffix)
 
 
 def _shifted(parsed: Parsed, function: Definition) -> list[Edit]:

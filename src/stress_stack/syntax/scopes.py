@@ -6,7 +6,8 @@ from functools import lru_cache
 
 from tree_sitter import Node
 
-from stress_stack.syntax.dialect import Binding, Dialect
+from stress_stack.syntax.definitions import Binding
+from stress_stack.syntax.dialect import Dialect
 from stress_stack.syntax.tree import Parsed, walk
 
 

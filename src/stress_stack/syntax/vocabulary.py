@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from tree_sitter import Node
 
 from stress_stack.domain.symbols import Vocabulary
 from stress_stack.syntax.dialect import Dialect
 from stress_stack.syntax.scopes import is_declared, is_name, scopes
-from stress_stack.syntax.tree import COMMENTS, Parsed, walk
+from stress_stack.syntax.tree import COMMENTS, Parsed
 
 _QUOTED = re.compile(r"""(\w*)(#*)(["'`])(.*)\3\2\w*""", re.DOTALL)
 _ESCAPE = re.compile(
@@ -22,29 +22,39 @@ _FIELD = re.compile(r"%[-#0+]*[\d*]*(?:\.[\d*]+)?(?:ll|[lhz#])?[a-zA-Z]|\{[\w.]*
 
 @lru_cache(maxsize=64)
 def vocabulary(dialect: Dialect, source: bytes, lines: frozenset[int] | None) -> Vocabulary:
-    """These languages reach other files by bare names, so a member is any name from elsewhere."""
     parsed = dialect.parse(source)
-    names: set[str] = set()
-    members: set[str] = set()
+    foreign = (dialect.foreign_names or partial(_undeclared_names, dialect))(parsed)
+    string_texts = dialect.string_texts or _string_texts
+    names: set[bytes] = set()
+    members: set[bytes] = set()
     texts: set[str] = set()
-    local, own = scopes(dialect, parsed).bindings, _own_names(dialect, parsed)
-    for node in walk(parsed.root, COMMENTS):
-        is_word = is_name(node)
-        if not is_word and node.type not in dialect.strings:
-            continue
-        if lines is not None and lines.isdisjoint(parsed.lines(node)):
-            continue
-        if is_word:
-            names.add(name := parsed.text(node))
-            if node.start_byte not in local and name not in own:
-                members.add(name)
-        else:
-            for piece in pieces(parsed, node):
-                texts.update((piece, *_FIELD.split(piece)))
-    return Vocabulary(frozenset(names - {""}), frozenset(members - {""}), frozenset(texts - {""}))
+    touches, pending = parsed.touching(lines), [parsed.root]
+    while pending:
+        parent = pending.pop()
+        for node in filter(touches, parent.named_children):
+            if is_name(node):
+                names.add(name := parsed.raw(node))
+                if node.start_byte in foreign:
+                    members.add(name)
+            elif node.type not in COMMENTS and not dialect.is_docstring(node, parent):
+                if node.type in dialect.strings:
+                    texts.update(string_texts(parsed, node, parent))
+                pending.append(node)
+
+    def decoded(words: set[bytes]) -> frozenset[str]:
+        return frozenset(word.decode(parsed.encoding, "replace") for word in words if word)
+
+    return Vocabulary(decoded(names), decoded(members), frozenset(texts - {""}))
 
 
-def pieces(parsed: Parsed, literal: Node) -> Iterator[str]:
+def _string_texts(parsed: Parsed, literal: Node, parent: Node) -> Iterator[str]:
+    """Any string may be a format, so it counts both whole and as the text between its fields."""
+    for piece in _pieces(parsed, literal):
+        yield piece
+        yield from _FIELD.split(piece)
+
+
+def _pieces(parsed: Parsed, literal: Node) -> Iterator[str]:
     """A string's value, or the literal parts of a template."""
     if literal.type == "template_string":
         at = literal.start_byte + 1
@@ -63,14 +73,16 @@ def pieces(parsed: Parsed, literal: Node) -> Iterator[str]:
 
 
 @lru_cache(maxsize=32)
-def _own_names(dialect: Dialect, parsed: Parsed) -> frozenset[str]:
-    """Where tests share a file with the code, only what the tests declare is their own."""
+def _undeclared_names(dialect: Dialect, parsed: Parsed) -> frozenset[int]:
+    """Their offsets. Where tests share a file with the code, only the tests' declarations count."""
     spans = list(dialect.test_spans(parsed)) or [(0, len(parsed.source))]
+
+    def is_own(name: Node) -> bool:
+        return is_declared(dialect, name) and any(a <= name.start_byte < b for a, b in spans)
+
+    groups = scopes(dialect, parsed).free.values()
     return frozenset(
-        name
-        for name, nodes in scopes(dialect, parsed).free.items()
-        for node in nodes
-        if is_declared(dialect, node) and any(a <= node.start_byte < b for a, b in spans)
+        name.start_byte for names in groups if not any(map(is_own, names)) for name in names
     )
 
 

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from stress_stack.backends.python.syntax.facade import PythonSyntax
+from stress_stack.backends.python.syntax.dialect import syntax as python_syntax
 from stress_stack.syntax.protocol import Syntax
 
 
 @pytest.fixture(scope="session")
 def syntax() -> Syntax:
-    return PythonSyntax()
+    return python_syntax()
 
 
 @pytest.fixture(scope="session")

@@ -1,1 +1,1 @@
-"""Reading and editing Python source of any version, without running it."""
+"""Python's dialect for the syntax engine."""

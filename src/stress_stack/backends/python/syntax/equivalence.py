@@ -1,51 +1,32 @@
-"""Whether two versions of a file do the same, judged by their trees."""
+"""Python's normal form: what is left of a node without layout, docstrings and type hints."""
 
 import re
 from contextlib import suppress
 
 from tree_sitter import Node
 
-from stress_stack.backends.python.syntax import literals, nodes
-from stress_stack.backends.python.syntax.parsing import Parsed, parse
+from stress_stack.backends.python.grammar import nodes
+from stress_stack.syntax.tree import LAYOUT, Parsed, parts
 
-type _Shape = list[Node | str]
+type _Shape = list[Node | str | bytes]
 
 _TUPLES = frozenset(
     {"tuple", "expression_list", "tuple_expression", "pattern_list", "tuple_pattern"}
 )
-_PUNCTUATION = nodes.LAYOUT | {",", ";", "(", ")", ":", "->"}
+_PUNCTUATION = LAYOUT | {",", ";", "(", ")", ":", "->"}
 _HINT_MODULES = ("typing", "typing_extensions")
 _RECORD = re.compile(r"dataclass|attr|define|frozen|NamedTuple|TypedDict|Model|Settings|Struct")
 
 
-def is_equivalent(before: bytes, after: bytes) -> bool:
-    if before == after:
-        return True
-    old, new = parse(before), parse(after)
-    if old.broken or new.broken:
-        return False
-    pending = [(old.root, new.root)]
-    while pending:
-        left, right = pending.pop()
-        if left.type == right.type and left.type != "block" and old.raw(left) == new.raw(right):
-            continue
-        ours, theirs = _shape(old, left), _shape(new, right)
-        if len(ours) != len(theirs):
-            return False
-        for one, other in zip(ours, theirs, strict=True):
-            if isinstance(one, Node) and isinstance(other, Node):
-                pending.append((one, other))
-            elif isinstance(one, Node) or isinstance(other, Node) or one != other:
-                return False
-    return True
-
-
-def _shape(parsed: Parsed, node: Node) -> _Shape:
+def normal_form(parsed: Parsed, node: Node) -> _Shape:
     """What matters of one node: words to compare now, and children to compare later."""
+    if parsed.broken:
+        # Nothing can be told about a file with errors, so every byte of it matters.
+        return [parsed.source]
     node = _bare(node)
     kind = node.type
     if kind in nodes.SUITES:
-        return [each for each in nodes.parts(node) if not _is_inert(parsed, each)]
+        return [each for each in parts(node) if not _is_inert(parsed, each)]
     if kind in nodes.STRINGS:
         return _string_shape(parsed, node)
     if kind in ("integer", "float"):
@@ -74,7 +55,7 @@ def _bare(node: Node) -> Node:
         return node.named_children[0]
     if node.type == "tuple_pattern" and node.child_count == 3:
         return node.children[1]
-    if node.type == "argument_list" and len(inner := nodes.parts(node)) == 1:
+    if node.type == "argument_list" and len(inner := parts(node)) == 1:
         return inner[0] if inner[0].type == "generator_expression" else node
     return node
 
@@ -87,10 +68,10 @@ def _matters(parsed: Parsed, parent: Node, child: Node) -> bool:
         return within == "slice"
     if kind == ",":
         # `a[1,]` indexes by a tuple, and `print a,` holds back the newline.
-        lone_index = within == "subscript" and len(nodes.parts(parent)) == 2
+        lone_index = within == "subscript" and len(parts(parent)) == 2
         return lone_index or within == "print_statement"
     if kind == "argument_list" and within == "class_definition":
-        return bool(nodes.parts(child))
+        return bool(parts(child))
     return kind not in _PUNCTUATION and not (
         kind == "type_parameter" and within in nodes.DEFINITIONS
     )
@@ -104,9 +85,9 @@ def _is_inert(parsed: Parsed, statement: Node) -> bool:
         marks = nodes.decorators(nodes.undecorated(statement))
         return any(nodes.last_name(parsed, mark) == "overload" for mark in marks)
     if kind == "future_import_statement":
-        return [parsed.text(name) for name in nodes.parts(statement)] == ["annotations"]
+        return [parsed.text(name) for name in parts(statement)] == ["annotations"]
     if kind in nodes.IMPORTS:
-        modules = nodes.parts(statement)[: 1 if kind == "import_from_statement" else None]
+        modules = parts(statement)[: 1 if kind == "import_from_statement" else None]
         return all(parsed.text(module).split()[0] in _HINT_MODULES for module in modules)
     if nodes.is_for_type_checkers(parsed, statement):
         return statement.child_by_field_name("alternative") is None
@@ -124,9 +105,9 @@ def _is_field(parsed: Parsed, node: Node) -> bool:
 
 
 def _string_shape(parsed: Parsed, node: Node) -> _Shape:
-    strings = nodes.parts(node) if node.type == "concatenated_string" else [node]
-    kind = set(literals.prefix(parsed, strings[0])) & set("bt")
-    shape: _Shape = ["string", *sorted(kind), *literals.pieces(parsed, node)]
+    strings = parts(node) if node.type == "concatenated_string" else [node]
+    kind = set(nodes.string_prefix(parsed, strings[0])) & set("bt")
+    shape: _Shape = ["string", *sorted(kind), *nodes.string_pieces(parsed, node)]
     if parsed.raw(node).startswith(b"`"):
         shape.append("repr")
     for string in strings:

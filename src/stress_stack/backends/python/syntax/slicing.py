@@ -1,4 +1,4 @@
-"""Choosing, of the statements before a check, those that it depends on."""
+"""The checks of a pytest or unittest test, and what each statement before one reads and changes."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 
 from tree_sitter import Node
 
-from stress_stack.backends.python.syntax import nodes
-from stress_stack.backends.python.syntax.excerpts import excerpt
-from stress_stack.backends.python.syntax.parsing import Parsed
-from stress_stack.backends.python.syntax.scopes import How, Scopes
+from stress_stack.backends.python.grammar import nodes
+from stress_stack.backends.python.grammar.nodes import excerpt
+from stress_stack.backends.python.grammar.scopes import BindingKind, PythonScopes
+from stress_stack.syntax.slicing import SliceStep, TestCode, backward_slice
+from stress_stack.syntax.tree import Parsed, parts, walk
 
 _CHECK = re.compile(r"_?(assert|check_|verify_|fail)\w*|raises|warns|deprecated_call")
 _CONSUMING = re.compile(
@@ -22,15 +23,55 @@ _COUNTING = re.compile(
 _DEFERRED = nodes.COMPREHENSIONS | {"lambda"}
 _CONTAINERS = ("list", "dictionary", "set")
 _INTERRUPTIONS = ("print", "skip", "xfail", "skipTest")
+_OPEN = ("with_statement", "for_statement", "if_statement")
 
 
-@dataclass(frozen=True)
-class Step:
+class PythonTest(TestCode):
+    def __init__(self, parsed: Parsed, function: Node, around: list[Node]) -> None:
+        super().__init__(parsed, nodes.body_of(function))
+        self.function = function
+        self.around = around
+        """The classes and other compound statements that it is in."""
+
+    def has_check(self, node: Node) -> bool:
+        is_definition = nodes.undecorated(node).type in nodes.DEFINITIONS
+        return not is_definition and _has_check(self.parsed, node)
+
+    def inner(self, node: Node) -> list[Node] | None:
+        has_one_branch = node.type in _OPEN and node.child_by_field_name("alternative") is None
+        is_open = has_one_branch and not _is_expectation(self.parsed, node)
+        return nodes.body_of(node) if is_open else None
+
+    def holding(self, statements: list[Node], line: int) -> Node | None:
+        return _holding(self.parsed, statements, line)
+
+    def lines(self, node: Node) -> range:
+        return _code_range(self.parsed, node)
+
+    def shape(self, check: Node) -> str:
+        return " ".join(
+            self.parsed.text(each) if each.type == "identifier" else each.type
+            for each in walk(check, {"string"})
+            if each.type in ("identifier", "not_operator", "none", "true", "false")
+        )
+
+
+def read_test(parsed: Parsed, line: int) -> PythonTest | None:
+    around: list[Node] = []
+    statements = [] if parsed.broken else parts(parsed.root)
+    while (node := _holding(parsed, statements, line)) and node.type in nodes.COMPOUND:
+        if node.type == "function_definition":
+            return PythonTest(parsed, node, around)
+        around.append(node)
+        statements = nodes.body_of(node)
+    return None
+
+
+@dataclass(frozen=True, kw_only=True)
+class PythonStep(SliceStep):
     """One statement of a snippet. An attribute of `self` counts as a name, such as `self.x`."""
 
     text: str
-    reads: frozenset[str]
-    binds: frozenset[str] = frozenset()
     acts: bool = False
     """Whether it may change the objects that it reads."""
     calls: bool = False
@@ -39,15 +80,11 @@ class Step:
     """Whether it makes such an object: an empty container, an iterator, a class with a tally."""
     is_container: bool = False
     is_check: bool = False
-    is_certain: bool = True
-    """Whether it binds its names every time, so that earlier values don't matter."""
-    is_header: bool = False
-    """Whether all that follows is indented under it."""
     span: tuple[int, int] = (0, 0)
     """Its bytes in the file."""
 
 
-def step_of(parsed: Parsed, node: Node, indent: str = "") -> Step:
+def step_of(parsed: Parsed, node: Node, indent: str = "") -> PythonStep:
     reads, binds = names_in(parsed, node)
     kind = nodes.undecorated(node).type
     is_definition = kind in nodes.DEFINITIONS
@@ -56,7 +93,7 @@ def step_of(parsed: Parsed, node: Node, indent: str = "") -> Step:
     acts = stores or kind in ("call", "await", "delete_statement") or kind in nodes.BRANCHING
     if kind == "call" and nodes.last_name(parsed, node) in _INTERRUPTIONS:
         acts = False
-    return Step(
+    return PythonStep(
         text=excerpt(parsed, node, nodes.code_end(node), indent),
         reads=reads,
         binds=binds,
@@ -64,13 +101,13 @@ def step_of(parsed: Parsed, node: Node, indent: str = "") -> Step:
         calls=not is_definition and any(_calls(node)),
         keeps_count=_keeps_count(parsed, nodes.undecorated(node)),
         is_container=kind == "assignment" and node.children[-1].type in _CONTAINERS,
-        is_check=not is_definition and has_check(parsed, node),
+        is_check=not is_definition and _has_check(parsed, node),
         is_certain=kind not in nodes.BRANCHING or kind == "with_statement",
         span=(node.start_byte, nodes.code_end(node)),
     )
 
 
-def steps_before(parsed: Parsed, statements: Sequence[Node], indent: str) -> list[Step]:
+def steps_before(parsed: Parsed, statements: Sequence[Node], indent: str) -> list[PythonStep]:
     """Of a check, only its calls are left: `q.pop()` of `assert q.pop() == 1`."""
     found = []
     for statement in statements:
@@ -79,7 +116,7 @@ def steps_before(parsed: Parsed, statements: Sequence[Node], indent: str) -> lis
         step = step_of(parsed, statement, indent)
         if not step.is_check:
             found.append(step)
-        elif is_expectation(parsed, statement) or statement.type == "assignment":
+        elif _is_expectation(parsed, statement) or statement.type == "assignment":
             found.append(replace(step, acts=False, is_check=False))
         elif statement.type in nodes.COMPOUND:
             found.append(replace(step, acts=bool(_consuming_calls(parsed, statement))))
@@ -90,13 +127,17 @@ def steps_before(parsed: Parsed, statements: Sequence[Node], indent: str) -> lis
 
 def names_in(parsed: Parsed, node: Node) -> tuple[frozenset[str], frozenset[str]]:
     """The names that some code needs from outside, and those that it binds."""
-    scopes = Scopes(parsed, node)
+    scopes = PythonScopes(parsed, node)
     reads = set()
     for use, scope in scopes.uses:
         name = parsed.text(use)
         own = scopes.top.bindings.get(name)
         # `x = f(x)` and `x += 1` need an earlier `x`; the variable of a loop does not.
-        is_own = own is not None and node.type in nodes.COMPOUND and own[0].how is not How.UPDATE
+        is_own = (
+            own is not None
+            and node.type in nodes.COMPOUND
+            and own[0].kind is not BindingKind.UPDATE
+        )
         is_own = is_own and own is not None and own[0].node.start_byte < use.start_byte
         if scope.owner(name) in (None, scopes.top) and not is_own:
             parent = use.parent
@@ -111,55 +152,55 @@ def names_in(parsed: Parsed, node: Node) -> tuple[frozenset[str], frozenset[str]
     return frozenset(reads), frozenset(binds)
 
 
-def has_check(parsed: Parsed, node: Node) -> bool:
+def _has_check(parsed: Parsed, node: Node) -> bool:
     return any(
         inner.type == "assert_statement"
         or (inner.type == "call" and _CHECK.fullmatch(nodes.last_name(parsed, inner)))
-        for inner in nodes.walk(node)
+        for inner in walk(node)
     )
 
 
-def is_expectation(parsed: Parsed, node: Node) -> bool:
+def _is_expectation(parsed: Parsed, node: Node) -> bool:
     """Whether this is a `with pytest.raises(...)` or its like."""
-    return node.type == "with_statement" and has_check(parsed, nodes.parts(node)[0])
+    return node.type == "with_statement" and _has_check(parsed, parts(node)[0])
 
 
-def needed(steps: Sequence[Step], target: Step) -> tuple[list[Step], set[str]]:
+def needed(steps: Sequence[PythonStep], target: PythonStep) -> tuple[list[PythonStep], set[str]]:
     """The steps that give a check its values, and the names that none of them binds."""
-    missing = set(target.reads)
     counting = {name for step in steps if step.keeps_count for name in step.binds}
     if not target.calls:
-        # To look at a container that the test itself wrote is to look for a change to it.
-        counting |= missing & {name for step in steps if step.is_container for name in step.binds}
+        # A check that only looks at a container which the test made is looking for a change to it.
+        counting |= target.reads & {n for step in steps if step.is_container for n in step.binds}
     reached, made_from = _touched(steps)
-    kept = []
-    for step, touched in reversed(list(zip(steps, reached, strict=True))):
-        sources = missing.union(*(made_from.get(name, ()) for name in missing))
-        changes = step.acts and (bool(touched & missing) or not (touched or step.is_check))
-        changes = changes or (step.calls and bool(touched & sources & counting))
-        if step.is_header or changes or step.binds & missing:
-            kept.append(step)
-            if step.is_certain:
-                missing -= step.binds
-            missing |= step.reads
-    return kept[::-1], missing - {name for step in kept for name in step.binds - step.reads}
+
+    def may_change(step: PythonStep, wanted: set[str]) -> bool:
+        touched = reached[id(step)]
+        if step.acts and (touched & wanted or not (touched or step.is_check)):
+            return True
+        sources = wanted.union(*(made_from.get(name, ()) for name in wanted))
+        return step.calls and bool(touched & sources & counting)
+
+    kept, missing = backward_slice(steps, target.reads, may_change)
+    return kept, missing - {name for step in kept for name in step.binds - step.reads}
 
 
-def _touched(steps: Sequence[Step]) -> tuple[list[frozenset[str]], dict[str, frozenset[str]]]:
-    """The variables that each step can reach, and those that each variable was made from."""
+def _touched(
+    steps: Sequence[PythonStep],
+) -> tuple[dict[int, frozenset[str]], dict[str, frozenset[str]]]:
+    """The variables that each step can reach, by its `id`, and those that each was made from."""
     made_from: dict[str, frozenset[str]] = {}
-    found = []
+    found = {}
     for step in steps:
         reached = frozenset[str]().union(*(made_from.get(name, ()) for name in step.reads))
-        found.append(reached)
+        found[id(step)] = reached
         made_from.update({name: reached | {name} for name in step.binds})
     return found, made_from
 
 
-def _effects(parsed: Parsed, check: Node, indent: str) -> Iterator[Step]:
-    for part in nodes.arguments(check) if check.type == "call" else nodes.parts(check)[:1]:
+def _effects(parsed: Parsed, check: Node, indent: str) -> Iterator[PythonStep]:
+    for part in nodes.arguments(check) if check.type == "call" else parts(check)[:1]:
         for call in _calls(part):
-            if not has_check(parsed, call):
+            if not _has_check(parsed, call):
                 yield replace(
                     step_of(parsed, call, indent), acts=bool(_consuming_calls(parsed, call))
                 )
@@ -170,12 +211,12 @@ def _calls(node: Node) -> Iterator[Node]:
     if node.type == "call":
         yield node
     elif node.type not in _DEFERRED:
-        yield from (each for each in nodes.walk(node, _DEFERRED | {"call"}) if each.type == "call")
+        yield from (each for each in walk(node, _DEFERRED | {"call"}) if each.type == "call")
 
 
 def _keeps_count(parsed: Parsed, node: Node) -> bool:
     if node.type == "class_definition":
-        return any(inner.type == "augmented_assignment" for inner in nodes.walk(node))
+        return any(inner.type == "augmented_assignment" for inner in walk(node))
     value = nodes.assigned_value(node) if node.type == "assignment" else None
     return value is not None and (
         value.type == "generator_expression" or bool(_COUNTING.match(parsed.text(value)))
@@ -184,7 +225,7 @@ def _keeps_count(parsed: Parsed, node: Node) -> bool:
 
 def _consuming_calls(parsed: Parsed, node: Node) -> list[Node]:
     found: list[Node] = []
-    for inner in nodes.walk(node, _DEFERRED):
+    for inner in walk(node, _DEFERRED):
         is_inside = bool(found) and inner.start_byte < found[-1].end_byte
         if inner.type == "call" and not is_inside:
             name = nodes.last_name(parsed, inner)
@@ -192,3 +233,12 @@ def _consuming_calls(parsed: Parsed, node: Node) -> list[Node]:
             if _CONSUMING.fullmatch(name) and (is_method or name == "next"):
                 found.append(inner)
     return found
+
+
+def _holding(parsed: Parsed, statements: list[Node], line: int) -> Node | None:
+    found = [each for each in statements if line in _code_range(parsed, each)]
+    return nodes.undecorated(found[-1]) if found else None
+
+
+def _code_range(parsed: Parsed, node: Node) -> range:
+    return range(parsed.line(node.start_byte), parsed.line(nodes.code_end(node) - 1) + 1)

@@ -1,1 +1,0 @@
-"""What Go's files import, call and embed."""

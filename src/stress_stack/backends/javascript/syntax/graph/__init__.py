@@ -1,1 +1,0 @@
-"""What scripts import, call and extend."""

@@ -1,0 +1,1 @@
+"""Parsing Python and reading its trees, for the dialect, the resolver and the scaffold."""

@@ -1,0 +1,1 @@
+"""What Python's files import, call and extend."""
