@@ -10,7 +10,7 @@ LANGUAGE = Language(
     runner=TestRunner(f"{__name__}.runner"),
     parts=Parts(
         build_tool=f"{__name__}.build:CMake",
-        syntax=f"{__name__}.syntax.facade:CppSyntax",
+        syntax=f"{__name__}.syntax:syntax",
         linter=f"{__name__}.hygiene:linter",
     ),
     private_name=r"_\w+|\w+_",

@@ -9,7 +9,7 @@ LANGUAGE = Language(
     runner=TestRunner(f"{__name__}.runner"),
     parts=Parts(
         build_tool=f"{__name__}.build:GoModules",
-        syntax=f"{__name__}.syntax.facade:GoSyntax",
+        syntax=f"{__name__}.syntax:syntax",
         linter=f"{__name__}.hygiene:linter",
     ),
     private_name=r"[a-z_]\w*",

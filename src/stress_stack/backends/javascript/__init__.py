@@ -11,7 +11,7 @@ LANGUAGE = Language(
     runner=TestRunner(f"{__name__}.runner"),
     parts=Parts(
         build_tool=f"{__name__}.build:NodePackages",
-        syntax=f"{__name__}.syntax.facade:JavaScriptSyntax",
+        syntax=f"{__name__}.syntax:syntax",
         linter=f"{__name__}.hygiene:linter",
     ),
     private_name=r"[_#].*",

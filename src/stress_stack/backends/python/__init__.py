@@ -9,7 +9,7 @@ LANGUAGE = Language(
     runner=TestRunner(f"{__name__}.runner", run="supervisor", serve="server"),
     parts=Parts(
         build_tool=f"{__name__}.build:PythonPackaging",
-        syntax=f"{__name__}.syntax.facade:PythonSyntax",
+        syntax=f"{__name__}.syntax.dialect:syntax",
         linter=f"{__name__}.hygiene.facade:RuffLinter",
         test_writer=f"{__name__}.testgen.facade:PythonTestWriter",
     ),

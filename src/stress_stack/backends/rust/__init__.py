@@ -9,7 +9,7 @@ LANGUAGE = Language(
     runner=TestRunner(f"{__name__}.runner"),
     parts=Parts(
         build_tool=f"{__name__}.build:Cargo",
-        syntax=f"{__name__}.syntax.facade:RustSyntax",
+        syntax=f"{__name__}.syntax:syntax",
         linter=f"{__name__}.hygiene:linter",
         inline_tests=f"{__name__}.inline:RustInlineTests",
     ),
