@@ -22,7 +22,7 @@ files(name="evidence", sources=["evidence/**/*"])
 files(name="fuzz", sources=["fuzz/**/*"])
 files(
     name="tooling",
-    sources=["*.sh", "pants", "pants.toml", "requirements.lock", ".ci/*", "build-support/*.sh", "build-support/*.txt"],
+    sources=["*.sh", "pants", "pants.toml", "requirements.lock", "build-support/*.sh", "build-support/*.txt"],
 )
 
 python_sources(name="pants-plugins", sources=["build-support/**/*.py"], skip_mypy=True)

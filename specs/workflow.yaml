@@ -1,4 +1,4 @@
-# From a request to a pull request: see docs/work.md. It needs `stress-stack trust`.
+# From a request to a pull request: see docs/how-to/work.md. It needs `stress-stack trust`.
 version: 1
 
 roles:  # a role that is left out is done by the agent that calls `work`

@@ -16,7 +16,7 @@ from stress_stack.spec.schema import json_schema
 from support.mentions import check
 
 ROOT = Path(__file__).parents[2]
-PATTERNS = ("*.md", "docs/*.md", "example/*.md", "evidence/**/*.md", "skills/*/*.md")
+PATTERNS = ("*.md", "docs/**/*.md", "example/*.md", "evidence/**/*.md", "skills/*/*.md")
 PAGES = {
     str(path.relative_to(ROOT)): path.read_text(encoding="utf-8")
     for pattern in PATTERNS
@@ -71,7 +71,7 @@ def test_links_lead_somewhere(name):
 
 def test_a_broken_link_is_found():
     page = "[a](spec.md#keys) [b](spec.md#locks)\n\n| c |\n|---|\n| ![d](gone.png) |"
-    assert broken_links("docs/tasks.md", page) == ["spec.md#locks", "gone.png"]
+    assert broken_links("docs/concepts.md", page) == ["spec.md#locks", "gone.png"]
 
 
 def test_the_readme_lists_every_page():
@@ -81,7 +81,7 @@ def test_the_readme_lists_every_page():
 
 
 def test_the_specs_are_found():
-    assert {"specs/minimal.yaml", "docs/spec.md", "docs/eval.md"} <= {
+    assert {"specs/minimal.yaml", "docs/spec.md", "docs/how-to/compare-agents.md"} <= {
         s.split(":")[0] for s in SPECS
     }
 
@@ -106,5 +106,5 @@ def test_the_commands_reference_is_current():
 
 def test_troubleshooting_quotes_real_messages():
     source = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("src/**/*.py"))
-    quoted = re.findall(r'"([^"]+)"', PAGES["docs/troubleshooting.md"])
+    quoted = re.findall(r'"([^"]+)"', PAGES["docs/how-to/troubleshooting.md"])
     assert quoted and [message for message in quoted if message not in source] == []
