@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from stress_stack.pipeline.apply import apply  # pants: no-infer-dep
     from stress_stack.pipeline.plan import plan  # pants: no-infer-dep
     from stress_stack.spec.loading import load_spec  # pants: no-infer-dep
-    from stress_stack.tasks.grading import grade  # pants: no-infer-dep
+    from stress_stack.tasks.grade import grade  # pants: no-infer-dep
     from stress_stack.tasks.task import load_task  # pants: no-infer-dep
 
 __all__ = ["StressStackError", "apply", "grade", "load_spec", "load_task", "plan"]

@@ -12,7 +12,7 @@ from stress_stack.domain.prose import counted
 from stress_stack.pipeline.apply import Applied, StepCounts, apply
 from stress_stack.pipeline.multi_target import Batch, TargetResult, apply_each
 from stress_stack.pipeline.plan import Plan
-from stress_stack.report.places import Places
+from stress_stack.report.paths import ResultPaths
 from stress_stack.spec.loading import LoadedSpec
 from stress_stack.store.values import plain
 from stress_stack.tasks.candidate import Status
@@ -72,7 +72,7 @@ def _paragraphs(applied: Applied) -> Iterator[str]:
             yield "\n".join(_unmet(selection))
     if applied.notes:
         yield "\n".join(f"Note: {note}" for note in applied.notes)
-    if applied.output and (report := Places(applied.output).report).is_file():
+    if applied.output and (report := ResultPaths(applied.output).report).is_file():
         yield f"The report is {shortened(report)}; `stress-stack ui` serves it live."
     steps, record = applied.steps, applied.record
     yield f"{steps.ran} ran, {steps.cached} cached, in {record.seconds:.1f}s on {record.backend}"

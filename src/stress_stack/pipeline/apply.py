@@ -16,7 +16,7 @@ from stress_stack.environment.private_index import explaining_withheld
 from stress_stack.pipeline.cluster.worker_pool import Connection
 from stress_stack.pipeline.compiler import Compilation, compile_spec, repairing_store
 from stress_stack.pipeline.plan import Plan
-from stress_stack.report.writing import refresh_report
+from stress_stack.report.report_file import refresh_report
 from stress_stack.spec.loading import LoadedSpec
 from stress_stack.spec.trust import require_trust
 from stress_stack.store.atomic import write_atomically

@@ -12,11 +12,11 @@ from stress_stack.knowledge.index.database import REBUILD, Index
 from stress_stack.knowledge.index.diffs import Diffs
 from stress_stack.knowledge.index.impact import Impact, impact
 from stress_stack.knowledge.index.projection import INDEX_FILE
+from stress_stack.runners.verdict import MOST_PATCH_BYTES
 from stress_stack.spec.listing import require_one
 from stress_stack.spec.loading import LoadedSpec
 from stress_stack.store.repository import Repository
-from stress_stack.tasks.grading import read_patch
-from stress_stack.tasks.solution import MOST_PATCH_BYTES
+from stress_stack.tasks.grade import read_patch
 
 
 @dataclass(frozen=True)

@@ -24,23 +24,23 @@ from stress_stack.cli.console import (
 from stress_stack.cli.progress import watching
 from stress_stack.domain.prose import counted
 from stress_stack.environment.private_index import withheld
-from stress_stack.evaluation import running
-from stress_stack.evaluation.results import CONTROLS, RESULTS, Outcome
-from stress_stack.evaluation.running import PROPOSAL
-from stress_stack.evaluation.scores import GROUPINGS, Comparison, Score
+from stress_stack.evaluation import evaluate as running
+from stress_stack.evaluation.evaluate import PROPOSAL
+from stress_stack.evaluation.results import CONTROLS, RESULTS, AttemptStatus
+from stress_stack.evaluation.scores import GROUPINGS, Comparison, ContenderScore
 from stress_stack.evaluation.statistics import Estimate
 from stress_stack.evaluation.summary import Evaluation
-from stress_stack.report.writing import refresh_report
+from stress_stack.report.report_file import refresh_report
 from stress_stack.spec.nearest import load_nearest
 from stress_stack.spec.places import output_of
 from stress_stack.store.untrusted_paths import refuse_escape
 
 _MOST_GROUPS = 12
 _COLUMNS = {
-    Outcome.RESOLVED: "resolved",
-    Outcome.UNRESOLVED: "wrong",
-    Outcome.TIMED_OUT: "timed out",
-    Outcome.HARNESS_FAILED: "harness failed",
+    AttemptStatus.RESOLVED: "resolved",
+    AttemptStatus.UNRESOLVED: "wrong",
+    AttemptStatus.TIMED_OUT: "timed out",
+    AttemptStatus.HARNESS_FAILED: "harness failed",
 }
 
 
@@ -80,7 +80,7 @@ def evaluate(
     folder = output.absolute() if output else output_of(loaded)
     refuse_escape(folder)
     note_each(withheld(loaded))
-    choices = running.Choices(contender or (), task or (), retry, jobs)
+    choices = running.EvalOptions(contender or (), task or (), retry, jobs)
     with watching() as watcher:
         evaluation = running.evaluate(loaded, folder, choices, watcher)
     note_each(refresh_report(folder, None, changed=False))
@@ -115,7 +115,7 @@ def scoreboard(evaluation: Evaluation, output: Path) -> str:
     return "\n\n".join(filter(None, map("\n".join, paragraphs)))
 
 
-def _overall(scores: Sequence[Score]) -> list[str]:
+def _overall(scores: Sequence[ContenderScore]) -> list[str]:
     k = max((int(k) for score in scores for k in score.pass_at), default=1)
     more = [f"pass@{k}"] if k > 1 else []
     rows = [["", "solve rate (95%)", *more, *_COLUMNS.values(), "cost", "time"]]
@@ -134,7 +134,7 @@ def _overall(scores: Sequence[Score]) -> list[str]:
     return table(rows) if scores else []
 
 
-def _breakdown(scores: Sequence[Score]) -> list[str]:
+def _breakdown(scores: Sequence[ContenderScore]) -> list[str]:
     rows = [["", "", *(score.contender for score in scores)]]
     for field in GROUPINGS:
         values = sorted({value for score in scores for value in score.by[field]})

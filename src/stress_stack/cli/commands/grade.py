@@ -22,8 +22,8 @@ from stress_stack.environment.private_index import withheld
 from stress_stack.spec.loading import LoadedSpec, load_spec
 from stress_stack.spec.nearest import spec_folder
 from stress_stack.store.values import plain
-from stress_stack.tasks import grading
-from stress_stack.tasks.scoring import score
+from stress_stack.tasks import grade as grading
+from stress_stack.tasks.predictions import grade_predictions
 
 
 def grade(
@@ -71,7 +71,7 @@ def _grade_predictions(
 ) -> None:
 
     with watching() as watcher:
-        sheet = score(output, predictions, spec, jobs, watcher)
+        sheet = grade_predictions(output, predictions, spec, jobs, watcher)
     lines = [f"{m.instance_id} [{m.model}] {m.status}: {m.reason}" for m in sheet.marks]
     lines += [
         f"{model.name}: {model.resolved} of {model.tasks} resolved; {model.unresolved} unresolved, "

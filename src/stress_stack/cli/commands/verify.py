@@ -20,7 +20,7 @@ from stress_stack.environment.private_index import withheld
 from stress_stack.spec.loading import load_spec
 from stress_stack.spec.nearest import spec_folder
 from stress_stack.store.values import plain
-from stress_stack.tasks import verification
+from stress_stack.tasks import verify as verification
 
 
 def verify(
