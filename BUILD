@@ -1,4 +1,6 @@
-python_requirements(name="lock", source="requirements.lock")
+python_requirements(
+    name="lock", source="requirements.lock", module_mapping={"markdown-it-py": ["markdown_it"]}
+)
 
 # A wheel carries these inside the package, and a checkout keeps them here.
 resources(name="grammars", sources=["grammars/**/*"])

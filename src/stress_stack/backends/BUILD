@@ -1,4 +1,7 @@
 # No file here depends on a back end: `language.py` finds whichever are present.
-python_sources(overrides={"runner_files.py": {"dependencies": ["src/stress_stack/runners"]}})
+python_sources(
+    sources=["*.py"],
+    overrides={"runner_files.py": {"dependencies": ["src/stress_stack/runners"]}},
+)
 
 target(name="all", dependencies=["./cpp", "./go", "./javascript", "./python", "./rust"])

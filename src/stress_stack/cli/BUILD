@@ -4,7 +4,7 @@ package()
 target(
     name="task-commands",
     dependencies=[
-        f"./commands/{name}.py"
+        f"./commands/{name}.py:../cli"
         for name in "apply detect explain export grade init plan query run spec verify".split()
     ],
 )
