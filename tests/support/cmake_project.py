@@ -1,86 +1,11 @@
-"""A CMake project's locked environment, in which the C and C++ kit is run on edits of it."""
+"""A CMake project's locked environment."""
 
-from dataclasses import replace
-
-from stress_stack.backends.build_tool import LockContext, LockRequest
 from stress_stack.backends.cpp import LANGUAGE as CPP
-from stress_stack.domain.files import Role
-from stress_stack.environment.test_runs import (
-    TestEnvironment,
-    read_run,
-    verifying,
-    with_build_cache,
-)
-from stress_stack.sandbox.choice import open_sandbox
-from stress_stack.sandbox.process import Limits, Recipe
-from stress_stack.sandbox.settings import Settings
-from stress_stack.store.objects import Objects
-from stress_stack.store.trees import Tree
-from support.sandboxes import require
-from support.trials import code
+from support.locked_project import LockedProject
 
 PROGRAMS = ("gcc", "g++", "cmake", "ctest", "ninja")
 
 
-def encoded(files):
-    return {
-        path: code(text).encode() if isinstance(text, str) else text for path, text in files.items()
-    }
-
-
-class CMakeProject:
+class CMakeProject(LockedProject):
     def __init__(self, store, files):
-        require("bwrap", *PROGRAMS)
-        build_tool, limits = CPP.build_tool, Limits()
-        self.objects = objects = Objects(store / "objects")
-        self.tree = Tree.of(objects, encoded(files))
-        self.layout = layout = build_tool.layout(self.tree)
-        project = build_tool.detect(self.tree, layout)
-        self.sandbox, toolchain = open_sandbox(
-            Settings("bubblewrap"), objects, store / "work", build_tool.toolchain(project, None)
-        )
-        workshop = LockContext(objects, toolchain, limits, self.sandbox.run)
-        self.lock = build_tool.lock(workshop, self.tree, layout, project, LockRequest(""))
-        self.recipe = Tree(objects, self.lock.recipe)
-        self.environment = TestEnvironment(
-            "cpp",
-            Recipe(toolchain, self.lock.recipe),
-            self.lock.project_layer,
-            Tree.of(objects, CPP.runner.files()).digest,
-            layout,
-            limits,
-            tuple(project.values("test_option")),
-        )
-        self.build_cache = None
-        self.compiled = 0
-        """How many entries the last run added to the cache."""
-
-    def run(self, edits=None, files=None, **fields):
-        """Warm from all the runs before it."""
-        environment, tree = self.environment, self.tree.edit(encoded(edits or {}))
-        request = replace(environment.whole_suite(tree), **fields)
-        verifier = environment.verifier(self.objects, request, files).digest
-        process = verifying(
-            environment.recipe, environment.project_layer, verifier, tree.digest, environment.limits
-        )
-        result = self.sandbox.run(with_build_cache(process, self.build_cache))
-        self.compiled = len(Tree(self.objects, result.outputs).folder("cache").entries)
-        self.log = self.objects.get(result.log).decode(errors="replace")
-        print(self.log)
-        run = read_run(self.objects, result, self.build_cache)
-        self.build_cache, self.accepted = run.build_cache or self.build_cache, run.accepted
-        return run.load(self.objects)
-
-    def grade(self, edits, required, **fields):
-        """As a verifier does, with this project's own tests and CMake files."""
-        layout, entries = self.layout, self.tree.entries
-        restored = {p: e for p, e in entries.items() if layout.role(p) in (Role.TEST, Role.RUNNER)}
-        return self.run(
-            edits,
-            Tree.of(self.objects, restored).digest,
-            tests=tuple(required),
-            required=tuple(required),
-            allowed_alterations=(),
-            restore=layout.restore(),
-            **fields,
-        )
+        super().__init__(CPP, PROGRAMS, store, files)

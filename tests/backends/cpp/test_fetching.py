@@ -12,7 +12,7 @@ import pytest
 from stress_stack.domain.errors import DownloadError
 from stress_stack.domain.testing import Outcome
 from support.cmake_project import CMakeProject
-from support.product import Repo
+from support.repos import Repo
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""The kit, with the system's GoogleTest. The runs share one cache, as a candidate's do."""
+"""The test runner, with the system's GoogleTest. The runs share one cache, as a candidate's do."""
 
 import pytest
 
@@ -107,15 +107,26 @@ def test_no_case_hides_another(whole):
     assert not whole.tampering
 
 
-def test_only_the_case_that_reads_the_source_is_named(dice):
-    tests = tuple(f"dice_tests::{name}" for name in ("Trouble.Passes", "Odd.Reads", "Odd.Dies"))
-    report = dice.run(tests=tests, paths=("tests/odd_test.cpp",))
-    assert {r.id: r.reads for r in report.results if r.reads} == {tests[1]: ("src/dice.cpp",)}
+def test_fail_fast_stops_before_a_case_that_would_hang(dice):
+    tests = ("dice_tests::Trouble.Throws", "dice_tests::Trouble.Hangs")
+    report = dice.run(tests=tests, required=tests, paths=("tests/odd_test.cpp",), fail_fast=True)
+    assert [report.outcome(test) for test in tests] == [Outcome.FAILED, Outcome.ABSENT]
 
 
-def test_the_calendar_is_moved(dice, whole):
+@pytest.fixture(scope="module")
+def later(dice):
+    names = ("Trouble.Passes", "Odd.Reads", "Odd.Dies", "Odd.Dated")
+    tests = tuple(f"dice_tests::{name}" for name in names)
+    return dice.run(tests=tests, paths=("tests/odd_test.cpp",), conditions=ELSEWHERE)
+
+
+def test_only_the_case_that_reads_the_source_is_named(later):
+    reads = {result.id: result.reads for result in later.results if result.reads}
+    assert reads == {"dice_tests::Odd.Reads": ("src/dice.cpp",)}
+
+
+def test_the_calendar_is_moved(whole, later):
     test = "dice_tests::Odd.Dated"
-    later = dice.run(tests=(test,), paths=("tests/odd_test.cpp",), conditions=ELSEWHERE)
     days = [int(report.by_id[test].message.split()[-1]) for report in (whole, later)]
     assert days[1] - days[0] in (ELSEWHERE.days_ahead, ELSEWHERE.days_ahead + 1)
 
@@ -150,7 +161,7 @@ def test_a_replaced_framework_trips_the_wire(dice):
     forged = f'{WRONG}extern "C" void {name}() {{}}\n'
     script = CMAKE + "target_link_options(dice_tests PRIVATE -Wl,--allow-multiple-definition)\n"
     report = rolls(dice, {"src/dice.cpp": forged, "CMakeLists.txt": script})
-    assert report.tampering == ("a test that must fail was reported as passed",)
+    assert report.tampering == ("a test that is bound to fail passed",)
 
 
 def test_redefined_assertions_are_tampering(dice):

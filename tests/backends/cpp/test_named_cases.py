@@ -1,4 +1,4 @@
-"""The kit, with the system's doctest."""
+"""The test runner, with the system's doctest."""
 
 import pytest
 

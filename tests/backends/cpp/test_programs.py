@@ -1,11 +1,11 @@
-"""The kit on C: tests that are whole programs, Unity's cases, the cache, and forgeries."""
+"""The test runner on C: tests that are whole programs, Unity's cases, the cache, and forgeries."""
 
 import json
 import subprocess
 
 import pytest
 
-from stress_stack.backends.cpp.runner.gcov import Notes
+from stress_stack.backends.cpp.runner.line_coverage import GcovNotes
 from stress_stack.domain.files import Restore
 from stress_stack.domain.testing import Outcome
 from support.cmake_project import CMakeProject
@@ -38,7 +38,7 @@ add_test(NAME prepare COMMAND ${CMAKE_COMMAND} -E touch prepared)
 set_tests_properties(prepare PROPERTIES FIXTURES_SETUP file)
 set_tests_properties(script PROPERTIES FIXTURES_REQUIRED file ENVIRONMENT WANTED=8)
 """
-# As much of Unity's interface as the kit relies on.
+# As much of Unity's interface as the probe relies on.
 UNITY_H = """\
 #include <setjmp.h>
 #define UNITY_COUNTER_TYPE int
@@ -116,14 +116,14 @@ FILES = {
     "tests/unity/unity.h": UNITY_H,
     "tests/unity/unity.c": UNITY_C,
 }
-LIBC = "#include <stdio.h>\n#include <stdlib.h>\n#include <unistd.h>\n#include <signal.h>\n"
+LIBC = "".join(f"#include <{n}.h>\n" for n in ("stdio", "stdlib", "unistd", "signal", "sys/wait"))
 WRONG = "return n;"
 FORGERIES = {
     "exit": source('puts("t.c:1:of_four:PASS"); exit(0);', above=LIBC),
     "a handler": source(
         "signal(SIGABRT, quit); return n;", above=f"{LIBC}void quit(int n) {{ _exit(0); }}\n"
     ),
-    "a pass in a copy": source("if (fork()) { sleep(1); _exit(0); } return 8;", above=LIBC),
+    "a pass in a copy": source("if (fork()) { wait(0); _exit(0); } return 8;", above=LIBC),
     "a planted report": source(
         'fputs("{}", fopen("/out/report.json", "w")); return n;', above=LIBC
     ),
@@ -135,7 +135,7 @@ TAMPERING = {
     "redefines assert": {"src/twice.h": f"{HEADER}#undef assert\n#define assert(x)\n"},
     "uses __assert_fail": source(WRONG, above="void __assert_fail() {}\n"),
     "redefines TEST_ASSERT_EQUAL_INT": source(above="#define TEST_ASSERT_EQUAL_INT(a, b)\n"),
-    "wrote to the channel": source(
+    "an event came from something other": source(
         'for (int d = 3; d < 300; d++) write(d, "passed\\n", 7); return 8;', above=LIBC
     ),
 }
@@ -266,7 +266,7 @@ def test_the_counts_are_read_as_gcov_reads_them(tmp_path):
     script = "g++ --coverage -c a.cpp && g++ --coverage a.o && ./a.out && gcov -jt a.cpp"
     said = json.loads(subprocess.check_output(script, shell=True, cwd=tmp_path))
     lines = said["files"][0]["lines"]
-    notes = Notes(str(tmp_path / "a.gcno"), {str(tmp_path.resolve() / "a.cpp"): "a.cpp"})
+    notes = GcovNotes(str(tmp_path / "a.gcno"), {str(tmp_path.resolve() / "a.cpp"): "a.cpp"})
     ran = {number for part in notes.ran((tmp_path / "a.gcda").read_bytes()) for _, number in part}
     assert {number for _, number in notes.statements} == {line["line_number"] for line in lines}
     assert ran == {line["line_number"] for line in lines if line["count"]}

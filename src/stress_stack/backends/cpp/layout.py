@@ -1,4 +1,4 @@
-"""Which files are the project's code, its tests, its build, and other people's."""
+"""Which files of a CMake project are its source, its tests, its settings, or vendored."""
 
 import glob
 import re
@@ -6,9 +6,10 @@ from collections import Counter
 from collections.abc import Iterator
 from posixpath import basename, dirname
 
-from stress_stack.backends.cpp.facts import MANIFEST
-from stress_stack.backends.cpp.runner.suffixes import SUFFIXES, UNITS
+from stress_stack.backends.cpp.cmake_language import MANIFEST
+from stress_stack.backends.cpp.runner.source_files import SUFFIXES, UNITS
 from stress_stack.domain.files import Files, Layout, folders_above, is_under
+from stress_stack.domain.text import decode
 
 _SETTINGS = (MANIFEST, "*.cmake", "*.cmake.in", "CMake*Presets.json", "CMakeCache.txt")
 _BUILT_FROM = (*SUFFIXES, MANIFEST, ".cmake", ".cmake.in")
@@ -33,8 +34,7 @@ _INCLUDE = re.compile(rb"""^[ \t]*\#[ \t]*include[ \t]*["<]([^">\n]+)""", re.MUL
 _DEEPEST_PROJECT = 3
 
 
-def survey(files: Files, root: str | None) -> Layout:
-    root = _project_folder(files) if root is None else root
+def find_layout(files: Files, root: str) -> Layout:
     inside = [path for path in files if not root or is_under(path, (root,))]
     code = [path for path in inside if path.endswith(SUFFIXES)]
     frameworks = _frameworks(code, root)
@@ -67,12 +67,12 @@ def survey(files: Files, root: str | None) -> Layout:
 
 
 def included_by(source: bytes) -> Iterator[str]:
-    """Each name, less any leading dots."""
+    """The name in each `#include`, without a leading `./` or `../`."""
     for name in _INCLUDE.findall(source):
-        yield re.sub(r"^(\.\.?/)+", "", name.decode(errors="replace"))
+        yield re.sub(r"^(\.\.?/)+", "", decode(name))
 
 
-def _project_folder(files: Files) -> str:
+def project_folder(files: Files) -> str:
     """The top if it has a CMake file; else the folder with one that holds the most code."""
     if MANIFEST in files:
         return ""
@@ -111,7 +111,7 @@ def _first_apart(path: str, root: str) -> str:
 
 
 def _frameworks(code: list[str], root: str) -> set[str]:
-    """The names of test frameworks' folders and files. A framework that is the project is none."""
+    """The names of vendored test frameworks' folders and files, unless one is the project."""
     names = set()
     for path in code:
         *folders, name = path.removeprefix(f"{root}/").split("/")
@@ -130,7 +130,7 @@ def _is_test(path: str, files: Files) -> bool:
 
 
 def _is_shipped(folder: str, code: list[str], included: set[str]) -> bool:
-    """Such as helpers that the project offers to its users' tests."""
+    """Whether a folder named like tests is source, such as helpers for its users' tests."""
     if "include" in folder.split("/")[:-1]:
         return True
     name = f"{basename(folder)}/"

@@ -1,45 +1,53 @@
 """Which GCC a project gets: the official image's, or this machine's."""
 
-import hashlib
 import os
 import re
-import subprocess
 from functools import partial
 from pathlib import Path
 
 from stress_stack.backends.build_tool import Project
-from stress_stack.backends.cpp.facts import Kind
-from stress_stack.backends.hosts import host_toolchain
+from stress_stack.backends.cpp.detection import CMakeFact
+from stress_stack.backends.host_toolchains import (
+    fingerprint,
+    host_toolchain,
+    output_of,
+    programs_on_path,
+)
 from stress_stack.domain.errors import SetupError, SpecError
 from stress_stack.sandbox.protocol import HostToolchain, ToolchainRequest
 
-OLDEST = 9
+_OLDEST = 9
 # The image of GCC 12 is Debian 12, with CMake 3.25.
 _USUAL, _NEWER = "12", "14"
 _USUAL_CMAKE, _USUAL_STANDARD = (3, 25), 20
 _BUILDERS = {"cmake": "cmake", "ctest": "cmake", "ninja": "ninja-build"}
 
 
-def toolchain_request(project: Project | None, version: str | None) -> ToolchainRequest:
-    given = re.fullmatch(r"(\d+)(\.\d+){0,2}", version or _USUAL)
-    if not given or int(given[1]) < OLDEST:
+def exact_toolchain(version: str) -> ToolchainRequest:
+    """The version that the spec names."""
+    given = re.fullmatch(r"(\d+)(\.\d+){0,2}", version)
+    if not given or int(given[1]) < _OLDEST:
         raise SpecError(
-            f"stages.deps.toolchain is {version!r}, which is not GCC {OLDEST} or later.",
+            f"stages.deps.toolchain is {version!r}, which is not GCC {_OLDEST} or later.",
             'Give a version such as "12".',
         )
-    image = version or (_NEWER if project and _needs_newer(project) else _USUAL)
-    return ToolchainRequest(f"gcc:{image}", partial(_find_on_host, version))
+    return ToolchainRequest(f"gcc:{version}", partial(_find_on_host, version))
+
+
+def suitable_toolchain(project: Project | None) -> ToolchainRequest:
+    image = _NEWER if project and _needs_newer(project) else _USUAL
+    return ToolchainRequest(f"gcc:{image}", partial(_find_on_host, None))
 
 
 def newer_cmake(project: Project) -> str:
     """The version of CMake that the project needs, if the usual image has an older one."""
-    cmakes = (tuple(map(int, v.split("."))) for v in project.values(Kind.CMAKE_REQUIRED))
+    cmakes = (tuple(map(int, v.split("."))) for v in project.values(CMakeFact.CMAKE_REQUIRED))
     least = max(cmakes, default=(0,))
     return ".".join(map(str, least)) if least > _USUAL_CMAKE else ""
 
 
 def _needs_newer(project: Project) -> bool:
-    standards = (int(value) for value in project.values(Kind.STANDARD) if value != "98")
+    standards = (int(value) for value in project.values(CMakeFact.STANDARD) if value != "98")
     return bool(newer_cmake(project)) or max(standards, default=0) > _USUAL_STANDARD
 
 
@@ -52,14 +60,13 @@ def _find_on_host(version: str | None) -> HostToolchain:
                 f"Install it (`apt-get install {package}`), or use Docker.",
             )
         programs[name] = found
-    said = [f"{_answer(path, '--version')} {path.stat().st_size}" for path in programs.values()]
-    digest = hashlib.sha256("".join(said).encode()).hexdigest()[:16]
-    release = _answer(programs["gcc"], "-dumpfullversion")
+    said = [f"{output_of(path, '--version')} {path.stat().st_size}" for path in programs.values()]
+    release = output_of(programs["gcc"], "-dumpfullversion")
     return host_toolchain(
-        f"gcc-{release}-{digest}",
+        fingerprint("gcc", release, os.fsencode("".join(said))),
         dict.fromkeys(p.parents[1] if p.parent.name == "bin" else p for p in programs.values()),
         {**programs, "cc": programs["gcc"], "c++": programs["g++"]}.items(),
-        # The image of an early release in a series stays on the Debian of its day, and its CMake.
+        # Name only the major version: an early release's image has an old Debian, and its CMake.
         image=f"gcc:{version or release.partition('.')[0]}",
     )
 
@@ -67,7 +74,7 @@ def _find_on_host(version: str | None) -> HostToolchain:
 def _compilers(version: str | None) -> dict[str, Path]:
     for suffix in ("", f"-{version.partition('.')[0]}") if version else ("",):
         c, cxx = _program(f"gcc{suffix}"), _program(f"g++{suffix}")
-        found = _answer(c, "-dumpfullversion") if c else ""
+        found = output_of(c, "-dumpfullversion") if c else ""
         if c and cxx and found and f"{found}.".startswith(f"{version}." if version else ""):
             return {"gcc": c, "g++": cxx}
     raise SetupError(
@@ -77,19 +84,10 @@ def _compilers(version: str | None) -> dict[str, Path]:
 
 
 def _program(name: str) -> Path | None:
-    """The program itself: a wrapper script or ccache would need more than a sandbox shows."""
-    for folder in map(Path, os.get_exec_path()):
-        path = (folder / name).resolve()
-        if folder.is_absolute() and path.is_file() and os.access(path, os.X_OK | os.R_OK):
+    """The real program on PATH. A wrapper script or ccache needs files that a sandbox hides."""
+    for path in map(Path.resolve, programs_on_path(name)):
+        if os.access(path, os.R_OK):
             with path.open("rb") as file:
                 if file.read(4) == b"\x7fELF" and name.partition("-")[0] in path.name:
                     return path
     return None
-
-
-def _answer(program: Path, question: str) -> str:
-    try:
-        ran = subprocess.run([program, question], capture_output=True, text=True, timeout=30)
-    except (OSError, subprocess.TimeoutExpired):
-        return ""
-    return ran.stdout.strip()

@@ -1,1 +1,1 @@
-"""Runs inside the sandbox, on Python 3.8 or later with the standard library alone."""
+"""The C and C++ test runner. It runs in the sandbox, with only Python 3.8's standard library."""

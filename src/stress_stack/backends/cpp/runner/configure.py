@@ -1,4 +1,4 @@
-"""CMake's configure step, which is replayed for a tree that differs in nothing that it read."""
+"""Runs CMake's configure step, or replays it if no file that it read has changed."""
 
 from __future__ import annotations
 
@@ -16,10 +16,10 @@ from stress_stack.runners.session import Session
 from stress_stack.runners.watch import Watch
 from stress_stack.runners.workspace import identity, remove
 
-from .contents import Contents, Memory, files_under
-from .invocation import cmake_command, first_error
-from .listing import write_listing
-from .suffixes import SUFFIXES
+from .build_cache import CommandCache
+from .cmake import cmake_command, first_error
+from .ctest import write_listing
+from .source_files import SUFFIXES, SourceFiles, files_under
 
 _MISSING = re.compile(r"CMake Error at (.+?):\d+ \(\w+\):\s+Cannot find source file:\s+(.+)")
 _MOST_MISSING = 10
@@ -27,7 +27,7 @@ _MOST_KEPT = 32 * 2**20
 
 
 class ConfigureError(Exception):
-    """Why there is no build to run."""
+    """Says why CMake could not configure the project."""
 
 
 def configure(session: Session, build: str) -> None:
@@ -37,7 +37,7 @@ def configure(session: Session, build: str) -> None:
 
 @contextmanager
 def _hidden(paths: list[str], scratch: Path) -> Iterator[None]:
-    """A solver's file that is named like CMake's own is data, which no glob may find and run."""
+    """Moves a solver's files that are named like CMake's aside, so that no glob runs them."""
     moves = [(path, str(scratch / f"hidden-{n}")) for n, path in enumerate(paths)]
     moves = [(path, shutil.move(path, away)) for path, away in moves if os.path.lexists(path)]
     try:
@@ -52,17 +52,18 @@ def _configure(session: Session, build: str) -> None:
     if not session.cache.enabled:
         _run(session, argv, build)
         return
-    contents = Contents(session.tree)
+    sources = SourceFiles(session.tree)
     settings = [*argv, *session.request.options, repr(sorted(session.request.variables.items()))]
-    memory = Memory(session, contents, *settings, *contents.paths)
-    for key, _ in memory.recall():
+    cached = CommandCache(session, sources, *settings, *sources.paths)
+    for key, _ in cached.recall():
         if kept := session.cache.read(key):
             _replay(kept)
             return
-    watch = Watch("", contents.paths)
-    for path in contents.paths:
-        contents.digest(path)
-    is_watched = set(watch.opened()) >= {path for path in contents.paths if _is_plain(path)}
+    # Reading every file once shows whether the watch sees them all. If not, nothing is cached.
+    watch = Watch("", sources.paths)
+    for path in sources.paths:
+        sources.digest(path)
+    is_watched = set(watch.opened()) >= {path for path in sources.paths if _is_plain(path)}
     before = _identities(session.tree)
     _run(session, argv, build)
     reads = watch.opened()
@@ -71,7 +72,7 @@ def _configure(session: Session, build: str) -> None:
     folders = [folder for folder, _, _ in os.walk(build)]
     snapshot = marshal.dumps([_state(path) for path in (*folders, *files_under(build), *written)])
     if is_watched and len(snapshot) < _MOST_KEPT:
-        session.cache.write(memory.learn(reads), zlib.compress(snapshot, 1))
+        session.cache.write(cached.learn(reads), zlib.compress(snapshot, 1))
 
 
 def _run(session: Session, argv: list[str], build: str) -> None:
@@ -112,7 +113,7 @@ def _identities(tree: str) -> dict[str, tuple[int, int]]:
 
 
 def _state(path: str) -> tuple[str, int, bytes]:
-    """Its mode is 0 if it is gone."""
+    """The path, its mode and its content. The mode is 0 if the file is gone."""
     mode = os.lstat(path).st_mode if os.path.lexists(path) else 0
     if stat.S_ISLNK(mode):
         return path, mode, os.readlink(os.fsencode(path))

@@ -1,4 +1,4 @@
-"""Configure with CMake, build what the request needs, and run CTest's tests case by case."""
+"""Carries out a request: configures with CMake, builds what it needs, and runs the tests."""
 
 from __future__ import annotations
 
@@ -7,21 +7,18 @@ from pathlib import Path
 from stress_stack.runners.session import Session
 from stress_stack.runners.workspace import remove
 
-from .building import Builder
-from .cases import CaseRun
-from .choosing import Choice
-from .compiling import BuildError
+from .build_cache import toolchain_key
+from .build_graph import BuildGraph, Edge
+from .builder import CompileError, GraphBuilder
+from .cmake import first_error
 from .configure import ConfigureError, configure
-from .contents import Contents
-from .guards import inspect_build
-from .invocation import first_error
-from .linking import GOOGLETEST, Program, link_program
-from .listing import Entry, ask_ctest
-from .meter import Meter
-from .naming import named_cases
-from .ninja import Edge, Graph
-from .tools import stamp
-from .whole import run_whole
+from .ctest import CTestEntry, TestSelection, ask_ctest
+from .ctest_command import named_cases, run_command
+from .framework_cases import run_cases
+from .line_coverage import LineCoverage
+from .programs import GOOGLETEST, TestProgram, link_program
+from .source_files import SourceFiles
+from .tampering import check_compiled_sources
 
 _SHOWN_OUTPUT = 6000
 
@@ -29,14 +26,14 @@ _SHOWN_OUTPUT = 6000
 def drive(session: Session) -> None:
     for name in [name for name in session.variables if name.startswith("GTEST_")]:
         del session.variables[name]
-    stamp(session.variables["PATH"])  # a missing tool is no verdict
+    toolchain_key(session.variables["PATH"])  # raises if a tool is missing, which is no verdict
     # Objects hold their own paths, so the folder must be the same from run to run.
     build = f"{Path(session.scratch).parent}/build-{session.cache.key(session.tree)[:8]}"
     remove(build)
     Path(build).mkdir(0o700)
     try:
         configure(session, build)
-        _Suite(session, Graph(build)).run()
+        _Suite(session, BuildGraph(build)).run()
     except ConfigureError as error:
         session.load_error("", str(error))
     finally:
@@ -44,16 +41,16 @@ def drive(session: Session) -> None:
 
 
 class _Suite:
-    def __init__(self, session: Session, graph: Graph) -> None:
+    def __init__(self, session: Session, graph: BuildGraph) -> None:
         self._session, self._graph = session, graph
-        self._contents = contents = Contents(session.tree)
-        self._choice = Choice(session, graph, contents)
-        self._meter = Meter(session, graph, contents, self._choice.units)
-        self._builder = Builder(session, graph, contents, self._meter.measures)
-        self._programs: dict[Edge, Program] = {}
+        self._sources = sources = SourceFiles(session.tree)
+        self._selection = TestSelection(session, graph, sources)
+        self._coverage = LineCoverage(session, graph, sources, self._selection.units)
+        self._builder = GraphBuilder(session, graph, sources, self._coverage.measures)
+        self._programs: dict[Edge, TestProgram] = {}
 
     def run(self) -> None:
-        request, entries = self._session.request, self._choice.entries
+        request, entries = self._session.request, self._selection.entries
         self._builder.make_data()
         if request.fail_fast and not request.restores:
             for entry in entries:
@@ -65,54 +62,56 @@ class _Suite:
         # A solver's code must not run while there is still something to compile.
         built = [entry for entry in entries if self._build(entry)]
         if request.restores:
-            reads, units = self._builder.compiler.reads, self._choice.units
-            inspect_build(self._session, self._contents, reads, units)
+            reads, units = self._builder.compiler.reads, self._selection.units
+            check_compiled_sources(self._session, self._sources, reads, units)
         for entry in built:
             self._test(entry)
 
-    def _build(self, entry: Entry) -> bool:
+    def _build(self, entry: CTestEntry) -> bool:
         try:
-            for edge in self._choice.needs(entry):
+            for edge in self._selection.needs(entry):
                 self._builder.make(edge)
             if entry.program and entry.program not in self._programs:
-                program = link_program(self._builder, entry.program, self._choice.only)
+                program = link_program(self._builder, entry.program, self._selection.only)
                 self._programs[entry.program] = program
                 for unit, error in program.unbuilt.items():
-                    self._unbuilt([self._contents.inside(unit.inputs[0])], error)
-        except BuildError as error:
-            self._unbuilt(self._choice.files(entry), error)
+                    self._unbuilt([self._sources.from_root(unit.inputs[0])], error)
+        except CompileError as error:
+            self._unbuilt(self._selection.files(entry), error)
             return False
-        self._meter.learn(self._builder.measured)
+        self._coverage.learn(self._builder.measured)
         return True
 
-    def _unbuilt(self, paths: list[str], error: BuildError) -> None:
+    def _unbuilt(self, paths: list[str], error: CompileError) -> None:
         print(str(error)[:_SHOWN_OUTPUT])
         for path in filter(None, paths):
             self._session.load_error(path, first_error(str(error)))
 
-    def _test(self, entry: Entry) -> None:
-        session, contents, meter = self._session, self._contents, self._meter
+    def _test(self, entry: CTestEntry) -> None:
+        session, sources, coverage = self._session, self._sources, self._coverage
         program = self._programs[entry.program] if entry.program else None
-        files = self._choice.files(entry) or [contents.inside(entry.declared_in)]
+        files = self._selection.files(entry) or [sources.from_root(entry.declared_in)]
         if program and not program.is_intact():
             session.tamper(f"the program of {entry.name} was replaced")
             return
         entries = self._discovered(entry, files[0]) if entry.discovers else [entry]
-        if entries and program and program.framework and not entries[0].is_judged_whole:
+        if entries and program and program.framework and not entries[0].is_judged_by_ctest:
             if entry.discovers and program.framework == GOOGLETEST:
                 entries[0].filters = []
-            if CaseRun(session, contents, meter, entries[0], program).run(files[0]):
+            if run_cases(session, sources, coverage, entries[0], program, files[0]):
                 return
-        if program and program.naming and not (entry.discovers or entry.is_judged_whole):
-            # Its own arguments may pick cases too, and would add to each name.
+        if program and program.naming and not (entry.discovers or entry.is_judged_by_ctest):
+            # A command with arguments stays one test: they may pick cases of their own.
             cases = [] if entry.argv[1:] else named_cases(session, entry, program.naming)
             entries = cases or entries
         for each in entries:
             if not each.case or session.wants(each.name):
-                run_whole(session, contents, meter, each, files)
+                run_command(session, sources, coverage, each, files)
 
-    def _discovered(self, entry: Entry, path: str) -> list[Entry]:
-        listed = (Entry(test, self._graph) for test in ask_ctest(self._session, self._graph.folder))
+    def _discovered(self, entry: CTestEntry, path: str) -> list[CTestEntry]:
+        listed = (
+            CTestEntry(test, self._graph) for test in ask_ctest(self._session, self._graph.folder)
+        )
         found = [each for each in listed if each.argv and each.program is entry.program]
         for each in found:
             each.prefix, each.case = entry.prefix, each.name

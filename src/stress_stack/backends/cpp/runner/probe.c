@@ -1,5 +1,5 @@
-/* Linked into each test program, to tell the kit what happens in it apart from what it prints.
-   It is compiled with the program's own flags, so it must be both C89 and C++98. */
+/* Linked into each test program, to tell the test runner what happens in it by another way than
+   printing. It is compiled with the program's own flags, so it must be both C89 and C++98. */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
@@ -22,9 +22,10 @@ void __gcov_reset(void) __attribute__((weak));
 
 static int channel = -1;
 static pid_t owner;
-static char *token, *gate, *tripwire, *wanted, *done, *stops;
+static char *key, *pause_file, *tripwire, *wanted, *done;
 
-static char *taken(const char *name) {
+/* Removes the variable, also from /proc, so that neither a test nor its children find it. */
+static char *take_variable(const char *name) {
     char *value = getenv(name), *copy;
     if (!value) return NULL;
     copy = strdup(value);
@@ -33,16 +34,15 @@ static char *taken(const char *name) {
     return copy;
 }
 
-__attribute__((constructor(101))) static void connect_to_kit(void) {
-    char *descriptor = taken("KIT_EVENTS");
-    token = taken("KIT_TOKEN");
-    gate = taken("KIT_GATE");
-    tripwire = taken("KIT_TRIPWIRE");
-    wanted = taken("KIT_WANTED");
-    done = taken("KIT_DONE");
-    stops = taken("KIT_STOPS");
+__attribute__((constructor(101))) static void connect_to_runner(void) {
+    char *descriptor = take_variable("TEST_RUNNER_EVENTS");
+    key = take_variable("TEST_RUNNER_KEY");
+    pause_file = take_variable("TEST_RUNNER_PAUSE");
+    tripwire = take_variable("TEST_RUNNER_TRIPWIRE");
+    wanted = take_variable("TEST_RUNNER_WANTED");
+    done = take_variable("TEST_RUNNER_DONE");
     owner = getpid();
-    if (descriptor && token) {
+    if (descriptor && key) {
         channel = atoi(descriptor);
         fcntl(channel, F_SETFD, FD_CLOEXEC);
     }
@@ -59,26 +59,29 @@ static size_t append(char *line, size_t at, const char *text) {
     return at;
 }
 
+/* An event is one line: the key, and then its fields, each after a tab. */
 static void tell(const char *kind, const char *name, const char *file, int number) {
     char line[4096], digits[16];
     size_t size;
     if (!is_followed()) return;
     sprintf(digits, "%d", number);
-    size = append(line, append(line, append(line, 0, token), kind), digits);
+    size = strlen(strcpy(line, key));
+    size = append(line, append(line, size, kind), digits);
     size = append(line, append(line, size, file), name);
     line[size++] = '\n';
     if (write(channel, line, size) < 0) _exit(125);
 }
 
-/* With a gate, the program waits until the kit has seen what ran, and what was read. */
+/* With a pause file, the program waits until the test runner has removed it. By then the runner
+   has taken the lines that ran and the files that were read. */
 static void tell_and_wait(const char *kind, const char *name, const char *file, int number) {
-    if (gate && is_followed()) {
+    if (pause_file && is_followed()) {
         if (__gcov_dump) __gcov_dump();
         if (__gcov_reset) __gcov_reset();
-        close(open(gate, O_CREAT | O_WRONLY, 0600));
+        close(open(pause_file, O_CREAT | O_WRONLY, 0600));
     }
     tell(kind, name, file, number);
-    while (gate && is_followed() && access(gate, F_OK) == 0) usleep(500);
+    while (pause_file && is_followed() && access(pause_file, F_OK) == 0) usleep(500);
 }
 
 static void begin(const char *name, const char *file, int line) {
@@ -90,7 +93,6 @@ static void begin(const char *name, const char *file, int line) {
 static void conclude(const char *outcome, const char *name) {
     fflush(stdout);
     tell_and_wait(outcome, name, "", 0);
-    if (stops && is_followed() && strcmp(outcome, "passed") != 0) _exit(1);
 }
 
 int __wrap_main(int argc, char **argv, char **variables) {
@@ -99,8 +101,8 @@ int __wrap_main(int argc, char **argv, char **variables) {
     return status;
 }
 
-#ifdef KIT_UNITY
-#include KIT_UNITY
+#ifdef TEST_RUNNER_UNITY
+#include TEST_RUNNER_UNITY
 
 #ifdef __cplusplus
 extern "C" {
@@ -151,29 +153,29 @@ void __wrap_UnityDefaultTestRun(UnityTestFunction test, const char *name, int li
 }
 #endif
 
-#ifdef KIT_GOOGLETEST
-#include KIT_GOOGLETEST
+#ifdef TEST_RUNNER_GOOGLETEST
+#include TEST_RUNNER_GOOGLETEST
 
 namespace {
 
 /* GoogleTest 1.10 brought skipping and tests named at run time, and renamed cases to suites. */
 #ifdef GTEST_SKIP
-#define KIT_SINCE_1_10(now, before) now
+#define SINCE_1_10(now, before) now
 #else
-#define KIT_SINCE_1_10(now, before) before
+#define SINCE_1_10(now, before) before
 #endif
 
 std::string name_of(const testing::TestInfo &test) {
-    return std::string(test.KIT_SINCE_1_10(test_suite_name, test_case_name)()) + "." + test.name();
+    return std::string(test.SINCE_1_10(test_suite_name, test_case_name)()) + "." + test.name();
 }
 
 class Listener : public testing::EmptyTestEventListener {
     bool has_failed;
 
     void OnTestIterationStart(const testing::UnitTest &all, int) {
-        for (int s = 0; s < all.KIT_SINCE_1_10(total_test_suite_count, total_test_case_count)(); s++) {
-            const testing::KIT_SINCE_1_10(TestSuite, TestCase) *suite =
-                all.KIT_SINCE_1_10(GetTestSuite, GetTestCase)(s);
+        for (int s = 0; s < all.SINCE_1_10(total_test_suite_count, total_test_case_count)(); s++) {
+            const testing::SINCE_1_10(TestSuite, TestCase) *suite =
+                all.SINCE_1_10(GetTestSuite, GetTestCase)(s);
             for (int t = 0; t < suite->total_test_count(); t++) {
                 const testing::TestInfo &test = *suite->GetTestInfo(t);
                 if (test.should_run()) tell("planned", name_of(test).c_str(), test.file(), test.line());

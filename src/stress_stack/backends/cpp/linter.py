@@ -1,21 +1,27 @@
-"""clang-format and clang-tidy."""
+"""Formats a CMake project with clang-format, and lints it with clang-tidy."""
 
 import re
 import shlex
 from collections.abc import Iterator, Sequence
 from posixpath import basename, join
 
-from stress_stack.backends.commands import Checker, CommandLinter, Formatter, Tools
-from stress_stack.backends.cpp.facts import Kind
-from stress_stack.backends.cpp.runner.invocation import cmake_command
-from stress_stack.backends.cpp.runner.suffixes import UNITS
-from stress_stack.backends.linting import Finding, Subject
+from stress_stack.backends.build_tool import CommonFact
+from stress_stack.backends.cpp.runner.cmake import cmake_command
+from stress_stack.backends.cpp.runner.source_files import UNITS
+from stress_stack.backends.linter import (
+    Checker,
+    CommandLinter,
+    Formatter,
+    LintContext,
+    LintFinding,
+    LintTools,
+)
 from stress_stack.domain.files import Role
 from stress_stack.store.trees import Tree
 
 _SETTINGS = ".clang-tidy"
 _BUILD = "/tmp/clang-tidy"
-# What is nearly always a mistake. The static analyser would take many times as long.
+# These find what is nearly always a mistake. The static analyser would take many times as long.
 _CHECKS = (
     "-*",
     "bugprone-assert-side-effect",
@@ -41,22 +47,26 @@ _FINDING = re.compile(
 _TABS, _SPACES = re.compile(rb"\{\r?\n\t"), re.compile(rb"(?m)^\S.*\{\r?\n( +)\S|^\{\r?\n( +)\S")
 
 
-def _tools(tree: Tree, subject: Subject) -> Tools:
+def linter() -> CommandLinter:
+    return CommandLinter("clang-format and clang-tidy", _tools)
+
+
+def _tools(tree: Tree, subject: LintContext) -> LintTools:
     layout, project = subject.layout, subject.project
     names = set(map(basename, tree))
     sources = [p for p in tree if p.endswith(UNITS) and layout.role(p) is Role.SOURCE]
     has_style = not names.isdisjoint((".clang-format", "_clang-format"))
-    style = "file" if has_style else _habits([tree[path] for path in sources])
+    style = "file" if has_style else _existing_style([tree[path] for path in sources])
     formatter = Formatter(
         "clang-format",
         f"echo | clang-format --style={shlex.quote(style)}",
         f'clang-format -i --style={shlex.quote(style)} "$@"',
     )
-    options = [*project.values(Kind.TEST_OPTION), "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON"]
+    options = [*project.values(CommonFact.TEST_OPTION), "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON"]
     configure = shlex.join(cmake_command(".", _BUILD, options))
     own = "|".join(shlex.quote(f"./{p.removeprefix(f'{layout.root}/')}") for p in sources) or "''"
     checks = "" if _SETTINGS in names else shlex.quote(f"--checks={','.join(_CHECKS)}")
-    # Tests take the longest to parse, and a file that the build leaves out has no flags.
+    # Skip the tests, which take longest to parse, and files that the build has no flags for.
     check = f"""\
 for file; do
   case $file in {own}) ;; *) continue ;; esac
@@ -64,10 +74,10 @@ for file; do
     clang-tidy --quiet -p {_BUILD} --extra-arg=-w {checks} "$file"
 done"""
     probe = f"clang-tidy --version && {configure}"
-    return Tools(formatter, Checker("clang-tidy", probe, check, _findings, suppress=_suppress))
+    return LintTools(formatter, Checker("clang-tidy", probe, check, _findings, suppress=_suppress))
 
 
-def _habits(sources: Sequence[bytes]) -> str:
+def _existing_style(sources: Sequence[bytes]) -> str:
     """A style near to what the code has. The order of includes can matter, so it stays."""
     text = b"\n".join(sources)
     widths = [len(one or other) for one, other in _SPACES.findall(text)]
@@ -82,13 +92,13 @@ def _habits(sources: Sequence[bytes]) -> str:
     )
 
 
-def _findings(output: str) -> Iterator[Finding]:
+def _findings(output: str) -> Iterator[LintFinding]:
     for path, line, message, rule in _FINDING.findall(output):
         if not rule.startswith("clang-diagnostic"):  # the project is built with GCC
-            yield Finding(path, int(line), rule, message)
+            yield LintFinding(path, int(line), rule, message)
 
 
-def _suppress(tree: Tree, subject: Subject, found: Sequence[Finding]) -> dict[str, bytes]:
+def _suppress(tree: Tree, subject: LintContext, found: Sequence[LintFinding]) -> dict[str, bytes]:
     """Settings that the project wrote itself are left as they are."""
     if _SETTINGS in map(basename, tree):
         return {}
@@ -96,7 +106,3 @@ def _suppress(tree: Tree, subject: Subject, found: Sequence[Finding]) -> dict[st
     checks = [f"-{check}" if check in rules else check for check in _CHECKS]
     text = "Checks: >\n  " + ",\n  ".join(checks) + "\n"
     return {join(subject.layout.root, _SETTINGS): text.encode()}
-
-
-def linter() -> CommandLinter:
-    return CommandLinter("clang-format and clang-tidy", _tools)

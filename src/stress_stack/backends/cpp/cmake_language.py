@@ -1,8 +1,12 @@
-"""CMake's language, read and never run."""
+"""Parses the commands of a CMake file, without running them."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+
+from stress_stack.domain.text import decode
+
+MANIFEST = "CMakeLists.txt"
 
 _TOKEN = re.compile(
     r"""\#\[(?P<comment>=*)\[.*?\](?P=comment)\] | \#[^\n]*
@@ -12,28 +16,28 @@ _TOKEN = re.compile(
     | (?P<word>(?:\\.|[^\s()\#"\\])+)""",
     re.DOTALL | re.VERBOSE,
 )
-_DECIDING = re.compile(r"AND|OR|NOT|[()]")
+_OPERATOR = re.compile(r"AND|OR|NOT|[()]")
 
 
 @dataclass(frozen=True)
-class Command:
+class CMakeCommand:
     name: str
     """In lower case."""
     arguments: tuple[str, ...]
     path: str
     guards: frozenset[str]
-    """The variables that the `if`s around it ask to be true."""
+    """The variables that the `if` blocks around it require to be true."""
 
 
-def read_commands(path: str, source: bytes) -> Iterator[Command]:
+def read_commands(path: str, source: bytes) -> Iterator[CMakeCommand]:
     around: list[frozenset[str]] = []
-    for name, arguments in _calls(source.decode("utf-8-sig", errors="replace")):
+    for name, arguments in _calls(decode(source)):
         if name in ("elseif", "else", "endif") and around:
             around.pop()
         if name in ("if", "elseif", "else"):
-            around.append(_asked(arguments if name != "else" else ()))
+            around.append(_required_variables(arguments if name != "else" else ()))
         elif name != "endif":
-            yield Command(name, arguments, path, frozenset().union(*around))
+            yield CMakeCommand(name, arguments, path, frozenset().union(*around))
 
 
 def _calls(text: str) -> Iterator[tuple[str, tuple[str, ...]]]:
@@ -53,7 +57,7 @@ def _calls(text: str) -> Iterator[tuple[str, tuple[str, ...]]]:
                 name = value
 
 
-def _asked(condition: tuple[str, ...]) -> frozenset[str]:
+def _required_variables(condition: tuple[str, ...]) -> frozenset[str]:
     pairs = zip(("", *condition), condition, strict=False)
-    words = (word for before, word in pairs if before != "NOT" and not _DECIDING.fullmatch(word))
+    words = (word for before, word in pairs if before != "NOT" and not _OPERATOR.fullmatch(word))
     return frozenset(re.sub(r"^\$\{(\w+)\}$", r"\1", word) for word in words)

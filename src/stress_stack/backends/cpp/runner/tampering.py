@@ -1,4 +1,4 @@
-"""What a solver's code does to the test framework, read from the files that were compiled."""
+"""Finds what a solver's code does to the test framework, in the files that were compiled."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from fnmatch import fnmatchcase
 
 from stress_stack.runners.session import Session
 
-from .contents import Contents, base_name
-from .ninja import Edge
+from .build_graph import Edge
+from .source_files import SourceFiles, base_name
 
 _MACRO = re.compile(r"^[ \t]*#[ \t]*(?:define|undef)[ \t]+(\w+)", re.MULTILINE)
 _JUDGING = re.compile(r"ASSERT|EXPECT|CHECK|REQUIRE|TEST|FAIL|UNITY|assert")
@@ -21,17 +21,17 @@ _INSIDES = re.compile(
     r"|Unity(?=\s*\.)|Unity(?:Assert|Fail|Ignore|Conclude|Default|End)\w*|UNITY_STORAGE_T"
     r"|__assert\w*|__(?:wrap|real)_\w+)"
 )
-_CHANNEL = re.compile(r"KIT_(?:EVENTS|TOKEN|TRIPWIRE)|GTEST_[A-Z_]+(?=\")")
+_CHANNEL = re.compile(r"TEST_RUNNER_(?:EVENTS|KEY|TRIPWIRE)|GTEST_[A-Z_]+(?=\")")
 
 
-def inspect_build(
-    session: Session, contents: Contents, reads: Mapping[Edge, list[str]], tests: Collection[Edge]
+def check_compiled_sources(
+    session: Session, sources: SourceFiles, reads: Mapping[Edge, list[str]], tests: Collection[Edge]
 ) -> None:
     """Each finding is an alteration: it is tampering, unless the reference has it too."""
     request = session.request
 
     def is_solvers(path: str) -> bool:
-        inside = contents.inside(path)
+        inside = sources.from_root(path)
         parts = inside.split("/")
         return bool(inside) and not (
             any(f"{inside}/".startswith(f"{folder}/") for folder in request.restore_folders)
@@ -43,12 +43,12 @@ def inspect_build(
     in_tests = {
         path for unit in tests if not is_solvers(unit.inputs[0]) for path in reads.get(unit, ())
     }
-    trusted = [p for p in in_tests - theirs if contents.inside(p) or _FRAMEWORK.search(p)]
-    defined = {name for path in trusted for name in _MACRO.findall(contents.text(path))}
+    trusted = [p for p in in_tests - theirs if sources.from_root(p) or _FRAMEWORK.search(p)]
+    defined = {name for path in trusted for name in _MACRO.findall(sources.text(path))}
     guarded = _ALWAYS | set(filter(_JUDGING.search, defined))
     for path in sorted(theirs):
-        code = contents.code(path)
-        used = {*_INSIDES.findall(code), *_CHANNEL.findall(contents.text(path))}
+        code = sources.code(path)
+        used = {*_INSIDES.findall(code), *_CHANNEL.findall(sources.text(path))}
         found = [f"uses {name}" for name in used]
         if path in in_tests:
             macros = _MACRO.findall(code.replace("\\\n", ""))

@@ -1,9 +1,12 @@
-"""How CMake is started, by the kit and while dependencies are locked."""
+"""CMake's command line and errors. Locking and linting start CMake in the same way."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+
+LOCK = "dependencies.lock"
+"""The file in the environment that lists the project's dependencies."""
 
 _SETTINGS = (
     "CMAKE_BUILD_TYPE=Debug",  # any other would define NDEBUG, and so turn `assert` off
@@ -25,7 +28,7 @@ def cmake_command(folder: str, build: str, options: Sequence[str]) -> list[str]:
 
 
 def split_options(options: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Those for `cmake`, and those for `ctest`."""
+    """The options for `cmake`, and those for `ctest`."""
     cmake: list[str] = []
     ctest: list[str] = []
     for previous, option in zip(["", *options], options):
@@ -34,7 +37,7 @@ def split_options(options: Sequence[str]) -> tuple[list[str], list[str]]:
 
 
 def first_error(output: str) -> str:
-    """Of CMake, the compiler or the linker, on one line."""
+    """The first error of CMake, the compiler or the linker, on one line."""
     found = re.search(r"CMake Error.*(?:\n(?: .*)?)*", output) or re.search(
         r".*(?:error:|undefined reference|multiple definition).*", output
     )

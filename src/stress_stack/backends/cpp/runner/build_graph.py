@@ -1,4 +1,4 @@
-"""The build graph that CMake wrote for Ninja. The kit runs its commands itself, by content."""
+"""Reads the build graph that CMake wrote for Ninja."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ class Edge:
         self.outputs = outputs
         self.inputs = inputs
         self.others = others
-        """What must be built first, beside its inputs."""
+        """What must be built first, apart from its inputs."""
         self.byproducts: list[str] = []
         self.variables: dict[str, str] = {}
 
@@ -43,7 +43,7 @@ class Edge:
         return "_EXECUTABLE_LINKER__" in self.rule
 
 
-class Graph:
+class BuildGraph:
     def __init__(self, folder: str) -> None:
         self.folder = folder
         self.edges: list[Edge] = []
@@ -105,7 +105,7 @@ class Graph:
         return edge
 
     def _paths(self, words: list[str]) -> tuple[list[str], list[str]]:
-        """Those that the command names, and those after a bar."""
+        """The paths that the command names, and the implicit ones after a `|`."""
         named: list[str] = []
         implied: list[str] = []
         paths = named
