@@ -1,4 +1,4 @@
-"""Rust passes the suite that every adapter must, on a crate whose tests are mostly inline."""
+"""Rust passes the suite that every back end must, on a crate whose tests are mostly inline."""
 
 import json
 

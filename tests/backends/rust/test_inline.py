@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stress_stack.backends.rust import LANGUAGE as RUST
-from stress_stack.backends.rust.runner.examples import doctests
-from stress_stack.backends.rust.runner.inline import Carried, graft
-from stress_stack.backends.rust.runner.items import parse
+from stress_stack.backends.rust.runner.doctests import doctests
+from stress_stack.backends.rust.runner.inline_tests import FileTests, graft
+from stress_stack.backends.rust.runner.parser import parse
 
 TRICKY = r"""//! #[test] fn in_a_comment() {}
 const TEXT: &str = r##"} "#[cfg(test)] mod in_a_string {"##;
@@ -43,9 +43,9 @@ def test_tests_go_back_into_the_blocks_that_they_came_from():
     bare = RUST.inline.graft(TRICKY.encode(), b"")
     assert b"secret()" in bare
     assert not RUST.inline.parts(bare)
-    pieces = Carried.of(TRICKY).pieces
+    pieces = FileTests.of(TRICKY).pieces
     restored = graft(f"\n\n{bare.decode()}", pieces)
-    found = Carried.of(restored.text).pieces
+    found = FileTests.of(restored.text).pieces
     assert {(p.inside, p.text) for p in found} == {(p.inside, p.text) for p in pieces}
     assert {restored.origins[p.line] for p in found} == {p.line for p in pieces}
 

@@ -1,4 +1,8 @@
+"""Old commits that can't be built are passed over, and stop nothing."""
+
 import socket
+
+import pytest
 
 from support.sandboxes import require
 from support.trials import Story
@@ -12,29 +16,32 @@ LIBRARY = """
 """
 
 
-def test_a_commit_from_before_cargo_stops_nothing(tmp_path):
+@pytest.fixture(scope="module")
+def story(tmp_path_factory):
     require("bwrap", "cargo", "cc")
-    story = Story(tmp_path)
-    story.commit("start", "Start", {"src/lib.rs": LIBRARY.format(by=2)})
-    story.commit("old", "Scale by three", {"src/lib.rs": LIBRARY.format(by=3)})
-    story.commit("cargo", "Build with Cargo", {"Cargo.toml": MANIFEST})
-    (tmp_path / "stress.yaml").write_text(SPEC)
-    story.cli("select", status=1)
-    assert "Cargo.toml" in story.fate("old")["detail"]
-
-
-def test_a_commit_whose_dependency_is_out_of_reach_is_passed_over_and_tried_again(tmp_path):
-    require("bwrap", "cargo", "cc")
-    story = Story(tmp_path)
+    story = Story(tmp_path_factory.mktemp("old-commits"))
     with socket.socket() as refusing:
         refusing.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{refusing.getsockname()[1]}/gone"
-        old = f'{MANIFEST}[dependencies]\ngone = {{ git = "{url}" }}\n'
-        story.commit("start", "Start", {"Cargo.toml": old, "src/lib.rs": LIBRARY.format(by=2)})
-        story.commit("old", "Scale by three", {"src/lib.rs": LIBRARY.format(by=3)})
+        manifest = f'{MANIFEST}[dependencies]\ngone = {{ git = "{url}" }}\n'
+        # Cargo waits longer before each retry.
+        cargo = {"Cargo.toml": manifest, ".cargo/config.toml": "net.retry = 1\n"}
+        story.commit("start", "Start", {"src/lib.rs": LIBRARY.format(by=2)})
+        story.commit("before cargo", "Scale by three", {"src/lib.rs": LIBRARY.format(by=3)})
+        story.commit("cargo", "Build with Cargo", cargo)
+        story.commit("out of reach", "Scale by four", {"src/lib.rs": LIBRARY.format(by=4)})
         story.commit("today", "Need nothing", {"Cargo.toml": MANIFEST})
-        (tmp_path / "stress.yaml").write_text(SPEC)
-        notes = story.cli("validate", "--json").json["notes"]
-    assert any("could not be downloaded" in note and "scale-by-three" in note for note in notes)
-    steps = story.cli("plan", "--json").json["steps"]
-    assert [step["action"] for step in steps if step["id"] == "validate"] == ["run"]
+        (story.folder / "stress.yaml").write_text(SPEC)
+        story.notes = story.cli("validate", "--json").json["notes"]
+        story.steps = story.cli("plan", "--json").json["steps"]
+        story.cli("select", status=1)
+    return story
+
+
+def test_a_commit_from_before_cargo_stops_nothing(story):
+    assert "Cargo.toml" in story.fate("before cargo")["detail"]
+
+
+def test_a_commit_whose_dependency_is_out_of_reach_is_passed_over_and_tried_again(story):
+    assert any("could not be downloaded" in n and "scale-by-four" in n for n in story.notes)
+    assert [step["action"] for step in story.steps if step["id"] == "validate"] == ["run"]

@@ -1,4 +1,4 @@
-"""The Rust back end: Cargo, and its test harness."""
+"""The Rust back end: Cargo, and the tests that libtest runs."""
 
 from stress_stack.backends.language import Language, Parts, TestRunner
 
@@ -10,8 +10,8 @@ LANGUAGE = Language(
     parts=Parts(
         build_tool=f"{__name__}.build:Cargo",
         syntax=f"{__name__}.syntax:syntax",
-        linter=f"{__name__}.hygiene:linter",
-        inline_tests=f"{__name__}.inline:RustInlineTests",
+        linter=f"{__name__}.linter:linter",
+        inline_tests=f"{__name__}.inline_tests:RustInlineTests",
     ),
     locks_each_commit=True,
     made_folders=("target/CACHEDIR.TAG",),

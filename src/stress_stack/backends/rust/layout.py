@@ -1,4 +1,4 @@
-"""Which files of a Cargo project are its code, its tests, and what steers their build."""
+"""Which files of a Cargo project are its source, its tests and its build settings."""
 
 import posixpath
 from collections.abc import Iterator
@@ -8,11 +8,8 @@ from stress_stack.backends.rust.manifests import (
     Manifest,
     manifest_folders,
     members,
-    project_folder,
 )
-from stress_stack.backends.rust.runner.conditions import needs_test
-from stress_stack.backends.rust.runner.items import decode
-from stress_stack.backends.rust.runner.modules import Module, modules
+from stress_stack.backends.rust.runner.parser import RustModule, modules, needs_test, to_text
 from stress_stack.domain.files import Files, Layout, folders_above, folders_beside, is_under
 
 _SETTINGS = (MANIFEST, "Cargo.lock", ".cargo", "rust-toolchain", "rust-toolchain.toml")
@@ -20,8 +17,7 @@ _DATA_FOLDERS = ("tests", "testdata", "test_data", "test-data", "fixtures")
 _NOT_THE_PRODUCT = ("examples", "benches", "target", "vendor")
 
 
-def survey(files: Files, root: str | None) -> Layout:
-    root = project_folder(files) if root is None else root
+def find_layout(files: Files, root: str) -> Layout:
     packages = members(files, root) or [Manifest(root, {})]
     own = {package.folder for package in packages}
     code: set[str] = set()
@@ -51,7 +47,7 @@ def survey(files: Files, root: str | None) -> Layout:
             if not any(is_under(path, (place,)) for path in code)
         ),
         runner_paths=tuple(
-            sorted({p for package in packages for p in _script(files, package)} - code)
+            sorted({p for package in packages for p in _build_script_files(files, package)} - code)
         ),
         settings_names=_SETTINGS,
         settings_folders=tuple(
@@ -70,8 +66,8 @@ def build_script(package: Manifest) -> str:
     return package.path(named if isinstance(named, str) else "build.rs")
 
 
-def _script(files: Files, package: Manifest) -> list[str]:
-    """Whether or not there is one: a solver's would run before any test is compiled."""
+def _build_script_files(files: Files, package: Manifest) -> list[str]:
+    """Lists the script even if it is absent: one that a solver added would run in the build."""
     script = build_script(package)
     return [script, *(module.path for module in _modules(files, [script]))]
 
@@ -83,9 +79,9 @@ def _code_roots(files: Files, package: Manifest) -> list[str]:
     return [*usual, *package.target_paths("lib"), *package.target_paths("bin")]
 
 
-def _modules(files: Files, roots: list[str]) -> Iterator[Module]:
+def _modules(files: Files, roots: list[str]) -> Iterator[RustModule]:
     for root in dict.fromkeys(roots):
-        found = modules(root, lambda path: decode(files[path]) if path in files else None)
+        found = modules(root, lambda path: to_text(files[path]) if path in files else None)
         yield from (module for module in found if module.is_file)
 
 

@@ -6,15 +6,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import PurePosixPath
-from typing import Any
 
+from stress_stack.backends.config_files import Table, join, string, strings, table
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.files import Files, is_under
+from stress_stack.domain.text import decode
 
 MANIFEST = "Cargo.toml"
 _DEPENDENCIES = ("dependencies", "dev-dependencies", "build-dependencies")
-
-type Table = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -32,8 +31,7 @@ class Manifest:
         return table(self.content, "package") or table(self.content, "project")
 
     def path(self, name: str = MANIFEST) -> str:
-        joined = posixpath.normpath(posixpath.join(self.folder, name))
-        return "" if joined == "." else joined
+        return join(self.folder, name)
 
     def targets(self, kind: str) -> list[Table]:
         listed = self.content.get(kind)
@@ -42,7 +40,7 @@ class Manifest:
         ]
 
     def target_paths(self, kind: str) -> list[str]:
-        return [self.path(t["path"]) for t in self.targets(kind) if isinstance(t.get("path"), str)]
+        return [self.path(path) for t in self.targets(kind) if (path := string(t, "path"))]
 
     def path_dependencies(self) -> Iterator[str]:
         holders = [self.content, table(self.content, "workspace")]
@@ -55,31 +53,21 @@ class Manifest:
 
 @lru_cache(maxsize=128)
 def read_toml(content: bytes) -> tuple[Table, str]:
-    """The document, or nothing and why."""
+    """The document and "", or an empty table and the reason why it can't be read."""
     try:
-        return tomllib.loads(content.decode("utf-8-sig")), ""
+        return tomllib.loads(decode(content)), ""
     except (ValueError, RecursionError) as error:
         return {}, str(error)
 
 
-def table(holder: object, *keys: str) -> Table:
-    for key in keys:
-        holder = holder.get(key) if isinstance(holder, dict) else None
-    return holder if isinstance(holder, dict) else {}
-
-
-def strings(value: object) -> list[str]:
-    return [item for item in value if isinstance(item, str)] if isinstance(value, list) else []
-
-
 def manifest_folders(files: Files) -> list[str]:
-    """The shallowest first."""
+    """The folders that have a manifest, shallowest first."""
     found = (posixpath.dirname(path) for path in files if posixpath.basename(path) == MANIFEST)
     return sorted(found, key=lambda folder: (bool(folder) + folder.count("/"), folder))
 
 
 def project_folder(files: Files) -> str:
-    """Of the outermost manifests, the one with the most Rust below it."""
+    """The top if it has a manifest; else the manifest's folder with the most Rust below it."""
     folders = manifest_folders(files)
     if not folders or not folders[0]:
         return ""
@@ -97,7 +85,7 @@ def workspace_of(files: Files, root: str) -> Manifest:
 
 
 def members(files: Files, root: str) -> list[Manifest]:
-    """The packages of that workspace that lie in `root`."""
+    """The packages that lie in `root` and belong to its workspace."""
     workspace, folders = workspace_of(files, root), manifest_folders(files)
     globs = [
         workspace.path(g) for g in strings(table(workspace.content, "workspace").get("members"))

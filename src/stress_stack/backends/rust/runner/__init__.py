@@ -1,1 +1,1 @@
-"""Builds and runs Rust tests inside the sandbox. Python 3.8 or later, and no packages."""
+"""The Rust test runner. It runs in the sandbox, with only Python 3.8's standard library."""

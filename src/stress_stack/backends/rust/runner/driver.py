@@ -7,52 +7,63 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from stress_stack.runners.processes import Command
 from stress_stack.runners.session import Session
 
-from .build import Builder, Built
-from .libtest import Program
-from .merging import Example, Merged, examples_of
-from .packages import DOCTESTS, ENVIRONMENT, CargoError, Options, Package, Unit, read_packages
-from .sources import Sources
-from .suite import Suite, Test
-from .tracing import Tracer
+from .cargo import BuildResult, CargoBuilder
+from .doctests import DoctestCrate, PackageDoctest
+from .environment import ENVIRONMENT
+from .libtest import Case, LibtestProgram
+from .line_coverage import LineCoverage
+from .packages import (
+    DOCTESTS,
+    CargoError,
+    CargoOptions,
+    CargoPackage,
+    CargoTarget,
+    read_packages,
+)
+from .parser import to_bytes
+from .source_edits import SourceEdits
 
-_MOST_ROUNDS = 4
+_MOST_DOCTEST_BUILDS = 4
 _LISTS_TESTS = re.compile(rb"autotests\s*=\s*false|\[\[\s*test\s*\]\]")
 
 
 def drive(session: Session) -> None:
-    options = Options.of(session.request.options)
+    options = CargoOptions.of(session.request.options)
     try:
-        workspace, packages = read_packages(session, options)
+        folder, packages = read_packages(session, options)
     except CargoError as error:
         session.load_error("", str(error))
         return
-    run = Run(session, options, workspace)
-    plans = [Plan(run, package) for package in packages]
-    for plan in plans:
-        if not plan.carry_out():
+    workspace = _Workspace(session, options, folder)
+    # Every package makes its edits before any is built, since one may depend on another.
+    all_tests = [_PackageTests(workspace, package) for package in packages]
+    for tests in all_tests:
+        if not tests.build_and_run():
             break
-    if run.tracer:
-        run.tracer.report()
+    if workspace.coverage:
+        workspace.coverage.report()
 
 
-class Run:
+class _Workspace:
     """What all packages share."""
 
-    def __init__(self, session: Session, options: Options, workspace: str) -> None:
-        self.session, self.options, self.workspace = session, options, workspace
-        self.sources = Sources(session)
-        self.builder = Builder(session, self.sources, options, workspace)
-        self.tracer = Tracer(session) if session.request.cover else None
+    def __init__(self, session: Session, options: CargoOptions, folder: str) -> None:
+        self.session, self.options, self.folder = session, options, folder
+        self.sources = SourceEdits(session)
+        self.builder = CargoBuilder(session, self.sources, options, folder)
         # An older commit's own lock may name releases that were never fetched.
         with suppress(OSError):
-            lock = os.path.relpath(f"{workspace}/Cargo.lock", session.tree)
+            lock = os.path.relpath(f"{folder}/Cargo.lock", session.tree)
             self.sources.edits[lock] = (ENVIRONMENT / "Cargo.lock").read_bytes()
         self.libraries, *self.conditions = self._ask_compiler()
+        self.coverage = LineCoverage(session, self.libraries) if session.request.cover else None
         self._clock = session.shifted_clock()
 
     def _ask_compiler(self) -> list[str]:
+        """The folder of Rust's own libraries, and then the `cfg` options that it sets."""
         with suppress(OSError):
             answer = (ENVIRONMENT / "compiler").read_text().splitlines()
             if Path(answer[0]).is_dir():
@@ -64,7 +75,8 @@ class Run:
         places = self.session.request.paths
         return not places or any(not p or f"{path}/".startswith(f"{p}/") for p in places)
 
-    def program(self, package: Package, path: str) -> Program:
+    def program(self, package: CargoPackage, root: str, path: str) -> LibtestProgram:
+        """The test program at `path`, to be started as `cargo test` would start it."""
         folder = f"{self.session.tree}/{package.folder}".rstrip("/")
         libraries = [self.libraries, str(Path(path).parent)]
         libraries += filter(None, [self.session.variables.get("LD_LIBRARY_PATH")])
@@ -79,73 +91,88 @@ class Run:
             "CARGO_PKG_VERSION": package.version,
             "LD_LIBRARY_PATH": ":".join(libraries),
             "RUST_BACKTRACE": "0",
-            **(self.tracer.variables if self.tracer else {}),
+            **(self.coverage.variables if self.coverage else {}),
             **self._clock,
         }
-        return Program(self.session, path, folder, variables, self.options.libtest)
+        command = Command([path], folder, variables)
+        return LibtestProgram(self.session, root, command, self.options.libtest, self.folder)
 
 
-class Plan:
-    """One package's part. Its edits never depend on the request, so that builds can be shared."""
+class _PackageTests:
+    """One package's tests. Its edits never depend on the request, so that builds can be shared."""
 
-    def __init__(self, run: Run, package: Package) -> None:
-        self._run, self._session, self._package = run, run.session, package
-        for unit in package.units:
-            run.sources.crate(unit.root)
-        self._examples = list(examples_of(package, run.sources, run.conditions))
-        self._doctests = Unit(package.path(f"tests/{DOCTESTS}.rs"), ("--test", DOCTESTS))
-        if self._examples:
+    def __init__(self, workspace: _Workspace, package: CargoPackage) -> None:
+        self._workspace, self._session, self._package = workspace, workspace.session, package
+        for target in package.targets:
+            workspace.sources.crate(target.root)
+        features = (f'feature="{name}"' for name in package.features)
+        enabled = {*workspace.conditions, "doc", "doctest", *features}
+        library = package.library
+        self._doctests = list(workspace.sources.doctests(library[1], enabled)) if library else []
+        self._doctest_target = CargoTarget(
+            package.path(f"tests/{DOCTESTS}.rs"), ("--test", DOCTESTS)
+        )
+        if self._doctests:
             self._merge({})
-            manifest = Path(run.session.tree, package.manifest).read_bytes()
+            manifest = Path(workspace.session.tree, package.manifest).read_bytes()
             if _LISTS_TESTS.search(manifest):
                 entry = f'\n[[test]]\nname = "{DOCTESTS}"\npath = "tests/{DOCTESTS}.rs"\n'
-                run.sources.edits[package.manifest] = manifest + entry.encode()
+                workspace.sources.edits[package.manifest] = manifest + entry.encode()
 
     def _merge(self, left_out: dict[str, str]) -> None:
         library = self._package.library[0] if self._package.library else ""
-        self._merged = Merged(library, self._examples, left_out)
-        text = self._run.sources.wired(self._merged.text)
-        self._run.sources.edits[self._doctests.root] = text.encode(errors="surrogateescape")
+        self._crate = DoctestCrate(library, self._doctests, left_out)
+        text = self._workspace.sources.with_tripwires(self._crate.text)
+        self._workspace.sources.edits[self._doctest_target.root] = to_bytes(text)
 
-    def carry_out(self) -> bool:
-        """Whether to go on."""
-        units = [unit for unit in self._package.units if self._is_needed(unit)]
-        units += [self._doctests] * any(map(self._wants_example, self._examples))
+    def build_and_run(self) -> bool:
+        """Returns whether to go on to the next package."""
+        targets = [target for target in self._package.targets if self._is_needed(target)]
+        targets += [self._doctest_target] * any(map(self._wants_doctest, self._doctests))
         fail_fast = self._session.request.fail_fast
         # A wrong solution mostly fails in the first program, so the others wait to be built.
-        for group in filter(None, [units[:1], units[1:]] if fail_fast else [units]):
-            for unit, built in sorted(self._run.builder.build(self._package, group).items()):
-                ran = self._test(unit, self._mended(built) if unit.is_doctests else built)
+        for group in filter(None, [targets[:1], targets[1:]] if fail_fast else [targets]):
+            for target, built in sorted(
+                self._workspace.builder.build(self._package, group).items()
+            ):
+                ran = self._test(
+                    target, self._without_broken_doctests(built) if target.is_doctests else built
+                )
                 if fail_fast and not ran:
                     return False
         return True
 
-    def _is_needed(self, unit: Unit) -> bool:
+    def _is_needed(self, target: CargoTarget) -> bool:
         tests = self._session.request.tests
         if tests is not None:
-            own = (test for test in tests if test.startswith(f"{unit.root}::"))
+            own = (test for test in tests if test.startswith(f"{target.root}::"))
             return any(not re.search(r"#\d+$", test) for test in own)
-        return any(self._run.selects(module.path) for module in self._run.sources.crate(unit.root))
+        return any(
+            self._workspace.selects(module.path)
+            for module in self._workspace.sources.crate(target.root)
+        )
 
     def _wants(self, test: str, path: str) -> bool:
         is_named = self._session.request.tests is not None
-        return self._session.wants(test) if is_named else self._run.selects(path)
+        return self._session.wants(test) if is_named else self._workspace.selects(path)
 
-    def _wants_example(self, example: Example) -> bool:
+    def _wants_doctest(self, example: PackageDoctest) -> bool:
         return self._wants(example.id, example.path)
 
-    def _mended(self, built: Built) -> Built:
-        """Without the examples that don't compile, which would take the others with them."""
+    def _without_broken_doctests(self, built: BuildResult) -> BuildResult:
+        """Builds again without the doctests that don't compile, so that the others can run."""
         unbuilt: dict[str, str] = {}
-        for _ in range(_MOST_ROUNDS):
-            own = (problem for problem in built.problems if problem.path == self._doctests.root)
-            blamed = [(at[0], p.message) for p in own if (at := self._merged.at(p.line))]
+        for _ in range(_MOST_DOCTEST_BUILDS):
+            own = (error for error in built.errors if error.path == self._doctest_target.root)
+            blamed = [(at[0], p.message) for p in own if (at := self._crate.at(p.line))]
             if not blamed:
                 break
             unbuilt.update({example.id: message for example, message in reversed(blamed)})
             self._merge(unbuilt)
-            built = self._run.builder.build(self._package, [self._doctests])[self._doctests]
-        for example in filter(self._wants_example, self._examples):
+            built = self._workspace.builder.build(self._package, [self._doctest_target])[
+                self._doctest_target
+            ]
+        for example in filter(self._wants_doctest, self._doctests):
             if example.is_skipped or example.id in unbuilt:
                 outcome = "skipped" if example.is_skipped else "unbuilt"
                 message = unbuilt.get(example.id, "")
@@ -154,47 +181,47 @@ class Plan:
                 )
         return built
 
-    def _test(self, unit: Unit, built: Built) -> bool:
-        run, session = self._run, self._session
-        for problem in built.problems:
-            session.load_error(problem.path, problem.message)
+    def _test(self, target: CargoTarget, built: BuildResult) -> bool:
+        workspace, session = self._workspace, self._session
+        for error in built.errors:
+            session.load_error(error.path, error.message)
         if built.program is None:
             return False
-        program = run.program(self._package, built.program)
-        names = program.names()
+        program = workspace.program(self._package, target.root, built.program)
+        names = program.list_names()
         if names is None:
-            session.load_error(unit.root, "its program does not list its tests as libtest does")
             return False
-        tripwires = [name for name in names if name.split("::")[-1][:-1] == run.sources.tripwire]
-        describe = self._example if unit.is_doctests else self._function
-        found = {name: describe(unit, name) for name in names if name not in tripwires}
-        tests = {name: t for name, t in found.items() if t and self._wants(t.id, t.path)}
-        folders = [run.workspace, f"{session.tree}/{self._package.folder}"]
-        suite = Suite(session, program, tests, folders)
-        if not run.builder.target.lasts:
-            suite.check(unit.root, tripwires)
-        if run.tracer:
-            suite.trace(run.tracer, run.builder.executables)
+        tripwires = [n for n in names if n.split("::")[-1][:-1] == workspace.sources.tripwire]
+        describe = self._doctest_case if target.is_doctests else self._function_case
+        found = (describe(target, name) for name in names if name not in tripwires)
+        cases = [case for case in found if case and self._wants(case.id, case.path)]
+        # An incremental build judges only wrong solutions of our own, which forge nothing.
+        if not workspace.builder.folder.is_incremental:
+            program.check_tripwires(tripwires, cases)
+        if workspace.coverage:
+            program.run_with_coverage(cases, workspace.coverage, workspace.builder.executables)
         else:
-            suite.run()
+            program.run(cases)
         return True
 
-    def _function(self, unit: Unit, name: str) -> Test | None:
-        sources = self._run.sources
-        place = sources.locate(unit.root, name)
+    def _function_case(self, target: CargoTarget, name: str) -> Case | None:
+        sources = self._workspace.sources
+        place = sources.locate(target.root, name)
 
         def own_line(path: str, line: int) -> int:
             is_own = path == place.path and line in place.lines
             return sources.original_line(path, line) if is_own else 0
 
         line = sources.original_line(place.path, place.line)
-        return Test(f"{unit.root}::{name}", place.path, line, own_line)
+        return Case(name, f"{target.root}::{name}", place.path, line, own_line)
 
-    def _example(self, unit: Unit, name: str) -> Test | None:
-        example = self._merged.examples.get(name)
+    def _doctest_case(self, target: CargoTarget, name: str) -> Case | None:
+        example = self._crate.examples.get(name)
 
         def own_line(path: str, line: int) -> int:
-            found = self._merged.at(line) if path == unit.root else None
+            found = self._crate.at(line) if path == target.root else None
             return found[1] if found and found[0] == example else 0
 
-        return Test(example.id, example.path, example.doctest.start, own_line) if example else None
+        if example is None:
+            return None
+        return Case(name, example.id, example.path, example.doctest.start, own_line)

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 
 from stress_stack.runners.session import Session
 
-ENVIRONMENT = Path("/opt/env")
-DOCTESTS = "kit_doctests"
+from .environment import ENVIRONMENT
+
+DOCTESTS = "merged_doctests"
 _LIBRARIES = {"lib", "rlib", "dylib", "cdylib", "staticlib", "proc-macro"}
 _TABLE = re.compile(r"^\s*\[", re.MULTILINE)
 _OWN_HARNESS = re.compile(r"^\s*harness\s*=\s*false", re.MULTILINE)
@@ -23,8 +24,8 @@ class CargoError(Exception):
     """Cargo can't read the project."""
 
 
-class Unit(NamedTuple):
-    """One test program."""
+class CargoTarget(NamedTuple):
+    """A library, program or integration test, which becomes one test program."""
 
     root: str
     """Its crate's first file, with which the ids of its tests begin."""
@@ -35,14 +36,14 @@ class Unit(NamedTuple):
         return self.selector[-1] == DOCTESTS
 
 
-class Options(NamedTuple):
+class CargoOptions(NamedTuple):
     cargo: list[str]
     features: list[str]
     libtest: list[str]
 
     @classmethod
-    def of(cls, given: list[str]) -> Options:
-        """The features that the environment was built for come first."""
+    def of(cls, given: list[str]) -> CargoOptions:
+        """Sorts the request's options, and adds the features that the environment was built for."""
         options, words = cls([], [], []), iter(given)
         with suppress(OSError):
             options.features.extend((ENVIRONMENT / "features").read_text().split())
@@ -59,8 +60,8 @@ class Options(NamedTuple):
         return options
 
 
-class Package:
-    def __init__(self, fields: dict[str, Any], tree: str, options: Options) -> None:
+class CargoPackage:
+    def __init__(self, fields: dict[str, Any], tree: str, options: CargoOptions) -> None:
         self.name: str = fields["name"]
         self.version: str = fields["version"]
         self.id: str = fields["id"]
@@ -72,7 +73,7 @@ class Package:
         start = list(declared) if "--all-features" in options.cargo else self.chosen
         start = start if "--no-default-features" in options.cargo else [*start, "default"]
         self.features = _closure(start, declared)
-        self.units: list[Unit] = []
+        self.targets: list[CargoTarget] = []
         self.library: tuple[str, str] | None = None
         """The name and first file of a library whose documentation is tested."""
         self.programs: list[str] = []
@@ -86,7 +87,7 @@ class Package:
         kind, name = target["kind"][0], target["name"]
         if kind == "bin":
             self.programs.append(name)
-        # Such a program has only its exit status to tell, which any code in it can set.
+        # A test with its own harness reports only by its exit status, which any code can forge.
         named = re.compile(rf"""(?m)^\s*name\s*=\s*["']{re.escape(name)}["']""")
         tables = (table for table in self._own_harnesses if re.match(rf"\[\s*{kind}\b", table))
         if (
@@ -94,7 +95,9 @@ class Package:
             and not any(map(named.search, tables))
             and kind in {*_LIBRARIES, "bin", "test"}
         ):
-            self.units.append(Unit(root, ("--lib",) if kind in _LIBRARIES else (f"--{kind}", name)))
+            self.targets.append(
+                CargoTarget(root, ("--lib",) if kind in _LIBRARIES else (f"--{kind}", name))
+            )
         if target["doctest"] and kind in _LIBRARIES:
             self.library = (name.replace("-", "_"), root)
 
@@ -102,7 +105,7 @@ class Package:
         return f"{self.folder}/{name}".lstrip("/")
 
 
-def read_packages(session: Session, options: Options) -> tuple[str, list[Package]]:
+def read_packages(session: Session, options: CargoOptions) -> tuple[str, list[CargoPackage]]:
     """The workspace's folder, and its members inside the request's folder."""
     command = ["cargo", "metadata", "--offline", "--no-deps", "--format-version", "1"]
     ran = session.run(command, quiet=True)
@@ -113,7 +116,7 @@ def read_packages(session: Session, options: Options) -> tuple[str, list[Package
     members = (
         p for p in described["packages"] if p["manifest_path"].startswith(session.folder + "/")
     )
-    return described["workspace_root"], [Package(p, session.tree, options) for p in members]
+    return described["workspace_root"], [CargoPackage(p, session.tree, options) for p in members]
 
 
 def _closure(start: list[str], declared: dict[str, list[str]]) -> set[str]:

@@ -1,4 +1,4 @@
-"""Taking the tests out of one source file, and putting them into another version of it."""
+"""Takes the tests out of one source file, and puts them into another version of it."""
 
 from __future__ import annotations
 
@@ -9,15 +9,14 @@ from typing import NamedTuple
 
 from stress_stack.runners.request import RunnerError
 
-from .conditions import needs_test
-from .examples import Doctest, doctests
-from .items import Item, parse
+from .doctests import Doctest, doctests
+from .parser import RustItem, needs_test, parse
 
 FORMAT_VERSION = 1
 _TEST_ATTRIBUTE = re.compile(r"(\w+::)*(\w*_test|test|bench|rstest|test_case|quickcheck)(\(.*)?")
 
 
-class Piece(NamedTuple):
+class InlineItem(NamedTuple):
     """An item that only tests need."""
 
     inside: str
@@ -29,15 +28,17 @@ class Piece(NamedTuple):
     """It defines macros, which only later code can see."""
 
 
-class Carried(NamedTuple):
-    pieces: Sequence[Piece] = ()
+class FileTests(NamedTuple):
+    """All the tests of one file. A verifier stores them as JSON, without the code around them."""
+
+    pieces: Sequence[InlineItem] = ()
     doctests: Sequence[Doctest] = ()
 
     @classmethod
-    def of(cls, text: str) -> Carried:
+    def of(cls, text: str) -> FileTests:
         source = parse(text)
         pieces = [
-            Piece(
+            InlineItem(
                 inside,
                 _key(item),
                 source.line(item.start),
@@ -57,13 +58,13 @@ class Carried(NamedTuple):
         return json.dumps(fields, indent=1).encode() + b"\n"
 
     @classmethod
-    def load(cls, content: bytes) -> Carried:
+    def load(cls, content: bytes) -> FileTests:
         fields = json.loads(content)
         if fields["format_version"] != FORMAT_VERSION:
             raise RunnerError(
-                f"this kit reads inline tests of format_version {FORMAT_VERSION} only"
+                f"this test runner reads inline tests of format_version {FORMAT_VERSION} only"
             )
-        pieces = [Piece(**piece) for piece in fields["pieces"]]
+        pieces = [InlineItem(**piece) for piece in fields["pieces"]]
         return cls(pieces, [Doctest(**doctest) for doctest in fields["doctests"]])
 
 
@@ -73,12 +74,12 @@ class Grafted(NamedTuple):
     """For each line of the tests, its number in the file that they came from."""
 
 
-def is_test_function(item: Item) -> bool:
+def is_test_function(item: RustItem) -> bool:
     return item.kind == "fn" and any(map(_TEST_ATTRIBUTE.fullmatch, item.attributes))
 
 
-def test_items(parent: Item, inside: str = "") -> Iterator[tuple[str, Item]]:
-    """The outermost ones, each with what it is inside."""
+def test_items(parent: RustItem, inside: str = "") -> Iterator[tuple[str, RustItem]]:
+    """The outermost items that only tests need, each with the blocks that it is inside."""
     for item in parent.children:
         if needs_test(item.attributes) or is_test_function(item):
             yield inside, item
@@ -86,10 +87,10 @@ def test_items(parent: Item, inside: str = "") -> Iterator[tuple[str, Item]]:
             yield from test_items(item, f"{inside}/{_key(item)}")
 
 
-def graft(text: str, pieces: Sequence[Piece]) -> Grafted:
-    """Each piece takes the place of its namesake, and every other test goes."""
+def graft(text: str, pieces: Sequence[InlineItem]) -> Grafted:
+    """Each piece replaces the test item of the same name, and every other test is removed."""
     root, left = parse(text).root, list(pieces)
-    edits: list[tuple[int, int, str, Piece | None]] = []
+    edits: list[tuple[int, int, str, InlineItem | None]] = []
     for inside, item in test_items(root):
         piece = next((p for p in left if (p.inside, p.key) == (inside, _key(item))), None)
         if piece:
@@ -113,17 +114,17 @@ def graft(text: str, pieces: Sequence[Piece]) -> Grafted:
     return Grafted(result + text[done:], origins)
 
 
-def _before_gap(text: str, item: Item) -> int:
+def _before_gap(text: str, item: RustItem) -> int:
     """Blank lines go with the item, unless code would then join the line of a comment."""
     is_alone = not text[item.end :].partition("\n")[0].strip()
     return len(text[: item.start].rstrip()) if is_alone else item.start
 
 
-def _key(item: Item) -> str:
+def _key(item: RustItem) -> str:
     return f"{item.kind} {item.name}" if item.name and item.kind != "impl" else item.head
 
 
-def _containers(item: Item, inside: str) -> Iterator[tuple[str, Item]]:
+def _containers(item: RustItem, inside: str) -> Iterator[tuple[str, RustItem]]:
     yield inside, item
     for child in item.children:
         yield from _containers(child, f"{inside}/{_key(child)}")

@@ -1,11 +1,16 @@
-"""The items of a Rust file, with their attributes and documentation. Any text gives some."""
+"""Finds the items, `cfg` conditions and modules of Rust files. It accepts any text.
+
+The sandbox has no tree-sitter, so this small parser is what the test runner reads Rust with.
+"""
 
 from __future__ import annotations
 
+import posixpath
 import re
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
+from typing import NamedTuple
 
 _TOKEN = re.compile(
     r"""//[^\n]*|/\*|[bc]?r(\#*)".*?"\1|[bc]?"[^"\\]*(?:\\.[^"\\]*)*"|b?'(?:\\.[^'\n]*|[^'\\])'"""
@@ -20,10 +25,12 @@ _UP_TO_SEMICOLON = frozenset({"const", "static", "type", "use", "crate"})
 _CONTAINERS = frozenset({"mod", "impl", "trait"})
 _NAMED = frozenset({"mod", "trait", "fn", "struct", "enum", "union", "const", "static", "type"})
 _DEEPEST = 50
+_CFG_WORD = re.compile(r'\w+\(|\w+(?:="[^"]*")?|\)')
+_PATH_ATTRIBUTE = re.compile(r'(?:^|,)path="([^"]*)"')
 
 
-class Item:
-    """`start` and `end` are offsets, and take in its documentation and attributes."""
+class RustItem:
+    """`start` and `end` are offsets, and include the item's documentation and attributes."""
 
     def __init__(self, start: int, kind: str = "") -> None:
         self.start = self.end = start
@@ -32,21 +39,21 @@ class Item:
         self.head = ""
         """Its text before its body, evenly spaced."""
         self.attributes: list[str] = []
-        """Inner ones too, each without its brackets or any space."""
+        """Outer and inner attributes, each without its brackets or any space."""
         self.docs: list[tuple[int, str]] = []
-        """Each comment, with its offset. Those of fields and variants are among them."""
-        self.children: list[Item] = []
+        """Each documentation comment with its offset, including those of fields and variants."""
+        self.children: list[RustItem] = []
         self.close: int | None = None
         """The offset of its body's closing brace."""
 
 
-class Source:
+class ParsedFile:
     def __init__(self, text: str) -> None:
         self.text = text
         self._breaks = [found.start() for found in re.finditer("\n", text)]
         self._tokens = list(_tokens(text))
         self._at = 0
-        self.root = Item(0, "mod")
+        self.root = RustItem(0, "mod")
         self._fill(self.root, 0)
         self.root.end = self.root.close = len(text)
         del self._tokens
@@ -54,14 +61,14 @@ class Source:
     def line(self, offset: int) -> int:
         return bisect_left(self._breaks, offset) + 1
 
-    def span(self, item: Item) -> range:
+    def span(self, item: RustItem) -> range:
         return range(self.line(item.start), self.line(item.end - 1) + 1)
 
     def _peek(self, ahead: int = 0) -> str:
         at = self._at + ahead
         return self._tokens[at][1] if at < len(self._tokens) else ""
 
-    def _fill(self, parent: Item, depth: int) -> None:
+    def _fill(self, parent: RustItem, depth: int) -> None:
         item = None
         while self._peek() and not (depth and self._peek() == "}"):
             offset, token = self._tokens[self._at]
@@ -72,22 +79,22 @@ class Source:
                 self._at += 2
                 parent.attributes.append(self._attribute())
             elif _OUTER_DOC.match(token):
-                item = item or Item(offset)
+                item = item or RustItem(offset)
                 item.docs.append((offset, token))
                 self._at += 1
             elif (token, self._peek(1)) == ("#", "["):
-                item = item or Item(offset)
+                item = item or RustItem(offset)
                 self._at += 1
                 item.attributes.append(self._attribute())
             else:
-                parent.children.append(self._read(item or Item(offset), depth))
+                parent.children.append(self._read(item or RustItem(offset), depth))
                 item = None
 
     def _attribute(self) -> str:
         return "".join(token for _, token in self._group()[1:-1])
 
     def _group(self) -> list[tuple[int, str]]:
-        """From an opening bracket to the one that closes it."""
+        """Consumes the tokens from an opening bracket to the one that closes it."""
         first, depth = self._at, 0
         while token := self._peek():
             self._at += 1
@@ -97,7 +104,7 @@ class Source:
                 break
         return self._tokens[first : self._at]
 
-    def _read(self, item: Item, depth: int) -> Item:
+    def _read(self, item: RustItem, depth: int) -> RustItem:
         first = self._at
         words: list[str] = []
         while (token := self._peek()) not in ("", ";", "}"):
@@ -126,20 +133,52 @@ class Source:
 
 
 @lru_cache(maxsize=256)
-def parse(text: str) -> Source:
-    return Source(text)
+def parse(text: str) -> ParsedFile:
+    return ParsedFile(text)
 
 
-def decode(content: bytes) -> str:
+def to_text(content: bytes) -> str:
+    """Loses nothing, so that `to_bytes` gives the same bytes back."""
     return content.decode(errors="surrogateescape")
 
 
-def encode(text: str) -> bytes:
+def to_bytes(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
 
 
+def cfg_holds(attributes: Iterable[str], known: Callable[[str], bool | None]) -> bool | None:
+    """Whether every `cfg` among these is met; None if that turns on an option that isn't known."""
+    conditions = (text for text in attributes if text.startswith("cfg("))
+    return _all(
+        [_all(_cfg_values(iter(_CFG_WORD.findall(text[4:])), known)) for text in conditions]
+    )
+
+
+def needs_test(attributes: Iterable[str]) -> bool:
+    mentions = [text for text in attributes if "test" in text]
+    return cfg_holds(mentions, lambda option: False if option == "test" else None) is False
+
+
+class RustModule(NamedTuple):
+    names: tuple[str, ...]
+    path: str
+    source: ParsedFile
+    item: RustItem
+    attributes: tuple[str, ...]
+    """The module's own attributes, and those of the modules around it."""
+
+    @property
+    def is_file(self) -> bool:
+        return self.item is self.source.root
+
+
+def modules(root: str, read: Callable[[str], str | None]) -> list[RustModule]:
+    """A crate's modules, parents first, whatever their `cfg`. A macro's modules are not found."""
+    return list(_modules_of_file(root, posixpath.dirname(root), (), (), read, frozenset()))
+
+
 def _tokens(text: str) -> Iterator[tuple[int, str]]:
-    """Of the comments, only documentation."""
+    """Each token with its offset. Comments are left out, unless they are documentation."""
     at = 0
     while found := _TOKEN.search(text, at):
         start, at = found.span()
@@ -173,3 +212,61 @@ def _implemented(words: list[str]) -> str:
         if not depth and word.isidentifier():
             name = word
     return name
+
+
+def _cfg_values(words: Iterator[str], known: Callable[[str], bool | None]) -> list[bool | None]:
+    values: list[bool | None] = []
+    for word in words:
+        if word == ")":
+            break
+        if word == "any(":
+            values.append(_not(_all([_not(value) for value in _cfg_values(words, known)])))
+        elif word == "not(":
+            values.append(_not(_all(_cfg_values(words, known))))
+        else:
+            values.append(_all(_cfg_values(words, known)) if word.endswith("(") else known(word))
+    return values
+
+
+def _all(values: list[bool | None]) -> bool | None:
+    return False if False in values else None if None in values else True
+
+
+def _not(value: bool | None) -> bool | None:
+    return None if value is None else not value
+
+
+def _modules_of_file(
+    path: str,
+    folder: str,
+    names: tuple[str, ...],
+    attributes: tuple[str, ...],
+    read: Callable[[str], str | None],
+    above: frozenset[str],
+) -> Iterator[RustModule]:
+    """`folder` is where the files of its own modules are."""
+    text = None if path in above else read(path)
+    if text is None:
+        return
+    source = parse(text)
+    waiting = [(RustModule(names, path, source, source.root, attributes), folder)]
+    while waiting:
+        module, folder = waiting.pop(0)
+        module = module._replace(attributes=(*module.attributes, *module.item.attributes))
+        yield module
+        for item in (child for child in module.item.children if child.kind == "mod"):
+            inner = (*module.names, item.name)
+            named = [path for text in item.attributes for path in _PATH_ATTRIBUTE.findall(text)]
+            own = posixpath.join(folder, item.name[2:] if "#" in item.name else item.name)
+            if item.close is not None:
+                place = posixpath.join(folder, named[0]) if named else own
+                waiting.append((module._replace(names=inner, item=item), place))
+                continue
+            beside = posixpath.dirname(path) if module.is_file else folder
+            chosen = [posixpath.normpath(posixpath.join(beside, name)) for name in named]
+            places = [(file, posixpath.dirname(file)) for file in chosen]
+            if not any(text.startswith("path=") for text in item.attributes):
+                places += [(f"{own}.rs", own), (f"{own}/mod.rs", own)]
+            for file, place in places:
+                inherited = (*module.attributes, *item.attributes)
+                yield from _modules_of_file(file, place, inner, inherited, read, above | {path})

@@ -1,4 +1,4 @@
-"""Hygiene by rustfmt and clippy."""
+"""Formats a Cargo project with rustfmt, and lints it with clippy."""
 
 import json
 import posixpath
@@ -6,14 +6,22 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from stress_stack.backends.commands import Checker, CommandLinter, Formatter, Tools
-from stress_stack.backends.linting import Finding, Subject
-from stress_stack.backends.rust.manifests import members, read_toml, table, workspace_of
+from stress_stack.backends.config_files import table
+from stress_stack.backends.linter import (
+    Checker,
+    CommandLinter,
+    Formatter,
+    LintContext,
+    LintFinding,
+    LintTools,
+)
+from stress_stack.backends.rust.manifests import members, read_toml, workspace_of
 from stress_stack.domain.files import is_under
 from stress_stack.sandbox.process import ENVIRONMENT, TREE
 from stress_stack.store.trees import Tree
 
-# The repository's own lock may be missing or behind, and no file but its code is kept.
+# The repository's own lock file may be missing or out of date, so the environment's replaces it.
+# That does no harm, since only changes to source files are kept.
 _CLIPPY = f"""\
 workspace=$(cargo locate-project --workspace --message-format plain)
 cp {ENVIRONMENT}/Cargo.lock "${{workspace%/*}}"
@@ -23,9 +31,13 @@ CARGO_TARGET_DIR=/tmp/clippy CARGO_INCREMENTAL=0 CARGO_PROFILE_DEV_DEBUG=0 \\
 _ALLOWED = "\n# Found when the repository was tidied, and not fixed.\n[lints.clippy]\n{}"
 
 
-def tools(tree: Tree, subject: Subject) -> Tools:
+def linter() -> CommandLinter:
+    return CommandLinter("rustfmt and clippy", _tools)
+
+
+def _tools(tree: Tree, subject: LintContext) -> LintTools:
     workspace = workspace_of(tree, subject.layout.root).folder
-    return Tools(
+    return LintTools(
         Formatter("rustfmt", "cargo fmt --version", "cargo fmt --all"),
         Checker(
             "clippy",
@@ -38,7 +50,9 @@ def tools(tree: Tree, subject: Subject) -> Tools:
     )
 
 
-def _suppress(tree: Tree, subject: Subject, findings: Sequence[Finding]) -> dict[str, bytes]:
+def _suppress(
+    tree: Tree, subject: LintContext, findings: Sequence[LintFinding]
+) -> dict[str, bytes]:
     """A table of lints that a manifest has, or takes from its workspace, is left as it is."""
     packages = sorted(members(tree, subject.layout.root), key=lambda package: -len(package.folder))
     settings, left = {}, list(findings)
@@ -54,15 +68,11 @@ def _suppress(tree: Tree, subject: Subject, findings: Sequence[Finding]) -> dict
     return settings
 
 
-def _findings(workspace: str, output: str) -> Iterator[Finding]:
+def _findings(workspace: str, output: str) -> Iterator[LintFinding]:
     for line in output.split("\n"):
         if line.startswith('{"reason":"compiler-message"'):
             said = json.loads(line)["message"]
             rule = (said["code"] or {}).get("code", said["level"])
             for span in [span for span in said["spans"] if span["is_primary"]][:1]:
                 path = posixpath.join(TREE, workspace, span["file_name"])
-                yield Finding(path, span["line_start"], rule, said["message"])
-
-
-def linter() -> CommandLinter:
-    return CommandLinter("rustfmt and clippy", tools)
+                yield LintFinding(path, span["line_start"], rule, said["message"])

@@ -1,26 +1,25 @@
-"""The tree as the compiler is to see it: with the verifier's tests, and with tripwires."""
+"""The edits with which a tree is compiled: the verifier's inline tests, and tripwires."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from stress_stack.runners.session import Session
 
-from .examples import Doctest, doctests
-from .inline import Carried, graft, is_test_function
-from .items import Item, decode, encode, parse
-from .modules import Module, modules
+from .doctests import PackageDoctest, doctests
+from .inline_tests import FileTests, graft, is_test_function
+from .parser import RustItem, RustModule, cfg_holds, modules, parse, to_bytes, to_text
 
-CARRIED = ".inline-tests"
+INLINE_TESTS = ".inline-tests"
 _TRIPWIRES = {"a": "assert!(false)", "b": "assert_eq!(0u8, 1u8)", "c": "assert_ne!(0u8, 0u8)"}
 
 
-class Place(NamedTuple):
+class TestLocation(NamedTuple):
     """Where a test is, in the file that is compiled."""
 
     path: str
@@ -28,35 +27,42 @@ class Place(NamedTuple):
     lines: range
 
 
-class Sources:
+class SourceEdits:
     def __init__(self, session: Session) -> None:
         self._tree = Path(session.tree)
         self._restored = session.request.restore_folders
         self._texts: dict[str, str | None] = {}
-        self._carried: dict[str, Carried] = {}
+        self._file_tests: dict[str, FileTests] = {}
         self._origins: dict[str, dict[int, int]] = {}
-        self._crates: dict[str, list[Module]] = {}
+        self._crates: dict[str, list[RustModule]] = {}
         self.edits: dict[str, bytes] = {}
-        # A name that changed from run to run would defeat the cache, which no solver's run has.
+        # A random name would defeat the build cache, and a solver's run never has a cache.
         self.tripwire = "t" + ("ripwire_" if session.cache.enabled else os.urandom(8).hex())
 
-    def crate(self, root: str) -> list[Module]:
+    def crate(self, root: str) -> list[RustModule]:
         if root not in self._crates:
             self._crates[root] = modules(root, self._read)
             for module in self._crates[root]:
                 if module.is_file and module.path not in self.edits:
-                    self.edits[module.path] = encode(self.wired(module.source.text))
+                    self.edits[module.path] = to_bytes(self.with_tripwires(module.source.text))
         return self._crates[root]
 
-    def doctests(self, module: Module) -> Sequence[Doctest]:
-        carried = self._carried.get(module.path)
-        return carried.doctests if carried else doctests(module.source)
+    def doctests(self, root: str, enabled: Collection[str]) -> Iterator[PackageDoctest]:
+        """The doctests of a library that are compiled with these `cfg` options."""
+        seen = set()
+        for module in self.crate(root):
+            if module.is_file and module.path not in seen:
+                stored = self._file_tests.get(module.path)
+                for doctest in stored.doctests if stored else doctests(module.source):
+                    if cfg_holds([*module.attributes, *doctest.conditions], enabled.__contains__):
+                        seen.add(module.path)
+                        yield PackageDoctest(module.path, doctest)
 
     def original_line(self, path: str, line: int) -> int:
-        """As the file that the test came from has it."""
+        """The number that a compiled line has in the file that its test came from."""
         return self._origins[path].get(line, 0) if path in self._origins else line
 
-    def locate(self, root: str, test: str) -> Place:
+    def locate(self, root: str, test: str) -> TestLocation:
         """A test that a macro made is placed at the first mention of its name, if there is one."""
         names = tuple(test.split("::"))
         around = [m for m in self.crate(root) if m.names == names[: len(m.names)] != names]
@@ -66,17 +72,19 @@ class Sources:
             for item in module.item.children:
                 if item.kind == "fn" and item.name == name:
                     at = source.text.find(f"fn {name}", item.start, item.end)
-                    return Place(module.path, source.line(max(at, item.start)), source.span(item))
+                    return TestLocation(
+                        module.path, source.line(max(at, item.start)), source.span(item)
+                    )
         if not around:
-            return Place(root, 0, range(0))
+            return TestLocation(root, 0, range(0))
         module, source = around[0], around[0].source
         word = re.compile(rf"\b{re.escape(names[len(module.names)])}\b")
         found = word.search(source.text, module.item.start, module.item.end)
         line = source.line(found.start() if found else module.item.start)
-        return Place(module.path, line, source.span(module.item))
+        return TestLocation(module.path, line, source.span(module.item))
 
-    def wired(self, text: str) -> str:
-        """With tests that are bound to fail beside the real ones. No line moves."""
+    def with_tripwires(self, text: str) -> str:
+        """Adds tests that are bound to fail beside the real ones, without moving any line."""
         wires = "".join(
             f" #[test] fn {self.tripwire}{letter}() {{ {check}; }}"
             for letter, check in _TRIPWIRES.items()
@@ -87,7 +95,7 @@ class Sources:
 
     @contextmanager
     def applied(self) -> Iterator[None]:
-        """The tests themselves find the tree as it was."""
+        """Applies the edits for a build, and then undoes them: tests may read the tree."""
         before = {path: _content(self._tree / path) for path in self.edits}
         folders = {(self._tree / path).parent for path in self.edits}
         made = [folder for folder in folders if not folder.exists()]
@@ -112,26 +120,26 @@ class Sources:
         if path not in self._texts:
             is_inside = f"{os.path.realpath(self._tree / path)}".startswith(f"{self._tree}/")
             content = _content(self._tree / path) if is_inside else None
-            self._texts[path] = None if content is None else self._grafted(path, decode(content))
+            self._texts[path] = None if content is None else self._grafted(path, to_text(content))
         return self._texts[path]
 
     def _grafted(self, path: str, text: str) -> str:
-        if content := _content(self._tree / CARRIED / f"{path}.json"):
-            self._carried[path] = Carried.load(content)
+        if content := _content(self._tree / INLINE_TESTS / f"{path}.json"):
+            self._file_tests[path] = FileTests.load(content)
         elif self._is_solvers(path):
-            self._carried[path] = Carried()
+            self._file_tests[path] = FileTests()
         else:
             return text
-        text, self._origins[path] = graft(text, self._carried[path].pieces)
+        text, self._origins[path] = graft(text, self._file_tests[path].pieces)
         return text
 
     def _is_solvers(self, path: str) -> bool:
-        """The tests in a solver's new file may lean on others of its own, which are gone."""
+        """Tests in a solver's new file are dropped: they may need others that were replaced."""
         places = (f"{place}/" for place in self._restored)
-        return CARRIED in self._restored and not f"{path}/".startswith(tuple(places))
+        return INLINE_TESTS in self._restored and not f"{path}/".startswith(tuple(places))
 
 
-def _first_tests(module: Item) -> Iterator[int]:
+def _first_tests(module: RustItem) -> Iterator[int]:
     tests = [item for item in module.children if is_test_function(item)]
     yield from (test.end for test in tests[:1])
     for item in module.children:
