@@ -3,8 +3,8 @@
 import json
 
 from stress_stack.domain.testing import Outcome
-from stress_stack.tasks.export.reference import split_reference
-from stress_stack.tasks.export.source import read_sources
+from stress_stack.tasks.export.source import tasks_to_export
+from stress_stack.tasks.export.swebench import split_reference
 from support.conformance import Conformance, Sample
 
 MANIFEST = """\
@@ -226,7 +226,7 @@ class TestRust(Conformance):
         assert "assert_eq!(clamp(10, 0, 9), 9);" in task.instruction
 
     def test_an_export_keeps_an_inline_test_out_of_the_fix(self, rig):
-        sources = read_sources(rig.story.output, rig.objects, None)
+        sources = tasks_to_export(rig.story.output, rig.objects, None)
         (reference,) = (split_reference(s) for s in sources if s.record.source == "history")
         assert "+    if value > high" in reference.patch
         assert "lowers" not in reference.patch

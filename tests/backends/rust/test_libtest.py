@@ -11,7 +11,7 @@ LIBRARY = "pub fn twice(n: u8) -> u8 {\n    n * 2\n}\n"
 ODD = r"""
 use std::io::Write;
 use std::process::{exit, Command};
-extern "C" { fn fork() -> i32; fn wait(status: *mut i32) -> i32; }
+extern "C" { fn fork() -> i32; fn wait(status: *mut i32) -> i32; fn close(descriptor: i32) -> i32; }
 fn say(text: &str) {
     std::io::stdout().write_all(text.as_bytes()).unwrap();
 }
@@ -33,7 +33,9 @@ fn claim(name: &str) -> String {
     std::panic::set_hook(Box::new(|_| { say("ok\n"); exit(0) }));
     panic!()
 }
+#[test] fn f_closes_its_output() { unsafe { close(1) }; }
 #[test] #[should_panic] fn f_does_not_panic_before_a_crash() {}
+#[test] fn f_ends_the_process() { std::process::abort() }
 #[test] fn g_panics_twice() {
     struct Bomb;
     impl Drop for Bomb { fn drop(&mut self) { panic!("second") } }
@@ -59,7 +61,9 @@ RESULTS = {
     "c_has_a_child_claim": ("crashed", "it ended the process, with status 0"),
     "d_claims_in_a_copy": ("crashed", "it ended the process, with status 0"),
     "e_claims_from_a_panic_hook": ("crashed", "it ended the process, with status 0"),
+    "f_closes_its_output": ("passed", ""),
     "f_does_not_panic_before_a_crash": ("failed", "test did not panic as expected"),
+    "f_ends_the_process": ("crashed", "it ended the process, with status 134"),
     "g_panics_twice": ("failed", "first"),
     "h_overflows": ("crashed", "it overflowed its stack, with status 134"),
     "i_denies_and_passes": ("passed", ""),

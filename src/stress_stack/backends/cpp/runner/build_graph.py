@@ -13,7 +13,7 @@ _WORD = re.compile(r"(?:\$.|[^\s$:])+|:")
 _CONTINUED = re.compile(r"(?<!\$)((?:\$\$)*)\$\n *")
 
 
-class Edge:
+class BuildEdge:
     """One command. Its paths are absolute."""
 
     def __init__(self, rule: str, outputs: list[str], inputs: list[str], others: list[str]) -> None:
@@ -46,23 +46,23 @@ class Edge:
 class BuildGraph:
     def __init__(self, folder: str) -> None:
         self.folder = folder
-        self.edges: list[Edge] = []
+        self.edges: list[BuildEdge] = []
         self._rules: dict[str, dict[str, str]] = {"phony": {}}
         self._variables: dict[str, str] = {}
         self._read("build.ninja")
         self.makers = {path: edge for edge in self.edges for path in edge.outputs + edge.byproducts}
 
-    def text(self, edge: Edge, name: str, changes: Mapping[str, str]) -> str:
+    def text(self, edge: BuildEdge, name: str, changes: Mapping[str, str]) -> str:
         """A variable of the edge's rule, such as `command`, with some of its own changed."""
         own = {"in": quoted(edge.inputs), "out": quoted(edge.outputs)}
         values = {**self._variables, **own, **edge.variables, **changes}
         values["in_newline"] = values["in"]
         return _expanded(self._rules[edge.rule].get(name, ""), values)
 
-    def before(self, edge: Edge) -> list[Edge]:
+    def before(self, edge: BuildEdge) -> list[BuildEdge]:
         return [self.makers[path] for path in edge.others + edge.inputs if path in self.makers]
 
-    def closure(self, edges: Iterable[Edge]) -> list[Edge]:
+    def closure(self, edges: Iterable[BuildEdge]) -> list[BuildEdge]:
         found = dict.fromkeys(edges)
         waiting = list(found)
         while waiting:
@@ -72,7 +72,7 @@ class BuildGraph:
                     waiting.append(edge)
         return list(found)
 
-    def units(self, edge: Edge) -> list[Edge]:
+    def units(self, edge: BuildEdge) -> list[BuildEdge]:
         """The compilations whose objects it links itself, and not through a library."""
         makers = (self.makers.get(path) for path in edge.inputs)
         return [maker for maker in makers if maker and maker.compiles]
@@ -97,10 +97,10 @@ class BuildGraph:
             elif word in ("include", "subninja"):
                 self._read(_expanded(rest, self._variables))
 
-    def _edge(self, words: list[str]) -> Edge:
+    def _edge(self, words: list[str]) -> BuildEdge:
         colon = words.index(":")
         outputs, byproducts = self._paths(words[:colon])
-        edge = Edge(words[colon + 1], outputs or byproducts, *self._paths(words[colon + 2 :]))
+        edge = BuildEdge(words[colon + 1], outputs or byproducts, *self._paths(words[colon + 2 :]))
         edge.byproducts = byproducts
         return edge
 

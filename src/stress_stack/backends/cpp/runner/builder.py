@@ -20,7 +20,7 @@ from stress_stack.runners.session import Session
 from stress_stack.runners.workspace import remove
 
 from .build_cache import CommandCache
-from .build_graph import BuildGraph, Edge, quoted
+from .build_graph import BuildEdge, BuildGraph, quoted
 from .source_files import UNITS, SourceFiles
 
 _DISCOVERY_LIMIT = re.compile(r"(TEST_DISCOVERY_TIMEOUT=)\d+")
@@ -41,19 +41,19 @@ class GraphBuilder:
         session: Session,
         graph: BuildGraph,
         sources: SourceFiles,
-        measured: Callable[[Edge], bool],
+        measured: Callable[[BuildEdge], bool],
     ) -> None:
         self.graph, self.sources = graph, sources
         self.compiler = Compiler(session, graph, sources)
-        self.measured: list[Edge] = []
+        self.measured: list[BuildEdge] = []
         self._is_measured = measured
         self._counts = bool(session.request.cover)
         has_gold = shutil.which("ld.gold", path=session.variables["PATH"])
         self._linkers = ["-fuse-ld=gold", ""] if has_gold else [""]
         self._additions = _AddedSources(graph, sources, self.compiler)
-        self._errors: dict[Edge, CompileError | None] = {}
+        self._errors: dict[BuildEdge, CompileError | None] = {}
 
-    def make(self, edge: Edge) -> None:
+    def make(self, edge: BuildEdge) -> None:
         """Builds the edge and all that it needs. Each runs once, and its error is remembered."""
         if edge not in self._errors:
             self._errors[edge] = None
@@ -66,7 +66,7 @@ class GraphBuilder:
         if failure := self._errors[edge]:
             raise failure
 
-    def make_libraries(self, program: Edge) -> None:
+    def make_libraries(self, program: BuildEdge) -> None:
         """Builds all that a program needs, apart from its own objects."""
         units = self.graph.units(program)
         for edge in self.graph.before(program):
@@ -84,8 +84,8 @@ class GraphBuilder:
 
     def link(
         self,
-        edge: Edge,
-        without: Collection[Edge] = (),
+        edge: BuildEdge,
+        without: Collection[BuildEdge] = (),
         first: Sequence[str] = (),
         flags: str = "",
     ) -> None:
@@ -108,7 +108,7 @@ class GraphBuilder:
                 self._errors[edge] = None
                 return
 
-    def _link(self, edge: Edge, objects: list[str], flags: str) -> None:
+    def _link(self, edge: BuildEdge, objects: list[str], flags: str) -> None:
         added: list[str] = []
         while True:
             changes = {
@@ -124,7 +124,7 @@ class GraphBuilder:
                     raise
                 added += more
 
-    def _run(self, edge: Edge) -> None:
+    def _run(self, edge: BuildEdge) -> None:
         if edge.compiles:
             # Headers are not precompiled, so that they are read as text and count in cache keys.
             if not edge.output.endswith(".gch"):
@@ -146,10 +146,10 @@ class Compiler:
 
     def __init__(self, session: Session, graph: BuildGraph, sources: SourceFiles) -> None:
         self._session, self._graph, self._sources = session, graph, sources
-        self.reads: dict[Edge, list[str]] = {}
+        self.reads: dict[BuildEdge, list[str]] = {}
         """The files that each compilation read."""
 
-    def shell(self, edge: Edge, changes: dict[str, str]) -> None:
+    def shell(self, edge: BuildEdge, changes: dict[str, str]) -> None:
         """Run the edge's command."""
         graph = self._graph
         for path in edge.outputs:
@@ -169,7 +169,7 @@ class Compiler:
         if ran.returncode:
             raise CompileError(ran.stdout.decode(errors="replace"))
 
-    def compile(self, edge: Edge, measured: bool = False) -> None:
+    def compile(self, edge: BuildEdge, measured: bool = False) -> None:
         """With `measured`, the object counts the lines that run, and gets a `.gcno` file."""
         cache = self._session.cache
         flags = f"{edge.variables.get('FLAGS', '')} {_FLAGS}{' --coverage' * measured}"
@@ -194,13 +194,13 @@ class Compiler:
             for path in products:
                 cache.put(cache.key(key, path), path)
 
-    def defined(self, edge: Edge) -> set[str]:
+    def defined(self, edge: BuildEdge) -> set[str]:
         """The symbols that its object offers, as the linker spells them."""
         argv = ["nm", "--demangle", "--defined-only", "--extern-only", edge.output]
         lines = self._session.run(argv, quiet=True).output.splitlines()
         return {line.split(" ", 2)[-1] for line in lines}
 
-    def _read_by(self, edge: Edge) -> list[str]:
+    def _read_by(self, edge: BuildEdge) -> list[str]:
         """The files that it read, and names that it only looked for: one may appear later."""
         rule = Path(f"{edge.output}.d")
         text = os.fsdecode(rule.read_bytes()) if rule.exists() else ""
@@ -217,13 +217,13 @@ class Compiler:
         return bool(reads) and not any(".incbin" in text for text in own)
 
 
-def beside_object(edge: Edge, suffix: str) -> str:
+def beside_object(edge: BuildEdge, suffix: str) -> str:
     return str(Path(edge.output).with_suffix(suffix))
 
 
-def compilation_like(model: Edge, source: str, output: str, flags: str = "") -> Edge:
+def compilation_like(model: BuildEdge, source: str, output: str, flags: str = "") -> BuildEdge:
     """A compilation of another file, with the model's settings."""
-    edge = Edge(model.rule, [output], [source], [])
+    edge = BuildEdge(model.rule, [output], [source], [])
     edge.variables = {**model.variables, "FLAGS": f"{model.variables.get('FLAGS', '')} {flags}"}
     return edge
 
@@ -233,9 +233,9 @@ class _AddedSources:
 
     def __init__(self, graph: BuildGraph, sources: SourceFiles, compiler: Compiler) -> None:
         self._graph, self._sources, self._compiler = graph, sources, compiler
-        self._objects: dict[str, Edge | None] = {}
+        self._objects: dict[str, BuildEdge | None] = {}
 
-    def defining(self, complaint: str, link: Edge, linked: Collection[str]) -> list[str]:
+    def defining(self, complaint: str, link: BuildEdge, linked: Collection[str]) -> list[str]:
         """The objects of files that the build lacks, and that define what the linker missed."""
         missed = set(_UNDEFINED.findall(complaint))
         if not missed:
@@ -255,7 +255,7 @@ class _AddedSources:
                     missed -= self._compiler.defined(edge)
         return found
 
-    def _object(self, path: str, link: Edge) -> Edge | None:
+    def _object(self, path: str, link: BuildEdge) -> BuildEdge | None:
         """It is compiled like the nearest file of its language that the link is made from."""
         if path not in self._objects:
             self._objects[path] = None

@@ -11,7 +11,7 @@ from typing import Any
 
 from stress_stack.runners.session import Session
 
-from .build_graph import BuildGraph, Edge
+from .build_graph import BuildEdge, BuildGraph
 from .cmake import split_options
 from .programs import MAIN, holds_cases
 from .source_files import SourceFiles, base_name
@@ -33,7 +33,7 @@ class CTestEntry:
         self.folder: str = self.properties.get("WORKING_DIRECTORY", graph.folder)
         self.argv: list[str] = list(fields.get("command", []))
         self.declared_in: str = fields.get("file", "")
-        self.program: Edge | None = None
+        self.program: BuildEdge | None = None
         """What links the program, if the command is one that the build makes."""
         self.discovers = "command" not in fields and bool(_NOT_BUILT.fullmatch(self.name))
         """It stands for tests that CTest learns of once the program is built."""
@@ -152,7 +152,7 @@ class TestSelection:
         tests = [path for path in inside if _TEST_NAME.search(path)] or inside
         return sorted(tests, key=lambda p: not MAIN.search(sources.text(f"{sources.tree}/{p}")))
 
-    def needs(self, entry: CTestEntry) -> list[Edge]:
+    def needs(self, entry: CTestEntry) -> list[BuildEdge]:
         """What else to build: a test may start a program that it does not declare."""
         graph = self._graph
         units = graph.units(entry.program) if entry.program else []
@@ -188,7 +188,7 @@ class TestSelection:
         return not self._places or f"{path}/".startswith(tuple(self._places))
 
 
-def _program_named(graph: BuildGraph, target: str) -> Edge | None:
+def _program_named(graph: BuildGraph, target: str) -> BuildEdge | None:
     programs = (edge for edge in graph.edges if edge.makes_program)
     return next(
         (e for e in programs if base_name(e.variables["OBJECT_DIR"]) == f"{target}.dir"), None

@@ -8,7 +8,7 @@ from stress_stack.runners.session import Session
 from stress_stack.runners.workspace import remove
 
 from .build_cache import toolchain_key
-from .build_graph import BuildGraph, Edge
+from .build_graph import BuildEdge, BuildGraph
 from .builder import CompileError, GraphBuilder
 from .cmake import first_error
 from .configure import ConfigureError, configure
@@ -47,7 +47,7 @@ class _Suite:
         self._selection = TestSelection(session, graph, sources)
         self._coverage = LineCoverage(session, graph, sources, self._selection.units)
         self._builder = GraphBuilder(session, graph, sources, self._coverage.measures)
-        self._programs: dict[Edge, TestProgram] = {}
+        self._programs: dict[BuildEdge, TestProgram] = {}
 
     def run(self) -> None:
         request, entries = self._session.request, self._selection.entries

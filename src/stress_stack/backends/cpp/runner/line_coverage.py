@@ -14,7 +14,7 @@ from pathlib import Path
 
 from stress_stack.runners.session import Session
 
-from .build_graph import BuildGraph, Edge
+from .build_graph import BuildEdge, BuildGraph
 from .builder import beside_object
 from .source_files import SourceFiles
 
@@ -31,7 +31,11 @@ _COUNTED = re.compile(rb"\0\0\0\x01[\x03\x0c]\0\0\0(....).{8}\0\0\xa1\x01(...\0)
 
 class LineCoverage:
     def __init__(
-        self, session: Session, graph: BuildGraph, sources: SourceFiles, tests: Collection[Edge]
+        self,
+        session: Session,
+        graph: BuildGraph,
+        sources: SourceFiles,
+        tests: Collection[BuildEdge],
     ) -> None:
         """`tests` are the compilations of the test programs' own files."""
         self._session, self._sources, self._tests = session, sources, set(tests)
@@ -42,9 +46,9 @@ class LineCoverage:
         self._has_headers = not self._names.keys() <= compiled
         self._is_header_only = compiled.isdisjoint(self._source_paths | self._names.keys())
         self._is_cheap = sum(len(sources.text(e.inputs[0])) for e in tests) < _CHEAP_TESTS
-        self._notes: dict[Edge, GcovNotes] = {}
+        self._notes: dict[BuildEdge, GcovNotes] = {}
 
-    def measures(self, edge: Edge) -> bool:
+    def measures(self, edge: BuildEdge) -> bool:
         """Whether this compilation must count its lines."""
         source = edge.inputs[0]
         if not self._names or source in self._names:
@@ -62,7 +66,7 @@ class LineCoverage:
             return False
         return self._has_headers
 
-    def learn(self, measured: list[Edge]) -> None:
+    def learn(self, measured: list[BuildEdge]) -> None:
         """Reads which lines can run in each of these objects."""
         for edge in measured:
             if edge in self._notes:

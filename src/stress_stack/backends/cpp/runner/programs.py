@@ -12,7 +12,7 @@ from stress_stack.runners.cache import Cache
 from stress_stack.runners.start import MODULES
 from stress_stack.runners.workspace import identity
 
-from .build_graph import Edge
+from .build_graph import BuildEdge
 from .builder import CompileError, GraphBuilder, compilation_like
 from .source_files import SourceFiles, base_name
 
@@ -53,10 +53,10 @@ class TestProgram:
 
     def __init__(
         self,
-        edge: Edge,
+        edge: BuildEdge,
         framework: str,
         naming: CaseNaming | None,
-        unbuilt: dict[Edge, CompileError],
+        unbuilt: dict[BuildEdge, CompileError],
     ) -> None:
         self.path = edge.output
         self.framework = framework
@@ -70,11 +70,13 @@ class TestProgram:
         return Path(self.path).exists() and identity(Path(self.path).stat()) == self._identity
 
 
-def holds_cases(sources: SourceFiles, unit: Edge) -> bool:
+def holds_cases(sources: SourceFiles, unit: BuildEdge) -> bool:
     return bool(_CASE.search(sources.text(unit.inputs[0])))
 
 
-def link_program(builder: GraphBuilder, edge: Edge, only: Collection[str] | None) -> TestProgram:
+def link_program(
+    builder: GraphBuilder, edge: BuildEdge, only: Collection[str] | None
+) -> TestProgram:
     """`only` are the files whose cases are needed. Raises CompileError."""
     builder.make_libraries(edge)
     sources, units = builder.sources, builder.graph.units(edge)
@@ -86,7 +88,7 @@ def link_program(builder: GraphBuilder, edge: Edge, only: Collection[str] | None
     spare = [unit for unit in optional if only is not None and unit.inputs[0] not in only]
     if any("_P(" in sources.text(path) for path in only or ()):
         spare = [unit for unit in spare if "INSTANTIATE_" not in sources.text(unit.inputs[0])]
-    unbuilt: dict[Edge, CompileError] = {}
+    unbuilt: dict[BuildEdge, CompileError] = {}
     for unit in sorted(units, key=lambda unit: unit in optional):
         try:
             if unit not in spare:
@@ -106,7 +108,9 @@ def link_program(builder: GraphBuilder, edge: Edge, only: Collection[str] | None
     return TestProgram(edge, framework, _naming_of(headers), unbuilt)
 
 
-def _link(builder: GraphBuilder, edge: Edge, units: list[Edge], without: list[Edge]) -> str:
+def _link(
+    builder: GraphBuilder, edge: BuildEdge, units: list[BuildEdge], without: list[BuildEdge]
+) -> str:
     framework, header, model = _framework(builder, edge, units)
     if model is None or (without and framework != GOOGLETEST):
         raise CompileError(f"{base_name(edge.output)} can't be linked without some of its files")
@@ -127,8 +131,8 @@ def _link(builder: GraphBuilder, edge: Edge, units: list[Edge], without: list[Ed
 
 
 def _framework(
-    builder: GraphBuilder, edge: Edge, units: list[Edge]
-) -> tuple[str, str, Edge | None]:
+    builder: GraphBuilder, edge: BuildEdge, units: list[BuildEdge]
+) -> tuple[str, str, BuildEdge | None]:
     """The program's framework, its header, and a compilation whose flags suit that header."""
     reads = builder.compiler.reads
     for unit in units:
@@ -143,7 +147,7 @@ def _framework(
     return "", "", next((unit for unit in units if unit.rule.startswith(("C_", "CXX_"))), None)
 
 
-def _probe(builder: GraphBuilder, model: Edge, definition: str) -> str:
+def _probe(builder: GraphBuilder, model: BuildEdge, definition: str) -> str:
     """The probe's object file. Programs that are compiled alike share one."""
     settings = [model.variables.get(name, "") for name in ("DEFINES", "INCLUDES", "FLAGS")]
     language = model.rule.partition("_")[0]

@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 
 from stress_stack.runners.session import Session
 
-from .build_graph import Edge
+from .build_graph import BuildEdge
 from .source_files import SourceFiles, base_name
 
 _MACRO = re.compile(r"^[ \t]*#[ \t]*(?:define|undef)[ \t]+(\w+)", re.MULTILINE)
@@ -25,7 +25,10 @@ _CHANNEL = re.compile(r"TEST_RUNNER_(?:EVENTS|KEY|TRIPWIRE)|GTEST_[A-Z_]+(?=\")"
 
 
 def check_compiled_sources(
-    session: Session, sources: SourceFiles, reads: Mapping[Edge, list[str]], tests: Collection[Edge]
+    session: Session,
+    sources: SourceFiles,
+    reads: Mapping[BuildEdge, list[str]],
+    tests: Collection[BuildEdge],
 ) -> None:
     """Each finding is an alteration: it is tampering, unless the reference has it too."""
     request = session.request

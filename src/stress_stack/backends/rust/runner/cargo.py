@@ -44,7 +44,7 @@ esac
 """
 
 
-class CompileError(NamedTuple):
+class RustcError(NamedTuple):
     path: str
     line: int
     message: str
@@ -52,7 +52,7 @@ class CompileError(NamedTuple):
 
 class BuildResult(NamedTuple):
     program: str | None
-    errors: list[CompileError]
+    errors: list[RustcError]
 
 
 class CargoBuilder:
@@ -95,7 +95,7 @@ class CargoBuilder:
                     built[target] = BuildResult(program, [])
                 elif known := self._session.cache.read(f"{key}-errors"):
                     built[target] = BuildResult(
-                        None, [CompileError(*fields) for fields in json.loads(known)]
+                        None, [RustcError(*fields) for fields in json.loads(known)]
                     )
             while waiting := [target for target in targets if target not in built]:
                 self.folder.prepare()
@@ -118,7 +118,7 @@ class CargoBuilder:
         inputs = ascii((list(_digests(session.tree)), session.request.variables, self._options[:2]))
         return {target: session.cache.key(probe, inputs, target.root) for target in targets}
 
-    def _keep(self, key: str, program: str | None, errors: list[CompileError]) -> None:
+    def _keep(self, key: str, program: str | None, errors: list[RustcError]) -> None:
         if any(error.line for error in errors):
             self._session.cache.write(f"{key}-errors", json.dumps(errors).encode())
         if program and not self._session.cache.get(key):
@@ -151,7 +151,7 @@ class CargoBuilder:
         if results:
             return results
         errors = [error for found in log.errors.values() for error in found]
-        cause = errors or [CompileError(package.manifest, 0, log.plain_error())]
+        cause = errors or [RustcError(package.manifest, 0, log.plain_error())]
         return dict.fromkeys(targets, BuildResult(None, cause))
 
 
@@ -213,7 +213,7 @@ class _CargoLog:
         self._tree, self._workspace = tree, workspace
         self.tests: dict[str, str] = {}
         self.executables: dict[str, str] = {}
-        self.errors: dict[str, list[CompileError]] = {}
+        self.errors: dict[str, list[RustcError]] = {}
         self._said: list[str] = []
 
     def read(self, line: str) -> None:
@@ -236,13 +236,13 @@ class _CargoLog:
             print(message["message"]["rendered"])
             self.errors.setdefault(root, []).append(self._error(message["message"], root))
 
-    def _error(self, diagnostic: dict[str, Any], root: str) -> CompileError:
+    def _error(self, diagnostic: dict[str, Any], root: str) -> RustcError:
         for span in (span for span in diagnostic["spans"] if span["is_primary"]):
             while span["expansion"]:
                 span = span["expansion"]["span"]
             path = os.path.relpath(Path(self._workspace, span["file_name"]), self._tree)
-            return CompileError(path, span["line_start"], diagnostic["message"])
-        return CompileError(root, 0, diagnostic["message"])
+            return RustcError(path, span["line_start"], diagnostic["message"])
+        return RustcError(root, 0, diagnostic["message"])
 
     def plain_error(self) -> str:
         text = "\n".join(self._said)

@@ -13,7 +13,7 @@ from stress_stack.runners.session import Session
 from .cargo import BuildResult, CargoBuilder
 from .doctests import DoctestCrate, PackageDoctest
 from .environment import ENVIRONMENT
-from .libtest import Case, LibtestProgram
+from .libtest import LibtestCase, LibtestProgram
 from .line_coverage import LineCoverage
 from .packages import (
     DOCTESTS,
@@ -204,7 +204,7 @@ class _PackageTests:
             program.run(cases)
         return True
 
-    def _function_case(self, target: CargoTarget, name: str) -> Case | None:
+    def _function_case(self, target: CargoTarget, name: str) -> LibtestCase | None:
         sources = self._workspace.sources
         place = sources.locate(target.root, name)
 
@@ -213,9 +213,9 @@ class _PackageTests:
             return sources.original_line(path, line) if is_own else 0
 
         line = sources.original_line(place.path, place.line)
-        return Case(name, f"{target.root}::{name}", place.path, line, own_line)
+        return LibtestCase(name, f"{target.root}::{name}", place.path, line, own_line)
 
-    def _doctest_case(self, target: CargoTarget, name: str) -> Case | None:
+    def _doctest_case(self, target: CargoTarget, name: str) -> LibtestCase | None:
         example = self._crate.examples.get(name)
 
         def own_line(path: str, line: int) -> int:
@@ -224,4 +224,4 @@ class _PackageTests:
 
         if example is None:
             return None
-        return Case(name, example.id, example.path, example.doctest.start, own_line)
+        return LibtestCase(name, example.id, example.path, example.doctest.start, own_line)

@@ -36,7 +36,7 @@ _AFTER_MESSAGE = re.compile(
 )
 
 
-class Case(NamedTuple):
+class LibtestCase(NamedTuple):
     """A test of a program, and where it is written."""
 
     name: str
@@ -65,9 +65,9 @@ class LibtestProgram:
             return None
         return re.findall(r"(?m)^(\S+): test$", ended.output)
 
-    def check_tripwires(self, names: Sequence[str], cases: Sequence[Case]) -> None:
+    def check_tripwires(self, names: Sequence[str], cases: Sequence[LibtestCase]) -> None:
         """They share a process with no real test, so they show what was done before any began."""
-        wires = [Case(name, f"{self._root}::{name}", self._root) for name in names]
+        wires = [LibtestCase(name, f"{self._root}::{name}", self._root) for name in names]
         supervisor = _TripwireSupervisor(self._session, fail_fast=False)
         supervisor.tripwires.update(wire.id for wire in wires)
         self._supervise(supervisor, wires, quiet=True)
@@ -76,7 +76,7 @@ class LibtestProgram:
             if case.id == f"{self._root}::{case.name}" and _module(case.id) not in wired:
                 self._session.alter(f"{_module(case.id)} has tests that are not in its text")
 
-    def run(self, cases: Sequence[Case]) -> None:
+    def run(self, cases: Sequence[LibtestCase]) -> None:
         """Runs them in as few processes as it can, and reports them."""
         self._sources_read()
         supervisor = Supervisor(self._session)
@@ -92,7 +92,7 @@ class LibtestProgram:
         self._session.report(results.values())
 
     def run_with_coverage(
-        self, cases: Sequence[Case], coverage: LineCoverage, programs: Collection[str]
+        self, cases: Sequence[LibtestCase], coverage: LineCoverage, programs: Collection[str]
     ) -> None:
         """Each test gets a process, and so a profile, of its own. It may start any `programs`."""
         results: dict[str, TestRecord] = {}
@@ -112,7 +112,7 @@ class LibtestProgram:
     def _supervise(
         self,
         supervisor: Supervisor,
-        cases: Sequence[Case],
+        cases: Sequence[LibtestCase],
         variables: Mapping[str, str] | None = None,
         quiet: bool = False,
     ) -> dict[str, str]:
@@ -128,7 +128,7 @@ class LibtestProgram:
         return libtest.outputs
 
     def _repeat(
-        self, cases: Sequence[Case], variables: Mapping[str, str] | None = None
+        self, cases: Sequence[LibtestCase], variables: Mapping[str, str] | None = None
     ) -> dict[str, str]:
         return self._supervise(Supervisor(self._session, fail_fast=False), cases, variables, True)
 
@@ -143,7 +143,10 @@ class LibtestProgram:
         return self._session.reads() if self._session.request.sources else []
 
     def _locate_failures(
-        self, cases: Sequence[Case], results: Mapping[str, TestRecord], outputs: Mapping[str, str]
+        self,
+        cases: Sequence[LibtestCase],
+        results: Mapping[str, TestRecord],
+        outputs: Mapping[str, str],
     ) -> None:
         elsewhere = []
         for case in _having("failed", cases, results):
@@ -156,7 +159,7 @@ class LibtestProgram:
         for case in elsewhere:
             results[case.id].failure_line = self._failure_line(case, backtraces.get(case.id, ""))
 
-    def _failure_line(self, case: Case, output: str) -> int:
+    def _failure_line(self, case: LibtestCase, output: str) -> int:
         for path, line in _panic_places(output):
             # A panic's path starts at the workspace, and a backtrace's at the current folder.
             for folder in (self._workspace, self._command.folder or ""):
@@ -172,7 +175,7 @@ class _Libtest(Framework):
     restarts_cheaply = True
 
     def __init__(
-        self, supervisor: Supervisor, root: str, command: Command, cases: Sequence[Case]
+        self, supervisor: Supervisor, root: str, command: Command, cases: Sequence[LibtestCase]
     ) -> None:
         super().__init__(supervisor)
         self.files = (root,)
@@ -274,7 +277,9 @@ class _TripwireSupervisor(Supervisor):
         self.session.alter(f"a false assertion does not fail in {_module(test)}")
 
 
-def _having(outcome: str, cases: Sequence[Case], results: Mapping[str, TestRecord]) -> list[Case]:
+def _having(
+    outcome: str, cases: Sequence[LibtestCase], results: Mapping[str, TestRecord]
+) -> list[LibtestCase]:
     return [case for case in cases if case.id in results and results[case.id].outcome == outcome]
 
 

@@ -13,7 +13,7 @@ from stress_stack.runners.session import Session
 
 from .environment import ENVIRONMENT
 
-DOCTESTS = "merged_doctests"
+DOCTESTS = "stress_stack_doctests"
 _LIBRARIES = {"lib", "rlib", "dylib", "cdylib", "staticlib", "proc-macro"}
 _TABLE = re.compile(r"^\s*\[", re.MULTILINE)
 _OWN_HARNESS = re.compile(r"^\s*harness\s*=\s*false", re.MULTILINE)

@@ -4,6 +4,7 @@
    thread of its own. So this replaces libc's `write`, and copies to the test runner's descriptor
    only what the main thread of the first process writes, once `main` has begun. */
 #define _GNU_SOURCE
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -60,7 +61,10 @@ static void send_events(const char *text, size_t size) {
 /* Weak, so that a project which defines `write` itself can still be linked. */
 __attribute__((weak)) ssize_t write(int descriptor, const void *data, size_t size) {
     ssize_t written = syscall(SYS_write, descriptor, data, size);
-    if (descriptor == STDOUT_FILENO && written > 0 && syscall(SYS_gettid) == main_thread)
-        send_events(data, (size_t)written);
+    if (descriptor == STDOUT_FILENO && syscall(SYS_gettid) == main_thread) {
+        /* If a test has closed standard output, Rust takes everything as written and goes on. */
+        if (written < 0 && errno == EBADF) written = (ssize_t)size;
+        if (written > 0) send_events(data, (size_t)written);
+    }
     return written;
 }
