@@ -16,7 +16,7 @@ from hypothesis.extra.lark import from_lark
 from lark import Lark
 
 from stress_stack.hunt.generation import PROFILES, SHIPPED, generate, load_grammar
-from stress_stack.spec.syntax import shipped_grammar
+from stress_stack.spec.files import shipped_grammar
 
 
 def ours(name, collect):

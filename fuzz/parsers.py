@@ -7,20 +7,20 @@ from pathlib import Path
 
 from stress_stack.domain.errors import SpecError
 from stress_stack.spec import effective
-from stress_stack.spec.editing import edit_spec
+from stress_stack.spec.edit import edit_spec
 from stress_stack.spec.expressions import (
-    TASK_FIELDS,
     ExpressionError,
     parse_predicate,
     parse_rule,
 )
-from stress_stack.spec.loading import load_spec
-from stress_stack.spec.shapes import Record, declared, record_of
+from stress_stack.spec.fields import TASK_FIELDS
+from stress_stack.spec.loader import load_spec
+from stress_stack.spec.schema import declared_keys
 
 _KEYS = {
-    repr(key.shape): dotted
-    for path, key in declared(record_of())
-    if not isinstance(key.shape, Record) and (dotted := ".".join(path)) != "version"
+    key.label: dotted
+    for path, key in declared_keys()
+    if not key.keys and (dotted := ".".join(path)) != "version"
     if "[]" not in dotted and "<" not in dotted
 }
 _FULL = {
@@ -60,7 +60,7 @@ def spec(path: str) -> None:
     try:
         loaded = load_spec(file)
     except SpecError as error:
-        assert re.match(r"\S+:\d+:\d+: ", error.cause), "the error has no line and column"
+        assert re.match(r"\S+:\d+(:\d+: |: byte )", error.cause), "the error names no place"
         return
     effective.table(loaded)
     with suppress(SpecError):

@@ -14,7 +14,7 @@ from stress_stack.domain.errors import BuildError, InputError, SpecError
 from stress_stack.hunt.state import read_state
 from support import hunts
 from support.hunts import COUNTING, NESTING, hunt, repro, role, run, specify, state, ticket
-from support.product import Repo, write
+from support.repos import Repo, write
 
 sandboxed, planted, bare = hunts.sandboxed, hunts.planted, hunts.bare
 

@@ -17,7 +17,7 @@ from stress_stack.hunt.reduction import Budget, reduce
 from stress_stack.hunt.reduction.command import Symptom, Trial
 from stress_stack.hunt.reduction.originals import Original
 from stress_stack.hunt.reduction.standalone import Method, reduce_to
-from support.product import write
+from support.repos import write
 
 shipped = cache(load_grammar)
 DOCUMENT = json.dumps({"rows": [{"id": n, "tags": ["é", [None] * (n == 7)]} for n in range(12)]})

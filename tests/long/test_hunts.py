@@ -4,7 +4,7 @@ import pytest
 
 from support import hunts
 from support.hunts import NESTING, hunt, repro, role, specify, state, ticket
-from support.product import write
+from support.repos import write
 from support.sandboxes import backend_ready
 
 sandboxed, planted, bare = hunts.sandboxed, hunts.planted, hunts.bare

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from stress_stack.domain.globs import matches
 from stress_stack.spec.expressions import (
     MAX_DEPTH,
-    TASK_FIELDS,
     ExpressionError,
     parse_predicate,
     parse_rule,
 )
+from stress_stack.spec.fields import TASK_FIELDS
 
 ROW = {"source": "history", "path": "a/b.py", "lines": 5, "files": 1, "date": "2024-03-01"}
 COMPARATORS = {

@@ -9,7 +9,8 @@ from typer.testing import CliRunner
 
 from stress_stack.cli.main import app
 from stress_stack.hunt.state import read_state
-from support.product import Repo, shared_folder, write
+from support.product import shared_folder
+from support.repos import Repo, write
 from support.sandboxes import require
 
 WORDS = """

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from stress_stack.backends.choice import layout_or_bare
+from stress_stack.backends.language_choice import layout_or_bare
 from stress_stack.domain.errors import BuildError, InputError
 from stress_stack.domain.prose import listed
 from stress_stack.domain.testing import Outcome
@@ -15,13 +15,13 @@ from stress_stack.hunt.state import Bug
 from stress_stack.hunt.subject import varied
 from stress_stack.hunt.verifying import objection
 from stress_stack.store.trees import Tree
+from stress_stack.store.worktrees import tree_of
 from stress_stack.tasks.inline import Split
 from stress_stack.tasks.statement.markdown import block, code
 from stress_stack.workflow.gate import run_gate
 from stress_stack.workflow.gate.proving import prove
 from stress_stack.workflow.gate.rules import VERIFY, find_rules, require_trusted
 from stress_stack.workflow.gate.verdict import Kind as GateKind
-from stress_stack.workflow.trees import tree_of
 
 
 def gate_obstacle(hunter: Hunter) -> str | None:

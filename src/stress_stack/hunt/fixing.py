@@ -12,8 +12,8 @@ from stress_stack.hunt.hunter import Hunter
 from stress_stack.hunt.roles import IMPLEMENT, send, worktree
 from stress_stack.hunt.state import Bug, Fix, Status
 from stress_stack.store.git import git, git_line
+from stress_stack.store.worktrees import commit_tree, snapshot, tree_of
 from stress_stack.tasks.statement.markdown import block, code
-from stress_stack.workflow.trees import commit_tree, snapshot, tree_of
 
 _TRIES = 2
 _LONGEST_REPORT = 2000

@@ -11,10 +11,10 @@ from pathlib import Path
 from posixpath import join, normpath
 
 from stress_stack.backends.build_tool import LockRequest, Project
-from stress_stack.backends.choice import choose_language, layout_or_bare
 from stress_stack.backends.editions import recipe_edition
-from stress_stack.backends.hosts import image_tools
 from stress_stack.backends.language import Language, language
+from stress_stack.backends.language_choice import choose_language, layout_or_bare
+from stress_stack.backends.recipes import image_tools
 from stress_stack.domain.errors import BuildError, InputError
 from stress_stack.domain.files import Digest, Layout
 from stress_stack.engine.context import Context, Session
@@ -28,8 +28,8 @@ from stress_stack.environment.sandboxes import sandbox_for
 from stress_stack.environment.target import Source
 from stress_stack.environment.test_runs import log_tail
 from stress_stack.sandbox.process import PROJECT, TREE, Ending, Process, Recipe, Toolchain
-from stress_stack.spec.hunt_keys import Command, Hunt, Variant
-from stress_stack.spec.loading import LoadedSpec
+from stress_stack.spec.hunt_keys import Command, HuntKeys, HuntVariant
+from stress_stack.spec.loader import LoadedSpec
 from stress_stack.store.git import git_line
 from stress_stack.store.trees import Edit, Entry, Tree, read_file
 
@@ -68,7 +68,7 @@ class Build(Step[Digest]):
 
 class Ground:
     def __init__(
-        self, loaded: LoadedSpec, source: Source, hunt: Hunt, pool: Executor, watcher: Watcher
+        self, loaded: LoadedSpec, source: Source, hunt: HuntKeys, pool: Executor, watcher: Watcher
     ) -> None:
         self.source = source
         self.objects = source.store.objects
@@ -103,7 +103,7 @@ class Ground:
         found = {path: read_file(repository.root / path) for path in paths & set(known.split("\0"))}
         return {path: Entry(f[0], self.objects.put(f[1])) for path, f in sorted(found.items()) if f}
 
-    def built(self, commit: str, hunt: Hunt, label: str, more: Mapping[str, Edit]) -> Process:
+    def built(self, commit: str, hunt: HuntKeys, label: str, more: Mapping[str, Edit]) -> Process:
         """The runner, on that commit with `more` laid over it. BuildError if it does not build."""
         with self.source.repository.importer(self.objects) as tree_of:
             tree = tree_of(commit)
@@ -130,7 +130,7 @@ class Ground:
             limits=replace(build.limits, seconds=_A_YEAR),
         )
 
-    def _scripts(self, hunt: Hunt) -> Digest:
+    def _scripts(self, hunt: HuntKeys) -> Digest:
         settings = {
             "folder": join(TREE, self.folder),
             "name": file_name(hunt),
@@ -162,16 +162,16 @@ def shell_line(command: Command) -> str:
     return command[0] if len(command) == 1 else shlex.join(command)
 
 
-def file_name(hunt: Hunt) -> str:
+def file_name(hunt: HuntKeys) -> str:
     return f"input{hunt.suffix or ''}"
 
 
-def _ways(hunt: Hunt) -> list[Hunt | Variant]:
+def _ways(hunt: HuntKeys) -> list[HuntKeys | HuntVariant]:
     return [hunt, *hunt.variants.values()]
 
 
 def _survey(
-    loaded: LoadedSpec, source: Source, hunt: Hunt
+    loaded: LoadedSpec, source: Source, hunt: HuntKeys
 ) -> tuple[Language, Layout, Project | None]:
     """No project if its language's adapter can't lock it, as for a Makefile."""
     wanted, folder = loaded.spec.target.language, source.choices.project

@@ -14,7 +14,7 @@ from stress_stack.hunt.ledger import Ledger
 from stress_stack.hunt.state import State
 from stress_stack.hunt.subject import Subject, varied
 from stress_stack.hunt.supply import Supply
-from stress_stack.spec.loading import LoadedSpec
+from stress_stack.spec.loader import LoadedSpec
 from stress_stack.spec.trust import spending_cap
 from stress_stack.store.atomic import remove, write_atomically
 from stress_stack.store.trees import read_file, walk

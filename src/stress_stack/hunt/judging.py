@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from stress_stack.hunt import frames
 from stress_stack.hunt.failure import Case, Failure, Kind
 from stress_stack.hunt.outcome import Frame, Outcome, Reply
-from stress_stack.spec.hunt_keys import Hunt, TriageRule
+from stress_stack.spec.hunt_keys import HuntKeys, TriageRule
 
 _SHOWN_FRAMES = 12
 _SHOWN_LINES = 40
@@ -21,7 +21,7 @@ _SHELL_NOTICE = re.compile(
 
 @dataclass(frozen=True)
 class Judge:
-    hunt: Hunt
+    hunt: HuntKeys
 
     def failure(self, reply: Reply, case: Case) -> Failure | None:
         found = self._failure(reply, case)

@@ -12,7 +12,7 @@ from stress_stack.domain.errors import InputError
 from stress_stack.hunt import tickets
 from stress_stack.hunt.failure import Case
 from stress_stack.hunt.state import STATE, Bug, Note, read_state
-from stress_stack.spec.hunt_keys import Hunt
+from stress_stack.spec.hunt_keys import HuntKeys
 from stress_stack.store.atomic import remove, write_atomically
 from stress_stack.store.trees import walk
 from stress_stack.store.values import encode
@@ -23,7 +23,7 @@ _YOURS = "## Your notes"
 
 
 class Ledger:
-    def __init__(self, folder: Path, hunt: Hunt) -> None:
+    def __init__(self, folder: Path, hunt: HuntKeys) -> None:
         self.folder = folder
         self.state = replace(read_state(folder), name=folder.name)
         self._hunt = hunt

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stress_stack.domain.errors import InputError
+from stress_stack.domain.suggestions import did_you_mean, quote
 from stress_stack.engine.events import Watcher
-from stress_stack.engine.pool import default_jobs
+from stress_stack.engine.scheduler import default_jobs
 from stress_stack.environment.target import open_source
 from stress_stack.hunt import rounds
 from stress_stack.hunt.accepting import gate_obstacle
@@ -25,8 +26,7 @@ from stress_stack.hunt.supply import profiles_in_use
 from stress_stack.hunt.tending import mend
 from stress_stack.hunt.triage import requeue, triage_next
 from stress_stack.hunt.verifying import recheck
-from stress_stack.spec.loading import LoadedSpec
-from stress_stack.spec.problems import quote, suggest
+from stress_stack.spec.loader import LoadedSpec
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def hunt_names(loaded: LoadedSpec, name: str | None) -> tuple[str, ...]:
             "Add one under `hunts`, with a `grammar` or `generator`, and a `call` or `run`.",
         )
     if name is not None and name not in hunts:
-        raise InputError(f"The spec has no hunt {quote(name)}.", suggest(name, hunts))
+        raise InputError(f"The spec has no hunt {quote(name)}.", did_you_mean(name, hunts))
     return tuple(hunts) if name is None else (name,)
 
 

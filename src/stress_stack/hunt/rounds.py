@@ -5,7 +5,7 @@ from dataclasses import replace
 from threading import Event
 
 from stress_stack.domain.prose import counted
-from stress_stack.engine.pool import in_parallel
+from stress_stack.engine.scheduler import in_parallel
 from stress_stack.hunt.generation import Profile, covered_by
 from stress_stack.hunt.hunter import Hunter
 from stress_stack.hunt.ledger import now

@@ -11,7 +11,7 @@ from stress_stack.hunt.judging import Judge
 from stress_stack.hunt.outcome import Reply
 from stress_stack.hunt.warm import Warm
 from stress_stack.sandbox.process import Process
-from stress_stack.spec.hunt_keys import Hunt
+from stress_stack.spec.hunt_keys import HuntKeys
 
 _LEAST_LIMIT = 0.2
 _TIMES_USUAL = 20
@@ -24,7 +24,7 @@ class Replay:
 
 
 class Subject:
-    def __init__(self, ground: Ground, hunt: Hunt, process: Process) -> None:
+    def __init__(self, ground: Ground, hunt: HuntKeys, process: Process) -> None:
         self.judge = Judge(hunt)
         self._ground = ground
         self._process = process
@@ -88,7 +88,7 @@ class Subject:
         return Warm(self._ground.sandbox, self._ground.objects, self._process)
 
 
-def varied(hunt: Hunt, name: str) -> Hunt:
+def varied(hunt: HuntKeys, name: str) -> HuntKeys:
     """As that variant has it. The hunt itself stands in for "", and for one that is gone."""
     if name not in hunt.variants:
         return hunt

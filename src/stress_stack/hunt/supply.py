@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from stress_stack.domain.errors import InputError
+from stress_stack.domain.suggestions import did_you_mean, quote
 from stress_stack.hunt.failure import Case, Failure, short_hash
 from stress_stack.hunt.generation import (
     PROFILES,
@@ -19,9 +20,8 @@ from stress_stack.hunt.ground import Ground, file_name, shell_line
 from stress_stack.hunt.judging import generator_failure
 from stress_stack.hunt.state import State
 from stress_stack.hunt.subject import Subject
-from stress_stack.spec.hunt_keys import Hunt
-from stress_stack.spec.problems import quote, suggest
-from stress_stack.spec.syntax import shipped_grammar
+from stress_stack.spec.files import shipped_grammar
+from stress_stack.spec.hunt_keys import HuntKeys
 from stress_stack.store.atomic import write_atomically
 
 _NEWEST_EVOLVED = 3
@@ -42,7 +42,12 @@ class Supply:
     """One version of the generator."""
 
     def __init__(
-        self, ground: Ground, hunt: Hunt, spec_folder: Path, home: Path, edits: Mapping[str, bytes]
+        self,
+        ground: Ground,
+        hunt: HuntKeys,
+        spec_folder: Path,
+        home: Path,
+        edits: Mapping[str, bytes],
     ) -> None:
         """`edits` replace the user's files. An edited grammar is put in `home`, to be loaded."""
         self._hunt = hunt
@@ -89,7 +94,7 @@ class Supply:
             self._runner.rest()
 
 
-def profiles_of(hunt: Hunt, state: State) -> dict[str, Profile]:
+def profiles_of(hunt: HuntKeys, state: State) -> dict[str, Profile]:
     """Every one that there is, in use or not."""
     evolved = {stored["name"]: Profile(**stored) for stored in state.profiles}
     profiles = PROFILES | evolved
@@ -102,11 +107,11 @@ def profiles_of(hunt: Hunt, state: State) -> dict[str, Profile]:
     return profiles
 
 
-def profiles_in_use(hunt: Hunt, state: State) -> list[Profile]:
+def profiles_in_use(hunt: HuntKeys, state: State) -> list[Profile]:
     profiles = profiles_of(hunt, state)
     if unknown := next((name for name in hunt.only_profiles if name not in profiles), None):
         raise InputError(
-            f"only_profiles: there is no {quote(unknown)}.", suggest(unknown, profiles)
+            f"only_profiles: there is no {quote(unknown)}.", did_you_mean(unknown, profiles)
         )
     # A generator knows only the profiles that its author gave it.
     own = hunt.profiles if hunt.generator and hunt.profiles else {**PROFILES, **hunt.profiles}
@@ -114,7 +119,7 @@ def profiles_in_use(hunt: Hunt, state: State) -> list[Profile]:
     return [profiles[name] for name in hunt.only_profiles or (*own, *evolved)]
 
 
-def turns(hunt: Hunt, profiles: list[Profile]) -> list[Profile]:
+def turns(hunt: HuntKeys, profiles: list[Profile]) -> list[Profile]:
     """The cycle in which seeds are dealt. Small inputs are cheap, so they get more turns."""
     shares = [max(1, _TOKENS_A_CYCLE // each.max_size) if hunt.grammar else 1 for each in profiles]
     pairs = list(zip(profiles, shares, strict=True))

@@ -7,7 +7,7 @@ from stress_stack.hunt.failure import Case, Kind
 from stress_stack.hunt.ground import shell_line
 from stress_stack.hunt.state import Bug, Note, State
 from stress_stack.hunt.subject import varied
-from stress_stack.spec.hunt_keys import Hunt
+from stress_stack.spec.hunt_keys import HuntKeys
 from stress_stack.tasks.statement.markdown import block, code
 
 _LONGEST_INPUT = 2000
@@ -48,7 +48,7 @@ def journal(state: State) -> str:
     )
 
 
-def account(hunt: Hunt, bug: Bug, repro: Case) -> str:
+def account(hunt: HuntKeys, bug: Bug, repro: Case) -> str:
     """With no frames, since finding the place is part of a task."""
     failure = bug.failure
     symptom = failure.title.partition(", looping in ")[0]
@@ -66,7 +66,7 @@ def account(hunt: Hunt, bug: Bug, repro: Case) -> str:
     )
 
 
-def how_it_runs(hunt: Hunt, bug: Bug) -> str:
+def how_it_runs(hunt: HuntKeys, bug: Bug) -> str:
     hunt = varied(hunt, bug.origin.variant)
     facts = {
         "Built with": shell_line(hunt.build),
@@ -93,7 +93,7 @@ def shown(case: Case) -> list[str]:
     return parts
 
 
-def _subject(hunt: Hunt, bug: Bug) -> str:
+def _subject(hunt: HuntKeys, bug: Bug) -> str:
     hunt = varied(hunt, bug.origin.variant)
     return code(hunt.call.replace(":", ".") if hunt.call else shell_line(hunt.run))
 

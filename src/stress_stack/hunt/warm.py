@@ -11,9 +11,8 @@ from threading import Event
 from stress_stack.domain.errors import SandboxError
 from stress_stack.environment.test_runs import log_tail
 from stress_stack.hunt.outcome import Outcome, Reply
-from stress_stack.sandbox.guest import Guest
 from stress_stack.sandbox.process import Ending, Process
-from stress_stack.sandbox.protocol import Sandbox
+from stress_stack.sandbox.protocol import Guest, Sandbox
 from stress_stack.store.objects import Objects
 from stress_stack.store.values import typed
 

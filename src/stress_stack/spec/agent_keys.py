@@ -1,24 +1,33 @@
-"""The keys that say which model or agent does a job, and how each is started."""
+"""The keys of `models`, `harnesses`, `tiers`, `roles`, `routing`, `agent_environments` and `eval`.
+
+They say which model or agent does a job, and how each is started.
+"""
 
 import os
 import re
 import shlex
-from collections.abc import Mapping
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from stress_stack.spec.fields import ROUTE_FIELDS
-from stress_stack.spec.scalars import Expression, Text, Whole
-from stress_stack.spec.section import (
-    AnyText,
+from stress_stack.spec.fields import ROUTE_FIELDS, TASK_FIELDS
+from stress_stack.spec.key_types import (
+    AnyCase,
     Dollars,
+    Expression,
+    Flag,
+    FreeText,
     Line,
+    ListOf,
+    MappingOf,
     Name,
     Seconds,
     Section,
+    Text,
+    TextOrEmpty,
     Url,
     VariableName,
+    Whole,
     Word,
 )
 
@@ -40,7 +49,7 @@ FileName = Annotated[str, Text("a file's name", r"[A-Za-z0-9_][A-Za-z0-9_.-]*")]
 
 
 def _split(command: tuple[str, ...]) -> tuple[str, ...]:
-    """A command written on one line, as in a shell."""
+    """Split a command that is written on one line into words, as a shell would."""
     if len(command) != 1 or (os.path.isabs(command[0]) and os.path.exists(command[0])):  # noqa: PTH110, PTH117
         return command
     words = tuple(shlex.split(command[0]))
@@ -49,10 +58,10 @@ def _split(command: tuple[str, ...]) -> tuple[str, ...]:
     return words
 
 
-Command = Annotated[tuple[AnyText, ...], AfterValidator(_split)]
+Command = Annotated[ListOf[TextOrEmpty], AfterValidator(_split)]
 
 
-class Models(Section):
+class ModelServiceKeys(Section):
     """The service that answers model calls."""
 
     base_url: Url | None = Field(
@@ -71,41 +80,41 @@ class Models(Section):
     )
 
 
-class Options(Section):
+class HarnessOptions(Section):
     """What a harness is given besides, in one situation."""
 
-    arguments: tuple[AnyText, ...] = Field(default=(), description="Added to the command.")
-    variables: Mapping[VariableName, AnyText] = Field(
+    arguments: ListOf[TextOrEmpty] = Field(default=(), description="Added to the command.")
+    variables: MappingOf[VariableName, TextOrEmpty] = Field(
         default_factory=dict, description="Environment variables. Never secrets."
     )
-    files: Mapping[FileName, AnyText] = Field(
+    files: MappingOf[FileName, TextOrEmpty] = Field(
         default_factory=dict, description="Files to write in `{scratch}` first."
     )
 
 
-class Answer(Section):
+class ReportKeys(Section):
     """Where a harness leaves its report. A field is a dotted path into JSON or JSON lines."""
 
-    source: Literal["stdout", "file"] = Field(
+    source: AnyCase[Literal["stdout", "file"]] = Field(
         default="stdout", description="`file` is the one that `{report_file}` names."
     )
-    fields: tuple[Word, ...] = Field(
+    fields: ListOf[Word] = Field(
         default=(), description="The first that has text is the report. If empty, all of it is."
     )
     cost_field: Word | None = Field(default=None, description="Holds the cost in dollars.")
     error_field: Word | None = Field(default=None, description="If it is set, the run failed.")
-    expect: tuple[Annotated[str, Text("field=text", r"[^\s=]+=[^\n]*")], ...] = Field(
+    expect: ListOf[Annotated[str, Text("field=text", r"[^\s=]+=[^\n]*")]] = Field(
         default=(), description="Unless each holds, the run failed."
     )
-    failure_marks: tuple[Line, ...] = Field(
+    failure_marks: ListOf[Line] = Field(
         default=(), description="If a line of output starts with one, the run failed."
     )
-    request: str | None = Field(
+    request: FreeText | None = Field(
         default=None, description="Ends each brief, to tell the agent how to hand in its report."
     )
 
 
-class Harness(Options):
+class Harness(HarnessOptions):
     """An agent's command line. It gets the brief on stdin, and prints its report."""
 
     command: Command = Field(
@@ -114,24 +123,29 @@ class Harness(Options):
     program: Line | None = Field(
         default=None, description="A name or path to run in place of the command's first word."
     )
-    with_model: Options = Field(default=Options(), description="When the route names a model.")
-    with_service: Options = Field(
-        default=Options(), description="In place of `with_model`, to reach it through our proxy."
+    with_model: HarnessOptions = Field(
+        default=HarnessOptions(), description="When the route names a model."
     )
-    writing: Options = Field(default=Options(), description="For a role that may write.")
-    reading: Options = Field(default=Options(), description="For a read-only role.")
-    report: Answer = Answer()
-    own_login: bool = Field(
+    with_service: HarnessOptions = Field(
+        default=HarnessOptions(),
+        description="In place of `with_model`, to reach it through our proxy.",
+    )
+    writing: HarnessOptions = Field(
+        default=HarnessOptions(), description="For a role that may write."
+    )
+    reading: HarnessOptions = Field(default=HarnessOptions(), description="For a read-only role.")
+    report: ReportKeys = ReportKeys()
+    own_login: Flag = Field(
         default=False, description="Use the harness's own account, and never `with_service`."
     )
-    secrets: tuple[VariableName, ...] = Field(
+    secrets: ListOf[VariableName] = Field(
         default=(),
         description="Variables that hold its keys. They are passed on, and never logged.",
     )
     family: Name | None = Field(
         default=None, description="Who makes its models, if their names don't tell."
     )
-    litter: tuple[Line, ...] = Field(
+    litter: ListOf[Line] = Field(
         default=(), description="Gitignore patterns for its own files, which are not changes."
     )
     install: Line | None = Field(default=None, description="How to get it, for `doctor` to say.")
@@ -147,13 +161,13 @@ class Tier(Section):
     )
 
 
-class Choice(Tier):
+class RouteChoice(Tier):
     """A tier, or a harness and a model. Given both, those override the tier's."""
 
     tier: Name | None = Field(default=None, description="Gives what is not set beside it.")
 
 
-class Hint(Choice):
+class Hint(RouteChoice):
     """Another route, taken by name or for certain paths."""
 
     name: Name | None = Field(default=None, description="What `dispatch --hint` calls it.")
@@ -162,20 +176,20 @@ class Hint(Choice):
     )
 
 
-class Role(Choice):
+class RoleKeys(RouteChoice):
     """A kind of job, and who does it by default."""
 
-    hints: tuple[Hint, ...] = Field(default=(), description="The first that fits wins.")
-    panel: tuple[Choice, ...] = Field(
+    hints: ListOf[Hint] = Field(default=(), description="The first that fits wins.")
+    panel: ListOf[RouteChoice] = Field(
         default=(), description="Several that each get the brief at once. Read-only roles only."
     )
-    read_only: bool | None = Field(
+    read_only: Flag | None = Field(
         default=None,
         description="Whether it runs in a throw-away copy. If unset: panels do, and every built-in"
         " role but `implement`.",
     )
     timeout: Seconds | None = Field(default=None, description="In place of `routing.timeout`.")
-    instructions: str | None = Field(default=None, description="Added to each of its briefs.")
+    instructions: FreeText | None = Field(default=None, description="Added to each of its briefs.")
 
     def is_read_only(self, name: str) -> bool:
         if self.read_only is not None:
@@ -183,19 +197,19 @@ class Role(Choice):
         return name != "implement" and (name in AGENT_ROLES + MODEL_ROLES or bool(self.panel))
 
 
-class Routing(Section):
+class RoutingKeys(Section):
     """How `dispatch` chooses and starts a route."""
 
-    kinds: Mapping[str, Name] = Field(
+    kinds: MappingOf[Name, Name] = Field(
         default_factory=dict, description="The tier for each kind of work, for `dispatch --kind`."
     )
-    ladder: tuple[Name, ...] = Field(
+    ladder: ListOf[Name] = Field(
         default=(),
         description="The tiers from weakest to strongest. If empty, see `dispatch routes`.",
     )
-    escalate: bool = Field(default=True, description="Whether a failure is retried a tier up.")
+    escalate: Flag = Field(default=True, description="Whether a failure is retried a tier up.")
     timeout: Seconds = Field(default=30 * 60, description="The longest that an attempt may take.")
-    launch: Literal["auto", "direct"] = Field(
+    launch: AnyCase[Literal["auto", "direct"]] = Field(
         default="auto", description="`auto` leaves it to an agent environment, inside one."
     )
 
@@ -208,6 +222,41 @@ class AgentEnvironment(Section):
     hook: Command = Field(
         default=(), description="A command that reads a run as JSON, and prints how to start it."
     )
-    instructions: str | None = Field(
+    instructions: FreeText | None = Field(
         default=None, description="How to start a run there, if there is no hook."
     )
+
+
+Choice = RouteChoice  # FORWARD
+
+Answer = ReportKeys  # FORWARD
+
+Options = HarnessOptions  # FORWARD
+
+
+class EvalKeys(Section):
+    """Which agents are scored on the tasks."""
+
+    attempts: Annotated[int, Whole(1, 1000)] = Field(
+        default=1, description="How often each contender tries each task."
+    )
+    contenders: MappingOf[Name, RouteChoice] = Field(
+        default_factory=dict, description="Those to compare, by name."
+    )
+    controls: Flag = Field(
+        default=True, description="Whether `oracle` and `noop` try each task first, once."
+    )
+    harness_files: ListOf[Line] = Field(
+        default=(), description="More files or folders that harnesses need in the sandbox."
+    )
+    where: Annotated[str, Expression.on(TASK_FIELDS)] | None = Field(
+        default=None, description="Use only the tasks for which this holds."
+    )
+    timeout: Seconds = Field(default=30 * 60, description="The longest that an attempt may take.")
+    max_cost: Dollars = Field(default=20, description="The budget in dollars for all attempts.")
+    network: AnyCase[Literal["proxy", "open"]] = Field(
+        default="proxy", description="`open` gives contenders the network, and marks the results."
+    )
+
+
+Role = RoleKeys  # FORWARD

@@ -2,26 +2,12 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from stress_stack.domain.errors import SpecError
-from stress_stack.spec.conditions import Condition, Operand
-from stress_stack.spec.fields import CANDIDATE_FIELDS, TASK_FIELDS, Fields, FieldType
-from stress_stack.spec.problems import ValueProblem, quote
-
-if TYPE_CHECKING:
-    from stress_stack.spec.checking import Checker
-
-__all__ = [
-    "CANDIDATE_FIELDS",
-    "TASK_FIELDS",
-    "ExpressionError",
-    "FieldType",
-    "Predicate",
-    "Rule",
-    "parse_predicate",
-    "parse_rule",
-]
+from stress_stack.domain.suggestions import quote
+from stress_stack.spec.expression_tree import CheckedExpression, Condition, Operand
+from stress_stack.spec.fields import CANDIDATE_FIELDS, TASK_FIELDS, Fields
+from stress_stack.spec.problems import ValueProblem
 
 MAX_LENGTH = 2000
 MAX_DEPTH = 32
@@ -48,7 +34,7 @@ class Predicate:
 
 
 @dataclass(frozen=True)
-class Rule:
+class QuotaRule:
     text: str
     fields: frozenset[str]
     _condition: Condition
@@ -71,25 +57,23 @@ class Rule:
 
 
 def parse_predicate(text: str, fields: Fields = CANDIDATE_FIELDS) -> Predicate:
-    condition, checker = _compile(text, fields, is_rule=False)
-    return Predicate(text, frozenset(checker.mentioned), condition)
+    checked = _compile(text, fields, is_rule=False)
+    return Predicate(text, checked.fields, checked.condition)
 
 
-def parse_rule(text: str) -> Rule:
-    condition, checker = _compile(text, TASK_FIELDS, is_rule=True)
-    return Rule(text, frozenset(checker.mentioned), condition, tuple(checker.aggregates.items()))
+def parse_rule(text: str) -> QuotaRule:
+    checked = _compile(text, TASK_FIELDS, is_rule=True)
+    return QuotaRule(text, checked.fields, checked.condition, checked.aggregates)
 
 
-def _compile(text: str, fields: Fields, *, is_rule: bool) -> tuple[Condition, "Checker"]:
+def _compile(text: str, fields: Fields, *, is_rule: bool) -> CheckedExpression:
     # Lark is slow to import, and most commands meet no expression.
-    from stress_stack.spec.checking import Checker
-    from stress_stack.spec.syntax import parse
+    from stress_stack.spec.expression_parser import compile_expression
 
     try:
         if len(text) > MAX_LENGTH:
             raise ValueProblem(f"an expression has at most {MAX_LENGTH} characters.")
-        checker = Checker(text, fields, is_rule=is_rule)
-        return checker.condition(parse(text, MAX_DEPTH)), checker
+        return compile_expression(text, fields, MAX_DEPTH, is_rule=is_rule)
     except ValueProblem as problem:
         offset = problem.offset or 0
         error = ExpressionError(f"in {quote(text)}, column {offset + 1}: {problem}")

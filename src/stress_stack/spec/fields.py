@@ -1,11 +1,12 @@
-"""The fields that an expression may name, and their types."""
+"""The names of the task sources, and the fields that an expression may name, with their types."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Literal, get_args
 
-Source = Literal["history", "excision", "mutation", "hunt"]
+TaskSourceName = Literal["history", "excision", "mutation", "hunt"]
+"""The spec's only list of task sources. Each also has a `<name>_limit` in `stage_keys.MineKeys`."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ Fields = Mapping[str, FieldType]
 
 CANDIDATE_FIELDS: Fields = MappingProxyType(
     {
-        "source": FieldType("text", "Where the task comes from.", get_args(Source)),
+        "source": FieldType("text", "Where the task comes from.", get_args(TaskSourceName)),
         "language": FieldType("text", "The language of the fix, such as `python`."),
         "module": FieldType("text", "The source file that the fix changes most."),
         "path": FieldType("text", "The path of the changed source file, from the repository root."),

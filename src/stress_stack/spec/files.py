@@ -1,34 +1,37 @@
-"""A spec file's bytes: their encoding, their size, and positions in their text."""
+"""Read and write a spec's file, or a grammar's, and name positions in its text."""
 
 import codecs
 import os
 import re
-import secrets
 import stat
 from dataclasses import dataclass
 from pathlib import Path
 
-from stress_stack.domain.errors import SpecError
+from stress_stack.domain.errors import InputError, SetupError, SpecError
+from stress_stack.domain.text import decode_strictly
+from stress_stack.store.atomic import write_atomically
 
 MAX_BYTES = 128 * 1024
 LINE_END = re.compile(r"\r\n|\r|\n")
 
-# UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
+_ENCODINGS = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+}
 
 
 @dataclass(frozen=True)
 class SpecText:
     label: str
+    """What errors call the file."""
     text: str
-    encoding: str = "utf-8"
     mark: bytes = b""
+    """The file's byte-order mark, kept so that `write` can use the same encoding."""
+
+    @property
+    def encoding(self) -> str:
+        return _ENCODINGS.get(self.mark, "utf-8")
 
     def locate(self, index: int) -> str:
         lines = LINE_END.split(self.text[:index])
@@ -60,49 +63,40 @@ def read(path: Path) -> SpecText:
 
 def decode(label: str, content: bytes) -> SpecText:
     _check_size(label, content)
-    mark, encoding = next(
-        (found for found in _MARKS if content.startswith(found[0])), (b"", _unmarked(content))
-    )
-    # A tool that adds a mark to a file that has one leaves two.
-    while mark and encoding == "utf-8" and content.startswith(mark + codecs.BOM_UTF8):
-        mark += codecs.BOM_UTF8
-    body = content[len(mark) :]
     try:
-        return SpecText(label, body.decode(encoding), encoding, mark)
-    except UnicodeDecodeError as error:
-        before = SpecText(label, body[: error.start].decode(encoding))
-        raise before.error(
-            len(before.text),
-            f"byte 0x{body[error.start]:02x} is not {encoding.upper()}. Save the file as UTF-8.",
-        ) from None
+        text = decode_strictly(content, label)
+    except InputError as error:
+        raise SpecError(error.cause, error.cure) from None
+    source = SpecText(label, text, next(filter(content.startswith, _ENCODINGS), b""))
+    if "\0" in text:
+        raise source.error(
+            text.index("\0"),
+            "a NUL character, as in UTF-32 or in UTF-16 without a byte-order mark. "
+            "Save the file as UTF-8.",
+        )
+    return source
 
 
 def write(path: Path, source: SpecText) -> None:
-    """Replace a file in one step, keeping its mode and any link that leads to it."""
+    """Replace a file in one step, keeping its encoding, its mode and any link that leads to it."""
     content = source.mark + source.text.encode(source.encoding)
     _check_size(source.label, content)
     real = Path(os.path.realpath(path))
-    draft = real.with_name(f".draft-{secrets.token_hex(6)}")
     try:
-        real.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with draft.open("xb") as stream:
-                if real.exists():
-                    draft.chmod(stat.S_IMODE(real.stat().st_mode))
-                stream.write(content)
-                stream.flush()
-                os.fsync(stream.fileno())
-            draft.replace(real)
-        finally:
-            draft.unlink(missing_ok=True)
+        mode = stat.S_IMODE(real.stat().st_mode) if real.exists() else None
+        write_atomically(real, content, mode=mode, sync=True)
     except OSError as error:
         raise SpecError(f"{source.label} can't be written: {error.strerror}.") from None
 
 
-def _unmarked(content: bytes) -> str:
-    if re.match(rb"([^\0]\0){2}", content):
-        return "utf-16-le"
-    return "utf-16-be" if re.match(rb"(\0[^\0]){2}", content) else "utf-8"
+def shipped_grammar(name: str) -> Path:
+    package = Path(__file__).parent.parent
+    # A wheel carries the grammars inside the package; a checkout keeps them at its root.
+    for root in (package, package.parent.parent, package.parent):
+        grammar = root / "grammars" / f"{name}.lark"
+        if grammar.is_file():
+            return grammar
+    raise SetupError(f"grammars/{name}.lark is missing.", "Install stress-stack again.")
 
 
 def _check_size(label: str, content: bytes) -> None:

@@ -1,16 +1,30 @@
-"""The keys of `hunts`."""
+"""The keys of `hunts`, and the combinations of them that make no sense."""
 
 import re
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from stress_stack.spec.problems import ValueProblem, quote
-from stress_stack.spec.scalars import Number, Text, Whole
-from stress_stack.spec.section import AnyText, Line, Name, Seconds, Section, VariableName
+from stress_stack.domain.suggestions import quote
+from stress_stack.spec.key_types import (
+    AnyCase,
+    Flag,
+    Line,
+    ListOf,
+    MappingOf,
+    Name,
+    Number,
+    Seconds,
+    Section,
+    Text,
+    TextOrEmpty,
+    VariableName,
+    Whole,
+)
+from stress_stack.spec.problems import ValueProblem
 
 CALLABLE = r"[^\W\d][\w.]*:[^\W\d][\w.]*"
 _MOST_SEEDS = 100_000
@@ -20,17 +34,17 @@ _MOST_SEEDS = 100_000
 class _Pattern(Text):
     meaning: str = "a regular expression"
 
-    def read(self, text: str) -> str:
+    def check(self, text: str) -> str:
         try:
             # Python only warns of `[[:digit:]]`, which it does not read as grep does.
             with warnings.catch_warnings(action="error", category=FutureWarning):
-                re.compile(super().read(text))
+                re.compile(super().check(text))
         except (re.error, OverflowError, RecursionError, FutureWarning) as error:
             raise ValueProblem(f" must be {self.meaning}, not {quote(text)}: {error}.") from None
         return text
 
 
-Command = tuple[AnyText, ...]
+Command = ListOf[TextOrEmpty]
 """One shell line, or a list of arguments."""
 Function = Annotated[str, Text("module:function", CALLABLE)]
 Pattern = Annotated[str, _Pattern()]
@@ -47,7 +61,7 @@ class HuntProfile(Section):
     max_size: Annotated[int, Whole(1, 1_000_000)] | None = Field(
         default=None, description="About how many tokens an input may have."
     )
-    weights: Mapping[Line, Annotated[float, Number()]] = Field(
+    weights: MappingOf[Line, Annotated[float, Number()]] = Field(
         default_factory=dict, description="How much likelier a rule or terminal is. 0 bans it."
     )
     repeat: Annotated[float, Number(0, 10_000)] | None = Field(
@@ -61,7 +75,7 @@ class HuntProfile(Section):
     )
 
 
-class Variant(Section):
+class HuntVariant(Section):
     """Another build or way to run. Unset keys are the hunt's own."""
 
     every: Annotated[int, Whole(1, 10_000)] = Field(
@@ -71,7 +85,7 @@ class Variant(Section):
     run: Command = Field(default=(), description="Its command.")
     call: Function | None = Field(default=None, description="Its Python function.")
     compare: Command = Field(default=(), description="What it is compared with.")
-    variables: Mapping[VariableName, AnyText] = Field(
+    variables: MappingOf[VariableName, TextOrEmpty] = Field(
         default_factory=dict, description="More environment variables."
     )
 
@@ -81,12 +95,12 @@ class TriageRule(Section):
 
     match: Pattern = Field(description="Searched for in the failure's kind, title and report.")
     category: Name | None = Field(default=None, description="Its category. If unset, its kind.")
-    fault: Literal["target", "generator", "none"] = Field(
+    fault: AnyCase[Literal["target", "generator", "none"]] = Field(
         default="target", description="Whose fault it is. `none` ignores it."
     )
 
 
-class Hunt(Section):
+class HuntKeys(Section):
     """A search for new bugs."""
 
     grammar: Line | None = Field(
@@ -102,10 +116,10 @@ class Hunt(Section):
     )
     build: Command = Field(default=(), description="A command that builds the target, offline.")
     call: Function | None = Field(default=None, description="The Python function to try.")
-    takes: Literal["text", "bytes", "path"] = Field(
+    takes: AnyCase[Literal["text", "bytes", "path"]] = Field(
         default="text", description="How a function gets the input. A folder is always a path."
     )
-    arguments: Mapping[VariableName, AnyText] = Field(
+    arguments: MappingOf[VariableName, TextOrEmpty] = Field(
         default_factory=dict, description="Keyword arguments for `call`, each JSON or else text."
     )
     run: Command = Field(
@@ -114,16 +128,16 @@ class Hunt(Section):
     compare: Command = Field(
         default=(), description="A second function or command, which must give the same answer."
     )
-    variables: Mapping[VariableName, AnyText] = Field(
+    variables: MappingOf[VariableName, TextOrEmpty] = Field(
         default_factory=dict, description="Environment variables. Never secrets."
     )
-    expected: tuple[Refusal, ...] = Field(
+    expected: ListOf[Refusal] = Field(
         default=(),
         description="The exceptions or statuses of a clean refusal. For a command, 1 if unset.",
     )
-    patterns: tuple[Pattern, ...] = Field(default=(), description="Output that is a failure.")
+    patterns: ListOf[Pattern] = Field(default=(), description="Output that is a failure.")
     timeout: Seconds = Field(default=5, description="An input that takes longer is a hang.")
-    variants: Mapping[str, Variant] = Field(
+    variants: MappingOf[Name, HuntVariant] = Field(
         default_factory=dict, description="Other builds or ways to run, by name."
     )
     seed: Annotated[int, Whole(0, 2**53)] = Field(default=1, description="The first seed.")
@@ -136,28 +150,26 @@ class Hunt(Section):
     rounds: Annotated[int, Whole(0, 100_000)] = Field(
         default=20, description="How many rounds a run has."
     )
-    profiles: Mapping[str, HuntProfile] = Field(
+    profiles: MappingOf[Name, HuntProfile] = Field(
         default_factory=dict, description="Changes to the built-in profiles, and new ones."
     )
-    weights: Mapping[Line, Annotated[float, Number()]] = Field(
+    weights: MappingOf[Line, Annotated[float, Number()]] = Field(
         default_factory=dict, description="Weights for every profile, the evolved ones included."
     )
-    only_profiles: tuple[Name, ...] = Field(default=(), description="If given, use just these.")
-    rules: tuple[TriageRule, ...] = Field(
-        default=(), description="Categories, and who is at fault."
-    )
+    only_profiles: ListOf[Name] = Field(default=(), description="If given, use just these.")
+    rules: ListOf[TriageRule] = Field(default=(), description="Categories, and who is at fault.")
     frames: Annotated[int, Whole(1, 20)] = Field(
         default=1, description="How many of the target's top frames tell two crashes apart."
     )
     reduce_timeout: Seconds = Field(default=60, description="The longest to reduce one input.")
-    fix: bool = Field(default=True, description="Whether the `implement` role is asked for fixes.")
+    fix: Flag = Field(default=True, description="Whether the `implement` role is asked for fixes.")
     fix_timeout: Seconds = Field(default=15 * 60, description="The longest that one fix may take.")
     evolve_role: Name | None = Field(
         default=None, description="A role that evolves the generator. If unset, profiles evolve."
     )
 
 
-def contradictions(hunt: Hunt) -> Iterator[tuple[tuple[str, ...], str]]:
+def contradictions(hunt: HuntKeys) -> Iterator[tuple[tuple[str, ...], str]]:
     """Each key that is at odds with another, by its path from the hunt."""
     if bool(hunt.grammar) == bool(hunt.generator):
         yield (), "it needs either a `grammar` or a `generator`."

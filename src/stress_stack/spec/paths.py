@@ -4,18 +4,23 @@ import os
 from pathlib import Path
 from urllib.parse import unquote
 
-from stress_stack.spec.loading import LoadedSpec
-from stress_stack.store.committed import checkout_around, committed_as, is_inside, links_on_the_way
+from stress_stack.spec.loader import LoadedSpec
 from stress_stack.store.repository import is_url
+from stress_stack.store.untrusted_paths import (
+    checkout_around,
+    committed_as,
+    is_inside,
+    links_on_the_way,
+)
 
 
 def path_of(loaded: LoadedSpec, written: str) -> Path:
-    """Its links are not resolved."""
+    """A path as the spec means it. Links on the way are not resolved."""
     return loaded.folder / os.path.expanduser(written)  # noqa: PTH111 (Path raises for ~nobody)
 
 
 def repo_path(loaded: LoadedSpec, repo: str) -> Path | None:
-    """None for a repository on another machine."""
+    """The folder that `repo` names, or None for a repository on another machine."""
     if repo.lower().startswith("file://"):
         return Path("/", unquote(repo[len("file://") :].partition("/")[2]))
     return None if is_url(repo) else path_of(loaded, repo)
@@ -33,7 +38,7 @@ def leaves(loaded: LoadedSpec, path: Path) -> bool:
 
 
 def output_leaves(loaded: LoadedSpec) -> bool:
-    """The folder itself may be a link, as to a larger disk. `links_out` knows whose that is."""
+    """The output folder may itself be a link, as to a larger disk: `links_out` judges that."""
     path = path_of(loaded, loaded.spec.output)
     return leaves(loaded, path.parent if path.is_symlink() else path)
 
@@ -41,8 +46,8 @@ def output_leaves(loaded: LoadedSpec) -> bool:
 def links_out(loaded: LoadedSpec, path: Path, is_typed: bool = False) -> list[Path]:
     """The links on the way to `path` that came with the spec, and lead out of its checkout.
 
-    Where git does not keep the spec's folder, it may have been unpacked with any of its links.
-    A path that the user typed is then taken as theirs.
+    A folder that is not in git may have been unpacked from an archive, so all of its links count,
+    unless the user typed the path themselves.
     """
     bounds = bounds_of(loaded)
     may_be_unpacked = bool(loaded.file) and not is_typed and checkout_around(bounds) != bounds

@@ -1,43 +1,31 @@
-"""How a mistake in a spec is worded: what was given, and what would be valid."""
+"""The mistakes in a spec: one wrong value, and the error that lists all that were found."""
 
-import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from stress_stack.domain.errors import SpecError
 
-MAX_SHOWN = 20
-_MAX_QUOTED = 60
+_MAX_SHOWN = 20
 
 
 class ValueProblem(ValueError):
-    """A scalar is wrong, as a whole or at `offset`. The catcher adds the key and the file."""
+    """A value is wrong, as a whole or at `offset` in its text.
+
+    The message is worded to follow the key's name, which whoever catches it puts in front.
+    """
 
     def __init__(self, message: str, offset: int | None = None) -> None:
         super().__init__(message)
         self.offset = offset
 
 
-def quote(text: str) -> str:
-    """Show a given value on one line, with its invisible characters spelt out."""
-    short = text if len(text) <= _MAX_QUOTED else text[:_MAX_QUOTED] + "..."
-    return '"' + "".join(c if c.isprintable() else repr(c)[1:-1] for c in short) + '"'
-
-
-def nearest(given: str, valid: Iterable[str]) -> str | None:
-    names = {name.lower(): name for name in valid}
-    close = difflib.get_close_matches(given[:_MAX_QUOTED].lower(), names, n=1)
-    return names[close[0]] if close else None
-
-
-def suggest(given: str, valid: Iterable[str]) -> str:
-    """A sentence with the nearest valid name or, when none is near, all of them."""
-    names = list(valid)
-    close = nearest(given, names)
-    return f'Did you mean "{close}"?' if close else f"Choose from: {', '.join(names)}."
-
-
 def refuse(problems: Sequence[str]) -> SpecError:
-    lines = list(problems[:MAX_SHOWN])
-    if len(problems) > MAX_SHOWN:
-        lines.append(f"... and {len(problems) - MAX_SHOWN} more.")
+    lines = list(problems[:_MAX_SHOWN])
+    if len(problems) > _MAX_SHOWN:
+        lines.append(f"... and {len(problems) - _MAX_SHOWN} more.")
     return SpecError("\n".join(lines))
+
+
+from stress_stack.domain.suggestions import did_you_mean as did_you_mean  # FORWARD
+from stress_stack.domain.suggestions import quote as quote  # FORWARD
+
+suggest = did_you_mean  # FORWARD

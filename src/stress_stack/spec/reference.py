@@ -6,9 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from stress_stack.spec.fields import CANDIDATE_FIELDS, TASK_FIELDS
-from stress_stack.spec.scalars import Choice
-from stress_stack.spec.shapes import Key, Listing, Named, Record, Shape, declared, plain, record_of
-from stress_stack.spec.writing import inline
+from stress_stack.spec.schema import DeclaredKey, declared_keys, either, is_override
+from stress_stack.spec.yaml_writer import inline
 
 
 def refreshed(page: str) -> str:
@@ -25,11 +24,16 @@ def filled(page: str, tables: Mapping[str, str]) -> str:
     )
 
 
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = (header, ["---"] * len(header), *rows)
+    return "".join(f"| {' | '.join(cell.replace('|', r'\|') for cell in row)} |\n" for row in lines)
+
+
 def _keys() -> str:
     rows = (
-        (f"`{'.'.join(path)}`", _type(key.shape), _default(key), key.help)
-        for path, key in declared(record_of())
-        if not isinstance(key.shape, Record) or key.shape.overrides
+        (f"`{'.'.join(path)}`", key.label, _default(key), key.help)
+        for path, key in declared_keys()
+        if not key.keys or is_override(path)
     )
     return table(("Key", "Value", "Default", "Meaning"), _folded(rows))
 
@@ -52,7 +56,7 @@ def _fields() -> str:
     rows = (
         (
             f"`{name}`",
-            Choice(field.choices).label if field.choices else field.kind,
+            either(field.choices) if field.choices else field.kind,
             "`where`, rules" if name in CANDIDATE_FIELDS else "rules",
             field.help,
         )
@@ -61,23 +65,11 @@ def _fields() -> str:
     return table(("Field", "Type", "In", "Meaning"), rows)
 
 
-def _type(shape: Shape) -> str:
-    if isinstance(shape, Listing):
-        return f"a list; each {_type(shape.item)}"
-    if isinstance(shape, Named):
-        return f"a mapping of {shape.name.label} to {_type(shape.value)}"
-    return "a mapping" if isinstance(shape, Record) else shape.label
-
-
-def _default(key: Key) -> str:
+def _default(key: DeclaredKey) -> str:
     if key.required:
         return "required"
-    return "unset" if key.default is None else f"`{inline(plain(key.shape, key.default))}`"
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = (header, ["---"] * len(header), *rows)
-    return "".join(f"| {' | '.join(cell.replace('|', r'\|') for cell in row)} |\n" for row in lines)
+    default = {} if key.keys else key.default
+    return "unset" if default is None else f"`{inline(default)}`"
 
 
 if __name__ == "__main__":

@@ -8,30 +8,36 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from operator import attrgetter
 from pathlib import Path
 
 from stress_stack.domain.errors import SpecError
 from stress_stack.spec import files
-from stress_stack.spec.loading import (
+from stress_stack.spec.loader import (
     LOCAL_NAMES,
     SPEC_NAME,
     SPEC_NAMES,
     LoadedSpec,
+    checkout_root,
     config_folder,
+    dotted_values,
     file_layer,
     layer_paths,
     merge,
     spelt,
 )
 from stress_stack.spec.model import Spec
-from stress_stack.spec.nearest import checkout_root
 from stress_stack.spec.paths import bounds_of, links_out, output_leaves, path_of, repo_path
-from stress_stack.spec.shapes import record_of, settings
-from stress_stack.store.atomic import write_atomically
-from stress_stack.store.committed import checkout_around, committed_as, real
 from stress_stack.store.git import git_line
+from stress_stack.store.records import (
+    DamagedRecordError,
+    NewerFormatError,
+    read_record,
+    write_record,
+)
+from stress_stack.store.untrusted_paths import checkout_around, committed_as, real
 
 _SENDS_CODE = "sends the repository's code to the model service, at your cost"
 GUARDED: Mapping[str, str] = {
@@ -64,9 +70,8 @@ GUARDED: Mapping[str, str] = {
     "stages.ingest.pulls_file": "can name a file outside the repository",
     "stages.deps.index": "can be sent your credentials",
 }
-_FORMAT_VERSION = 1
 _LINK = "link "
-_CURE = "Read it, then run `stress-stack trust`. In CI, pass --trust."
+_REMEDY = "Read it, then run `stress-stack trust`. In CI, pass --trust."
 
 
 class UntrustedError(SpecError):
@@ -74,7 +79,7 @@ class UntrustedError(SpecError):
 
 
 @dataclass(frozen=True)
-class Claim:
+class TrustClaim:
     """A guarded key that the repository sets."""
 
     key: str
@@ -82,10 +87,26 @@ class Claim:
     trusted: bool
 
 
-def claims(loaded: LoadedSpec) -> tuple[Claim, ...]:
+@dataclass(frozen=True)
+class _TrustRecord:
+    """What `stress-stack trust` stores, in the user's config folder, for one spec file."""
+
+    spec: str
+    keys: dict[str, str]
+    """The digest of each trusted key's value."""
+    scripts: dict[str, dict[str, str]]
+    """For each key, the digests of the repository's files that its command names."""
+    installs: bool = True
+    """Records of the first release lack it. `stress-stack trust` made them all, so it is true."""
+
+
+_NO_TRUST = _TrustRecord("", {}, {}, installs=False)
+
+
+def claims(loaded: LoadedSpec) -> tuple[TrustClaim, ...]:
     values = _claimed(loaded)
     doubtful = untrusted(loaded) if values else ()
-    return tuple(Claim(key, value, key not in doubtful) for key, value in values.items())
+    return tuple(TrustClaim(key, value, key not in doubtful) for key, value in values.items())
 
 
 def untrusted(loaded: LoadedSpec, *keys: str) -> tuple[str, ...]:
@@ -93,7 +114,8 @@ def untrusted(loaded: LoadedSpec, *keys: str) -> tuple[str, ...]:
     values = {} if loaded.vouched else _claimed(loaded, keys)
     if not values:
         return ()
-    allowed, scripts = _granted(loaded)
+    record = _granted(_path(loaded))
+    allowed, scripts = record.keys, record.scripts
     changed = [key for key, value in values.items() if allowed.get(key) != _digest(value)]
     changed += [
         key
@@ -108,19 +130,20 @@ def untrusted(loaded: LoadedSpec, *keys: str) -> tuple[str, ...]:
 
 def require_trust(loaded: LoadedSpec, *keys: str) -> None:
     if found := untrusted(loaded, *keys):
+        _refuse_newer_record(loaded)
         reasons = (why for key, why in GUARDED.items() if _below(found[0], [key]))
         why = next(reasons, GUARDED["output"] if found[0].startswith(_LINK) else "is guarded")
         state = "has changed since you trusted it" if _path(loaded).exists() else "is not trusted"
         more = f" (and {len(found) - 1} more)" if found[1:] else ""
         raise UntrustedError(
-            f"{files.label_of(_subject(loaded))} {state}: {found[0]}{more} {why}.", _CURE
+            f"{files.label_of(_spec_file(loaded))} {state}: {found[0]}{more} {why}.", _REMEDY
         )
 
 
 def require_link(loaded: LoadedSpec, link: Path) -> None:
-    """`link` came with the spec, and leads out of its checkout."""
+    """Refuse a link that came with the spec and leads out of its checkout, unless it is trusted."""
     key, place = _link_claim(loaded, link)
-    if not loaded.vouched and _granted(loaded)[0].get(key) != _digest(place):
+    if not loaded.vouched and _granted(_path(loaded)).keys.get(key) != _digest(place):
         raise UntrustedError(
             f"{files.label_of(link)} is a link that leads out of the checkout, to {place}, "
             "and is not trusted.",
@@ -130,7 +153,7 @@ def require_link(loaded: LoadedSpec, link: Path) -> None:
 
 
 def is_asked_for(loaded: LoadedSpec, key: str) -> bool:
-    """Whether the user turned `key` on, or trusts a spec that does. A default is nobody's wish."""
+    """Whether the user turned `key` on, or trusts a spec that does. A default does not count."""
     if loaded.origins.get(key, "default") == "default":
         return False
     if not untrusted(loaded, key):
@@ -149,7 +172,7 @@ def trusts_code(loaded: LoadedSpec) -> bool:
     if loaded.vouched:
         return True
     has_layers = not {"project", "local"}.isdisjoint(loaded.origins.values())
-    is_trusted = _covers_installs(_path(loaded)) and not untrusted(loaded, "stages.deps.index")
+    is_trusted = _granted(_path(loaded)).installs and not untrusted(loaded, "stages.deps.index")
     path = repo_path(loaded, loaded.spec.target.repo)
     if loaded.origins.get("target.repo") != "flag":
         return is_trusted and not untrusted(loaded, "target.repo")
@@ -158,7 +181,7 @@ def trusts_code(loaded: LoadedSpec) -> bool:
     root = checkout_around(real(path)) or real(path)
     if is_trusted and root == bounds_of(loaded):
         return True
-    return any(_covers_installs(_record_of(spelt(at, SPEC_NAMES))) for at in (real(path), root))
+    return any(_granted(_record_path(spelt(at, SPEC_NAMES))).installs for at in (real(path), root))
 
 
 def spending_cap(loaded: LoadedSpec, key: str) -> float:
@@ -172,14 +195,14 @@ def spending_cap(loaded: LoadedSpec, key: str) -> float:
 def grant(loaded: LoadedSpec, *keys: str) -> None:
     """With `keys`, only those are trusted, and the repository's installs are not."""
     values = _claimed(loaded, keys)
-    record = {
-        "format_version": _FORMAT_VERSION,
-        "spec": str(_subject(loaded)),
-        "installs": not keys,
-        "keys": {key: _digest(value) for key, value in values.items()},
-        "scripts": {key: _scripts(loaded, key, value) for key, value in values.items()},
-    }
-    write_atomically(_path(loaded), json.dumps(record, indent=2).encode())
+    record = _TrustRecord(
+        spec=str(_spec_file(loaded)),
+        installs=not keys,
+        keys={key: _digest(value) for key, value in values.items()},
+        scripts={key: _scripts(loaded, key, value) for key, value in values.items()},
+    )
+    _refuse_newer_record(loaded)
+    write_record(_path(loaded), record)
 
 
 def revoke(loaded: LoadedSpec) -> bool:
@@ -197,7 +220,7 @@ def _claimed(loaded: LoadedSpec, keys: Iterable[str] = ()) -> dict[str, object]:
     layers = {key: layer for key, layer in layers.items() if not _is_harmless(loaded, key)}
     if "local" in layers.values() and _is_personal(loaded):
         layers = {key: layer for key, layer in layers.items() if layer != "local"}
-    values = {k: _pruned(value) for k, value in settings(record_of(), loaded.spec) if k in layers}
+    values = {k: _pruned(value) for k, value in dotted_values(loaded.spec).items() if k in layers}
     return values if keys else values | _links(loaded)
 
 
@@ -215,7 +238,7 @@ def _is_harmless(loaded: LoadedSpec, key: str) -> bool:
 
 
 def _links(loaded: LoadedSpec) -> dict[str, str]:
-    """Those by which its repositories or its output leave the checkout."""
+    """The links by which its repositories or its output leave the checkout."""
     spec = loaded.spec
     output = path_of(loaded, spec.output)
     paths = [output, *(output / entry.title for entry in spec.targets)]
@@ -233,14 +256,14 @@ def _users_spec() -> Spec:
 
 
 def _pruned(value: object) -> object:
-    """Without a list item's unset keys, which a later release may add to."""
+    """Drop unset keys from a list's items, so that a later release's new keys change no digest."""
     if isinstance(value, dict):
         return {name: _pruned(held) for name, held in value.items() if held is not None}
     return [_pruned(item) for item in value] if isinstance(value, list) else value
 
 
 def _is_personal(loaded: LoadedSpec) -> bool:
-    """A repository can ship a stress.local.yaml too. It is the user's if git shows it did not."""
+    """Whether git shows that stress.local.yaml is the user's own: a repository can ship one too."""
     if (root := checkout_root(loaded.folder)) is None:
         return False
 
@@ -250,12 +273,12 @@ def _is_personal(loaded: LoadedSpec) -> bool:
     local = spelt(loaded.folder, LOCAL_NAMES)
     if listed(local) != "" or committed_as(local):
         return False
-    # Else the folder may have been unpacked inside some other checkout.
-    return root == loaded.folder or bool(listed(_subject(loaded)))
+    # A subfolder whose spec git does not track may have been unpacked from an archive.
+    return root == loaded.folder or bool(listed(_spec_file(loaded)))
 
 
 def _scripts(loaded: LoadedSpec, key: str, value: object) -> dict[str, str]:
-    """A command that names one of the repository's files is only as good as that file."""
+    """The digests of the repository's files that a command names. Trust ends if one changes."""
     is_command = key.rpartition(".")[2] in ("command", "program", "arguments", "hook", "detect")
     words = ([*value] if isinstance(value, list) else [value]) if is_command else []
     if is_command and isinstance(value, str):  # a line for a shell
@@ -274,22 +297,23 @@ def _content(loaded: LoadedSpec, word: str) -> str:
     return ""
 
 
-def _granted(loaded: LoadedSpec) -> tuple[dict[str, str], dict[str, dict[str, str]]]:
-    try:
-        record = json.loads(_path(loaded).read_bytes())
-        if record["format_version"] == _FORMAT_VERSION:
-            return dict(record["keys"]), {k: dict(v) for k, v in dict(record["scripts"]).items()}
-    except (OSError, ValueError, KeyError, TypeError):
-        pass
-    return {}, {}
+def _granted(path: Path) -> _TrustRecord:
+    """A record that is missing, damaged or from a newer release grants nothing."""
+    with suppress(OSError, DamagedRecordError, NewerFormatError):
+        return read_record(path, _TrustRecord) or _NO_TRUST
+    return _NO_TRUST
 
 
-def _covers_installs(record: Path) -> bool:
-    """Every record of the first release was made by `stress-stack trust`, and so does."""
+def _refuse_newer_record(loaded: LoadedSpec) -> None:
+    """Such a record must not be replaced, nor be mistaken for a change to the spec."""
     try:
-        return json.loads(record.read_bytes()).get("installs", True) is True
-    except (OSError, ValueError, AttributeError):
-        return False
+        with suppress(OSError, DamagedRecordError):
+            read_record(_path(loaded), _TrustRecord)
+    except NewerFormatError as error:
+        raise UntrustedError(
+            error.cause,
+            "Upgrade stress-stack, or run `stress-stack trust --revoke` and trust anew.",
+        ) from None
 
 
 def _below(key: str, roots: Iterable[str]) -> bool:
@@ -300,15 +324,15 @@ def _owner(key: str) -> str:
     return key if key in GUARDED else ".".join(key.split(".")[:2])
 
 
-def _subject(loaded: LoadedSpec) -> Path:
+def _spec_file(loaded: LoadedSpec) -> Path:
     return loaded.file or loaded.folder / SPEC_NAME
 
 
 def _path(loaded: LoadedSpec) -> Path:
-    return _record_of(_subject(loaded))
+    return _record_path(_spec_file(loaded))
 
 
-def _record_of(spec_file: Path) -> Path:
+def _record_path(spec_file: Path) -> Path:
     return config_folder() / "trusted" / f"{_digest(str(spec_file))[:32]}.json"
 
 

@@ -5,10 +5,17 @@ from dataclasses import dataclass
 from typing import cast, get_args
 
 from stress_stack.domain.errors import InputError
-from stress_stack.spec.problems import quote, suggest
-from stress_stack.spec.work_keys import PUSH, Kind, Method, Playbook, Work, WorkStep
+from stress_stack.domain.suggestions import did_you_mean, quote
+from stress_stack.spec.workflow_keys import (
+    PUSH,
+    BuiltInPlaybook,
+    Playbook,
+    StepKind,
+    WorkKeys,
+    WorkStep,
+)
 
-_BUILT_IN: Mapping[str, Kind] = {
+_BUILT_IN: Mapping[str, StepKind] = {
     **{kind: kind for kind in ("recon", "plan", "implement", "gate", "review", "pr")},
     **dict.fromkeys(("reproduce", "pin", "baseline"), "prepare"),
 }
@@ -21,9 +28,9 @@ type Mistake = tuple[tuple[str, ...], str, str]
 
 
 @dataclass(frozen=True)
-class Step:
+class ChainStep:
     name: str
-    kind: Kind
+    kind: StepKind
     role: str | None
     command: str | None
     instructions: str
@@ -35,34 +42,36 @@ class Step:
 @dataclass(frozen=True)
 class Chain:
     playbook: str
-    method: Method
+    method: BuiltInPlaybook
     """The built-in playbook whose rules it follows."""
-    steps: tuple[Step, ...]
+    steps: tuple[ChainStep, ...]
     stops: tuple[str, ...]
 
     @property
     def names(self) -> list[str]:
         return [step.name for step in self.steps]
 
-    def named(self, name: str) -> Step:
+    def named(self, name: str) -> ChainStep:
         return self.steps[self.names.index(name)]
 
-    def of_kind(self, *kinds: str) -> list[Step]:
+    def of_kind(self, *kinds: str) -> list[ChainStep]:
         return [step for step in self.steps if step.kind in kinds]
 
 
-def playbook_names(work: Work) -> tuple[str, ...]:
-    return tuple(dict.fromkeys((*get_args(Method), *work.playbooks)))
+def playbook_names(work: WorkKeys) -> tuple[str, ...]:
+    return tuple(dict.fromkeys((*get_args(BuiltInPlaybook), *work.playbooks)))
 
 
-def chain_of(work: Work, playbook: str | None = None) -> Chain:
+def chain_of(work: WorkKeys, playbook: str | None = None) -> Chain:
     name = playbook or work.playbook
     if name not in playbook_names(work):
-        advice = suggest(name, playbook_names(work))
+        advice = did_you_mean(name, playbook_names(work))
         raise InputError(f"There is no playbook {quote(name)}.", advice)
     book = work.playbooks.get(name, Playbook())
-    method = book.like or cast("Method", name if name in get_args(Method) else "feature")
-    steps: list[Step] = []
+    method = book.like or cast(
+        "BuiltInPlaybook", name if name in get_args(BuiltInPlaybook) else "feature"
+    )
+    steps: list[ChainStep] = []
     for step in _order(work, book, method):
         steps.append(_step(work, book, method, step, steps))
     wanted = work.approve if book.approve is None else book.approve
@@ -70,7 +79,7 @@ def chain_of(work: Work, playbook: str | None = None) -> Chain:
     return Chain(name, method, tuple(steps), tuple(stop for stop in stops if stop in wanted))
 
 
-def _order(work: Work, book: Playbook, method: Method) -> list[str]:
+def _order(work: WorkKeys, book: Playbook, method: BuiltInPlaybook) -> list[str]:
     names = list(book.chain or work.chain)
     own = _OWN_STEP.get(method)
     if own and own not in names and "implement" in names:
@@ -81,19 +90,21 @@ def _order(work: Work, book: Playbook, method: Method) -> list[str]:
     return [name for name in names if work.steps.get(name, WorkStep()).enabled]
 
 
-def _step(work: Work, book: Playbook, method: Method, name: str, earlier: list[Step]) -> Step:
+def _step(
+    work: WorkKeys, book: Playbook, method: BuiltInPlaybook, name: str, earlier: list[ChainStep]
+) -> ChainStep:
     keys = work.steps.get(name, WorkStep())
-    kind: Kind = _BUILT_IN.get(name) or keys.like or ("command" if keys.command else "role")
+    kind: StepKind = _BUILT_IN.get(name) or keys.like or ("command" if keys.command else "role")
     scout = "investigate" if method in ("bug", "performance") else "scout"
     role = None if keys.command else keys.role or (_ROLES | {"recon": scout}).get(kind)
     writers = [step.name for step in earlier if step.kind == "implement"]
     back = writers[-1] if writers and kind != "implement" else name
     said = "\n\n".join(filter(None, (keys.instructions, book.instructions.get(name))))
     on_fail = keys.on_fail or back
-    return Step(name, kind, role, keys.command, said, on_fail, keys.retries, keys.timeout)
+    return ChainStep(name, kind, role, keys.command, said, on_fail, keys.retries, keys.timeout)
 
 
-def mistakes(work: Work, roles: Collection[str]) -> list[Mistake]:
+def mistakes(work: WorkKeys, roles: Collection[str]) -> list[Mistake]:
     found = list(_names(work, roles))
     for name in () if found else playbook_names(work):
         book = work.playbooks.get(name, Playbook())
@@ -102,7 +113,7 @@ def mistakes(work: Work, roles: Collection[str]) -> list[Mistake]:
     return list(dict.fromkeys(found))
 
 
-def _names(work: Work, roles: Collection[str]) -> Iterator[Mistake]:
+def _names(work: WorkKeys, roles: Collection[str]) -> Iterator[Mistake]:
     steps = [*_BUILT_IN, *work.steps]
     stops = [*(name for name in steps if name != "pr"), PUSH]
     books = playbook_names(work)
@@ -128,7 +139,7 @@ def _names(work: Work, roles: Collection[str]) -> Iterator[Mistake]:
     for place, noun, given, known in uses:
         for word in given:
             if word is not None and word not in known:
-                yield place, f"unknown {noun} {quote(word)}. {suggest(word, known)}", word
+                yield place, f"unknown {noun} {quote(word)}. {did_you_mean(word, known)}", word
 
 
 def _fault(name: str, step: WorkStep, is_placed: bool) -> str | None:
@@ -141,7 +152,7 @@ def _fault(name: str, step: WorkStep, is_placed: bool) -> str | None:
     if name in _BUILT_IN:
         return "a built-in step can't be like another." if step.like else None
     if not (step.role or step.command or step.like):
-        return f"it needs a role or a command. {suggest(name, _BUILT_IN)}"
+        return f"it needs a role or a command. {did_you_mean(name, _BUILT_IN)}"
     if step.enabled and not (is_placed or step.after):
         return "no chain has it. List it in one, or give it `after`."
     return None
@@ -162,3 +173,6 @@ def _shape(chain: Chain, place: tuple[str, ...]) -> Iterator[Mistake]:
             yield ("steps", step.name, "on_fail"), "it must be a step that is no later.", ""
         if step.kind == "prepare" and step.name != _OWN_STEP.get(chain.method):
             yield place, f"`{step.name}` belongs to another playbook, which adds it.", step.name
+
+
+Step = ChainStep  # FORWARD

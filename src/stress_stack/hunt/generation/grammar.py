@@ -9,15 +9,14 @@ from lark.exceptions import LarkError
 
 from stress_stack.domain.errors import InputError, SpecError
 from stress_stack.domain.prose import listed
+from stress_stack.domain.suggestions import did_you_mean, quote
 from stress_stack.hunt.generation.lexicon import Lexicon
 from stress_stack.hunt.generation.odds import Odds
 from stress_stack.hunt.generation.parsing import Parser
 from stress_stack.hunt.generation.reading import Reader, text_of
 from stress_stack.hunt.generation.symbols import ENDLESS, Kind, Symbol, in_order
 from stress_stack.hunt.generation.trees import Node, Outliner
-from stress_stack.spec.files import label_of
-from stress_stack.spec.problems import quote, suggest
-from stress_stack.spec.syntax import shipped_grammar
+from stress_stack.spec.files import label_of, shipped_grammar
 
 SHIPPED = ("json", "sql", "toml")
 _MOST_TOKENS = 100_000
@@ -41,7 +40,7 @@ class Grammar:
             for name in weights:
                 if name not in self.names:
                     cause = f"The grammar has no {quote(name)} to weigh."
-                    raise InputError(cause, suggest(name, self.names))
+                    raise InputError(cause, did_you_mean(name, self.names))
             both = {name: self._weights.get(name, 1) * weights.get(name, 1) for name in self.names}
             odds = Odds(self.symbols, both)
             if weights and odds.sizes[self.start.order] > _MOST_TOKENS:
@@ -69,7 +68,7 @@ class Grammar:
 def load_grammar(source: Path | str, start: str = "start") -> Grammar:
     """From a file or, given a string, the shipped grammar of that name."""
     if isinstance(source, str) and source not in SHIPPED:
-        raise InputError(f"No grammar {quote(source)} is shipped.", suggest(source, SHIPPED))
+        raise InputError(f"No grammar {quote(source)} is shipped.", did_you_mean(source, SHIPPED))
     path = shipped_grammar(source) if isinstance(source, str) else source
     label = label_of(path)
     if not path.is_file():
@@ -96,7 +95,9 @@ def _read(path: Path, start: str) -> Grammar:
     weights = {name: float(weight) for name, weight in _WEIGHT.findall(text)}
     for name in weights:
         if name not in reader.names:
-            raise InputError(f"there is no {quote(name)} to weigh.", suggest(name, reader.names))
+            raise InputError(
+                f"there is no {quote(name)} to weigh.", did_you_mean(name, reader.names)
+            )
     grammar = Grammar(reader.start(start), reader.ignored, weights)
     sizes = grammar.odds({}).sizes
     if sizes[grammar.start.order] < ENDLESS:

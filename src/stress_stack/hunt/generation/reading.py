@@ -12,10 +12,10 @@ from typing import Any
 from lark import Tree, load_grammar
 
 from stress_stack.domain.errors import InputError
+from stress_stack.domain.suggestions import did_you_mean, quote
 from stress_stack.hunt.generation.patterns import Pattern
 from stress_stack.hunt.generation.symbols import ENDLESS, Kind, Symbol
 from stress_stack.spec import files
-from stress_stack.spec.problems import quote, suggest
 
 _MOST_SYMBOLS = 20_000
 _LONGEST_TOKEN = 100_000
@@ -56,7 +56,7 @@ class Reader:
     def start(self, name: str) -> Symbol:
         plain = [rule for rule, (params, _) in self._rules.items() if not params]
         if name not in plain:
-            advice = suggest(name, plain) if plain else "It has no rules at all."
+            advice = did_you_mean(name, plain) if plain else "It has no rules at all."
             raise InputError(f"there is no rule {quote(name)} to start from.", advice)
         start = self._rule(name, ())
         while self._unread:

@@ -12,11 +12,11 @@ from threading import Event
 from stress_stack.agents.processes import Finished, HostCommand, run_on_host
 from stress_stack.agents.redaction import Redactor
 from stress_stack.domain.errors import InputError
+from stress_stack.domain.suggestions import did_you_mean, quote
 from stress_stack.hunt.reduction.originals import Original
 from stress_stack.hunt.reduction.search import Files
 from stress_stack.sandbox.process import Ending
 from stress_stack.sandbox.scratch import stop_if_cancelled
-from stress_stack.spec.problems import quote, suggest
 
 _PLACE = re.compile(r"\{(file|dir)\}")
 _SIGNALLED = 128
@@ -56,7 +56,7 @@ def symptom_of(
         known = numbers | {str(number): number for number in numbers.values()}
         number = known.get(killer.upper()) or known.get(f"SIG{killer.upper()}")
         if not number:
-            raise InputError(f"There is no signal {quote(killer)}.", suggest(killer, numbers))
+            raise InputError(f"There is no signal {quote(killer)}.", did_you_mean(killer, numbers))
         status = _SIGNALLED + number
     return Symptom(0 if predicate else status, pattern, hang)
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
 from stress_stack.domain.errors import InputError
+from stress_stack.domain.suggestions import quote
 from stress_stack.hunt.generation.trees import Node
-from stress_stack.spec.problems import quote
 from stress_stack.syntax.tree import parse, walk
 
 CHARACTER = rb"[\xc2-\xf4][\x80-\xbf]{1,3}|[\x00-\xff]"

@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 
 from stress_stack.spec.expressions import parse_predicate, parse_rule
-from stress_stack.spec.model import Quotas
+from stress_stack.spec.model import QuotaKeys
 from stress_stack.spec.reference import refreshed
-from stress_stack.spec.shapes import declared, record_of
+from stress_stack.spec.schema import declared_keys
 
 ROOT = Path(__file__).parents[2]
 MANUAL = (ROOT / "docs/spec.md").read_text(encoding="utf-8")
@@ -18,7 +18,7 @@ def test_the_reference_is_current():
 
 
 def test_every_key_has_help():
-    assert [path for path, key in declared(record_of()) if not key.help] == []
+    assert [path for path, key in declared_keys() if not key.help] == []
 
 
 def test_documented_and_default_expressions_parse():
@@ -27,4 +27,4 @@ def test_documented_and_default_expressions_parse():
         re.findall(r"`([^`]+)` \|$", part, re.MULTILINE) for part in section.split("| Aggregate |")
     )
     assert conditions and all(parse_predicate(text).fields for text in conditions)
-    assert rules and all(parse_rule(text).fields for text in [*rules, *Quotas().prefer])
+    assert rules and all(parse_rule(text).fields for text in [*rules, *QuotaKeys().prefer])

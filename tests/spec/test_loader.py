@@ -1,6 +1,7 @@
 import codecs
 import os
 import pickle
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -10,7 +11,7 @@ import pytest
 
 from stress_stack.domain.errors import SpecError
 from stress_stack.spec.files import MAX_BYTES
-from stress_stack.spec.loading import load_spec
+from stress_stack.spec.loader import load_spec
 from stress_stack.spec.model import Spec
 from stress_stack.spec.template import starter_spec
 
@@ -109,7 +110,11 @@ def test_an_overridden_mistake_is_still_reported():
 
 @pytest.mark.parametrize(
     ("overrides", "message"),
-    [({"quotas.totl": 1}, 'Did you mean "total"'), ({"quotas.total": -1}, 'not "-1"')],
+    [
+        ({"quotas.totl": 1}, 'Did you mean "total"'),
+        ({"targets.repo": "a"}, "is one value"),
+        ({"quotas.total": -1}, 'not "-1"'),
+    ],
 )
 def test_overrides_are_checked(overrides, message):
     with pytest.raises(SpecError, match=message):
@@ -125,7 +130,7 @@ def test_a_named_file_must_be_one(name, message):
 SAVED = {
     "bom": codecs.BOM_UTF8 + CLEAN.encode(),
     "utf-16": CLEAN.replace("\n", "\r\n").encode("utf-16"),
-    "utf-16 unmarked": CLEAN.encode("utf-16-be"),
+    "utf-16 big-endian": codecs.BOM_UTF16_BE + CLEAN.encode("utf-16-be"),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "markers": f"%YAML 1.2\n---\n{CLEAN}...\n",
@@ -189,6 +194,15 @@ def test_colons_in_a_flow_map_are_text():
         ("stages: {container: {services: [{name: a, command: b}]}}", "2:33", 'missing key "ready"'),
         ("stages: {container: {services: [{nmae: a}]}}", "2:34", 'Did you mean "name"?'),
         ("stages: {container: {variables: {A-B: c}}}", "2:34", 'name, not "A-B"'),
+        ("stages: {container: {variables: {A=1}}}", "2:34", 'name, not "A=1"'),
+        ("stages: {validate_: {}}", "2:10", 'Did you mean "validate"?'),
+        ("stages: {deps: {extra: [a, ~, -b]}}", "2:31", 'not "-b"'),
+        ("roles: {a: {hints: {nmae: b}}}", "2:21", "in roles.a.hints"),
+        ("harnesses: {a: {command: b | c}}", "2:17", "no shell reads it"),
+        ("routing: {ladder: [a, b]}", "2:23", 'unknown tier "b"'),
+        ("targets: [{repo: a}, {repo: b/a}]", "2:1", "two things would be written"),
+        ('"\\ud800": a', "2:1", "control character"),
+        ('target: {ref: "a\\n"}', "2:15", "one line"),
         ("target: {ref: --all}", "2:15", "without a leading dash"),
         ("output: [a]", "2:9", "not a list"),
         ("output: ''", "2:9", "output is empty"),
@@ -230,6 +244,11 @@ def test_all_mistakes_come_at_once_and_in_order():
     assert 'missing key "version"' in lines[1]
 
 
+@pytest.mark.parametrize("text", ["stages: {mine: {sources: [x]}}", 'roles: {"\\e[2J": {x: 1}}'])
+def test_one_mistake_is_one_printable_line(text):
+    assert refusal(f"version: 1\n{text}").isprintable()
+
+
 def test_a_flood_of_mistakes_is_cut_short():
     lines = refusal("version: 1\n" + "".join(f"k{n}: 1\n" for n in range(50))).splitlines()
     assert (len(lines), lines[-1]) == (21, "... and 30 more.")
@@ -241,8 +260,14 @@ def test_a_newer_version_is_the_only_complaint():
 
 
 def test_unreadable_bytes_are_refused():
-    assert refusal(b"version: 1\noutput: caf\xe9\n").startswith("stress.yaml:2:12: byte 0xe9")
+    assert refusal(b"version: 1\noutput: caf\xe9\n").startswith("stress.yaml:2: byte 0xe9")
     assert "at most 128 KiB" in refusal("version: 1\n" + "#" * MAX_BYTES)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32", "utf-32-be"])
+@pytest.mark.parametrize("text", [CLEAN, "version: 1\n"], ids=["accented", "ascii"])
+def test_another_encoding_is_refused_with_its_line(text, encoding):
+    assert re.match(r"(?s)stress.yaml:\d+:.*Save the file as UTF-8", refusal(text.encode(encoding)))
 
 
 @pytest.mark.parametrize("repo", [".", "git@example.org:a/b.git", "a #b: 'c'", "null", "a\u2028b"])

@@ -1,32 +1,35 @@
 """Mistakes that only the merged spec shows: a name that nothing defines, and keys at odds."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from stress_stack.domain.suggestions import did_you_mean, quote
 from stress_stack.spec.agent_keys import (
     AGENT_ROLES,
     BUILT_IN_HARNESSES,
     MODEL_ROLES,
-    Choice,
-    Role,
+    RoleKeys,
+    RouteChoice,
     Tier,
 )
 from stress_stack.spec.hunt_keys import contradictions
-from stress_stack.spec.model import Spec
-from stress_stack.spec.problems import quote, suggest
+from stress_stack.spec.model import SUMMARY, Spec, TargetKeys
 from stress_stack.spec.work_chain import mistakes
 
 _SUBCOMMANDS = ("routes", "record", "ade")
 _Path = tuple[str, ...]
 
 
-class Problem(NamedTuple):
+class Inconsistency(NamedTuple):
     path: _Path
     message: str
     value: str = ""
+    """The text at fault, which tells the items of a list apart."""
 
 
-def broken_references(spec: Spec) -> Iterator[Problem]:
+def inconsistencies(spec: Spec) -> Iterator[Inconsistency]:
+    yield from _targets(spec)
     for name, tier in spec.tiers.items():
         yield from _route(spec, ("tiers", name), tier)
     for name, role in spec.roles.items():
@@ -42,47 +45,65 @@ def broken_references(spec: Spec) -> Iterator[Problem]:
     yield from _known(("stages", "rewrite", "role"), "role", spec.stages.rewrite.role, roles)
     for name, hunt in spec.hunts.items():
         yield from _known(("hunts", name, "evolve_role"), "role", hunt.evolve_role, roles)
-        yield from (Problem(("hunts", name, *at), why) for at, why in contradictions(hunt))
+        yield from (Inconsistency(("hunts", name, *at), why) for at, why in contradictions(hunt))
     yield from _programs(spec)
     for place, message, value in mistakes(spec.work, roles):
-        yield Problem(("work", *place), message, value)
+        yield Inconsistency(("work", *place), message, value)
 
 
-def _programs(spec: Spec) -> Iterator[Problem]:
+def _targets(spec: Spec) -> Iterator[Inconsistency]:
+    if spec.targets and spec.target != TargetKeys():
+        yield Inconsistency(("targets",), "it takes the place of `target`. Keep one of them.")
+    # Some file systems ignore case.
+    names = Counter([SUMMARY, *(entry.title.lower() for entry in spec.targets)])
+    for name in (name for name, count in names.items() if count > 1):
+        clash = f'two things would be written to "{name}". Give a target a `name`.'
+        yield Inconsistency(("targets",), clash)
+
+
+def _programs(spec: Spec) -> Iterator[Inconsistency]:
     for name, harness in spec.harnesses.items():
         if name not in BUILT_IN_HARNESSES and not "".join(harness.command[:1]).strip():
-            yield Problem(("harnesses", name), "it needs a command, as it is not built in.")
+            yield Inconsistency(("harnesses", name), "it needs a command, as it is not built in.")
     for name, host in spec.agent_environments.items():
         if not (host.variable or host.detect or host.hook or host.instructions):
-            yield Problem(("agent_environments", name), "it needs a variable, or a detect command.")
+            yield Inconsistency(
+                ("agent_environments", name), "it needs a variable, or a detect command."
+            )
 
 
-def _role(spec: Spec, name: str, role: Role) -> Iterator[Problem]:
+def _role(spec: Spec, name: str, role: RoleKeys) -> Iterator[Inconsistency]:
     path = ("roles", name)
     if name in _SUBCOMMANDS:
-        yield Problem(path, f"`dispatch {name}` is a command. Give the role another name.")
+        yield Inconsistency(path, f"`dispatch {name}` is a command. Give the role another name.")
     yield from _route(spec, path, role, may_be_empty=True)
     for hint in role.hints:
         yield from _route(spec, (*path, "hints"), hint)
         if not (hint.name or hint.when):
-            yield Problem((*path, "hints"), "each needs a name, or a condition in `when`.")
+            yield Inconsistency((*path, "hints"), "each needs a name, or a condition in `when`.")
     for member in role.panel:
         yield from _route(spec, (*path, "panel"), member)
     if role.panel and not role.is_read_only(name):
-        yield Problem((*path, "panel"), "a checkout has one writer, so it needs `read_only: true`.")
+        yield Inconsistency(
+            (*path, "panel"), "a checkout has one writer, so it needs `read_only: true`."
+        )
 
 
-def _route(spec: Spec, path: _Path, route: Tier, may_be_empty: bool = False) -> Iterator[Problem]:
-    tier = route.tier if isinstance(route, Choice) else None
+def _route(
+    spec: Spec, path: _Path, route: Tier, may_be_empty: bool = False
+) -> Iterator[Inconsistency]:
+    tier = route.tier if isinstance(route, RouteChoice) else None
     if not (may_be_empty or tier or route.harness or route.model):
-        wanted = "a tier, a harness" if isinstance(route, Choice) else "a harness"
-        yield Problem(path, f"it needs {wanted} or a model.")
+        wanted = "a tier, a harness" if isinstance(route, RouteChoice) else "a harness"
+        yield Inconsistency(path, f"it needs {wanted} or a model.")
     harnesses = dict.fromkeys((*BUILT_IN_HARNESSES, *spec.harnesses))
     yield from _known((*path, "harness"), "harness", route.harness, harnesses)
     yield from _known((*path, "tier"), "tier", tier, spec.tiers)
 
 
-def _known(path: _Path, noun: str, name: str | None, names: Collection[str]) -> Iterator[Problem]:
+def _known(
+    path: _Path, noun: str, name: str | None, names: Collection[str]
+) -> Iterator[Inconsistency]:
     if name is not None and name not in names:
-        advice = suggest(name, names) if names else f"Define it under {noun}s."
-        yield Problem(path, f"unknown {noun} {quote(name)}. {advice}", name)
+        advice = did_you_mean(name, names) if names else f"Define it under {noun}s."
+        yield Inconsistency(path, f"unknown {noun} {quote(name)}. {advice}", name)

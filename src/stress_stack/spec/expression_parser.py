@@ -1,32 +1,109 @@
-"""Check a parsed expression's names and types, and turn it into a condition."""
+"""Turn an expression's text into an `expression_tree`: parse it with Lark, then check its types.
+
+Errors are `ValueProblem`s, with the offset in the text.
+"""
 
 import datetime
+import re
+from functools import cache
 from typing import cast
 
-from lark import ParseTree
+from lark import Lark, ParseTree, UnexpectedInput, UnexpectedToken
 
 from stress_stack.domain.globs import matches
-from stress_stack.spec.conditions import (
+from stress_stack.domain.suggestions import did_you_mean, quote
+from stress_stack.spec.expression_tree import (
+    CheckedExpression,
     Comparison,
     Condition,
     Constant,
     Count,
-    Field,
+    FieldSummary,
+    FieldValue,
     Glob,
     Junction,
     Not,
     Operand,
-    Summary,
 )
 from stress_stack.spec.fields import TASK_FIELDS, Fields, FieldType
-from stress_stack.spec.problems import ValueProblem, quote, suggest
+from stress_stack.spec.files import shipped_grammar
+from stress_stack.spec.problems import ValueProblem
+
+_HINTS = (
+    (r"=~", 'Match a glob with "~".'),
+    (r"=>", 'Write ">=".'),
+    (r"=<", 'Write "<=".'),
+    (r"=(?!=)|is\b", 'Compare with "==".'),
+    (r"&", 'Write "and".'),
+    (r"\|", 'Write "or".'),
+    (r"!(?!=)", 'Write "not".'),
+    (r"-\d\d?-\d", 'Put a date in quotes: "2024-01-31".'),
+    (r"-", "No number here can be negative."),
+    (r"%", "Write a share as a number from 0 to 1."),
+    (r"[\u2018\u2019\u201c\u201d]", "Use straight quotes."),
+    (r"\"[^\"]*$|'[^']*$", "The quote is never closed."),
+    (r"[<>]|[=!]=", 'Each comparison has two sides; join comparisons with "and".'),
+    (r"[*/]", "Put a path or glob in quotes."),
+)
+_EXPECTED = (
+    ("NAME", "a field or a value"),
+    ("LSQB", 'a list such as ["a", "b"]'),
+)
+
 
 _AGGREGATES = ("count", "distinct", "share", "min", "max", "mean")
 _MAX_DIGITS = 15
 _Typed = tuple[Operand, FieldType]
 
 
-class Checker:
+def compile_expression(
+    text: str, fields: Fields, max_depth: int, *, is_rule: bool
+) -> CheckedExpression:
+    """A rule is about all tasks, and may name fields only inside aggregates."""
+    checker = _TypeChecker(text, fields, is_rule=is_rule)
+    condition = checker.condition(_parse_tree(text, max_depth))
+    return CheckedExpression(
+        condition, frozenset(checker.mentioned), tuple(checker.aggregates.items())
+    )
+
+
+def _parse_tree(text: str, max_depth: int) -> ParseTree:
+    try:
+        root = _parser().parse(text)
+    except UnexpectedInput as error:
+        raise _explain(text, error) from None
+    pending = [(root, 0)]
+    while pending:
+        tree, depth = pending.pop()
+        depth += tree.data in ("group", "negation", "aggregate")
+        if depth > max_depth:
+            raise ValueProblem(
+                f"an expression nests at most {max_depth} deep.", tree.meta.start_pos
+            )
+        pending.extend((child, depth) for child in tree.children if not isinstance(child, str))
+    return root
+
+
+def _explain(text: str, error: UnexpectedInput) -> ValueProblem:
+    at = error.pos_in_stream or 0
+    found, hint = text[at : at + 1], ""
+    if isinstance(error, UnexpectedToken):
+        found = str(error.token)
+        hint = next((f"Expected {what}." for name, what in _EXPECTED if name in error.expected), "")
+        if error.token.type == "$END":
+            hint = hint or "A bracket or a comparison is left open."
+            return ValueProblem(f"the expression ends too early. {hint}", len(text.rstrip()))
+    hint = next((said for shape, said in _HINTS if re.match(shape, text[at:])), hint)
+    return ValueProblem(f"unexpected {quote(found)}. {hint}".rstrip(), at)
+
+
+@cache
+def _parser() -> Lark:
+    text = shipped_grammar("expression").read_text(encoding="utf-8")
+    return Lark(text, parser="lalr", lexer="basic", propagate_positions=True)
+
+
+class _TypeChecker:
     """Checks one expression, and records the fields and aggregates that it mentions."""
 
     def __init__(self, text: str, fields: Fields, *, is_rule: bool) -> None:
@@ -86,7 +163,7 @@ class Checker:
             raise _at(right, f"~ needs a glob in quotes on its right, not {self._source(right)}.")
         pattern = str(right.children[0])[1:-1]
         if wanted.choices and not any(matches(pattern, choice) for choice in wanted.choices):
-            advice = suggest(pattern, wanted.choices)
+            advice = did_you_mean(pattern, wanted.choices)
             raise _at(right, f"{name} never matches {quote(pattern)}. {advice}")
         return Glob(subject, pattern)
 
@@ -113,7 +190,7 @@ class Checker:
                         f"a rule is about all tasks, so {name} belongs inside an aggregate, "
                         f"such as count({name} == ...) or distinct({name}).",
                     )
-                return Field(name), field_type
+                return FieldValue(name), field_type
         raise _at(tree, f"{self._source(tree)} is a condition, where a value is needed.")
 
     def _field(self, tree: ParseTree) -> tuple[str, FieldType]:
@@ -122,10 +199,10 @@ class Checker:
             self.mentioned.add(name)
             return name, self._fields[name]
         if name in TASK_FIELDS:
-            raise _at(tree, f"{name} is not known here. {suggest('', self._fields)}")
+            raise _at(tree, f"{name} is not known here. {did_you_mean('', self._fields)}")
         if name in _AGGREGATES:
             raise _at(tree, f"{name} needs parentheses: {name}(...).")
-        advice = suggest(name, self._fields)
+        advice = did_you_mean(name, self._fields)
         compared = self._text[: tree.meta.start_pos].rstrip().endswith(("=", "[", ",", "~"))
         if compared and name.lower() not in self._fields:
             advice = f'If it is text, put it in quotes: "{name}". Otherwise: {advice}'
@@ -135,7 +212,9 @@ class Checker:
         function = str(tree.children[0])
         argument = next(iter(_branches(tree)), None)
         if function not in _AGGREGATES:
-            raise _at(tree, f"unknown function {quote(function)}. {suggest(function, _AGGREGATES)}")
+            raise _at(
+                tree, f"unknown function {quote(function)}. {did_you_mean(function, _AGGREGATES)}"
+            )
         if not self._on_rows:
             raise _at(tree, f"{function}() is about all tasks, but this condition is about one.")
         if function == "count":
@@ -149,10 +228,10 @@ class Checker:
             raise _at(argument or tree, f"{function}() needs a field, such as {function}(lines).")
         name, field_type = self._field(argument)
         if function == "distinct":
-            return Summary(function, name), FieldType("whole number")
+            return FieldSummary(function, name), FieldType("whole number")
         if not field_type.numeric:
             raise _at(argument, f"{function}() needs a number, but {name} is {_a(field_type)}.")
-        return Summary(function, name), FieldType("number", most=field_type.most)
+        return FieldSummary(function, name), FieldType("number", most=field_type.most)
 
     def _on_each_row(self, tree: ParseTree) -> Condition:
         self._on_rows = False
@@ -167,7 +246,9 @@ class Checker:
 def _check_possible(tree: ParseTree, name: str, wanted: FieldType, value: str | float) -> None:
     if isinstance(value, str):
         if wanted.choices and value not in wanted.choices:
-            raise _at(tree, f"{name} is never {quote(value)}. {suggest(value, wanted.choices)}")
+            raise _at(
+                tree, f"{name} is never {quote(value)}. {did_you_mean(value, wanted.choices)}"
+            )
     elif wanted.most is not None and value > wanted.most:
         raise _at(tree, f"{name} is from 0 to {wanted.most:g}, never {value:g}.")
 

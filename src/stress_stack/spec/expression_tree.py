@@ -1,4 +1,8 @@
-"""What a checked expression means: its values, its truth, and how far it is from being true."""
+"""A checked expression as a tree of values, and how each part is evaluated.
+
+`distance(rows, goal)` says how far a condition is from having the truth value `goal`. Selection
+uses it to prefer the tasks that bring a quota rule closer.
+"""
 
 import operator
 import statistics
@@ -37,7 +41,7 @@ class Constant:
 
 
 @dataclass(frozen=True)
-class Field:
+class FieldValue:
     name: str
 
     def value(self, rows: Rows) -> Any:
@@ -55,7 +59,7 @@ class Count:
 
 
 @dataclass(frozen=True)
-class Summary:
+class FieldSummary:
     function: str
     field: str
 
@@ -66,7 +70,7 @@ class Summary:
         return _REDUCE[self.function](values) if values else None
 
 
-Operand = Constant | Field | Count | Summary
+Operand = Constant | FieldValue | Count | FieldSummary
 
 
 @dataclass(frozen=True)
@@ -130,3 +134,13 @@ class Junction:
 
 
 Condition = Comparison | Glob | Not | Junction
+
+
+@dataclass(frozen=True)
+class CheckedExpression:
+    """A whole expression, with the fields and the aggregates that it mentions."""
+
+    condition: Condition
+    fields: frozenset[str]
+    aggregates: tuple[tuple[str, Operand], ...]
+    """Each with its text."""

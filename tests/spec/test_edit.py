@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from stress_stack.domain.errors import SpecError
 from stress_stack.spec import effective
-from stress_stack.spec.editing import edit_spec
-from stress_stack.spec.loading import load_spec
-from stress_stack.spec.writing import inline
+from stress_stack.spec.edit import edit_spec
+from stress_stack.spec.loader import load_spec
+from stress_stack.spec.yaml_writer import inline
 
 RULE = "count() > 1"
 EDITS = {
@@ -108,7 +108,12 @@ def test_only_the_lines_concerned_change(file, case, newline):
 
 
 @pytest.mark.parametrize(
-    ("mark", "encoding"), [(codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_BE, "utf-16-be")]
+    ("mark", "encoding"),
+    [
+        (codecs.BOM_UTF8, "utf-8"),
+        (codecs.BOM_UTF16_BE, "utf-16-be"),
+        (codecs.BOM_UTF16_LE, "utf-16-le"),
+    ],
 )
 def test_encoding_mode_and_link_are_kept(file, tmp_path, mark, encoding):
     real = tmp_path / "real.yaml"

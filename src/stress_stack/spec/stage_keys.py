@@ -1,0 +1,200 @@
+"""The keys of `stages`: one section for each stage of `apply`."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from stress_stack.spec.fields import CANDIDATE_FIELDS, TaskSourceName
+from stress_stack.spec.key_types import (
+    AnyCase,
+    Argument,
+    Expression,
+    Flag,
+    FreeText,
+    Items,
+    Limit,
+    Line,
+    ListOf,
+    MappingOf,
+    Name,
+    Number,
+    Section,
+    Text,
+    TextOrEmpty,
+    Url,
+    VariableName,
+    Whole,
+    Word,
+)
+
+_Slug = Annotated[str, Text("owner/name", r"[\w-]+/[\w.-]*[\w-]")]
+_Sources = Annotated[
+    tuple[AnyCase[TaskSourceName], ...],
+    Items(least=1),
+    # Naming a source twice does not mine it twice.
+    AfterValidator(lambda names: tuple(dict.fromkeys(names))),
+]
+
+
+class IngestKeys(Section):
+    """Where merged pull requests and their issues come from."""
+
+    pulls_file: Line | None = Field(
+        default=None, description="A JSON file of pull requests, relative to the spec."
+    )
+    fetch: Flag | None = Field(
+        default=None,
+        description="Whether to ask GitHub. If unset: given a token, a GitHub remote and no file.",
+    )
+    github_repository: _Slug | None = Field(
+        default=None, description="Whose pull requests to fetch. The remote `origin` if unset."
+    )
+    github_api: Url | None = Field(
+        default=None, description="GitHub Enterprise's API. In a repository, it needs trust."
+    )
+
+
+class DepsKeys(Section):
+    """What is locked and installed."""
+
+    extra: ListOf[Argument] = Field(
+        default=(), description="Packages that the tests need and the project does not declare."
+    )
+    toolchain: Word | None = Field(
+        default=None, description="The language's version, such as `3.12`. Detected if unset."
+    )
+    system_packages: ListOf[Word] = Field(
+        default=(), description="Operating-system packages to install in the image."
+    )
+    index: Url | None = Field(
+        default=None, description="A private package index, searched before the public one."
+    )
+
+
+class ServiceKeys(Section):
+    """A server that runs beside the tests, inside their sandbox."""
+
+    name: Annotated[str, Text("one line without a slash", r"[^/\n]*")] = Field(
+        description="What logs and errors call it."
+    )
+    command: FreeText = Field(description="The shell command that starts it.")
+    ready: FreeText = Field(description="A shell command that succeeds once it is ready.")
+
+
+class ContainerKeys(Section):
+    """The image, and how the tests are run in it."""
+
+    base_image: Word | None = Field(
+        default=None,
+        description="Replaces the toolchain's image. In a repository, it needs trust.",
+    )
+    test_paths: ListOf[Argument] = Field(
+        default=(), description="The test files or folders to run. Detected if empty."
+    )
+    test_options: ListOf[Line] = Field(
+        default=(), description="More arguments for the test runner, one to an item."
+    )
+    variables: MappingOf[VariableName, TextOrEmpty] = Field(
+        default_factory=dict, description="Environment variables for the tests. Never secrets."
+    )
+    services: ListOf[ServiceKeys] = Field(
+        default=(), description="Servers to start before the tests, inside their sandbox."
+    )
+
+
+class MineKeys(Section):
+    """Where candidates for tasks come from."""
+
+    sources: _Sources = Field(
+        default=("history", "excision"), description="The kinds of task to look for."
+    )
+    where: Annotated[str, Expression.on(CANDIDATE_FIELDS)] | None = Field(
+        default=None, description="Keep only the candidates for which this holds."
+    )
+    history_limit: Limit = Field(default=60, description="The most history candidates to validate.")
+    excision_limit: Limit = Field(
+        default=60, description="The most excision candidates to validate."
+    )
+    mutation_limit: Limit = Field(
+        default=60, description="The most mutation candidates to validate."
+    )
+    hunt_limit: Limit = Field(default=60, description="The most fixes of hunts to validate.")
+    hide_tests: Flag = Field(
+        default=False,
+        description="Hide an excision task's tests. Only documented functions then qualify.",
+    )
+
+
+class ValidateKeys(Section):
+    """How strict the gates are."""
+
+    repeats: Annotated[int, Whole(1, 100)] = Field(
+        default=3, description="How many runs must agree on each tree."
+    )
+    min_strength: Annotated[float, Number(0, 1)] = Field(
+        default=0.7, description="The share of sampled mutants that a task's tests must reject."
+    )
+    mutants: Annotated[int, Whole(0, 1000)] = Field(
+        default=8, description="How many mutants of the changed lines to sample."
+    )
+
+
+class OptionalStage(Section):
+    """A stage that tasks do not depend on."""
+
+    enabled: Flag = Field(default=True, description="Whether the stage runs.")
+
+
+class TestgenKeys(OptionalStage):
+    """Tests written for weakly tested functions."""
+
+    limit: Limit = Field(default=10, description="The most functions to write tests for.")
+    role: Name | None = Field(
+        default=None, description="A role that proposes tests too, for the same mutation gate."
+    )
+
+
+class ModelStage(Section):
+    """A stage that sends the repository's code to the model service."""
+
+    enabled: Flag = Field(
+        default=True,
+        description="Whether the stage runs. The default counts only after `configure`.",
+    )
+
+
+class EnrichKeys(ModelStage):
+    """A card for each file, and a blueprint of the repository. It needs a key."""
+
+    limit: Limit = Field(default=200, description="The most files to write cards for.")
+
+
+class AdjudicateKeys(ModelStage):
+    """A model's opinion of each task's difficulty. It needs a key."""
+
+    turns: Annotated[int, Whole(1, 100)] = Field(
+        default=8, description="The most calls to the model for one task."
+    )
+
+
+class RewriteKeys(Section):
+    """A model's wording of each selected task's statement."""
+
+    role: Name | None = Field(default=None, description="The role that rewrites. Unset: none does.")
+
+
+class StageKeys(Section):
+    """Each stage's own settings."""
+
+    ingest: IngestKeys = IngestKeys()
+    deps: DepsKeys = DepsKeys()
+    container: ContainerKeys = ContainerKeys()
+    mine: MineKeys = MineKeys()
+    # BaseModel has a method called `validate`.
+    validate_: ValidateKeys = Field(default=ValidateKeys(), alias="validate")
+    hygiene: OptionalStage = OptionalStage()
+    testgen: TestgenKeys = TestgenKeys()
+    index: OptionalStage = OptionalStage()
+    enrich: EnrichKeys = EnrichKeys()
+    adjudicate: AdjudicateKeys = AdjudicateKeys()
+    rewrite: RewriteKeys = RewriteKeys()
