@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from stress_stack.domain.text import decode
 from stress_stack.store.trees import by_content
 
 type Name = tuple[str, ...]
@@ -13,20 +14,24 @@ EXPECTED = re.compile(
     r"(?![a-z])"
 )
 """What people call a folder of expected output."""
-_QUOTED = re.compile(r"""(?=["'`]([^\s"'`]{1,200})["'`])""")
-_EMBEDDED = re.compile(r"^//go:embed +(.+)", re.MULTILINE)
+# These are run over every version of every source file that mining reads. Each starts with a
+# literal character, which lets `re` skip ahead to it: `^`, `\b` or a lookahead there would have it
+# try every position. So "\n" stands for the start of a line, and `(?<!\w.)` for `\b`.
+_QUOTED = re.compile(r"""["'`]([^\s"'`]{1,200}+)(?=["'`])""")
+_EMBEDDED = re.compile(r"\n//go:embed +(.+)")
 _PYTHON_IMPORT = re.compile(
-    r"^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+(\([\w\s,.#]*\)|[\w., \t*]+?)"
+    r"\n[ \t]*+(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+(\([\w\s,.#]*\)|[\w., \t*]+?)"
     r"[ \t]*(?:[#;].*)?\r?$",
     re.MULTILINE,
 )
 _QUOTED_IMPORT = re.compile(
-    r"""(?:\b(?:from|import|require)\s*\(?\s*|\#[ \t]*include[ \t]*|\#\[path\s*=\s*)"""
-    r"""["'<]([^\s"'<>]+)["'>]"""
+    r"(?:f(?<!\w.)rom\s*\(?\s*|i(?<!\w.)mport\s*\(?\s*|r(?<!\w.)equire\s*\(?\s*"
+    r"""|\#[ \t]*include[ \t]*|\#\[path\s*=\s*)["'<]([^\s"'<>]+)["'>]"""
 )
-_GO_IMPORTS = re.compile(r"^import[ \t]*(\([^)]*\)|[\w.]+[ \t]+\".*)", re.MULTILINE)
-_RUST_PATH = re.compile(r"\b(\w+)(?=::)|^[ \t]*(?:pub\S* )?use ([^;]+);", re.MULTILINE)
-_RUST_TESTS = re.compile(r"^#\[cfg\(test\)\]\s*(?:#\[.*\]\s*)*(?:pub\S* )?mod \w+ \{", re.MULTILINE)
+_GO_IMPORTS = re.compile(r"\nimport[ \t]*(\([^)]*\)|[\w.]+[ \t]+\".*)")
+_RUST_USE = re.compile(r"\n[ \t]*+(?:pub\S* )?use ([^;]+);")
+_RUST_PATH_REVERSED = re.compile(r"::(\w+)")
+_RUST_TESTS = re.compile(r"\n#\[cfg\(test\)\]\s*(?:#\[.*\]\s*)*(?:pub\S* )?mod \w+ \{")
 _CMAKE_RUNS = re.compile(r"^[ \t]*(?:include|add_test)[ \t]*\(([^)]*)\)", re.I | re.MULTILINE)
 _SUFFIX = re.compile(r"\.([cm]?[jt]sx?|py|rs|h|hh|hpp|hxx|c|cc|cpp)$")
 
@@ -41,7 +46,7 @@ class Mentions:
 @by_content
 def mentions(source: bytes) -> tuple[Mentions, Mentions]:
     """Those of its code, and those of a module of tests at its end, as Rust has."""
-    text = source.decode(errors="replace")
+    text = "\n" + decode(source)
     cut = match.start() if (match := _RUST_TESTS.search(text)) else len(text)
     return _read(text[:cut]), _read(text[cut:])
 
@@ -49,7 +54,7 @@ def mentions(source: bytes) -> tuple[Mentions, Mentions]:
 @by_content
 def run_by_cmake(source: bytes) -> frozenset[str]:
     """The words with which a CMake file includes more CMake code, or starts a test."""
-    calls = _CMAKE_RUNS.findall(source.decode(errors="replace"))
+    calls = _CMAKE_RUNS.findall(decode(source))
     return frozenset(word for call in calls for word in re.findall(r'[^\s"]+', call))
 
 
@@ -58,6 +63,7 @@ def parts_of(path: str) -> Name:
 
 
 def _read(text: str) -> Mentions:
+    """`text` starts with a newline, so that every line follows one."""
     imports = set(map(parts_of, _QUOTED_IMPORT.findall(text)))
     for block in _GO_IMPORTS.findall(text):
         imports.update(map(parts_of, _QUOTED.findall(block)))
@@ -65,7 +71,8 @@ def _read(text: str) -> Mentions:
         for name in re.findall(r"(?:^|[,(])\s*([\w.*]+)", names):
             parts = tuple(filter(None, f"{package}.{name}".split(".")))
             imports.update(parts[:end] for end in range(1, len(parts) + 1))
-    for name, used in _RUST_PATH.findall(text) if "::" in text else ():
-        imports.update((word,) for word in re.findall(r"\w+", name or used))
+    if "::" in text:
+        imports.update((word[::-1],) for word in _RUST_PATH_REVERSED.findall(text[::-1]))
+        imports.update((word,) for word in re.findall(r"\w+", " ".join(_RUST_USE.findall(text))))
     embedded = (name for names in _EMBEDDED.findall(text) for name in names.split())
     return Mentions(frozenset(imports - {()}), frozenset({*_QUOTED.findall(text), *embedded}))
