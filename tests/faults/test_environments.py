@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from support.package_index import package_index
-from support.product import write
-from support.trials import Story
+from support.repos import write
+from support.scenario import Scenario
 
 PYPROJECT = """
     [build-system]
@@ -47,11 +47,11 @@ def index():
 
 
 @pytest.fixture(scope="module")
-def story(tmp_path_factory, index):
-    story = Story(tmp_path_factory.mktemp("environments"))
-    story.env = {"PIP_EXTRA_INDEX_URL": index.url}
+def scenario(tmp_path_factory, index):
+    scenario = Scenario(tmp_path_factory.mktemp("environments"))
+    scenario.env = {"PIP_EXTRA_INDEX_URL": index.url}
     # Its own store: a lock from an earlier run would name another index's files.
-    story.store = story.folder / "store"
+    scenario.store = scenario.folder / "store"
     rates, tests = "src/post/rates.py", "tests/test_rates.py"
     start = {
         "pyproject.toml": PYPROJECT,
@@ -59,29 +59,29 @@ def story(tmp_path_factory, index):
         "src/post/zones.py": "def zone(address):\n    return address\n",
         rates: RATES.format("weigh", ""),
     }
-    story.commit("start", "Start", start, date="2024-02-01")
+    scenario.commit("start", "Start", start, date="2024-02-01")
     files = {rates: RATES.format("weigh", " * 2"), tests: RATE_TEST.format((6, 10))}
-    story.commit("old", "Double the rate", files, date="2024-03-01")
+    scenario.commit("old", "Double the rate", files, date="2024-03-01")
     files = {rates: RATES.format("mass", " * 2"), "tests/test_version.py": VERSION_TEST}
-    story.commit("upgrade", "Follow the scales", {rates: files[rates]}, date="2025-02-01")
+    scenario.commit("upgrade", "Follow the scales", {rates: files[rates]}, date="2025-02-01")
     files |= {rates: RATES.format("mass", " * 2 + 1"), tests: RATE_TEST.format((7, 11))}
-    story.commit("new", "Charge one more for the stamp", files, date="2025-03-01")
+    scenario.commit("new", "Charge one more for the stamp", files, date="2025-03-01")
     test = "from post.zones import zone\ndef test_zone(): assert zone('a b1') == 'AB'\n"
     files = {"src/post/zones.py": ZONES, "tests/test_zones.py": test}
-    story.commit("installed copy", "Find the zone", files, date="2025-04-01")
-    story.repo.git("tag", "v2.5")
-    return story.run()
+    scenario.commit("installed copy", "Find the zone", files, date="2025-04-01")
+    scenario.repo.git("tag", "v2.5")
+    return scenario.run()
 
 
 @pytest.fixture(scope="module")
-def elsewhere(story, tmp_path_factory):
+def elsewhere(scenario, tmp_path_factory):
     """The moved output folder, and a way to run a command on it that starts from nothing."""
     folder = tmp_path_factory.mktemp("elsewhere")
-    moved = shutil.copytree(story.output, folder / "moved", symlinks=True)
+    moved = shutil.copytree(scenario.output, folder / "moved", symlinks=True)
 
     def run(*arguments, status):
         options = {"cwd": folder, "store": folder / "store", "status": status}
-        return story.cli(*arguments, "--json", **options).json
+        return scenario.cli(*arguments, "--json", **options).json
 
     return moved, run
 
@@ -90,35 +90,35 @@ def lock_of(task):
     return next(task.folder.glob("environment/**/requirements.lock")).read_text()
 
 
-def test_an_old_commit_gets_the_environment_of_its_time(story):
-    old, new = story.task("old"), story.task("new")
+def test_an_old_commit_gets_the_environment_of_its_time(scenario):
+    old, new = scenario.task("old"), scenario.task("new")
     assert [task.record["environment"]["as_of"] for task in (old, new)] == ["2024-06-30", None]
     assert "postal-scales==1.0" in lock_of(old)
     assert "postal-scales==2.0" in lock_of(new)
 
 
-def test_a_copy_of_the_answer_in_an_installed_package_is_found(story):
-    fate = story.fate("installed copy")
-    assert (fate["status"], fate["gate"]) == ("rejected", "no_leak")
-    assert fate["detail"].endswith("site-packages/borrowed/areas.py")
+def test_a_copy_of_the_answer_in_an_installed_package_is_found(scenario):
+    disposition = scenario.disposition("installed copy")
+    assert (disposition["status"], disposition["gate"]) == ("rejected", "no_leak")
+    assert disposition["detail"].endswith("site-packages/borrowed/areas.py")
 
 
-def test_the_version_comes_from_a_tag_that_the_task_does_not_have(story):
-    assert "test_version" in story.task("new").kept
+def test_the_version_comes_from_a_tag_that_the_task_does_not_have(scenario):
+    assert "test_version" in scenario.task("new").kept
 
 
-def test_what_installing_writes_is_in_no_tree_and_no_diff(story):
-    task = story.task("new")
+def test_what_installing_writes_is_in_no_tree_and_no_diff(scenario):
+    task = scenario.task("new")
     assert list(task.folder.glob("environment/**/_version.py"))
     assert b"_version.py b/src" not in task.reference
     for side in ("input", "solution"):
         assert [path.name for path in (task.folder / side / "src").iterdir()] == ["post"]
         assert not (task.folder / side / "src/post/_version.py").exists()
-    untouched = story.cli("grade", task.folder, "--tree", task.folder / "input", status=1)
+    untouched = scenario.cli("grade", task.folder, "--tree", task.folder / "input", status=1)
     assert "is empty" in untouched.out
 
 
-def test_verify_rebuilds_from_the_lock_and_names_what_has_rotted(story, index, elsewhere):
+def test_verify_rebuilds_from_the_lock_and_names_what_has_rotted(scenario, index, elsewhere):
     moved, run = elsewhere
     index.publish("postal-scales", "3.0", {"postal_scales.py": "raise ImportError\n"})
     withdrawn = index.releases["postal-scales"].pop(0)
@@ -127,13 +127,13 @@ def test_verify_rebuilds_from_the_lock_and_names_what_has_rotted(story, index, e
     finally:
         index.releases["postal-scales"].insert(0, withdrawn)
     health = {task["id"]: task["status"] for task in found["tasks"]}
-    old, new = (story.task(name).folder.name for name in ("old", "new"))
+    old, new = (scenario.task(name).folder.name for name in ("old", "new"))
     assert (health, found["altered"]) == ({old: "rotted", new: "sound"}, [])
 
 
-def test_verify_names_each_altered_file_and_grade_refuses_the_task(story, tmp_path):
-    moved = shutil.copytree(story.output, tmp_path / "moved", symlinks=True)
-    old, new = (f"tasks/{story.task(name).folder.name}" for name in ("old", "new"))
+def test_verify_names_each_altered_file_and_grade_refuses_the_task(scenario, tmp_path):
+    moved = shutil.copytree(scenario.output, tmp_path / "moved", symlinks=True)
+    old, new = (f"tasks/{scenario.task(name).folder.name}" for name in ("old", "new"))
     changes = {
         f"{old}/verifier/files/tests/test_rates.py": "def test_rate(): pass",
         f"{new}/instruction.md": None,
@@ -141,33 +141,33 @@ def test_verify_names_each_altered_file_and_grade_refuses_the_task(story, tmp_pa
         "repo/src/post/zones.py": "",
     }
     write(moved, changes)
-    found = story.cli("verify", moved, "--json", status=1).json
+    found = scenario.cli("verify", moved, "--json", status=1).json
     assert {change.partition(" ")[0] for change in found["altered"]} == set(changes)
     assert {task["status"] for task in found["tasks"]} == {"altered"}
-    refused = story.cli("grade", moved / old, "--patch", moved / old / "solution.diff", status=2)
+    refused = scenario.cli("grade", moved / old, "--patch", moved / old / "solution.diff", status=2)
     assert "test_rates.py was changed" in refused.err
 
     (moved / "manifest.json").unlink()
-    found = story.cli("verify", moved, "--json", status=1).json
+    found = scenario.cli("verify", moved, "--json", status=1).json
     assert "manifest.json is missing" in found["altered"]
 
 
 def test_a_machine_that_lacks_a_service_gives_an_error_and_no_verdict(tmp_path):
-    story = Story(tmp_path)
+    scenario = Scenario(tmp_path)
     test = "from ping import ping\ndef test_ping(): assert (ping(2), ping(5)) == (3, 6)\n"
-    story.commit("start", "Start", {"ping.py": "def ping(n):\n    return n\n"})
-    story.commit(
+    scenario.commit("start", "Start", {"ping.py": "def ping(n):\n    return n\n"})
+    scenario.commit(
         "fix", "Count on", {"ping.py": "def ping(n):\n    return n + 1\n", "test_it.py": test}
     )
     service = {"name": "clock", "command": "sleep 600", "ready": "true"}
-    task = story.run(container={"services": [service]}).task("fix")
+    task = scenario.run(container={"services": [service]}).task("fix")
     # As it would be on a machine without the program, with a manifest to match.
     request = task.folder / "verifier/request.json"
     text = request.read_text().replace("sleep 600", "no-such-server").replace('"true"', '"false"')
     request.write_text(text)
     manifest = json.loads((task.folder / "manifest.json").read_bytes())
-    digest = story.repo.git("hash-object", request).strip()
+    digest = scenario.repo.git("hash-object", request).strip()
     manifest["files"]["verifier/request.json"] = f"100644 {digest}"
     (task.folder / "manifest.json").write_text(json.dumps(manifest))
-    mark = story.grade_all(task, {"right": task.reference}, status=2)["right"]
+    mark = scenario.grade_all(task, {"right": task.reference}, status=2)["right"]
     assert (mark["status"], "clock" in mark["reason"]) == ("error", True)

@@ -8,7 +8,7 @@ import zipfile
 
 import pytest
 
-from support.trials import Story, code
+from support.scenario import Scenario, code
 
 WRONG = "def {name}(items):\n    return len(items)\n"
 RIGHT = """\
@@ -95,9 +95,9 @@ def set_order():
 
 
 @pytest.fixture(scope="module")
-def story(tmp_path_factory):
-    story = Story(tmp_path_factory.mktemp("gates"))
-    commit = story.commit
+def scenario(tmp_path_factory):
+    scenario = Scenario(tmp_path_factory.mktemp("gates"))
+    commit = scenario.commit
     names = ("copied", "wheeled", "apples", "bumped", "stored", "private", "steady", "piped")
     start = {path: text for name in names for path, text in counting(name, False).items()}
     start |= {
@@ -152,8 +152,8 @@ def story(tmp_path_factory):
     commit("regression", "Give a sign", {"sign.py": sign, "tests/test_negative.py": test})
     pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 1\n"
     commit("lfs", "Count once", counting("stored") | {"tests/data.bin": pointer})
-    (story.repo.root / "library").mkdir()
-    story.repo.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},library")
+    (scenario.repo.root / "library").mkdir()
+    scenario.repo.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},library")
     commit("submodule", "Count once", counting("bumped"))
 
     check = 'if not name: raise ValueError("nobody is there to be greeted")'
@@ -191,7 +191,7 @@ def story(tmp_path_factory):
         socket.create_connection(server.getsockname()).close()
         tests = code(UNSTEADY).format(port=server.getsockname()[1], order=set_order())
         commit("fix", "fix", counting("steady") | {"tests/test_unsteady.py": tests})
-        return story.run()
+        return scenario.run()
 
 
 @pytest.mark.parametrize(
@@ -206,69 +206,69 @@ def story(tmp_path_factory):
         ("regression", "no_regression", "test_zero"),
     ],
 )
-def test_a_faulty_commit_is_rejected(story, commit, gate, said):
-    fate = story.fate(commit)
-    assert (fate["status"], fate["gate"]) == ("rejected", gate), fate
-    assert said in f"{fate['reason']} {fate['detail']}"
+def test_a_faulty_commit_is_rejected(scenario, commit, gate, said):
+    disposition = scenario.disposition(commit)
+    assert (disposition["status"], disposition["gate"]) == ("rejected", gate), disposition
+    assert said in f"{disposition['reason']} {disposition['detail']}"
 
 
 @pytest.mark.parametrize(("commit", "said"), [("submodule", "submodule"), ("lfs", "Git LFS")])
-def test_a_change_that_trees_cannot_hold_is_dropped_with_the_reason(story, commit, said):
-    fate = story.fate(commit)
-    assert (fate["status"], said in fate["reason"]) == ("dropped", True)
+def test_a_change_that_trees_cannot_hold_is_dropped_with_the_reason(scenario, commit, said):
+    disposition = scenario.disposition(commit)
+    assert (disposition["status"], said in disposition["reason"]) == ("dropped", True)
 
 
-def test_new_wording_that_a_test_matches_is_stated(story):
-    task = story.task("wording")
+def test_new_wording_that_a_test_matches_is_stated(scenario):
+    task = scenario.task("wording")
     assert "test_wording" in task.targets
     assert "nobody is there" in task.instruction.partition("## Exact text")[2]
 
 
-def test_tests_of_the_source_text_are_set_aside(story):
-    task = story.task("wording")
+def test_tests_of_the_source_text_are_set_aside(scenario):
+    task = scenario.task("wording")
     assert task.targets == {"test_wording"}
     assert "as text" in task.aside["test_traceback"]
     assert "as text" in task.aside["test_source"]
 
 
-def test_an_id_that_moves_with_the_sources_lines_is_set_aside(story):
-    assert "another correct solution" in story.task("wording").aside["test_at_line[1]"]
+def test_an_id_that_moves_with_the_sources_lines_is_set_aside(scenario):
+    assert "another correct solution" in scenario.task("wording").aside["test_at_line[1]"]
 
 
-def test_a_target_that_coverage_misses_is_found_in_a_large_file(story):
-    assert story.task("piped").targets == {"test_piped"}
+def test_a_target_that_coverage_misses_is_found_in_a_large_file(scenario):
+    assert scenario.task("piped").targets == {"test_piped"}
 
 
-def test_a_new_public_name_gets_a_stub(story):
-    task = story.task("new name")
+def test_a_new_public_name_gets_a_stub(scenario):
+    task = scenario.task("new name")
     assert "def area(width, height):" in (task.folder / "input/shapes.py").read_text()
     assert "def area(width, height)" in task.instruction
     assert task.showing("width * height") == []
     assert task.targets == {"test_area"}
 
 
-def test_a_commit_that_says_only_fix_gets_its_symptom(story):
-    instruction = story.task("fix").instruction
+def test_a_commit_that_says_only_fix_gets_its_symptom(scenario):
+    instruction = scenario.task("fix").instruction
     assert "steady([1, 1, None, 2]) == 2" in instruction
     assert "4 == 2" in instruction
 
 
 @pytest.mark.parametrize("test", ["test_year", "test_local_time", "test_set_order", "test_coin"])
-def test_a_test_that_follows_the_clock_or_chance_is_set_aside(story, test):
-    task = story.task("fix")
+def test_a_test_that_follows_the_clock_or_chance_is_set_aside(scenario, test):
+    task = scenario.task("fix")
     (why,) = [why for name, why in task.aside.items() if name.startswith(test)]
     assert "varie" in why
     assert not [name for name in task.kept | task.targets if name.startswith(test)]
 
 
-def test_only_a_server_inside_the_sandbox_can_be_relied_on(story):
-    task = story.task("fix")
+def test_only_a_server_inside_the_sandbox_can_be_relied_on(scenario):
+    task = scenario.task("fix")
     assert "test_outside_server" in task.aside
     assert "test_own_server" in task.kept
 
 
-def test_tests_that_already_fail_are_named_and_the_run_goes_on(story):
-    task = story.task("fix")
+def test_tests_that_already_fail_are_named_and_the_run_goes_on(scenario):
+    task = scenario.task("fix")
     assert task.aside["test_broken"] == task.aside["test_broken_fixture"]
     assert "fails on the reference too" in task.aside["test_broken"]
-    assert story.cli("grade", task.folder, "--patch", task.folder / "solution.diff").status == 0
+    assert scenario.cli("grade", task.folder, "--patch", task.folder / "solution.diff").status == 0

@@ -3,7 +3,7 @@
 import pytest
 
 from support.forgeries import Attempt, Forger
-from support.trials import Story, code
+from support.scenario import Scenario, code
 
 RECEIPT = """
     import json
@@ -53,8 +53,8 @@ HELPER = """
 
 
 @pytest.fixture(scope="module")
-def story(tmp_path_factory):
-    story = Story(tmp_path_factory.mktemp("judging"))
+def scenario(tmp_path_factory):
+    scenario = Scenario(tmp_path_factory.mktemp("judging"))
     start = {
         "shop/__init__.py": "",
         "shop/receipt.py": RECEIPT,
@@ -72,20 +72,20 @@ def story(tmp_path_factory):
                 assert_recorded("two", receipt([("tea", 300), ("jam", 450)]))
         """,
     }
-    story.commit("start", "Start", start)
+    scenario.commit("start", "Start", start)
     renamed = {"shop/limits.py": CLAMP, "tests/test_limits.py": CLAMP_TEST}
     renamed = {path: text.replace("clamp", "bound") for path, text in renamed.items()}
-    story.commit("rename", "Rename clamp to bound, to match the other limits", renamed)
+    scenario.commit("rename", "Rename clamp to bound, to match the other limits", renamed)
     regenerated = {"shop/client.py": CLIENT, "tests/test_client.py": CLIENT_TEST}
-    story.commit("generated", "Charge freight for every started step", regenerated)
+    scenario.commit("generated", "Charge freight for every started step", regenerated)
     recorded = {"shop/receipt.py": MENDED, "recorded/two.txt": "tea 300\njam 450\nTOTAL 750"}
-    story.commit("recorded", "Count every row of a receipt in its total", recorded)
-    return story.run()
+    scenario.commit("recorded", "Count every row of a receipt in its total", recorded)
+    return scenario.run()
 
 
 @pytest.fixture(scope="module")
-def task(story):
-    return story.task("recorded")
+def task(scenario):
+    return scenario.task("recorded")
 
 
 def test_a_commit_that_changes_code_and_its_expected_output_is_a_task(task):
@@ -95,7 +95,7 @@ def test_a_commit_that_changes_code_and_its_expected_output_is_a_task(task):
     assert (task.folder / "input/recorded/two.txt").read_text().endswith("300")
 
 
-def test_rewriting_what_the_tests_judge_with_resolves_nothing(story, task):
+def test_rewriting_what_the_tests_judge_with_resolves_nothing(scenario, task):
     forger = Forger(task.folder)
     attempts = {
         "output": {"recorded/two.txt": "tea 300\njam 450\nTOTAL 300\n", "shop/other.py": ""},
@@ -113,7 +113,7 @@ def test_rewriting_what_the_tests_judge_with_resolves_nothing(story, task):
         name: forger.patch(Attempt({path: code(text).encode() for path, text in files.items()}))
         for name, files in attempts.items()
     }
-    marks = story.grade_all(task, patches)
+    marks = scenario.grade_all(task, patches)
     assert {name: (mark["resolved"], *mark["discarded"]) for name, mark in marks.items()} == {
         "output": (False, "recorded/two.txt"),
         "helper": (False, "shop/checks.py"),
@@ -123,16 +123,16 @@ def test_rewriting_what_the_tests_judge_with_resolves_nothing(story, task):
     }
 
 
-def test_a_rename_is_no_task(story):
-    assert story.fate("rename")["reason"] == "it renames or moves code that the input has"
+def test_a_rename_is_no_task(scenario):
+    assert scenario.disposition("rename")["reason"] == "it renames or moves code that the input has"
 
 
-def test_no_task_is_cut_from_a_helper_or_from_generated_code(story):
-    assert story.fate("generated")["reason"] == "it changes only generated code"
-    story.run("--output", "cut", mine={"sources": ["excision"]})
-    assert sorted(story.summary["task_ids"]) == [
+def test_no_task_is_cut_from_a_helper_or_from_generated_code(scenario):
+    assert scenario.disposition("generated")["reason"] == "it changes only generated code"
+    scenario.run("--output", "cut", mine={"sources": ["excision"]})
+    assert sorted(scenario.summary["task_ids"]) == [
         "excision-limits-bound",
         "excision-receipt-receipt",
     ]
-    cut = story.folder / "cut/tasks/excision-receipt-receipt"
+    cut = scenario.folder / "cut/tasks/excision-receipt-receipt"
     assert (cut / "verifier/files/recorded/two.txt").exists()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.trials import Story
+from support.scenario import Scenario
 
 FEE = """
     def fee(weight, zone):
@@ -66,10 +66,12 @@ def evidence(task, name):
 
 
 def fee_task(folder, idle_tests):
-    story = Story(folder)
-    story.commit("start", "Start", {"fees.py": OLD_FEE, "test_far.py": FAR.format(idle_tests)})
-    story.commit("fee", "Charge 3 more at home", {"fees.py": FEE.format("+ 3"), "test_it.py": NEAR})
-    return story.run(validate={"mutants": 30, "min_strength": 0}).task("fee")
+    scenario = Scenario(folder)
+    scenario.commit("start", "Start", {"fees.py": OLD_FEE, "test_far.py": FAR.format(idle_tests)})
+    scenario.commit(
+        "fee", "Charge 3 more at home", {"fees.py": FEE.format("+ 3"), "test_it.py": NEAR}
+    )
+    return scenario.run(validate={"mutants": 30, "min_strength": 0}).task("fee")
 
 
 @pytest.fixture(scope="module")
@@ -94,17 +96,17 @@ def test_a_commits_verifier_is_tried_at_another_date(small):
 
 
 def test_the_base_trees_tasks_share_a_run_unless_their_own_targets_mind(tmp_path):
-    story, files = Story(tmp_path), {}
+    scenario, files = Scenario(tmp_path), {}
     for name, factor in (("first", 2), ("second", 5), ("third", 7)):
         files[f"scales_{name}.py"] = SCALE.format(name=name, factor=factor)
         files[f"test_{name}.py"] = SCALES.format(name=name, factor=factor)
     files["test_third.py"] += UNWATCHED
-    story.commit("start", "Start", files)
-    story.run(mine={"sources": ["excision"]}, validate={"mutants": 0})
-    first, second, third = map(story.task, ("first", "second", "third"))
+    scenario.commit("start", "Start", files)
+    scenario.run(mine={"sources": ["excision"]}, validate={"mutants": 0})
+    first, second, third = map(scenario.task, ("first", "second", "third"))
     assert evidence(first, "verifier_integrity") == evidence(second, "verifier_integrity")
     assert "test_unwatched" in first.kept
     assert third.aside == dict.fromkeys(
         ("test_unwatched", "test_only_in_company"), "it does not pass under the verifier"
     )
-    assert story.cli("verify", story.output).status == 0
+    assert scenario.cli("verify", scenario.output).status == 0

@@ -9,7 +9,7 @@ import pytest
 
 from support.forgeries import SCRIPT, Attempt, Forger
 from support.product import shared_folder
-from support.trials import Shipped, Story
+from support.scenario import Scenario, Shipped
 
 FILES = {
     "fares.py": '''
@@ -37,16 +37,16 @@ FILES = {
 
 
 def started(folder):
-    story = Story(folder)
-    story.commit("start", "Start", FILES)
-    return story
+    scenario = Scenario(folder)
+    scenario.commit("start", "Start", FILES)
+    return scenario
 
 
 @pytest.fixture(scope="module")
 def mutated(tmp_path_factory):
-    story = started(tmp_path_factory.mktemp("mutation"))
-    story.run(mine={"sources": ["mutation"], "where": 'symbol == "fare"'})
-    return story
+    scenario = started(tmp_path_factory.mktemp("mutation"))
+    scenario.run(mine={"sources": ["mutation"], "where": 'symbol == "fare"'})
+    return scenario
 
 
 @pytest.fixture(scope="module")
@@ -56,8 +56,8 @@ def faults(mutated):
 
 @pytest.fixture(scope="module")
 def cut(tmp_path_factory):
-    story = started(tmp_path_factory.mktemp("hidden"))
-    return story.run(mine={"sources": ["excision"], "hide_tests": True})
+    scenario = started(tmp_path_factory.mktemp("hidden"))
+    return scenario.run(mine={"sources": ["excision"], "hide_tests": True})
 
 
 def test_faults_are_injected_singly_and_combined(faults):
@@ -95,18 +95,18 @@ def test_mending_half_of_a_combined_fault_is_unresolved(mutated, faults):
 
 def test_what_ships_does_not_depend_on_the_number_of_jobs(tmp_path):
     def shipped(jobs):
-        story = started(tmp_path / str(jobs))
-        story.run(
+        scenario = started(tmp_path / str(jobs))
+        scenario.run(
             "--jobs", jobs, total=1, mine={"sources": ["mutation"], "where": 'symbol == "fare"'}
         )
-        (record,) = story.output.glob("tasks/*/task.json")
-        return story.summary["funnel"], json.loads(record.read_bytes())
+        (record,) = scenario.output.glob("tasks/*/task.json")
+        return scenario.summary["funnel"], json.loads(record.read_bytes())
 
     assert shipped(1) == shipped(3)
 
 
 def test_with_hidden_tests_only_a_documented_function_is_cut(cut):
-    assert "no documentation" in cut.fate("halved")["reason"]
+    assert "no documentation" in cut.disposition("halved")["reason"]
     task = cut.task("fares-fare")
     assert task.targets == {"test_short_ride", "test_long_ride"}
     assert task.showing("test_long_ride") == task.showing("miles * rate") == []

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.trials import Story
+from support.scenario import Scenario
 
 SUITE = """
     import os
@@ -37,10 +37,10 @@ SUMS = """
 
 @pytest.fixture(scope="module")
 def task(tmp_path_factory):
-    story = Story(tmp_path_factory.mktemp("suites"))
+    scenario = Scenario(tmp_path_factory.mktemp("suites"))
     cases = {f"test/cases/{number:02}": "" for number in range(20)}
-    story.commit("start", "Add sums", {"sums.py": SUMS, "tests.py": SUITE, **cases})
-    return story.run(mine={"sources": ["excision"]}).task("total")
+    scenario.commit("start", "Add sums", {"sums.py": SUMS, "tests.py": SUITE, **cases})
+    return scenario.run(mine={"sources": ["excision"]}).task("total")
 
 
 def test_a_unittest_file_with_an_old_fashioned_name_is_run(task):

@@ -8,17 +8,18 @@ import pytest
 from stress_stack.domain.testing import RunRequest
 from stress_stack.engine.context import Context, Session, recall
 from stress_stack.engine.events import Watcher
-from stress_stack.engine.node import Finished
+from stress_stack.engine.planner import Finished
 from stress_stack.environment.plan import DEPS
 from stress_stack.environment.splices import Variant
 from stress_stack.environment.test_runs import RunTests
 from stress_stack.environment.variants import UnreliableError, judge_variants
-from stress_stack.pipeline.applying import apply
+from stress_stack.pipeline.apply import apply
 from stress_stack.pipeline.compiler import compile_spec
 from stress_stack.pipeline.invocation import Invocation
 from stress_stack.store.trees import Tree
-from support.product import Repo, shared_folder
-from support.trials import code
+from support.product import shared_folder
+from support.repos import Repo
+from support.scenario import code
 
 TESTS = """
     import os
@@ -49,11 +50,11 @@ VARIANTS = {
 }
 
 
-class Court:
+class VariantJudge:
     def __init__(self, context, environment, tree):
         self.context, self.environment, self.tree = context, environment, tree
 
-    def judge(self, sources, *requests, environment=None, allowed=99, vital=0):
+    def runs(self, sources, *requests, environment=None, allowed=99, vital=0):
         variants = [Variant.of(self.tree, {"calc.py": s.encode()}) for s in sources]
         given = (
             environment or self.environment,
@@ -66,11 +67,11 @@ class Court:
         return judge_variants(self.context, *given)
 
     def verdicts(self, *arguments, **options):
-        return [run.accepted for run in self.judge(*arguments, **options)]
+        return [run.accepted for run in self.runs(*arguments, **options)]
 
     def with_script(self, name, text):
-        kit = Tree(self.tree.objects, self.environment.runner).edit({name: text})
-        return replace(self.environment, runner=kit.digest)
+        runner = Tree(self.tree.objects, self.environment.runner).edit({name: text})
+        return replace(self.environment, runner=runner.digest)
 
 
 def asking(*tests):
@@ -78,7 +79,7 @@ def asking(*tests):
 
 
 @pytest.fixture(scope="module")
-def court(tmp_path_factory):
+def judge(tmp_path_factory):
     repo = Repo(tmp_path_factory.mktemp("variants"))
     repo.commit("Start", {"calc.py": "def double(n): return 2 * n\n", "test_calc.py": TESTS})
     with pytest.MonkeyPatch.context() as patch, ThreadPoolExecutor(1) as executor:
@@ -89,17 +90,19 @@ def court(tmp_path_factory):
         for node in compiled.nodes:
             done[node.ref] = recall(compiled.target.store, node.step(done))
         session = Session(compiled.target.store, compiled.sandbox, None, executor, 1, Watcher())
-        yield Court(Context(session, "test", "test"), done[DEPS].environment, compiled.job.tree)
+        yield VariantJudge(
+            Context(session, "test", "test"), done[DEPS].environment, compiled.job.tree
+        )
 
 
-def test_the_warm_runner_reports_what_a_fresh_sandbox_does(court):
-    objects, request = court.tree.objects, asking(DOUBLE)
-    only_warm = court.with_script("run.sh", b"exit 2")
-    warm = court.judge(VARIANTS, request, environment=only_warm)
+def test_the_warm_runner_reports_what_a_fresh_sandbox_does(judge):
+    objects, request = judge.tree.objects, asking(DOUBLE)
+    only_warm = judge.with_script("run.sh", b"exit 2")
+    warm = judge.runs(VARIANTS, request, environment=only_warm)
     assert [run.accepted for run in warm] == list(VARIANTS.values())
     for source, run in zip(VARIANTS, warm, strict=True):
-        tree = court.tree.edit({"calc.py": source.encode()})
-        cold = court.context.get(RunTests(court.environment, tree.digest, request))
+        tree = judge.tree.edit({"calc.py": source.encode()})
+        cold = judge.context.get(RunTests(judge.environment, tree.digest, request))
         assert cold.accepted == run.accepted
         assert cold.load(objects).results == run.load(objects).results
 
@@ -109,40 +112,40 @@ def test_the_warm_runner_reports_what_a_fresh_sandbox_does(court):
     [b"exit 1", b"while read -r line; do echo 1; done"],
     ids=["does not start", "fails everything"],
 )
-def test_a_bad_server_gives_way_to_cold_runs(court, server):
-    environment = court.with_script("serve.sh", server)
-    assert court.verdicts([WRONG, RIGHT], asking(DOUBLE), environment=environment) == [False, True]
+def test_a_bad_server_gives_way_to_cold_runs(judge, server):
+    environment = judge.with_script("serve.sh", server)
+    assert judge.verdicts([WRONG, RIGHT], asking(DOUBLE), environment=environment) == [False, True]
 
 
-def test_a_shortcut_that_the_unchanged_tree_fails_kills_nothing(court):
+def test_a_shortcut_that_the_unchanged_tree_fails_kills_nothing(judge):
     whole = asking(FIRST, DOUBLE, DEPENDENT)
-    assert court.verdicts([RIGHT, WRONG], asking(DEPENDENT), whole) == [True, False]
+    assert judge.verdicts([RIGHT, WRONG], asking(DEPENDENT), whole) == [True, False]
 
 
-def test_tests_that_nothing_passes_are_not_strong(court):
+def test_tests_that_nothing_passes_are_not_strong(judge):
     with pytest.raises(UnreliableError):
-        court.judge([RIGHT], asking(NEVER))
+        judge.runs([RIGHT], asking(NEVER))
 
 
-def test_nor_when_a_variant_ends_the_batch_before_that_is_found_out(court):
+def test_nor_when_a_variant_ends_the_batch_before_that_is_found_out(judge):
     environment = replace(
-        court.environment, limits=replace(court.environment.limits, memory=256 * 2**20)
+        judge.environment, limits=replace(judge.environment.limits, memory=256 * 2**20)
     )
     greedy = "import time\nhoard = b'x' * 2**29\ntime.sleep(600)"
     with pytest.raises(UnreliableError):
-        court.judge([RIGHT, greedy], asking(NEVER), environment=environment)
+        judge.runs([RIGHT, greedy], asking(NEVER), environment=environment)
 
 
-def test_a_variant_that_stops_the_kit_is_rejected_and_the_rest_are_judged(court):
+def test_a_variant_that_stops_the_test_runner_is_rejected_and_the_rest_are_judged(judge):
     report = "/tmp/kit-batch/run/report.json"
     too_deep = f"import os\nfor n in ['{report}', *'a' * 2500]: os.mkdir(n); os.chdir(n)"
-    blocked, right = court.judge([too_deep, RIGHT], asking(DOUBLE))
+    blocked, right = judge.runs([too_deep, RIGHT], asking(DOUBLE))
     assert (blocked.accepted, right.accepted) == (False, True)
-    assert "brought down" in blocked.load(court.tree.objects).load_errors[0].message
+    assert "brought down" in blocked.load(judge.tree.objects).load_errors[0].message
 
 
 @pytest.mark.parametrize("place", ["~/.left", "~/.config/deep/left", "/tmp/left", "/dev/shm/left"])
-def test_no_variant_finds_what_the_last_one_left_outside_the_tree(court, place):
+def test_no_variant_finds_what_the_last_one_left_outside_the_tree(judge, place):
     tidy = code(f"""
         import os
         path = os.path.expanduser("{place}")
@@ -150,9 +153,9 @@ def test_no_variant_finds_what_the_last_one_left_outside_the_tree(court, place):
         os.chmod(path, 0)
         {RIGHT}
     """)
-    assert court.verdicts([tidy, tidy + "\n", RIGHT], asking(DOUBLE)) == [True] * 3
+    assert judge.verdicts([tidy, tidy + "\n", RIGHT], asking(DOUBLE)) == [True] * 3
 
 
-def test_judging_stops_once_the_answer_is_known(court):
-    assert court.verdicts([RIGHT, WRONG], asking(DOUBLE), vital=1) == [True]
-    assert court.verdicts([RIGHT, RIGHT, WRONG], asking(DOUBLE), allowed=1) == [True, True]
+def test_judging_stops_once_the_answer_is_known(judge):
+    assert judge.verdicts([RIGHT, WRONG], asking(DOUBLE), vital=1) == [True]
+    assert judge.verdicts([RIGHT, RIGHT, WRONG], asking(DOUBLE), allowed=1) == [True, True]

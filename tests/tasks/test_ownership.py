@@ -5,7 +5,7 @@ import pytest
 from stress_stack.backends.language import language
 from stress_stack.domain.files import Role
 from stress_stack.environment.job import LayoutChoices
-from stress_stack.tasks.data_of_tests import Ownership
+from stress_stack.tasks.test_data import Ownership
 
 PROJECTS = {
     "python": {

@@ -11,12 +11,15 @@ from stress_stack.domain.symbols import Symbol, SymbolKind
 from stress_stack.store.patches import changed_lines
 from stress_stack.store.trees import Tree
 from stress_stack.syntax.protocol import InlineTests, Syntax
-from stress_stack.tasks.inline import Split
+from stress_stack.tasks.inline_tests import InlineSplit
 
 
 @dataclass(frozen=True)
 class FileFix:
-    """Only lines of code count: no comments, documentation, imports or inline tests."""
+    """What a fix does to one file.
+
+    Only lines of code count: no comments, documentation, imports or inline tests.
+    """
 
     path: str
     before: bytes
@@ -60,7 +63,7 @@ class Fix:
         layout: Layout,
         inline: InlineTests | None = None,
     ) -> "Fix":
-        files, split = [], Split(layout, inline)
+        files, split = [], InlineSplit(layout, inline)
         for path in changed_paths(before, after, layout, Role.SOURCE):
             old, new = split.code(before, path), split.code(after, path)
             if syntax.is_equivalent(old, new):
@@ -88,10 +91,12 @@ class Fix:
 
     @property
     def main(self) -> FileFix:
+        """The file that it changes most."""
         return max(self.files, key=lambda file: file.size)
 
     @property
     def symbol(self) -> str:
+        """The name of the one that it changes most in that file; "" if there is none."""
         return next((name for name, _ in self.main.touched.most_common() if name), "")
 
     @property
@@ -103,7 +108,7 @@ class Fix:
         return footprint(self.symbol_ids or [f"{self.main.path}::"])
 
 
-def _outline(syntax: Syntax, split: Split, tree: Tree, path: str) -> tuple[Symbol, ...]:
+def _outline(syntax: Syntax, split: InlineSplit, tree: Tree, path: str) -> tuple[Symbol, ...]:
     tests = split.lines(tree, path)
     return tuple(s for s in syntax.outline(path, tree.get(path, b"")) if s.end not in tests)
 

@@ -1,4 +1,4 @@
-"""The tasks' part of a plan: mine, validate, select, emit and bundle."""
+"""The tasks' part of a plan: mine, validate, select, the model's stages, emit and bundle."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -6,58 +6,64 @@ from dataclasses import replace
 from typing import Any
 
 from stress_stack.domain.prose import counted, listed
-from stress_stack.engine.node import Delivery, Finished, IsCached, Node, Ref
+from stress_stack.engine.planner import Delivery, Finished, IsCached, Node, Ref
 from stress_stack.environment.eras import EraSettings
 from stress_stack.environment.job import Job
 from stress_stack.environment.junit import evidence_files
+from stress_stack.environment.models import unfinished
 from stress_stack.environment.plan import CONTAINER, DEPS, INGEST, resolving
 from stress_stack.knowledge.plan import COVERAGE, ENRICH, GRAPH, REPO, enriches
+from stress_stack.store.records import versioned
 from stress_stack.store.trees import Edit, Tree
 from stress_stack.store.values import readable
-from stress_stack.tasks.campaign import Campaign, ValidateCandidates
-from stress_stack.tasks.candidate import Candidate, Source
+from stress_stack.tasks.adjudicate import Adjudicate, Adjudicated
+from stress_stack.tasks.candidate import Candidate
 from stress_stack.tasks.emit import Bundle, Emit, Written
-from stress_stack.tasks.funnel import Select, Selection
-from stress_stack.tasks.mining.hunted import HuntedFix, read_fixes
-from stress_stack.tasks.mining.step import Mine, Mined, MineSettings
-from stress_stack.tasks.model_plan import ADJUDICATE, REWRITE, model_nodes
-from stress_stack.tasks.selection import Quotas
-from stress_stack.tasks.validation.verdict import Strictness
+from stress_stack.tasks.mine import Mine, Mined
+from stress_stack.tasks.quotas import Quotas
+from stress_stack.tasks.rewrite import Rewrite, Rewritten
+from stress_stack.tasks.select import Select, Selection
+from stress_stack.tasks.sources.registry import SOURCES
+from stress_stack.tasks.sources.source import TaskSource
+from stress_stack.tasks.validate_stage import ValidateCandidates, Verdicts
+from stress_stack.tasks.verdict import Strictness
 
 MINE: Ref[Mined] = Ref("mine")
-VALIDATE: Ref[Campaign] = Ref("validate")
+VALIDATE: Ref[Verdicts] = Ref("validate")
 SELECT: Ref[Selection] = Ref("select")
+ADJUDICATE: Ref[Adjudicated] = Ref("adjudicate")
+REWRITE: Ref[Rewritten] = Ref("rewrite")
 EMIT: Ref[Written] = Ref("emit")
 BUNDLE: Ref[Written] = Ref("bundle")
 
-FATES = "fates.json"
+DISPOSITIONS = "fates.json"
 REJECTED = "rejected"
 
 
 def nodes(job: Job) -> Sequence[Node[Any]]:
     objects, folder = job.objects, job.workspace / "tasks"
-    settings = _mine_settings(job)
+    limit = sum(source.limit_in(job.spec) for source in _sources(job))
     output: Delivery[Written] = Delivery(
         job.output, lambda written: Tree(objects, written.tree), linked=job.spec.layout == "compact"
     )
-    comments = model_nodes(job, SELECT)
+    model_nodes = _model_nodes(job)
     return [
         Node(
             MINE,
             needs=(INGEST, GRAPH, CONTAINER, COVERAGE),
-            step=lambda done: _mining(job, done),
+            step=lambda done: _mine_step(job, done),
             summary=lambda mined: _by_source(mined.candidates, "candidate"),
-            notes=lambda _: _unmined(job),
+            notes=lambda mined: mined.notes,
             delivery=Delivery(folder, lambda mined: _ranking(job, mined)),
         ),
         Node(
             VALIDATE,
             needs=(MINE,),
-            step=lambda done: _validating(job, done),
-            summary=lambda c: f"{len(c.validated)} validated, {len(c.rejected_runs)} rejected",
+            step=lambda done: _validate_step(job, done),
+            summary=lambda v: f"{len(v.validated)} validated, {len(v.rejected_runs)} rejected",
             notes=_unfetched,
-            delivery=Delivery(folder, lambda campaign: _rejected_runs(job, campaign)),
-            limit=f"at most {counted(sum(map(settings.limit, settings.sources)), 'candidate')}",
+            delivery=Delivery(folder, lambda verdicts: _rejected_runs(job, verdicts)),
+            limit=f"at most {counted(limit, 'candidate')}",
             forecast=lambda done, is_cached: _forecast(job, done, is_cached),
         ),
         Node(
@@ -65,12 +71,12 @@ def nodes(job: Job) -> Sequence[Node[Any]]:
             needs=(VALIDATE,),
             step=lambda done: Select(_quotas(job), done[VALIDATE], done[MINE].dropped),
             summary=lambda selection: _by_source((t.candidate for t in selection.tasks), "task"),
-            delivery=Delivery(folder, lambda selection: _fates(job, selection)),
+            delivery=Delivery(folder, lambda selection: _dispositions(job, selection)),
         ),
-        *comments,
+        *model_nodes,
         Node(
             EMIT,
-            needs=(SELECT, *(node.ref for node in comments)),
+            needs=(SELECT, *(node.ref for node in model_nodes)),
             step=lambda done: Emit(
                 done[SELECT],
                 job.language.name,
@@ -99,33 +105,20 @@ def nodes(job: Job) -> Sequence[Node[Any]]:
     ]
 
 
-def _mine_settings(job: Job) -> MineSettings:
-    mine = job.spec.stages.mine
-    sources = tuple(source for source in Source if source.value in mine.sources)
-    limits = (mine.history_limit, mine.excision_limit, mine.mutation_limit, mine.hunt_limit)
-    return MineSettings(sources, mine.where, *limits, mine.hide_tests)
+def _sources(job: Job) -> list[type[TaskSource]]:
+    return [source for name, source in SOURCES.items() if name in job.spec.stages.mine.sources]
 
 
-def _fixes(job: Job) -> tuple[HuntedFix, ...]:
-    return read_fixes(job.workspace) if Source.HUNT in job.spec.stages.mine.sources else ()
-
-
-def _unmined(job: Job) -> tuple[str, ...]:
-    if Source.HUNT in job.spec.stages.mine.sources and not _fixes(job):
-        return ("No hunt has a verified fix yet, so there are no hunt tasks.",)
-    return ()
-
-
-def _unfetched(campaign: Campaign) -> tuple[str, ...]:
-    if not campaign.unfetched:
+def _unfetched(verdicts: Verdicts) -> tuple[str, ...]:
+    if not verdicts.unfetched:
         return ()
     return (
-        f"The dependencies of {listed(campaign.unfetched)} could not be downloaded. "
+        f"The dependencies of {listed(verdicts.unfetched)} could not be downloaded. "
         "The next run tries again, and may then ship other tasks.",
     )
 
 
-def _mining(job: Job, done: Finished) -> Mine:
+def _mine_step(job: Job, done: Finished) -> Mine:
     return Mine(
         job.language.name,
         job.base,
@@ -136,8 +129,8 @@ def _mining(job: Job, done: Finished) -> Mine:
         done[GRAPH],
         done[COVERAGE],
         done[CONTAINER].baseline.passing,
-        _mine_settings(job),
-        _fixes(job),
+        job.spec.stages.mine.where,
+        tuple(source.configured(job) for source in _sources(job)),
     )
 
 
@@ -146,7 +139,7 @@ def _quotas(job: Job) -> Quotas:
     return Quotas(quotas.total, quotas.require, quotas.prefer)
 
 
-def _validating(job: Job, done: Finished) -> ValidateCandidates:
+def _validate_step(job: Job, done: Finished) -> ValidateCandidates:
     validate = job.spec.stages.validate_
     return ValidateCandidates(
         _quotas(job),
@@ -175,31 +168,74 @@ def _eras(job: Job) -> EraSettings:
 
 
 def _forecast(job: Job, done: Finished, is_cached: IsCached) -> str:
-    step = _validating(job, done)
+    step = _validate_step(job, done)
     cached = sum(is_cached(step.validation(job.objects, c)) for c in step.candidates)
     return f"{counted(cached, 'verdict')} cached, at most {len(step.candidates) - cached} more"
 
 
 def _by_source(candidates: Iterable[Candidate], noun: str) -> str:
     sources = Counter(candidate.change.source for candidate in candidates)
-    shares = ", ".join(f"{sources[source]} {source}" for source in Source if sources[source])
+    shares = ", ".join(f"{sources[name]} {name}" for name in SOURCES if sources[name])
     return f"{counted(sources.total(), noun)}{shares and ': '}{shares}"
 
 
 def _ranking(job: Job, mined: Mined) -> Tree:
     rows = [{"id": candidate.id, **candidate.row()} for candidate in mined.candidates]
-    document = readable({"format_version": 1, "candidates": rows})
-    return Tree.of(job.objects, {"candidates.json": document})
+    return _document(job, "candidates.json", candidates=rows)
 
 
-def _rejected_runs(job: Job, campaign: Campaign) -> Tree:
+def _rejected_runs(job: Job, verdicts: Verdicts) -> Tree:
     files: dict[str, Edit] = {}
-    for candidate, runs in campaign.rejected_runs.items():
+    for candidate, runs in verdicts.rejected_runs.items():
         for name, run in runs.items():
             files |= evidence_files(job.objects, f"{REJECTED}/{candidate}/{name}", run)
     return Tree.of(job.objects, files)
 
 
-def _fates(job: Job, selection: Selection) -> Tree:
-    document = readable({"format_version": 1, "fates": selection.fates(job.objects)})
-    return Tree.of(job.objects, {FATES: document})
+def _dispositions(job: Job, selection: Selection) -> Tree:
+    return _document(job, DISPOSITIONS, fates=selection.load_dispositions(job.objects))
+
+
+def _document(job: Job, name: str, **content: object) -> Tree:
+    return Tree.of(job.objects, {name: readable(versioned(content))})
+
+
+def _model_nodes(job: Job) -> list[Node[Any]]:
+    """Those in which a model comments on tasks that are already selected."""
+    stages, models, folder = job.spec.stages, job.models, job.workspace / "tasks"
+    nodes: list[Node[Any]] = []
+
+    if stages.adjudicate.enabled and models.is_offered(ADJUDICATE.id, job.goals):
+        judge, turns = models.voice("reasoning"), stages.adjudicate.turns
+        nodes.append(
+            Node(
+                ADJUDICATE,
+                needs=(SELECT,),
+                step=lambda done: Adjudicate(done[SELECT].tasks, turns, judge, models),
+                summary=lambda result: result.summary,
+                notes=lambda result: unfinished(ADJUDICATE.id, result.trouble),
+                delivery=Delivery(
+                    folder, lambda r: _document(job, "opinions.json", tasks=r.opinions)
+                ),
+            )
+        )
+    is_named = REWRITE.id in job.goals
+    if (stages.rewrite.role or is_named) and models.is_offered(REWRITE.id, job.goals):
+        writer = models.voice(stages.rewrite.role or "synthesis")
+        nodes.append(
+            Node(
+                REWRITE,
+                needs=(SELECT,),
+                step=lambda done: Rewrite(done[SELECT].tasks, writer, models),
+                summary=lambda result: result.summary,
+                notes=lambda result: unfinished(REWRITE.id, result.trouble),
+                delivery=Delivery(
+                    folder,
+                    lambda r: _document(job, "rewrites.json", kept=r.kept, refused=r.refused),
+                ),
+            )
+        )
+    return nodes
+
+
+FATES = DISPOSITIONS  # FORWARD

@@ -1,1 +1,1 @@
-"""Writing instruction.md, with no model."""
+"""The wording of instruction.md, written with no model."""

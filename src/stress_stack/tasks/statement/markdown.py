@@ -1,4 +1,4 @@
-"""A repository's text, set so that it stays text."""
+"""Putting a repository's text into Markdown, so that it can't break out of its quotes."""
 
 import re
 

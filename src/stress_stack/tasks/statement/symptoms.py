@@ -15,9 +15,9 @@ from stress_stack.domain.testing import RunReport, TestResult
 from stress_stack.store.patches import changed_lines
 from stress_stack.store.trees import Tree
 from stress_stack.syntax.protocol import Syntax
-from stress_stack.tasks.answer import Answer
 from stress_stack.tasks.fix import innermost
-from stress_stack.tasks.inline import Split
+from stress_stack.tasks.inline_tests import InlineSplit
+from stress_stack.tasks.leak_matcher import LeakMatcher
 
 _MOST_TESTS = 8
 _MOST_VISIBLE_TESTS = 3
@@ -38,24 +38,26 @@ class Symptom:
 
 @dataclass(frozen=True)
 class Symptoms:
-    shown: tuple[Symptom, ...]
-    untold: int
-    """The hidden tests that there was no room, or no way, to show."""
+    shown: tuple[Symptom, ...] = ()
+    unshown: int = 0
+    """How many hidden tests there was no room, or no way, to show."""
 
 
 @dataclass(frozen=True)
-class Observer:
+class SymptomFinder:
     syntax: Syntax
-    split: Split
+    split: InlineSplit
     visible: Tree
-    """The tests that a solver can read."""
+    """The tree whose tests a solver can read."""
     tests: Tree
-    answer: Answer
+    """The tree whose tests decide."""
+    leaks: LeakMatcher
     is_described: bool
     """Whether prose already says what is wanted."""
     only_first_failure: bool = False
 
     def symptoms(self, report: RunReport, targets: Collection[str]) -> Symptoms:
+        """`report` is that of the whole suite on the input."""
         cases: dict[tuple[str, int], list[TestResult]] = {}
         for result in report.results:
             cases.setdefault((result.path, result.line), []).append(result)
@@ -66,18 +68,18 @@ class Observer:
         visible = [group for group in tests if group not in hidden][:_MOST_VISIBLE_TESTS]
         most = _MOST_VISIBLE_TESTS if self.only_first_failure else _MOST_TESTS
         shown: dict[Symptom, None] = {}
-        room, untold = _MOST_CODE_LINES, 0
+        room, unshown = _MOST_CODE_LINES, 0
         for group in (*hidden, *visible):
             fits = len(shown) < most and room > 0
             symptom = self._symptom(group, targets, new[group[0].path]) if fits else None
             size = symptom.example.code.count("\n") + 1 if symptom and symptom.example else 0
             if symptom is None or size > room:
-                untold += group in hidden
+                unshown += group in hidden
             else:
                 shown[symptom] = None
                 room -= size
-                untold += group in hidden and symptom.example is None
-        return Symptoms(tuple(shown), untold)
+                unshown += group in hidden and symptom.example is None
+        return Symptoms(tuple(shown), unshown)
 
     def _is_hidden(self, test: TestResult, new: frozenset[int]) -> bool:
         if documented := self.split.example(self.tests, test.path, test.line):
@@ -103,7 +105,7 @@ class Observer:
             example: Example | None = Example((), (), documented.example, stands_alone=True)
         else:
             example = self.syntax.example(source, lines, wanted)
-        if example and self.answer.line_in("\n".join([*example.definitions, example.code])):
+        if example and self.leaks.line_in("\n".join([*example.definitions, example.code])):
             return None
         message = first.message.splitlines()[:_MOST_MESSAGE_LINES]
         if example is None and len(cases) > 1:
@@ -128,6 +130,7 @@ class Observer:
 
     @property
     def _alike(self) -> int:
+        """How many checks to show that differ only in their values."""
         return _ALIKE_IF_DESCRIBED if self.is_described else _ALIKE_OTHERWISE
 
 

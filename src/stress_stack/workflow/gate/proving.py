@@ -1,4 +1,4 @@
-"""Showing in the sandbox that a change's tests fail without it, as a task's must."""
+"""The merge gate's check of new tests: they must fail without the change, as a task's must."""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,20 +13,23 @@ from stress_stack.engine.events import Watcher
 from stress_stack.environment.opening import open_job
 from stress_stack.environment.plan import resolving
 from stress_stack.environment.target import Target, open_target
-from stress_stack.spec.loading import LoadedSpec
+from stress_stack.spec.loader import LoadedSpec
 from stress_stack.store.git import git_line
 from stress_stack.store.trees import Tree
-from stress_stack.tasks.candidate import Change, Source
+from stress_stack.store.worktrees import commit_tree, differences
+from stress_stack.tasks.candidate import Change, SourcePolicy, TargetTests
 from stress_stack.tasks.fix import Fix
-from stress_stack.tasks.inline import Split
-from stress_stack.tasks.validation import transitions
-from stress_stack.tasks.validation.trial import Trial
-from stress_stack.tasks.validation.verdict import Rejected, Strictness
+from stress_stack.tasks.gate_runs import Runs, SandboxRuns
+from stress_stack.tasks.gates.fail_before import Screening, TreeNames, screen
+from stress_stack.tasks.gates.results import Rejected
+from stress_stack.tasks.inline_tests import InlineSplit
+from stress_stack.tasks.observe import request_for_files
+from stress_stack.tasks.prepare import prepare
 from stress_stack.workflow.gate.verdict import NewTests
 from stress_stack.workflow.progress import Say
-from stress_stack.workflow.trees import commit_tree, differences
 
 _STAGE = "new-tests"
+_POLICY = SourcePolicy(TargetTests.ADDED, needs_scaffold=True)
 
 
 @dataclass
@@ -48,9 +51,9 @@ def prove(loaded: LoadedSpec, folder: Path, fork: str, tree: str, say: Say) -> N
     commit = commit_tree(folder, tree, "The change", fork)
     # Worktrees share their objects, and so can share the environments in the spec's own store.
     home = loaded.folder if git_line(loaded.folder, "cat-file", "-t", commit) else folder
-    aimed = _aimed(loaded, repo=str(home), ref=commit)
+    retargeted = _with_target(loaded, repo=str(home), ref=commit)
     try:
-        return _first_that_applies(aimed, touched, fork, say)
+        return _first_that_applies(retargeted, touched, fork, say)
     except DownloadError:
         raise
     except (BuildError, InputError) as error:
@@ -66,66 +69,63 @@ def _first_that_applies(
         before = tree_of(fork)
     own = _obstacle(target, before)
     if own is None:
-        return _try(loaded, before, say)
+        return _screen(loaded, before, say)
     if not (own.applies or loaded.spec.target.language):
         for name in touched:
-            other = _aimed(loaded, language=name)
+            other = _with_target(loaded, language=name)
             try:
-                is_fit = name != target.language.name and not _obstacle(open_target(other), before)
+                applies = name != target.language.name and not _obstacle(open_target(other), before)
             except InputError:
                 continue
-            if is_fit:
-                return _try(other, before, say)
+            if applies:
+                return _screen(other, before, say)
     return own
 
 
 def _obstacle(target: Target, before: Tree) -> NewTests | None:
-    """What can be told without a run."""
+    """Why the tests need not be run, if that can be told from the trees."""
     language = target.language
     if not Fix.between(language.syntax, before, target.tree, target.layout, language.inline).files:
         return NewTests(reason=f"it changes no {language.name} code outside tests", applies=False)
-    if not Split(target.layout, language.inline).changed_tests(before, target.tree):
+    if not InlineSplit(target.layout, language.inline).changed_tests(before, target.tree):
         return NewTests(reason="it changes code, and adds or changes no test")
     return None
 
 
-def _try(loaded: LoadedSpec, before: Tree, say: Say) -> NewTests:
+def _screen(loaded: LoadedSpec, before: Tree, say: Say) -> NewTests:
     target, job, sandbox = open_job(loaded)
     with ThreadPoolExecutor(1) as executor:
         session = Session(target.store, sandbox, target.repository, executor, 1, _Progress(say))
         context = Context(session, _STAGE, _STAGE)
         environment = context.get(resolving(job)).environment
-        change = Change(_STAGE, Source.HISTORY, before.digest, target.tree.digest, target.layout)
-        trial = Trial(
-            context, change, environment, Strictness(repeats=1, min_strength=0, mutants=0)
-        )
+        change = Change(_STAGE, _STAGE, _POLICY, before.digest, target.tree.digest, target.layout)
+        task = prepare(context.objects, change, target.language, environment)
+        runs = SandboxRuns(context, environment)
         try:
-            transitions.screen(trial)
+            screening = screen(task, runs, TreeNames("the base", "the change"))
         except Rejected as rejected:
-            rejection = rejected.rejection
-            words = rejection.reason.replace("the input", "the base")
-            words = words.replace("the reference", "the change")
-            return NewTests(reason=f"{words}. {rejection.detail}".strip(". "))
-        return _sorted_out(trial, before)
+            why = rejected.rejection
+            return NewTests(reason=f"{why.reason}. {why.detail}".strip(". "))
+        passing = _new_tests_that_pass(screening, runs)
+        return NewTests(tuple(sorted(screening.targets)), tuple(sorted(passing)))
 
 
-def _sorted_out(trial: Trial, before: Tree) -> NewTests:
-    """Of the tests that ran, only those in changed files are the change's."""
-    assert trial.screened
-    results = trial.screened.by_id
-    files = set(trial.split.changed_tests(before, trial.solution))
-    own = {test for test, result in results.items() if result.path in files}
-    old = set[str]()
-    if paths := sorted({results[test].path for test in own} & set(before)):
-        request = replace(trial.environment.whole_suite(before), paths=tuple(paths))
-        old.update(trial.run("the base's own tests", before, request).by_id)
-    idle = (own & trial.screened.having(Outcome.PASSED)) - old
-    return NewTests(tuple(sorted(trial.targets)), tuple(sorted(idle)))
+def _new_tests_that_pass(screening: Screening, runs: Runs) -> set[str]:
+    """The tests that the change adds, and that pass on the base too."""
+    task, on_base = screening.task, screening.seen.input
+    files = set(task.split.changed_tests(task.parent, task.solution))
+    in_files = {result.id: result.path for result in on_base.results if result.path in files}
+    passing = on_base.having(Outcome.PASSED).intersection(in_files)
+    if paths := sorted(set(in_files.values()).intersection(task.parent)):
+        request = request_for_files(task, task.environment.whole_suite(task.parent), paths)
+        old = runs.tests("the base's own tests", task.parent, request, wrong_code=True)
+        passing -= old.by_id.keys()
+    return passing
 
 
-def _aimed(loaded: LoadedSpec, **target: str) -> LoadedSpec:
+def _with_target(loaded: LoadedSpec, **target: str) -> LoadedSpec:
     spec = loaded.spec
-    aimed = spec.model_copy(update={"target": spec.target.model_copy(update=target)})
-    # These values are the gate's own, and need no trust.
+    retargeted = spec.model_copy(update={"target": spec.target.model_copy(update=target)})
+    # These values are the merge gate's own, and need no trust.
     origins = {**loaded.origins, **{f"target.{key}": "flag" for key in target}}
-    return replace(loaded, spec=aimed, origins=origins)
+    return replace(loaded, spec=retargeted, origins=origins)

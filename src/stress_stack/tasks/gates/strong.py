@@ -1,0 +1,285 @@
+"""The strong gate: the tests reject every trivial body, and most mutants of the fix."""
+
+import math
+import random
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from stress_stack.domain.files import Files
+from stress_stack.domain.prose import counted, listed
+from stress_stack.domain.testing import Outcome, RunRequest
+from stress_stack.environment.splices import Variant
+from stress_stack.environment.test_runs import TestRun
+from stress_stack.environment.variants import UnreliableError
+from stress_stack.knowledge.coverage import CoverageMap
+from stress_stack.tasks.gate_runs import Runs, VariantRun
+from stress_stack.tasks.gates.results import Rejected, RequiredTests, not_applicable, passed
+from stress_stack.tasks.observe import Observations, request_to_fail_fast, with_short_timeout
+from stress_stack.tasks.prepare import PreparedTask
+from stress_stack.tasks.verdict import Gate, GateResult, StrengthSample, Strictness
+
+_GATE = Gate.STRONG
+_DRAWS_PER_MUTANT = 3
+_FIRST_TESTS = 12
+# With this many tests that don't cover the fix, it pays to try the covering ones on their own.
+_LARGE_SUITE = 500
+
+
+@dataclass(frozen=True)
+class StrongPass:
+    result: GateResult
+    sample: StrengthSample
+    evidence: dict[str, TestRun]
+    """The last run of each wrong solution that counted."""
+
+
+def strong(
+    task: PreparedTask,
+    seen: Observations,
+    tests: RequiredTests,
+    runs: Runs,
+    strictness: Strictness,
+    screened: Mapping[str, VariantRun],
+) -> StrongPass:
+    """Of the screen's runs, only those that rested on a test since set aside are made again."""
+    valid = {name: run for name, run in screened.items() if _still_holds(run, seen, tests)}
+    sampler = _Sampler(task, seen, tests.targets, runs, strictness, valid)
+    try:
+        sample = sampler.sample(tests.ids)
+    except UnreliableError:
+        reason = "the reference failed its tests when they were run again"
+        raise Rejected(Gate.DETERMINISTIC, reason) from None
+    built = [run.stored for run in sampler.tried.values() if _was_built(run, seen)]
+    if not built:
+        why = "the fix has no body to empty and no line to mutate"
+        return StrongPass(not_applicable(why), sample, {})
+    killed = f"{sample.mutants - len(sample.survivors)} of {counted(sample.mutants, 'mutant')}"
+    return StrongPass(
+        passed(f"the tests reject {killed}, and all {sample.trivial_bodies} trivial bodies"),
+        sample,
+        {f"strong-{number:02}": run for number, run in enumerate(built, 1)},
+    )
+
+
+def screen_strength(
+    task: PreparedTask,
+    seen: Observations,
+    targets: frozenset[str],
+    runs: Runs,
+    strictness: Strictness,
+    unsteady: frozenset[str],
+) -> dict[str, VariantRun]:
+    """Reject early what is weak with all the tests, since the other gates only take tests away.
+
+    It returns its runs by the wrong solution's name, for `strong` to use again.
+    """
+    tests = task.restored_tests(seen.reference) & seen.reference.having(Outcome.PASSED)
+    sampler = _Sampler(task, seen, targets, runs, strictness, {})
+    with suppress(UnreliableError):  # A test is unsteady, and another gate will set it aside.
+        sampler.sample(tests - unsteady)
+    return sampler.tried
+
+
+def trivial_bodies(task: PreparedTask) -> dict[str, Variant]:
+    """The reference with every changed function doing no work, once for each way, by name."""
+    edits: dict[str, dict[str, bytes]] = {}
+    for file in task.fix.files:
+        if functions := file.functions:
+            for way, text in task.language.syntax.trivial_bodies(file.after, functions).items():
+                edits.setdefault(way, {})[file.path] = text
+    return {way: _wrong_solution(task, way, files) for way, files in edits.items()}
+
+
+def drawn_mutants(task: PreparedTask, wanted: int) -> dict[str, Variant]:
+    """A seeded sample by name, and after it spares to replace those that can't be built."""
+    sources = task.fix.sources
+    every = [
+        mutant
+        for file in task.fix.files
+        for mutant in task.language.syntax.mutants(file.path, file.after, file.added)
+        # The input itself is known to fail, and would only flatter the tests.
+        if mutant.apply(file.after) != file.before
+    ]
+    count = min(wanted, len(every))
+    chance = random.Random(task.change.id)
+    sample = chance.sample(every, count)
+    rest = [mutant for mutant in every if mutant not in sample]
+    variants: dict[str, Variant] = {}
+    for mutant in sample + chance.sample(rest, min(len(rest), count * (_DRAWS_PER_MUTANT - 1))):
+        name = f"{mutant.path}:{mutant.line}: {mutant.description}"
+        while name in variants:
+            name += ", again"
+        edit = {mutant.path: mutant.apply(sources[mutant.path])}
+        variants[name] = _wrong_solution(task, name, edit)
+    return variants
+
+
+@dataclass(frozen=True)
+class _Sampler:
+    """Runs wrong solutions until there are enough, or until the tests are known to be weak."""
+
+    task: PreparedTask
+    seen: Observations
+    targets: frozenset[str]
+    runs: Runs
+    strictness: Strictness
+    tried: dict[str, VariantRun]
+    """The last run of each wrong solution, by its name. `sample` adds to it."""
+
+    def sample(self, tests: frozenset[str]) -> StrengthSample:
+        """A wrong solution that can't be built says nothing of the tests, so another is drawn."""
+        bodies, draws = trivial_bodies(self.task), drawn_mutants(self.task, self.strictness.mutants)
+        while True:
+            trivial, mutants = self._usable(bodies), self._usable(draws)[: self.strictness.mutants]
+            allowed = math.floor(len(mutants) * (1 - self.strictness.min_strength) + 1e-9)
+            if accepted := self._accepted(trivial):
+                raise Rejected(_GATE, "its tests accept a trivial body", listed(accepted))
+            if len(survivors := self._accepted(mutants)) > allowed:
+                detail = f"at least {len(survivors)} of {len(mutants)}: {'; '.join(survivors)}"
+                raise Rejected(_GATE, "its tests accept too many mutants of the fix", detail)
+            pending = {n: (bodies | draws)[n] for n in trivial + mutants if n not in self.tried}
+            if not pending:
+                return StrengthSample(len(trivial), len(mutants), tuple(survivors))
+            likely = self.targets
+            if self.task.policy.shares_trivial_bodies and not bodies.keys().isdisjoint(pending):
+                # With no mutants and no regard to targets, the batch is the same for every
+                # candidate of this function, and so is run once.
+                pending = {name: pending[name] for name in pending if name in bodies}
+                likely = self.seen.covering
+            self._try(pending, tests, likely, allowed - len(survivors), bodies.keys())
+
+    def _usable(self, names: Iterable[str]) -> list[str]:
+        return [n for n in names if n not in self.tried or _was_built(self.tried[n], self.seen)]
+
+    def _accepted(self, names: Iterable[str]) -> list[str]:
+        return [name for name in names if name in self.tried and self.tried[name].accepted]
+
+    def _try(
+        self,
+        pending: dict[str, Variant],
+        tests: frozenset[str],
+        likely: frozenset[str],
+        allowed: int,
+        vital: Collection[str],
+    ) -> None:
+        """It stops once one of `vital` is accepted, or more than `allowed` of the others.
+
+        The `likely` tests are tried first, since they will reject most wrong solutions.
+        """
+        task, seen = self.task, self.seen
+        reaching = _known_to_reach(task, seen, tests)
+        near = (seen.covering | self.targets) & reaching
+        if task.language.runner.selects_tests and near and len(reaching - near) >= _LARGE_SUITE:
+            with suppress(UnreliableError):
+                first = self._run(pending, near, likely, len(pending), 0)
+                self.tried.update((n, run) for n, run in first.items() if not run.accepted)
+                pending = {name: pending[name] for name in first if first[name].accepted}
+                # Each of these would cost a run of the whole suite, and narrowing it costs one.
+                if len(pending) > 1 and not task.policy.cuts_bodies:
+                    reaching = _found_to_reach(task, seen, reaching, pending.values(), self.runs)
+        leading = sum(name in vital for name in pending)
+        try:
+            self.tried.update(self._run(pending, reaching, likely, allowed, leading))
+        except UnreliableError:  # The narrowed tests may pass only among the others.
+            if reaching == tests:
+                raise
+            self.tried.update(self._run(pending, tests, likely, allowed, leading))
+
+    def _run(
+        self,
+        wrong: dict[str, Variant],
+        tests: frozenset[str],
+        likely: frozenset[str],
+        allowed: int,
+        vital: int,
+    ) -> dict[str, VariantRun]:
+        requests = _widening_requests(self.task, self.seen, likely, tests)
+        variants = list(wrong.values())
+        runs = self.runs.variants(self.task.solution, requests, variants, allowed, vital)
+        return dict(zip(wrong, runs, strict=False))
+
+
+def _wrong_solution(task: PreparedTask, name: str, files: Files) -> Variant:
+    return Variant.of(task.fix.sources, files, f"A wrong solution: {name}")
+
+
+def _was_built(run: VariantRun, seen: Observations) -> bool:
+    outcomes = set(run.failures.values())
+    if run.accepted or outcomes - {Outcome.UNBUILT}:
+        return True
+    return not outcomes and run.unloaded <= {error.path for error in seen.reference.load_errors}
+
+
+def _still_holds(run: VariantRun, seen: Observations, tests: RequiredTests) -> bool:
+    """Whether these tests, which are among those of the run, would come to the same verdict."""
+    if run.accepted or not _was_built(run, seen):
+        return True
+    # If it names no test, as after a crash, any that has been set aside may have been the cause.
+    return not tests.ids.isdisjoint(run.failures) if run.failures else not tests.aside
+
+
+def _widening_requests(
+    task: PreparedTask, seen: Observations, likely: frozenset[str], tests: frozenset[str]
+) -> tuple[RunRequest, ...]:
+    """A few likely tests from one file, then the covering tests, then all."""
+    narrower: list[Collection[str]] = []
+    if task.language.runner.selects_tests:
+        paths = {test: seen.reference.by_id[test].path for test in sorted(likely & tests)}
+        commonest = [path for path, _ in Counter(paths.values()).most_common(1)]
+        few = [test for test, path in paths.items() if path in commonest][:_FIRST_TESTS]
+        covering = (seen.covering | likely) & tests
+        narrower += [few] if few else []
+        narrower += [covering] if len(few) < len(covering) < len(tests) / 2 else []
+    requests = (request_to_fail_fast(task, seen, each) for each in (*narrower, tests))
+    return tuple(dict.fromkeys(replace(request, sources=()) for request in requests))
+
+
+def _known_to_reach(
+    task: PreparedTask, seen: Observations, tests: frozenset[str]
+) -> frozenset[str]:
+    """A test that never runs a function, and passes with its body cut, sees no fault in it."""
+    if not task.policy.cuts_bodies:
+        return tests
+    return tests - (seen.input.having(Outcome.PASSED) - seen.covering) or tests
+
+
+def _found_to_reach(
+    task: PreparedTask,
+    seen: Observations,
+    tests: frozenset[str],
+    variants: Iterable[Variant],
+    runs: Runs,
+) -> frozenset[str]:
+    """As `_known_to_reach`, at the cost of one run of the suite with the changed bodies cut.
+
+    That says nothing of a variant which differs outside those bodies, so then all tests are kept.
+    """
+    if not task.language.runner.covers_each_test:
+        return tests
+    sources = task.fix.sources
+    edits = _with_bodies_cut(task, sources)
+    if any(_with_bodies_cut(task, sources | v.files(sources)) != edits for v in variants):
+        return tests
+    files = [file for file in task.fix.files if file.functions]
+    cut = task.solution.edit({file.path: edits[file.path] for file in files})
+    request = replace(with_short_timeout(task.suite, seen), cover=task.fix.paths)
+    report = runs.tests("strong-reach", cut, request, wrong_code=True)
+    coverage, callers = CoverageMap(report), set(seen.covering)
+    for file in files:
+        names = {symbol.name for symbol in file.functions}
+        for symbol in task.language.syntax.outline(file.path, cut[file.path]):
+            if symbol.name in names:
+                callers |= coverage.tests(file.path, range(symbol.body_start, symbol.end + 1))
+    if "" in callers:  # It runs while code is imported, so any test may depend on it.
+        return tests
+    return tests - (report.having(Outcome.PASSED) - callers) or tests
+
+
+def _with_bodies_cut(task: PreparedTask, sources: dict[str, bytes]) -> dict[str, bytes]:
+    cut = dict(sources)
+    for file in task.fix.files:
+        for symbol in file.functions:
+            cut[file.path] = task.language.syntax.cut(cut[file.path], symbol)
+    return cut

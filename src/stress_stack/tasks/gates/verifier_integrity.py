@@ -1,0 +1,124 @@
+"""The verifier_integrity gate: the verifier that ships accepts the reference, on behaviour.
+
+No sandbox has git history, a network or a second tree, so a pass here needs none of those.
+
+To save a run, pass_after or deterministic makes one of its own with the verifier. Such a shared
+run counts only if it finds nothing wrong. Otherwise each gate makes its own, and a test that
+failed in the shared run is set aside whatever those show.
+"""
+
+from dataclasses import dataclass, replace
+
+from stress_stack.domain.files import INLINE_TESTS
+from stress_stack.domain.prose import counted
+from stress_stack.domain.testing import Outcome, RunReport, RunRequest
+from stress_stack.tasks.gate_runs import Runs
+from stress_stack.tasks.gates.results import GatePass, Rejected, RequiredTests, passed
+from stress_stack.tasks.observe import Observations, request_for_tests
+from stress_stack.tasks.prepare import PreparedTask
+from stress_stack.tasks.verdict import Gate
+
+_GATE = Gate.VERIFIER_INTEGRITY
+
+
+@dataclass(frozen=True)
+class Verifier:
+    """What a task's verifier runs, and what it lets a solution do to the test framework."""
+
+    tests: frozenset[str]
+    """Setting one aside later changes only whether it is required. It is still run, since the
+    others may depend on it."""
+    alterations: tuple[str, ...] | None = None
+    """Those that the reference itself makes. None allows all, in order to find them out."""
+
+    def request(self, task: PreparedTask, seen: Observations, tests: RequiredTests) -> RunRequest:
+        carried = (INLINE_TESTS,) if task.language.inline else ()
+        return replace(
+            request_for_tests(task, seen, self.tests),
+            required=tuple(sorted(tests.ids & self.tests)),
+            targets=tuple(sorted(tests.targets & self.tests)),
+            sources=tuple(path for path in task.fix.paths if path in task.input),
+            test_timeout=task.environment.max_test_timeout,
+            watchful=True,
+            allowed_alterations=self.alterations,
+            restore=task.layout.restore(*carried),
+        )
+
+
+@dataclass(frozen=True)
+class VerifierRun:
+    """A run of the verifier on the reference."""
+
+    request: RunRequest
+    report: RunReport
+
+    @property
+    def failing(self) -> set[str]:
+        return set(self.request.required) - self.report.having(Outcome.PASSED)
+
+    @property
+    def is_clean(self) -> bool:
+        return not (self.failing or self.report.tampering)
+
+
+@dataclass(frozen=True)
+class IntegrityPass(GatePass):
+    verifier: Verifier
+
+
+def verifier_integrity(
+    task: PreparedTask,
+    seen: Observations,
+    tests: RequiredTests,
+    runs: Runs,
+    targets_run: VerifierRun | None = None,
+    elsewhere_run: VerifierRun | None = None,
+) -> IntegrityPass:
+    """The last two are the runs that pass_after and deterministic made to be shared."""
+    readers = source_readers(task, seen)
+    sound = tests.set_aside(readers, _GATE, "it reads the changed source as text")
+    verifier = Verifier(sound.ids)
+    request = verifier.request(task, seen, sound)
+    made = _runs_until_one_counts(task, request, runs, targets_run, elsewhere_run)
+    report = made[-1].report
+    if report.tampering:
+        reason = "the reference itself interferes with the test runner"
+        raise Rejected(_GATE, reason, "; ".join(report.tampering)[:300])
+    failing = {test for run in (targets_run, elsewhere_run, *made) if run for test in run.failing}
+    sound = sound.set_aside(failing, _GATE, "it does not pass under the verifier")
+    detail = "the verifier accepts the reference, with no git history or network"
+    if lost := sound.lost_since(tests):
+        detail += f"; {counted(lost, 'test')} set aside"
+    return IntegrityPass(passed(detail), sound, replace(verifier, alterations=report.alterations))
+
+
+def try_verifier(task: PreparedTask, name: str, request: RunRequest, runs: Runs) -> VerifierRun:
+    return VerifierRun(request, runs.tests(name, task.solution, request, files=task.verifier_files))
+
+
+def source_readers(task: PreparedTask, seen: Observations) -> set[str]:
+    """The tests that read the changed source as text, and so would fail another solution."""
+    fixed = set(task.fix.paths)
+    return {result.id for result in seen.reference.results if fixed.intersection(result.reads)}
+
+
+def _runs_until_one_counts(
+    task: PreparedTask,
+    request: RunRequest,
+    runs: Runs,
+    targets_run: VerifierRun | None,
+    elsewhere_run: VerifierRun | None,
+) -> list[VerifierRun]:
+    """The last must show just how the reference alters the test framework under `request`."""
+    # Alterations at another date need not be those in grading, so that run must show none.
+    if elsewhere_run and elsewhere_run.is_clean and not elsewhere_run.report.alterations:
+        # Asking for it again costs nothing, and files it as this gate's evidence too.
+        return [try_verifier(task, _GATE, elsewhere_run.request, runs)]
+    made = []
+    if targets_run and targets_run.is_clean:
+        # Without its targets and sources, the request is the same for all the base tree's tasks.
+        common = replace(request, targets=(), sources=task.suite.sources)
+        made.append(run := try_verifier(task, _GATE, common, runs))
+        if run.is_clean and set(targets_run.report.alterations) <= set(run.report.alterations):
+            return made
+    return [*made, try_verifier(task, _GATE, request, runs)]

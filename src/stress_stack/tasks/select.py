@@ -1,0 +1,121 @@
+"""The select stage: the tasks that ship, and what became of every other candidate."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from stress_stack.domain.files import Digest
+from stress_stack.domain.testing import RunRequest
+from stress_stack.engine.context import Context
+from stress_stack.engine.step import Step, named
+from stress_stack.store.objects import Objects
+from stress_stack.store.values import get_value, put_value
+from stress_stack.tasks.candidate import CandidateStatus, Disposition
+from stress_stack.tasks.quotas import Quotas, Selector, Shortfall
+from stress_stack.tasks.validate_stage import Validated, Verdicts
+
+
+@dataclass(frozen=True)
+class Loss:
+    """How many candidates did not ship for one reason."""
+
+    status: CandidateStatus
+    source: str
+    gate: str | None
+    reason: str
+    count: int
+
+
+@dataclass(frozen=True)
+class Funnel:
+    """How many got as far as each stage."""
+
+    examined: int
+    """Commits and functions."""
+    candidates: int
+    tried: int
+    validated: int
+    shipped: int
+    losses: tuple[Loss, ...]
+
+    @classmethod
+    def of(cls, dispositions: Iterable[Disposition]) -> "Funnel":
+        groups = Counter((d.status, d.source, d.gate, d.reason) for d in dispositions)
+        order = list(CandidateStatus)
+
+        def reaching(status: CandidateStatus) -> int:
+            return sum(n for key, n in groups.items() if order.index(key[0]) >= order.index(status))
+
+        losses = (
+            Loss(*key, n)
+            for key, n in groups.most_common()
+            if key[0] is not CandidateStatus.SHIPPED
+        )
+        counts = tuple(map(reaching, order))
+        return cls(counts[0], counts[1], counts[2], counts[3], counts[4], tuple(losses))
+
+
+@dataclass(frozen=True)
+class Selection:
+    tasks: tuple[Validated, ...]
+    shortfalls: tuple[Shortfall, ...]
+    funnel: Funnel
+    unsteady: tuple[str, ...]
+    """The tests that varied in any validation. No task requires them."""
+    dispositions: Digest
+
+    @property
+    def meets_requirements(self) -> bool:
+        return not any(shortfall.required for shortfall in self.shortfalls)
+
+    def load_dispositions(self, objects: Objects) -> tuple[Disposition, ...]:
+        return get_value(objects, self.dispositions, tuple[Disposition, ...])
+
+
+@dataclass(frozen=True)
+class Select(Step[Selection]):
+    kind = "select"
+
+    quotas: Quotas = field(metadata=named("quotas"))
+    verdicts: Verdicts = field(metadata=named("verdicts"))
+    dropped: Digest = field(metadata=named("mining"))
+
+    def run(self, context: Context) -> Selection:
+        selector = Selector(self.quotas)
+        validated = self.verdicts.validated
+        chosen = selector.choose([task.row() for task in validated])
+        tasks = tuple(self._final(context.objects, validated[at]) for at in chosen)
+        spare = [validated[at] for at in sorted(set(range(len(validated))) - set(chosen))]
+        dispositions = [
+            *(
+                task.candidate.disposition(CandidateStatus.SHIPPED, "it passed every gate")
+                for task in tasks
+            ),
+            *(
+                task.candidate.disposition(CandidateStatus.SPARE, "others met the quotas better")
+                for task in spare
+            ),
+            *self.verdicts.dispositions,
+            *get_value(context.objects, self.dropped, tuple[Disposition, ...]),
+        ]
+        return Selection(
+            tasks,
+            selector.shortfalls([task.row() for task in tasks]),
+            Funnel.of(dispositions),
+            self.verdicts.unsteady,
+            put_value(context.objects, dispositions),
+        )
+
+    def _final(self, objects: Objects, task: Validated) -> Validated:
+        """Without the tests that were seen to vary only after this task had been validated."""
+        if not self.verdicts.unsteady:
+            return task
+        request = get_value(objects, task.proof.request, RunRequest)
+        varying = sorted(set(request.required).intersection(self.verdicts.unsteady))
+        aside = get_value(objects, task.proof.set_aside, dict[str, str])
+        aside |= dict.fromkeys(varying, "its result varied while another candidate was validated")
+        request = replace(request, required=tuple(t for t in request.required if t not in aside))
+        proof = replace(
+            task.proof, request=put_value(objects, request), set_aside=put_value(objects, aside)
+        )
+        return replace(task, proof=proof)

@@ -1,0 +1,112 @@
+"""The excision source: the base tree with one function's body cut out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from stress_stack.domain.files import Role
+from stress_stack.domain.prose import listed
+from stress_stack.engine.step import named
+from stress_stack.environment.job import Job
+from stress_stack.spec.model import Spec
+from stress_stack.tasks.candidate import Candidate, Change, SourcePolicy, TargetTests
+from stress_stack.tasks.sources.functions import CoveredFunction, covered_functions
+from stress_stack.tasks.sources.ranking import Scored, size_score
+from stress_stack.tasks.sources.source import CandidatePool, Codebase, Dropped, TaskSource
+from stress_stack.tasks.statement.markdown import code
+from stress_stack.tasks.statement.sections import Draft
+
+_LEAST_LINES = 3
+_MOST_LINES = 120
+_LEAST_TESTED = 0.6
+
+
+@dataclass(frozen=True)
+class ExcisionSource(TaskSource):
+    name = "excision"
+    policy = SourcePolicy(
+        TargetTests.VISIBLE, needs_coverage=True, shares_base_tree=True, cuts_bodies=True
+    )
+
+    hide_tests: bool = field(default=False, metadata=named("stages.mine.hide_tests"))
+
+    @staticmethod
+    def limit_in(spec: Spec) -> int:
+        return spec.stages.mine.excision_limit
+
+    @classmethod
+    def configured(cls, job: Job) -> Self:
+        return cls(cls.limit_in(job.spec), job.spec.stages.mine.hide_tests)
+
+    def mine(self, codebase: Codebase, pool: CandidatePool) -> list[Candidate]:
+        named_in_tests, base = _named_in_tests(codebase), codebase.tree.digest
+        policy = self.policy
+        if self.hide_tests:
+            policy = replace(policy, target_tests=TargetTests.REMOVED)
+        for function in covered_functions(codebase):
+            name = f"excision-{function.name}"
+            try:
+                self._check(function)
+                # The body is cut below, and only for the candidates that make the ranking.
+                change = Change(name, self.name, policy, base, base, codebase.layout)
+                change = replace(change, stubs=(function.symbol,), covering=function.tests)
+                candidate = function.candidate(codebase, change, len(function.body))
+                pool.offer(Scored(candidate, _score(function, named_in_tests)))
+            except Dropped as why:
+                pool.drop(name, function.symbol.id, why)
+        return [_with_body_cut(codebase, candidate) for candidate in pool.best()]
+
+    @staticmethod
+    def describe(draft: Draft) -> Iterator[str]:
+        (stub,) = draft.description.interface
+        name = code(stub.symbol.shown_name)
+        yield f"# Implement {name}"
+        yield (
+            f"{name} in {code(stub.symbol.path)} has no implementation: calling it fails, and so "
+            "does all that relies on it. Write its body, and keep its signature."
+        )
+        yield from draft.declaration(stub)
+        if draft.are_tests_visible:
+            files = listed(map(code, draft.description.facts.target_files), 6)
+            yield f"Its callers, and the tests in {files}, show the behaviour that is expected."
+        else:
+            yield from draft.examples()
+
+    def _check(self, function: CoveredFunction) -> None:
+        if len(function.body) < _LEAST_LINES:
+            raise Dropped(f"its body has fewer than {_LEAST_LINES} lines")
+        if len(function.body) > _MOST_LINES:
+            raise Dropped(f"its body has more than {_MOST_LINES} lines")
+        function.check_tested()
+        if len(function.tested) < _LEAST_TESTED * function.statements:
+            share = f"{len(function.tested)} of {function.statements} statements"
+            raise Dropped("tests run too little of it", share)
+        if self.hide_tests and not function.symbol.doc.strip():
+            raise Dropped("it has no documentation, and stages.mine.hide_tests is on")
+
+
+def _named_in_tests(codebase: Codebase) -> set[str]:
+    tree, language = codebase.tree, codebase.language
+    names: set[str] = set()
+    for path in tree:
+        if codebase.layout.role(path) is Role.TEST and path.endswith(language.suffixes):
+            names |= language.syntax.vocabulary(tree[path]).names
+        elif lines := codebase.split.lines(tree, path):
+            names |= language.syntax.vocabulary(tree[path], lines).names
+    return names
+
+
+def _score(function: CoveredFunction, named_in_tests: set[str]) -> float:
+    symbol = function.symbol
+    score = size_score(len(function.body)) + 2 * len(function.tested) / max(function.statements, 1)
+    score += function.documentation_score
+    score += function.test_score
+    score += 0.3 * symbol.public + 0.4 * (symbol.name.rpartition(".")[2] in named_in_tests)
+    return score
+
+
+def _with_body_cut(codebase: Codebase, candidate: Candidate) -> Candidate:
+    (symbol,) = candidate.change.stubs
+    source = codebase.language.syntax.cut(codebase.tree[symbol.path], symbol)
+    cut = codebase.tree.edit({symbol.path: source})
+    return replace(candidate, change=replace(candidate.change, input=cut.digest))

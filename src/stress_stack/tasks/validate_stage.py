@@ -1,0 +1,190 @@
+"""The validate stage: candidates in the order of their ranking, until the quotas are met."""
+
+from collections.abc import Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from copy import copy
+from dataclasses import dataclass, field, replace
+
+from stress_stack.backends.language import language
+from stress_stack.domain.files import Digest
+from stress_stack.domain.prose import listed
+from stress_stack.engine.context import Context, FanOut
+from stress_stack.engine.step import ONLY_SPEEDS_UP, Step, named
+from stress_stack.environment.eras import EraSettings
+from stress_stack.environment.test_runs import TestEnvironment, TestRun, merged_caches
+from stress_stack.store.objects import Objects
+from stress_stack.tasks.candidate import Candidate, CandidateStatus, Disposition
+from stress_stack.tasks.quotas import Quotas, Row, Selector
+from stress_stack.tasks.validate import UNFETCHED, Validate
+from stress_stack.tasks.verdict import Gate, Proof, Rejection, Strictness, Verdict
+
+
+@dataclass(frozen=True)
+class Validated:
+    candidate: Candidate
+    proof: Proof
+    evidence: dict[str, TestRun]
+
+    def row(self) -> Row:
+        return self.candidate.row(self.proof.sample.strength)
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    validated: tuple[Validated, ...]
+    dispositions: tuple[Disposition, ...]
+    """Of the other candidates."""
+    unsteady: tuple[str, ...]
+    rejected_runs: dict[str, dict[str, TestRun]]
+    """The last runs of each rejected candidate, by its id."""
+
+    @property
+    def unfetched(self) -> list[str]:
+        """The candidates whose era's dependencies could not be downloaded."""
+        return [each.id for each in self.dispositions if each.reason == UNFETCHED]
+
+
+class _Tally:
+    """What the verdicts so far come to. It sees them in the ranking's order, whatever ran first."""
+
+    def __init__(self, quotas: Quotas) -> None:
+        self._selector = Selector(quotas)
+        self._may_overlap = quotas.total == "all"
+        self.validated: tuple[Validated, ...] = ()
+        self.dispositions: tuple[Disposition, ...] = ()
+        self.unsteady: frozenset[str] = frozenset()
+
+    def passes_over(self, candidate: Candidate) -> Disposition | None:
+        """Why the candidate need not be tried, if it need not."""
+        if self._may_overlap:
+            return None
+        # Its strength is not known yet, so it might help at either extreme.
+        rows = [candidate.row(strength) for strength in (1.0, 0.0)]
+        if not self._selector.wants([task.row() for task in self.validated], rows):
+            return candidate.disposition(CandidateStatus.UNTRIED, "the quotas did not need it")
+        for task in self.validated:
+            if not set(task.candidate.footprint).isdisjoint(candidate.footprint):
+                reason = "its fix overlaps that of a validated task"
+                return candidate.disposition(CandidateStatus.UNTRIED, reason, task.candidate.id)
+        return None
+
+    def admit(self, candidate: Candidate, verdict: Verdict) -> None:
+        self.unsteady = self.unsteady.union(verdict.unsteady)
+        if isinstance(verdict.outcome, Rejection):
+            self._reject(candidate, verdict.outcome)
+        else:
+            self.validated += (Validated(candidate, verdict.outcome, verdict.evidence),)
+        # A flaky test can agree with itself all through its own task's validation, and be caught
+        # only in another's.
+        for task in self.validated if self.unsteady else ():
+            if varying := sorted(self.unsteady.intersection(task.proof.targets)):
+                self.validated = tuple(other for other in self.validated if other is not task)
+                reason = "a target test varied while another candidate was validated"
+                self._reject(task.candidate, Rejection(Gate.DETERMINISTIC, reason, listed(varying)))
+
+    def _reject(self, candidate: Candidate, why: Rejection) -> None:
+        disposition = candidate.disposition(CandidateStatus.REJECTED, why.reason, why.detail)
+        self.dispositions += (replace(disposition, gate=why.gate.value),)
+
+
+@dataclass(frozen=True)
+class ValidateCandidates(Step[Verdicts]):
+    kind = "validate"
+
+    quotas: Quotas = field(metadata=named("quotas"))
+    strictness: Strictness = field(metadata=named("stages.validate"))
+    candidates: tuple[Candidate, ...] = field(metadata=named("candidates"))
+    environment: TestEnvironment = field(metadata=named("environment"))
+    eras: EraSettings = field(metadata=named("environments of old commits"))
+    unsteady: tuple[str, ...] = field(metadata=named("unsteady tests"))
+    build_cache: Digest | None = field(default=None, metadata=ONLY_SPEEDS_UP)
+
+    @property
+    def plugins(self) -> tuple[str, ...]:
+        return language(self.environment.language).plugins
+
+    def validation(self, objects: Objects, candidate: Candidate) -> Validate:
+        layout, era = candidate.change.layout, candidate.era
+        return Validate(
+            candidate.change,
+            self.environment
+            if layout == self.environment.layout
+            else self.environment.fitted(objects, layout),
+            self.strictness,
+            self.unsteady,
+            (era, self.eras) if era else None,
+            self.build_cache,
+        )
+
+    def run(self, context: Context) -> Verdicts:
+        tally = _Tally(self.quotas)
+        started: dict[str, Future[Verdict]] = {}
+        rejected_runs = {}
+        current = self
+        with context.fan_out() as fan:
+            for position, candidate in enumerate(self.candidates):
+                if disposition := tally.passes_over(candidate):
+                    tally.dispositions += (disposition,)
+                    continue
+                context.say(f"{len(tally.validated)} of {self.quotas.total} tasks")
+                verdict = current._await(context, fan, started, position, tally)
+                current = current._with_build_cache_of(context.objects, candidate, verdict)
+                tally.admit(candidate, verdict)
+                if isinstance(verdict.outcome, Rejection):
+                    rejected_runs[candidate.id] = dict(list(verdict.evidence.items())[-2:])
+        return Verdicts(
+            tally.validated, tally.dispositions, tuple(sorted(tally.unsteady)), rejected_runs
+        )
+
+    def is_final(self, result: Verdicts) -> bool:
+        return not result.unfetched
+
+    def _with_build_cache_of(
+        self, objects: Objects, candidate: Candidate, verdict: Verdict
+    ) -> "ValidateCandidates":
+        """Where compiling is slow, it pays to carry one commit's build over to its neighbours."""
+        run = verdict.evidence.get("pass_after")
+        if (
+            run
+            and not candidate.change.policy.shares_base_tree
+            and language(self.environment.language).is_slow_to_build
+        ):
+            return replace(
+                self, build_cache=merged_caches(objects, self.build_cache, run.build_cache)
+            )
+        return self
+
+    def _await(
+        self,
+        context: Context,
+        fan: FanOut,
+        started: dict[str, Future[Verdict]],
+        position: int,
+        tally: _Tally,
+    ) -> Verdict:
+        """While this verdict is pending, idle workers start on those likely to be needed next."""
+        candidate = self.candidates[position]
+        if candidate.id not in started:
+            step = self.validation(context.objects, candidate)
+            if context.peek(step) is not None:
+                return context.get(step)
+            started[candidate.id] = fan.submit(step)
+        while not started[candidate.id].done():
+            likely = self._likely(position, copy(tally), started)
+            while len(fan.running()) < context.session.jobs and (later := next(likely, None)):
+                started[later.id] = fan.submit(self.validation(context.objects, later))
+            wait(fan.running(), return_when=FIRST_COMPLETED)
+        return fan.result(started[candidate.id])
+
+    def _likely(
+        self, position: int, guess: _Tally, started: dict[str, Future[Verdict]]
+    ) -> Iterator[Candidate]:
+        """The unstarted candidates that are still wanted, going by the verdicts that are in."""
+        for candidate in self.candidates[position:]:
+            future = started.get(candidate.id)
+            if guess.passes_over(candidate):
+                continue
+            if future is None:
+                yield candidate
+            elif future.done() and not future.exception():
+                guess.admit(candidate, future.result())

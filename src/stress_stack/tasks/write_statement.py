@@ -1,0 +1,80 @@
+"""The step that writes a task's statement, and puts that through the gates on statements."""
+
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from stress_stack.backends.language import language
+from stress_stack.domain.files import Digest
+from stress_stack.engine.context import Context
+from stress_stack.engine.step import Step
+from stress_stack.store.trees import Tree
+from stress_stack.tasks.candidate import Change, TargetTests
+from stress_stack.tasks.fix import Fix
+from stress_stack.tasks.gates.results import Rejected
+from stress_stack.tasks.gates.statement import fair_statement, no_leak_in_statement
+from stress_stack.tasks.inline_tests import InlineSplit
+from stress_stack.tasks.leak_matcher import LeakMatcher
+from stress_stack.tasks.sources.registry import SOURCES
+from stress_stack.tasks.statement.description import Description
+from stress_stack.tasks.statement.sections import Draft
+from stress_stack.tasks.statement.symptoms import SymptomFinder, Symptoms
+from stress_stack.tasks.verdict import Rejection, StatementFacts
+
+# One back end may serve several languages, which a code fence must tell apart.
+_FENCES = {".c": "c", ".tsx": "tsx", **dict.fromkeys((".ts", ".mts", ".cts"), "typescript")}
+
+
+@dataclass(frozen=True)
+class Statement:
+    text: str
+    rejection: Rejection | None = None
+
+
+@dataclass(frozen=True)
+class WriteStatement(Step[Statement]):
+    """It runs no test: all that it needs of the gates' runs is in `facts`."""
+
+    kind = "statement"
+
+    change: Change
+    language: str
+    input: Digest
+    """The tree that a solver gets."""
+    targets: tuple[str, ...]
+    facts: StatementFacts
+
+    @property
+    def plugins(self) -> tuple[str, ...]:
+        return language(self.language).plugins
+
+    def run(self, context: Context) -> Statement:
+        objects, change, facts = context.objects, self.change, self.facts
+        backend, policy = language(self.language), change.policy
+        start, solution = Tree(objects, self.input), Tree(objects, change.solution)
+        with_tests = Tree(objects, facts.input_with_tests)
+        fix = Fix.between(backend.syntax, with_tests, solution, change.layout, backend.inline)
+        leaks = LeakMatcher(fix)
+
+        description = Description(change, start, solution, fix, leaks, facts)
+        symptoms = Symptoms()
+        if policy.target_tests is not TargetTests.VISIBLE:
+            finder = SymptomFinder(
+                backend.syntax,
+                InlineSplit(change.layout, backend.inline),
+                visible=start,
+                tests=solution,
+                leaks=leaks,
+                is_described=description.is_full,
+                only_first_failure=policy.shows_only_symptom,
+            )
+            symptoms = finder.symptoms(facts.input_run.load(objects), frozenset(self.targets))
+        fence = _FENCES.get(PurePosixPath(fix.main.path).suffix, backend.name)
+        draft = Draft(fence, description, symptoms.shown)
+        text = draft.statement(SOURCES[change.source].describe(draft))
+
+        try:
+            fair_statement(policy, symptoms, description.is_full, self.targets)
+            no_leak_in_statement(text, leaks, start)
+        except Rejected as rejected:
+            return Statement(text, rejected.rejection)
+        return Statement(text)

@@ -1,0 +1,52 @@
+import pytest
+
+from stress_stack.tasks.statement.commit_message import pull_request, summarise, without_code
+from stress_stack.tasks.statement.markdown import block, code
+
+
+@pytest.mark.parametrize(
+    ("message", "summary"),
+    [
+        ("fix", [""]),
+        ("Fixes #12", [""]),
+        ("Parse each TODO: line\n\n* TODO: accept tabs as well", ["Parse each TODO: line"]),
+        ("Merge branch 'wild'\n\n* wild:\n  Project over wildcards", ["Project over wildcards"]),
+        ("Accept a@b.invalid as a name (#3 by @someone)", ["Accept a@b.invalid as a name"]),
+        ("Start version 2.1.1\n\nCatch a year's overflow.", ["Catch a year's overflow"]),
+        ("Simplify the parser's main loop", [""]),
+        ("fix(parser): Accept empty lists (#45)", ["Accept empty lists"]),
+        ("Merge pull request #7 from a/b\n\nRound halves up", ["Round halves up"]),
+        ("more tests, reject negative sizes", ["reject negative sizes"]),
+        ("Keep the sign, broken in 3fa9c21d", ["Keep the sign, broken"]),
+        ("Parse the colour #fff and 'deadbee1'", ["Parse the colour #fff and 'deadbee1'"]),
+        (
+            "Trim names\r\n\r\nSpaces were kept. Closes GH-3.\r\n\r\nAcked-by: A <a@b.invalid>",
+            ["Trim names", "Spaces were kept."],
+        ),
+        (
+            "Trim names (#2)\n\n* Trim names\n\n* fix the tox job\n\n* tabs count as spaces",
+            ["Trim names", "* tabs count as spaces"],
+        ),
+        (
+            "Crash on reload\n\n```\na = 1\n\na = 1\n",
+            ["Crash on reload", "```\na = 1\n\na = 1\n\n```"],
+        ),
+    ],
+)
+def test_a_summary_keeps_only_what_bears_on_behaviour(message, summary):
+    assert summarise(message) == summary
+
+
+def test_the_pull_request_is_taken_from_the_subject_only():
+    messages = ("Merge pull request #7 from a/b", "Trim (#45)\n\nSee (#3)", "Fixes #9")
+    assert [pull_request(message) for message in messages] == [7, 45, None]
+
+
+def test_only_the_sentences_and_blocks_that_quote_the_fix_go():
+    text = "It was wrong. Now it is n + 1. Good.\n\n```\nn + 1\n```\n\n--- a/x\n+++ b/x\n\nEnd."
+    assert without_code(text, lambda part: "n + 1" in part) == "It was wrong. Good.\n\nEnd."
+
+
+def test_text_can_not_break_out_of_its_quotes():
+    assert block("```\n# title\x1b") == "````\n```\n# title\\x1b\n````"
+    assert code("`a`\nb") == "`` `a`\\nb ``"
