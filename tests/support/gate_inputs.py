@@ -11,7 +11,7 @@ from stress_stack.domain.testing import Outcome, RunReport, RunRequest, TestResu
 from stress_stack.environment.test_runs import TestEnvironment, TestRun
 from stress_stack.sandbox.process import Limits
 from stress_stack.store.trees import Tree
-from stress_stack.tasks.candidate import Change, SourcePolicy, TargetTests
+from stress_stack.tasks.candidate import SourcePolicy, TargetTests, TaskChange
 from stress_stack.tasks.gate_runs import VariantRun
 from stress_stack.tasks.gates.results import Rejected, RequiredTests
 from stress_stack.tasks.prepare import prepare
@@ -46,7 +46,7 @@ def prepared(objects, before=BEFORE, after=AFTER, policy=COMMIT, covering="", **
     python = replace(python, runner=replace(python.runner, **capabilities))
     layout = Layout(python.suffixes, test_folders=("tests",))
     start, solution = tree(objects, before), tree(objects, before | after)
-    change = Change("a-task", "made-up", policy, start.digest, solution.digest, layout)
+    change = TaskChange("a-task", "made-up", policy, start.digest, solution.digest, layout)
     environment = TestEnvironment("python", None, None, None, layout, Limits())
     return prepare(objects, replace(change, covering=tuple(covering.split())), python, environment)
 

@@ -5,24 +5,30 @@ from stress_stack.domain.files import Layout
 from stress_stack.domain.testing import RunRequest
 from stress_stack.store.objects import Objects
 from stress_stack.store.values import get_value, put_value
-from stress_stack.tasks.candidate import Candidate, Change, Origin, SourcePolicy, TargetTests
+from stress_stack.tasks.candidate import (
+    Candidate,
+    CandidateOrigin,
+    SourcePolicy,
+    TargetTests,
+    TaskChange,
+)
 from stress_stack.tasks.quotas import Quotas
 from stress_stack.tasks.select import Select
 from stress_stack.tasks.validate_stage import Validated, Verdicts
-from stress_stack.tasks.verdict import Proof, StrengthSample
+from stress_stack.tasks.verdict import StrengthSample, TaskProof
 
 
 def test_a_test_that_varied_for_another_candidate_is_not_required(tmp_path):
     objects = Objects(tmp_path)
-    change = Change("a", "made-up", SourcePolicy(TargetTests.ADDED), "", "", Layout(()))
-    candidate = Candidate(change, Origin("", ""), "", "", "", (), 1, 1, "easy")
+    change = TaskChange("a", "made-up", SourcePolicy(TargetTests.ADDED), "", "", Layout(()))
+    candidate = Candidate(change, CandidateOrigin("", ""), "", "", "", (), 1, 1, "easy")
     request = RunRequest(tests=("a", "coin"), required=("a", "coin"))
     known = {
         "request": put_value(objects, request),
         "set_aside": put_value(objects, {"old": "why"}),
         "sample": StrengthSample(),
     }
-    proof = Proof(**{field.name: known.get(field.name) for field in fields(Proof)})
+    proof = TaskProof(**{field.name: known.get(field.name) for field in fields(TaskProof)})
     verdicts = Verdicts((Validated(candidate, proof, {}),), (), ("coin", "absent"), {})
     step = Select(Quotas(1, (), ()), verdicts, put_value(objects, []))
     (task,) = step.run(SimpleNamespace(objects=objects)).tasks

@@ -41,7 +41,7 @@ class SourcePolicy:
 
 
 @dataclass(frozen=True)
-class Change:
+class TaskChange:
     """All that validation reads of a candidate.
 
     For a commit none of it depends on the base tree, so its verdict outlives new commits.
@@ -63,7 +63,7 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Origin:
+class CandidateOrigin:
     commit: str
     date: str
     parent: str | None = None
@@ -98,8 +98,8 @@ class Disposition:
 
 @dataclass(frozen=True)
 class Candidate:
-    change: Change
-    origin: Origin
+    change: TaskChange
+    origin: CandidateOrigin
     language: str
     module: str
     symbol: str

@@ -11,7 +11,7 @@ from stress_stack.environment.test_runs import TestEnvironment
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Edit, Tree
 from stress_stack.syntax.protocol import Scaffold
-from stress_stack.tasks.candidate import Change, SourcePolicy
+from stress_stack.tasks.candidate import SourcePolicy, TaskChange
 from stress_stack.tasks.fix import Fix, changed_paths
 from stress_stack.tasks.inline_tests import InlineSplit
 from stress_stack.tasks.leak_matcher import LeakMatcher
@@ -24,7 +24,7 @@ _RESTORED_ROLES = (Role.TEST, Role.RUNNER)
 class PreparedTask:
     """The trees of a candidate, and all that can be told of them without a run."""
 
-    change: Change
+    change: TaskChange
     language: Language
     environment: TestEnvironment
     layout: Layout
@@ -79,7 +79,7 @@ class PreparedTask:
 
 
 def prepare(
-    objects: Objects, change: Change, language: Language, environment: TestEnvironment
+    objects: Objects, change: TaskChange, language: Language, environment: TestEnvironment
 ) -> PreparedTask:
     parent, solution = Tree(objects, change.input), Tree(objects, change.solution)
     start, stubs = parent, change.stubs

@@ -13,7 +13,7 @@ from stress_stack.engine.context import Context
 from stress_stack.engine.step import ONLY_SPEEDS_UP, Step
 from stress_stack.environment.test_runs import TestEnvironment, TestRun
 from stress_stack.store.values import put_value
-from stress_stack.tasks.candidate import Change, TargetTests
+from stress_stack.tasks.candidate import TargetTests, TaskChange
 from stress_stack.tasks.gate_runs import Runs, SandboxRuns, VariantRun
 from stress_stack.tasks.gates.deterministic import deterministic
 from stress_stack.tasks.gates.fail_before import fail_before, screen
@@ -26,14 +26,14 @@ from stress_stack.tasks.gates.strong import screen_strength, strong
 from stress_stack.tasks.gates.verifier_integrity import verifier_integrity
 from stress_stack.tasks.observe import Observations, observe_input, observe_reference
 from stress_stack.tasks.prepare import PreparedTask, prepare
-from stress_stack.tasks.verdict import Gate, GatedTask, Rejection, StatementFacts, Strictness
+from stress_stack.tasks.verdict import Gate, GatedTask, GateRejection, StatementFacts, Strictness
 
 
 @dataclass(frozen=True)
 class GateReport:
-    """A Verdict, but for the statement."""
+    """A candidate's verdict so far, before its statement is written."""
 
-    outcome: GatedTask | Rejection
+    outcome: GatedTask | GateRejection
     unsteady: tuple[str, ...]
     evidence: dict[str, TestRun]
     blames_environment: bool = False
@@ -45,7 +45,7 @@ class RunGates(Step[GateReport]):
     kind = "gates"
     portable = True
 
-    change: Change
+    change: TaskChange
     environment: TestEnvironment
     strictness: Strictness
     unsteady: tuple[str, ...]

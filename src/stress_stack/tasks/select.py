@@ -86,15 +86,11 @@ class Select(Step[Selection]):
         chosen = selector.choose([task.row() for task in validated])
         tasks = tuple(self._final(context.objects, validated[at]) for at in chosen)
         spare = [validated[at] for at in sorted(set(range(len(validated))) - set(chosen))]
+        shipped = (CandidateStatus.SHIPPED, "it passed every gate")
+        unneeded = (CandidateStatus.SPARE, "others met the quotas better")
         dispositions = [
-            *(
-                task.candidate.disposition(CandidateStatus.SHIPPED, "it passed every gate")
-                for task in tasks
-            ),
-            *(
-                task.candidate.disposition(CandidateStatus.SPARE, "others met the quotas better")
-                for task in spare
-            ),
+            *(task.candidate.disposition(*shipped) for task in tasks),
+            *(task.candidate.disposition(*unneeded) for task in spare),
             *self.verdicts.dispositions,
             *get_value(context.objects, self.dropped, tuple[Disposition, ...]),
         ]

@@ -15,20 +15,20 @@ from stress_stack.engine.context import Context
 from stress_stack.engine.step import ONLY_SPEEDS_UP, Step
 from stress_stack.environment.eras import Era, EraSettings
 from stress_stack.environment.test_runs import TestEnvironment
-from stress_stack.tasks.candidate import Change
+from stress_stack.tasks.candidate import TaskChange
 from stress_stack.tasks.run_gates import GateReport, RunGates
-from stress_stack.tasks.verdict import AsOf, Gate, Proof, Rejection, Strictness, Verdict
+from stress_stack.tasks.verdict import AsOf, Gate, GateRejection, Strictness, TaskProof, TaskVerdict
 from stress_stack.tasks.write_statement import WriteStatement
 
 UNFETCHED = "its own dependencies could not be downloaded"
 
 
 @dataclass(frozen=True)
-class Validate(Step[Verdict]):
+class Validate(Step[TaskVerdict]):
     kind = "verdict"
     portable = True
 
-    change: Change
+    change: TaskChange
     environment: TestEnvironment
     strictness: Strictness
     unsteady: tuple[str, ...]
@@ -46,10 +46,10 @@ class Validate(Step[Verdict]):
     def plugins(self) -> tuple[str, ...]:
         return language(self.environment.language).plugins
 
-    def run(self, context: Context) -> Verdict:
-        report = context.get(self.gates(self.environment))
+    def run(self, context: Context) -> TaskVerdict:
+        report = context.get(self._gates(self.environment))
         rejection = report.outcome
-        if not (self.era and report.blames_environment and isinstance(rejection, Rejection)):
+        if not (self.era and report.blames_environment and isinstance(rejection, GateRejection)):
             return self._verdict(context, report, None)
         era, settings = self.era
         context.say(f"locking an environment as of {era.end}")
@@ -58,27 +58,29 @@ class Validate(Step[Verdict]):
         except DownloadError as error:  # An old commit may name a host that is gone for good.
             detail = " ".join(error.cause.split())[-300:]
             rejection = replace(rejection, reason=UNFETCHED, detail=detail)
-            return Verdict(rejection, report.unsteady, report.evidence)
+            return TaskVerdict(rejection, report.unsteady, report.evidence)
         if older.environment is None:
             detail = f"{rejection.detail}. None could be locked as of {era.end}: {older.problem}"
-            return Verdict(replace(rejection, detail=detail), report.unsteady, report.evidence)
+            return TaskVerdict(replace(rejection, detail=detail), report.unsteady, report.evidence)
         environment = older.environment.environment.fitted(context.objects, self.change.layout)
         as_of = AsOf(era.end, older.environment.toolchain_version)
-        return self._verdict(context, context.get(self.gates(environment)), as_of)
+        return self._verdict(context, context.get(self._gates(environment)), as_of)
 
-    def is_final(self, result: Verdict) -> bool:
-        return not (isinstance(result.outcome, Rejection) and result.outcome.reason == UNFETCHED)
+    def is_final(self, result: TaskVerdict) -> bool:
+        return not (
+            isinstance(result.outcome, GateRejection) and result.outcome.reason == UNFETCHED
+        )
 
-    def gates(self, environment: TestEnvironment) -> RunGates:
+    def _gates(self, environment: TestEnvironment) -> RunGates:
         # Only the statement reads the message, which changes when pull requests are fetched.
         change = replace(self.change, message="")
         build_cache = self.build_cache if environment.recipe == self.environment.recipe else None
         return RunGates(change, environment, self.strictness, self.unsteady, build_cache)
 
-    def _verdict(self, context: Context, report: GateReport, as_of: AsOf | None) -> Verdict:
+    def _verdict(self, context: Context, report: GateReport, as_of: AsOf | None) -> TaskVerdict:
         task = report.outcome
-        if isinstance(task, Rejection):
-            return Verdict(task, report.unsteady, report.evidence)
+        if isinstance(task, GateRejection):
+            return TaskVerdict(task, report.unsteady, report.evidence)
         name = task.environment.language
         statement = context.get(
             WriteStatement(self.change, name, task.input, task.targets, task.facts)
@@ -86,6 +88,6 @@ class Validate(Step[Verdict]):
         if statement.rejection:
             # Of all the runs, a statement is written only from this one.
             evidence = {Gate.FAIL_BEFORE.value: task.facts.input_run}
-            return Verdict(statement.rejection, report.unsteady, evidence)
-        proof = Proof(**vars(task), statement=statement.text, as_of=as_of)
-        return Verdict(proof, report.unsteady, report.evidence)
+            return TaskVerdict(statement.rejection, report.unsteady, evidence)
+        proof = TaskProof(**vars(task), statement=statement.text, as_of=as_of)
+        return TaskVerdict(proof, report.unsteady, report.evidence)

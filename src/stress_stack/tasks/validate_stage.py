@@ -16,13 +16,13 @@ from stress_stack.store.objects import Objects
 from stress_stack.tasks.candidate import Candidate, CandidateStatus, Disposition
 from stress_stack.tasks.quotas import Quotas, Row, Selector
 from stress_stack.tasks.validate import UNFETCHED, Validate
-from stress_stack.tasks.verdict import Gate, Proof, Rejection, Strictness, Verdict
+from stress_stack.tasks.verdict import Gate, GateRejection, Strictness, TaskProof, TaskVerdict
 
 
 @dataclass(frozen=True)
 class Validated:
     candidate: Candidate
-    proof: Proof
+    proof: TaskProof
     evidence: dict[str, TestRun]
 
     def row(self) -> Row:
@@ -68,9 +68,9 @@ class _Tally:
                 return candidate.disposition(CandidateStatus.UNTRIED, reason, task.candidate.id)
         return None
 
-    def admit(self, candidate: Candidate, verdict: Verdict) -> None:
+    def admit(self, candidate: Candidate, verdict: TaskVerdict) -> None:
         self.unsteady = self.unsteady.union(verdict.unsteady)
-        if isinstance(verdict.outcome, Rejection):
+        if isinstance(verdict.outcome, GateRejection):
             self._reject(candidate, verdict.outcome)
         else:
             self.validated += (Validated(candidate, verdict.outcome, verdict.evidence),)
@@ -80,9 +80,11 @@ class _Tally:
             if varying := sorted(self.unsteady.intersection(task.proof.targets)):
                 self.validated = tuple(other for other in self.validated if other is not task)
                 reason = "a target test varied while another candidate was validated"
-                self._reject(task.candidate, Rejection(Gate.DETERMINISTIC, reason, listed(varying)))
+                self._reject(
+                    task.candidate, GateRejection(Gate.DETERMINISTIC, reason, listed(varying))
+                )
 
-    def _reject(self, candidate: Candidate, why: Rejection) -> None:
+    def _reject(self, candidate: Candidate, why: GateRejection) -> None:
         disposition = candidate.disposition(CandidateStatus.REJECTED, why.reason, why.detail)
         self.dispositions += (replace(disposition, gate=why.gate.value),)
 
@@ -118,7 +120,7 @@ class ValidateCandidates(Step[Verdicts]):
 
     def run(self, context: Context) -> Verdicts:
         tally = _Tally(self.quotas)
-        started: dict[str, Future[Verdict]] = {}
+        started: dict[str, Future[TaskVerdict]] = {}
         rejected_runs = {}
         current = self
         with context.fan_out() as fan:
@@ -130,7 +132,7 @@ class ValidateCandidates(Step[Verdicts]):
                 verdict = current._await(context, fan, started, position, tally)
                 current = current._with_build_cache_of(context.objects, candidate, verdict)
                 tally.admit(candidate, verdict)
-                if isinstance(verdict.outcome, Rejection):
+                if isinstance(verdict.outcome, GateRejection):
                     rejected_runs[candidate.id] = dict(list(verdict.evidence.items())[-2:])
         return Verdicts(
             tally.validated, tally.dispositions, tuple(sorted(tally.unsteady)), rejected_runs
@@ -140,10 +142,10 @@ class ValidateCandidates(Step[Verdicts]):
         return not result.unfetched
 
     def _with_build_cache_of(
-        self, objects: Objects, candidate: Candidate, verdict: Verdict
+        self, objects: Objects, candidate: Candidate, verdict: TaskVerdict
     ) -> "ValidateCandidates":
         """Where compiling is slow, it pays to carry one commit's build over to its neighbours."""
-        run = verdict.evidence.get("pass_after")
+        run = verdict.evidence.get(Gate.PASS_AFTER)
         if (
             run
             and not candidate.change.policy.shares_base_tree
@@ -158,10 +160,10 @@ class ValidateCandidates(Step[Verdicts]):
         self,
         context: Context,
         fan: FanOut,
-        started: dict[str, Future[Verdict]],
+        started: dict[str, Future[TaskVerdict]],
         position: int,
         tally: _Tally,
-    ) -> Verdict:
+    ) -> TaskVerdict:
         """While this verdict is pending, idle workers start on those likely to be needed next."""
         candidate = self.candidates[position]
         if candidate.id not in started:
@@ -177,7 +179,7 @@ class ValidateCandidates(Step[Verdicts]):
         return fan.result(started[candidate.id])
 
     def _likely(
-        self, position: int, guess: _Tally, started: dict[str, Future[Verdict]]
+        self, position: int, guess: _Tally, started: dict[str, Future[TaskVerdict]]
     ) -> Iterator[Candidate]:
         """The unstarted candidates that are still wanted, going by the verdicts that are in."""
         for candidate in self.candidates[position:]:

@@ -44,7 +44,7 @@ class GateResult:
 
 
 @dataclass(frozen=True)
-class Rejection:
+class GateRejection:
     gate: Gate
     reason: str
     detail: str = ""
@@ -107,7 +107,7 @@ class AsOf:
 
 
 @dataclass(frozen=True)
-class Proof(GatedTask):
+class TaskProof(GatedTask):
     """A whole task, whose statement has passed the gates too."""
 
     statement: str
@@ -116,15 +116,15 @@ class Proof(GatedTask):
 
 
 @dataclass(frozen=True)
-class Verdict:
-    outcome: Proof | Rejection
+class TaskVerdict:
+    outcome: TaskProof | GateRejection
     unsteady: tuple[str, ...] = ()
     """Tests whose result varied on the reference, which no other task should rely on either."""
     evidence: dict[str, TestRun] = field(default_factory=dict)
     """The runs that it rests on, in order, by the names of their files in evidence/."""
 
     def __str__(self) -> str:
-        if isinstance(self.outcome, Rejection):
+        if isinstance(self.outcome, GateRejection):
             return f"{self.outcome.gate}: {self.outcome.reason}"
         return "validated"
 

@@ -8,7 +8,7 @@ from stress_stack.domain.files import Digest
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import Step
 from stress_stack.store.trees import Tree
-from stress_stack.tasks.candidate import Change, TargetTests
+from stress_stack.tasks.candidate import TargetTests, TaskChange
 from stress_stack.tasks.fix import Fix
 from stress_stack.tasks.gates.results import Rejected
 from stress_stack.tasks.gates.statement import fair_statement, no_leak_in_statement
@@ -16,9 +16,9 @@ from stress_stack.tasks.inline_tests import InlineSplit
 from stress_stack.tasks.leak_matcher import LeakMatcher
 from stress_stack.tasks.sources.registry import SOURCES
 from stress_stack.tasks.statement.description import Description
-from stress_stack.tasks.statement.sections import Draft
+from stress_stack.tasks.statement.sections import StatementDraft
 from stress_stack.tasks.statement.symptoms import SymptomFinder, Symptoms
-from stress_stack.tasks.verdict import Rejection, StatementFacts
+from stress_stack.tasks.verdict import GateRejection, StatementFacts
 
 # One back end may serve several languages, which a code fence must tell apart.
 _FENCES = {".c": "c", ".tsx": "tsx", **dict.fromkeys((".ts", ".mts", ".cts"), "typescript")}
@@ -27,7 +27,7 @@ _FENCES = {".c": "c", ".tsx": "tsx", **dict.fromkeys((".ts", ".mts", ".cts"), "t
 @dataclass(frozen=True)
 class Statement:
     text: str
-    rejection: Rejection | None = None
+    rejection: GateRejection | None = None
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class WriteStatement(Step[Statement]):
 
     kind = "statement"
 
-    change: Change
+    change: TaskChange
     language: str
     input: Digest
     """The tree that a solver gets."""
@@ -69,7 +69,7 @@ class WriteStatement(Step[Statement]):
             )
             symptoms = finder.symptoms(facts.input_run.load(objects), frozenset(self.targets))
         fence = _FENCES.get(PurePosixPath(fix.main.path).suffix, backend.name)
-        draft = Draft(fence, description, symptoms.shown)
+        draft = StatementDraft(fence, description, symptoms.shown)
         text = draft.statement(SOURCES[change.source].describe(draft))
 
         try:

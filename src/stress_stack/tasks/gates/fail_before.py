@@ -46,7 +46,7 @@ _OF_A_TASK = TreeNames("the input", "the reference")
 
 
 @dataclass(frozen=True)
-class Screening:
+class ScreenResult:
     task: PreparedTask
     """With the test data that the screen's run has shown."""
     seen: Observations
@@ -73,7 +73,7 @@ def fail_before(task: PreparedTask, seen: Observations) -> GatePass:
     return GatePass(passed(result_text), RequiredTests(targets, kept, regressions, aside))
 
 
-def screen(task: PreparedTask, runs: Runs, names: TreeNames = _OF_A_TASK) -> Screening:
+def screen(task: PreparedTask, runs: Runs, names: TreeNames = _OF_A_TASK) -> ScreenResult:
     if not task.fix.files:
         raise Rejected(_GATE, f"{names.input} already holds the whole change")
     if task.policy.shares_base_tree:
@@ -81,7 +81,7 @@ def screen(task: PreparedTask, runs: Runs, names: TreeNames = _OF_A_TASK) -> Scr
     return _screen_changed_tests(task, runs, names)
 
 
-def _screen_covering_tests(task: PreparedTask, runs: Runs, names: TreeNames) -> Screening:
+def _screen_covering_tests(task: PreparedTask, runs: Runs, names: TreeNames) -> ScreenResult:
     """The whole suite's run on the base tree is shared, so it costs this candidate nothing."""
     covering = frozenset(task.change.covering)
     task, seen = observe_reference(task, Observations(RunReport(), covering=covering), runs)
@@ -89,7 +89,7 @@ def _screen_covering_tests(task: PreparedTask, runs: Runs, names: TreeNames) -> 
     return _screen_input(task, seen, request, (), runs, names)
 
 
-def _screen_changed_tests(task: PreparedTask, runs: Runs, names: TreeNames) -> Screening:
+def _screen_changed_tests(task: PreparedTask, runs: Runs, names: TreeNames) -> ScreenResult:
     paths = task.split.changed_tests(task.input, task.solution)
     changed = [path for path in paths if path in task.solution]
     task, seen, request = trace_changed_tests(task, changed, runs)
@@ -111,14 +111,14 @@ def _screen_input(
     changed: Sequence[str],
     runs: Runs,
     names: TreeNames,
-) -> Screening:
+) -> ScreenResult:
     seen = try_on_input(task, seen, request, runs)
     unloaded = {error.path for error in seen.input.load_errors}
     unloaded -= {error.path for error in seen.reference.load_errors}
     if unloaded.intersection(changed):
         raise Rejected(_GATE, f"its tests can't load on {names.input}", first_problem(seen.input))
     tried = request.tests or seen.reference.by_id
-    return Screening(task, seen, _find_targets(task, seen, tried, names))
+    return ScreenResult(task, seen, _find_targets(task, seen, tried, names))
 
 
 def _find_targets(

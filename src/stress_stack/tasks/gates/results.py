@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from stress_stack.domain.prose import listed
 from stress_stack.domain.testing import RunReport
-from stress_stack.tasks.verdict import Gate, GateResult, GateStatus, Rejection
+from stress_stack.tasks.verdict import Gate, GateRejection, GateResult, GateStatus
 
 
 class Rejected(Exception):
@@ -20,7 +20,7 @@ class Rejected(Exception):
     ) -> None:
         """`unsteady` are tests that the gate saw vary, which other candidates should know of."""
         super().__init__(gate, reason, detail)
-        self.rejection = Rejection(gate, reason, detail)
+        self.rejection = GateRejection(gate, reason, detail)
         self.unsteady = unsteady
 
 

@@ -13,7 +13,13 @@ from stress_stack.environment.pulls.records import Pull
 from stress_stack.store.patches import changed_lines
 from stress_stack.store.repository import Commit
 from stress_stack.store.trees import Tree
-from stress_stack.tasks.candidate import Candidate, Change, Origin, SourcePolicy, TargetTests
+from stress_stack.tasks.candidate import (
+    Candidate,
+    CandidateOrigin,
+    SourcePolicy,
+    TargetTests,
+    TaskChange,
+)
 from stress_stack.tasks.fix import Fix, changed_paths
 from stress_stack.tasks.inline_tests import InlineSplit
 from stress_stack.tasks.sources.ranking import Scored, difficulty, size_score
@@ -68,8 +74,10 @@ class CommitExaminer:
             raise Dropped("a later commit or merge makes the same change", twin)
         source, number = self._source, pull.number if pull else pull_request(commit.message)
         candidate = Candidate(
-            Change(name, source.name, source.policy, before.digest, after.digest, layout, message),
-            Origin(commit.id, commit.date, commit.parents[0], pull_request=number),
+            TaskChange(
+                name, source.name, source.policy, before.digest, after.digest, layout, message
+            ),
+            CandidateOrigin(commit.id, commit.date, commit.parents[0], pull_request=number),
             self._codebase.language.name,
             fix.main.path,
             fix.symbol,

@@ -9,12 +9,12 @@ from stress_stack.domain.prose import listed
 from stress_stack.engine.step import named
 from stress_stack.environment.job import Job
 from stress_stack.spec.model import Spec
-from stress_stack.tasks.candidate import Candidate, Change, SourcePolicy, TargetTests
+from stress_stack.tasks.candidate import Candidate, SourcePolicy, TargetTests, TaskChange
 from stress_stack.tasks.sources.functions import CoveredFunction, covered_functions
 from stress_stack.tasks.sources.ranking import Scored, size_score
 from stress_stack.tasks.sources.source import CandidatePool, Codebase, Dropped, TaskSource
 from stress_stack.tasks.statement.markdown import code
-from stress_stack.tasks.statement.sections import Draft
+from stress_stack.tasks.statement.sections import StatementDraft
 
 _LEAST_LINES = 3
 _MOST_LINES = 120
@@ -48,7 +48,7 @@ class ExcisionSource(TaskSource):
             try:
                 self._check(function)
                 # The body is cut below, and only for the candidates that make the ranking.
-                change = Change(name, self.name, policy, base, base, codebase.layout)
+                change = TaskChange(name, self.name, policy, base, base, codebase.layout)
                 change = replace(change, stubs=(function.symbol,), covering=function.tests)
                 candidate = function.candidate(codebase, change, len(function.body))
                 pool.offer(Scored(candidate, _score(function, named_in_tests)))
@@ -57,7 +57,7 @@ class ExcisionSource(TaskSource):
         return [_with_body_cut(codebase, candidate) for candidate in pool.best()]
 
     @staticmethod
-    def describe(draft: Draft) -> Iterator[str]:
+    def describe(draft: StatementDraft) -> Iterator[str]:
         (stub,) = draft.description.interface
         name = code(stub.symbol.shown_name)
         yield f"# Implement {name}"

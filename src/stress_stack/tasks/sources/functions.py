@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 from stress_stack.domain.files import Role
 from stress_stack.domain.symbols import Symbol, SymbolKind
 from stress_stack.store.values import get_value
-from stress_stack.tasks.candidate import Candidate, Change, Origin
+from stress_stack.tasks.candidate import Candidate, CandidateOrigin, TaskChange
 from stress_stack.tasks.fix import footprint
 from stress_stack.tasks.sources.ranking import difficulty
 from stress_stack.tasks.sources.source import Codebase, Dropped, short_digest, slug
@@ -45,11 +45,11 @@ class CoveredFunction:
         if self.runs_on_import:
             raise Dropped("it runs while code is imported, so tests would fail to load")
 
-    def candidate(self, codebase: Codebase, change: Change, lines: int) -> Candidate:
+    def candidate(self, codebase: Codebase, change: TaskChange, lines: int) -> Candidate:
         symbol = self.symbol
         return Candidate(
             change,
-            Origin(codebase.base.commit, codebase.base.date, symbol=symbol.id),
+            CandidateOrigin(codebase.base.commit, codebase.base.date, symbol=symbol.id),
             codebase.language.name,
             symbol.path,
             symbol.name,

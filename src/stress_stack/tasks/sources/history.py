@@ -13,7 +13,7 @@ from stress_stack.tasks.candidate import Candidate
 from stress_stack.tasks.sources.commits import COMMIT_POLICY, CommitExaminer
 from stress_stack.tasks.sources.source import CandidatePool, Codebase, Dropped, TaskSource, slug
 from stress_stack.tasks.statement.commit_message import summarise
-from stress_stack.tasks.statement.sections import Draft
+from stress_stack.tasks.statement.sections import StatementDraft
 
 _POOL_PER_PLACE = 1.5
 _LEAST_POOL = 60
@@ -60,7 +60,7 @@ class HistorySource(TaskSource):
         return [replace(c, era=eras.get(era_end(c.origin.date))) for c in best]
 
     @staticmethod
-    def describe(draft: Draft) -> Iterable[str]:
+    def describe(draft: StatementDraft) -> Iterable[str]:
         return draft.ticket()
 
 

@@ -10,10 +10,10 @@ from stress_stack.environment.job import Job
 from stress_stack.spec.model import Spec
 from stress_stack.store.records import DamagedRecordError, read_record, write_record
 from stress_stack.store.repository import Commit
-from stress_stack.tasks.candidate import Candidate, Origin
+from stress_stack.tasks.candidate import Candidate, CandidateOrigin
 from stress_stack.tasks.sources.commits import COMMIT_POLICY, CommitExaminer
 from stress_stack.tasks.sources.source import CandidatePool, Codebase, Dropped, TaskSource
-from stress_stack.tasks.statement.sections import Draft
+from stress_stack.tasks.statement.sections import StatementDraft
 
 HUNTS = "hunts"
 STATE = "state.json"
@@ -64,7 +64,7 @@ class HuntSource(TaskSource):
                     candidate = replace(
                         found,
                         change=replace(found.change, message=fix.account),
-                        origin=Origin(fix.commit, day, fix.before),
+                        origin=CandidateOrigin(fix.commit, day, fix.before),
                     )
                     pool.offer(replace(examined.scored, candidate=candidate), examined.paths)
                 except Dropped as why:
@@ -72,7 +72,7 @@ class HuntSource(TaskSource):
         return pool.best()
 
     @staticmethod
-    def describe(draft: Draft) -> Iterable[str]:
+    def describe(draft: StatementDraft) -> Iterable[str]:
         return draft.ticket()
 
 

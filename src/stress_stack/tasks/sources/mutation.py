@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from stress_stack.domain.symbols import Mutant
 from stress_stack.spec.model import Spec
-from stress_stack.tasks.candidate import Candidate, Change, SourcePolicy, TargetTests
+from stress_stack.tasks.candidate import Candidate, SourcePolicy, TargetTests, TaskChange
 from stress_stack.tasks.sources.functions import CoveredFunction, covered_functions
 from stress_stack.tasks.sources.ranking import Scored, size_score
 from stress_stack.tasks.sources.source import (
@@ -16,7 +16,7 @@ from stress_stack.tasks.sources.source import (
     TaskSource,
     short_digest,
 )
-from stress_stack.tasks.statement.sections import Draft
+from stress_stack.tasks.statement.sections import StatementDraft
 
 _SINGLES_PER_FUNCTION = 4
 _PAIRS_PER_FUNCTION = 2
@@ -48,7 +48,7 @@ class MutationSource(TaskSource):
                     mark = short_digest(repr([(m.line, m.start, m.replacement) for m in mutants]))
                     name = f"mutation-{function.name}-{mark}"
                     # The faults are injected below, and only for those that make the ranking.
-                    change = Change(name, self.name, self.policy, base, base, codebase.layout)
+                    change = TaskChange(name, self.name, self.policy, base, base, codebase.layout)
                     change = replace(change, covering=function.tests)
                     candidate = function.candidate(codebase, change, len(mutants))
                     # Every function gets a turn before any gets a second.
@@ -59,7 +59,7 @@ class MutationSource(TaskSource):
         return [_injected(codebase, candidate, faults[candidate.id]) for candidate in pool.best()]
 
     @staticmethod
-    def describe(draft: Draft) -> Iterable[str]:
+    def describe(draft: StatementDraft) -> Iterable[str]:
         return draft.ticket(
             "Something in the project's code is wrong. Find the cause, and correct it there."
         )

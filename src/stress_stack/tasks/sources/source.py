@@ -26,7 +26,7 @@ from stress_stack.store.trees import Tree
 from stress_stack.tasks.candidate import Candidate, CandidateStatus, Disposition, SourcePolicy
 from stress_stack.tasks.inline_tests import InlineSplit
 from stress_stack.tasks.sources.ranking import Scored, ranked
-from stress_stack.tasks.statement.sections import Draft
+from stress_stack.tasks.statement.sections import StatementDraft
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class TaskSource(ABC):
 
     @staticmethod
     @abstractmethod
-    def describe(draft: Draft) -> Iterable[str]:
+    def describe(draft: StatementDraft) -> Iterable[str]:
         """The statement's paragraphs, from its title up to what the tests demand."""
 
 

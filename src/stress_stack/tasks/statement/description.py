@@ -10,7 +10,7 @@ from stress_stack.domain.symbols import Symbol
 from stress_stack.domain.text import decode
 from stress_stack.store.patches import changed_lines
 from stress_stack.store.trees import Tree
-from stress_stack.tasks.candidate import Change
+from stress_stack.tasks.candidate import TaskChange
 from stress_stack.tasks.fix import Fix, changed_paths
 from stress_stack.tasks.leak_matcher import LeakMatcher
 from stress_stack.tasks.statement.commit_message import (
@@ -29,7 +29,7 @@ _MOST_CONTEXT = 6
 
 
 @dataclass(frozen=True)
-class Declaration:
+class InterfaceEntry:
     symbol: Symbol
     is_stub: bool
     doc: str
@@ -38,7 +38,7 @@ class Declaration:
 
 @dataclass(frozen=True)
 class Description:
-    change: Change
+    change: TaskChange
     start: Tree
     """The tree that a solver gets."""
     solution: Tree
@@ -80,9 +80,9 @@ class Description:
         return passages
 
     @cached_property
-    def interface(self) -> list[Declaration]:
+    def interface(self) -> list[InterfaceEntry]:
         """The stubs, the new symbols that tests use, and public ones whose declaration changes."""
-        shown = {s.id: Declaration(s, True, self._without_fix(s.doc)) for s in self.facts.stubs}
+        shown = {s.id: InterfaceEntry(s, True, self._without_fix(s.doc)) for s in self.facts.stubs}
         for file in self.fix.files if self.change.policy.needs_scaffold else ():
             old = {symbol.name: symbol for symbol in file.old_symbols}
             for symbol in file.new_symbols:
@@ -95,7 +95,7 @@ class Description:
                     is_shown = symbol.public and (bool(doc) or not is_same)
                 if is_shown and symbol.id not in shown:
                     changed = _changed_paragraphs(was.doc if was else "", doc)
-                    shown[symbol.id] = Declaration(symbol, False, self._without_fix(changed))
+                    shown[symbol.id] = InterfaceEntry(symbol, False, self._without_fix(changed))
         return list(shown.values())
 
     def _without_fix(self, documentation: str) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from stress_stack.domain.symbols import Example
 from stress_stack.tasks.candidate import TargetTests
-from stress_stack.tasks.statement.description import Declaration, Description
+from stress_stack.tasks.statement.description import Description, InterfaceEntry
 from stress_stack.tasks.statement.markdown import block, code, printable, quote
 from stress_stack.tasks.statement.symptoms import Symptom
 
@@ -15,7 +15,7 @@ _MOST_TITLE = 100
 
 
 @dataclass(frozen=True)
-class Draft:
+class StatementDraft:
     """All that is known of a task. Each section yields Markdown paragraphs, or none."""
 
     language: str
@@ -81,7 +81,7 @@ class Draft:
             yield f"{code(entry.symbol.shown_name)} in {code(entry.symbol.path)} {state}:"
             yield from self.declaration(entry)
 
-    def declaration(self, entry: Declaration) -> Iterator[str]:
+    def declaration(self, entry: InterfaceEntry) -> Iterator[str]:
         yield block(entry.symbol.signature, self.language)
         if entry.doc.strip():
             yield block(entry.doc, "text")

@@ -17,10 +17,10 @@ from stress_stack.spec.loader import LoadedSpec
 from stress_stack.store.git import git_line
 from stress_stack.store.trees import Tree
 from stress_stack.store.worktrees import commit_tree, differences
-from stress_stack.tasks.candidate import Change, SourcePolicy, TargetTests
+from stress_stack.tasks.candidate import SourcePolicy, TargetTests, TaskChange
 from stress_stack.tasks.fix import Fix
 from stress_stack.tasks.gate_runs import Runs, SandboxRuns
-from stress_stack.tasks.gates.fail_before import Screening, TreeNames, screen
+from stress_stack.tasks.gates.fail_before import ScreenResult, TreeNames, screen
 from stress_stack.tasks.gates.results import Rejected
 from stress_stack.tasks.inline_tests import InlineSplit
 from stress_stack.tasks.observe import request_for_files
@@ -98,7 +98,9 @@ def _screen(loaded: LoadedSpec, before: Tree, say: Say) -> NewTests:
         session = Session(target.store, sandbox, target.repository, executor, 1, _Progress(say))
         context = Context(session, _STAGE, _STAGE)
         environment = context.get(resolving(job)).environment
-        change = Change(_STAGE, _STAGE, _POLICY, before.digest, target.tree.digest, target.layout)
+        change = TaskChange(
+            _STAGE, _STAGE, _POLICY, before.digest, target.tree.digest, target.layout
+        )
         task = prepare(context.objects, change, target.language, environment)
         runs = SandboxRuns(context, environment)
         try:
@@ -110,7 +112,7 @@ def _screen(loaded: LoadedSpec, before: Tree, say: Say) -> NewTests:
         return NewTests(tuple(sorted(screening.targets)), tuple(sorted(passing)))
 
 
-def _new_tests_that_pass(screening: Screening, runs: Runs) -> set[str]:
+def _new_tests_that_pass(screening: ScreenResult, runs: Runs) -> set[str]:
     """The tests that the change adds, and that pass on the base too."""
     task, on_base = screening.task, screening.seen.input
     files = set(task.split.changed_tests(task.parent, task.solution))
