@@ -12,10 +12,10 @@ from pydantic import BaseModel
 
 from stress_stack.agents.models import errors
 from stress_stack.agents.models.client import ModelClient
+from stress_stack.agents.models.errors import SchemaMismatchError
 from stress_stack.agents.models.messages import Tool, user
 from stress_stack.agents.models.proxy import Proxy
-from stress_stack.agents.models.service import Service
-from stress_stack.agents.models.structure import MisshapenError
+from stress_stack.agents.models.service import ModelService
 from stress_stack.store.store import Store
 from support.model_server import COST, KEY, Raw, calls, fails, says
 
@@ -39,7 +39,7 @@ def waits():
 @pytest.fixture
 def connect(server, waits, tmp_path):
     def client(**changes):
-        service = replace(Service(server.base_url, KEY, retries=2), **changes)
+        service = replace(ModelService(server.base_url, KEY, retries=2), **changes)
         return ModelClient(service, Store(tmp_path / "store").results, sleep=waits.append)
 
     return client
@@ -98,20 +98,24 @@ def test_a_passing_fault_is_retried_within_bounds_and_never_cached(server, conne
     [
         (fails(402, "no credit"), errors.UnavailableError, "Add credit"),
         (Raw(200, {"error": {"code": 402}}), errors.UnavailableError, "402"),
-        (fails(400, "too long"), errors.RefusedError, "too long"),
+        (fails(400, "too long"), errors.RequestRefusedError, "too long"),
         (fails(403, "Key limit exceeded"), errors.UnavailableError, "key's limit"),
         (Raw(403, b"<html>Forbidden"), errors.UnavailableError, "403"),
         (fails(400, "Your credit balance is too low"), errors.UnavailableError, "credit"),
-        (fails(400, "Bad JSON near billing.credit(quota)"), errors.RefusedError, "Bad JSON"),
+        (fails(400, "Bad JSON near billing.credit(quota)"), errors.RequestRefusedError, "Bad JSON"),
         (fails(502, "The context window is exceeded"), errors.DeclinedError, "context"),
         (Raw(403, {"error": {"metadata": {"reasons": ["x"]}}}), errors.DeclinedError, "403"),
         (MALFORMED, errors.DeclinedError, "MALFORMED_FUNCTION_CALL"),
         (fails(404), errors.UnavailableError, "model's name"),
         (Raw(307, b"", {"Location": "/elsewhere"}), errors.UnavailableError, "never follows"),
         (fails(429, retry_after=3600), errors.UnavailableError, "a wait of 3600 s"),
-        (says("half", finish_reason="length"), errors.CutShortError, "models.max_tokens"),
-        (says(None, finish_reason="length"), errors.CutShortError, "cut short"),
-        (says("half", finish_reason="content_filter"), errors.RefusedError, "content filter"),
+        (says("half", finish_reason="length"), errors.TruncatedReplyError, "models.max_tokens"),
+        (says(None, finish_reason="length"), errors.TruncatedReplyError, "cut short"),
+        (
+            says("half", finish_reason="content_filter"),
+            errors.RequestRefusedError,
+            "content filter",
+        ),
     ],
 )
 def test_a_final_fault_is_not_retried_or_cached(server, connect, waits, fault, kind, words):
@@ -138,7 +142,7 @@ def test_a_service_that_is_down_or_slow(server, connect):
         with pytest.raises(errors.UnavailableError, match="can't be reached"):
             down.complete("a/b", ASK)
     server.always = lambda request: time.sleep(5) or Raw(None)
-    with pytest.raises(errors.LateError):
+    with pytest.raises(errors.ModelTimeoutError):
         connect().metered(seconds=0.2).complete("a/b", ASK)
 
 
@@ -154,7 +158,7 @@ def test_a_call_that_times_out_is_charged_at_the_price_seen_so_far(server, conne
     server.always = silence
     client = connect(max_cost=1)
     client.complete("a/b", ASK)
-    with pytest.raises(errors.LateError):
+    with pytest.raises(errors.ModelTimeoutError):
         client.metered(seconds=0.2).complete("a/b", [user("More?")])
 
     # The first call had 100 tokens in and 10 out, and this one could have had 16,000 out.
@@ -230,7 +234,7 @@ def test_structured_output_is_demanded_strictly_and_checked_here(server, connect
 
 def test_a_reply_that_never_fits_is_not_cached(server, connect):
     server.script += [says("No."), says("Still no."), says({"parts": []})]
-    with pytest.raises(MisshapenError):
+    with pytest.raises(SchemaMismatchError):
         connect().structured("a/b", ASK, Card)
     assert connect().structured("a/b", ASK, Card)[0].parts == []
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from stress_stack.agents.dispatch import Status
+from stress_stack.agents.dispatch.results import DispatchStatus
 from stress_stack.agents.models.keys import store_key
 from stress_stack.domain.errors import InputError
 from support.desk import sh
@@ -136,11 +136,11 @@ def test_status_5_while_a_writer_lives_and_not_once_it_is_killed(desk):
         try:
             wait_until(lambda: stray.exists() and stray.read_text())
             assert "locked by run" in desk.cli("dispatch", "fix", *arguments, status=5).err
-            assert desk.send("scout").status is Status.REPORTED
+            assert desk.send("scout").status is DispatchStatus.REPORTED
         finally:
             first.kill()
 
-    wait_until(lambda: desk.send("fix").status is Status.REPORTED)
+    wait_until(lambda: desk.send("fix").status is DispatchStatus.REPORTED)
     assert not is_alive(stray)
 
 
@@ -170,7 +170,7 @@ def test_a_failure_escalates_one_tier_once(desk):
     assert not (desk.folder / "report.md").exists()
     (desk.root / "half.txt").unlink()
     run = desk.send("implement", kind="standard")
-    assert run.status is Status.REPORTED and desk.index()[-1]["route"]["tier"] == "strong"
+    assert run.status is DispatchStatus.REPORTED and desk.index()[-1]["route"]["tier"] == "strong"
     assert "Its edits are still here, in:\n\n- half.txt" in run.reported[0].report
     assert "no login" in run.warnings[0]
 
@@ -187,7 +187,7 @@ def test_a_failure_escalates_one_tier_once(desk):
 def test_other_failures(desk, harness, said):
     desk.spec(harnesses={"h": harness}, roles={"plan": {"harness": "h"}})
     run = desk.send("plan")
-    assert run.status is Status.FAILED and said in run.message
+    assert run.status is DispatchStatus.FAILED and said in run.message
 
 
 def test_a_panel_runs_at_once_and_outlives_a_member(desk):
@@ -260,7 +260,7 @@ def test_a_review_warns_of_the_family_that_really_implemented(desk, service):
 
     assert desk.send("review").warnings == ()
     desk.send("implement", hint="other")
-    assert desk.send("summarise").status is Status.REPORTED
+    assert desk.send("summarise").status is DispatchStatus.REPORTED
     assert "same model family as the implementer (acme)" in desk.send("review").report
 
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from stress_stack.agents.dispatch import Status, record
+from stress_stack.agents.dispatch.handoff import record_reports
+from stress_stack.agents.dispatch.results import DispatchStatus
 from stress_stack.domain.errors import InputError
 from stress_stack.spec.trust import UntrustedError
 from support.desk import sh
@@ -27,10 +28,10 @@ def test_status_4_holds_the_checkout_until_the_run_is_recorded(desk, monkeypatch
     assert "T3 Code" in run["message"] and start["brief_file"] in run["message"]
     assert "Go." in Path(start["brief_file"]).read_text()
     assert not (desk.root / "started").exists()
-    assert desk.send("implement", direct=True).status is Status.LOCKED
+    assert desk.send("implement", direct=True).status is DispatchStatus.LOCKED
     assert desk.cli("dispatch", "--json", "ade").json["environment"] == "t3code"
     with pytest.raises(InputError, match="There is no report"):
-        record(desk.load())
+        record_reports(desk.load())
 
     (desk.root / "docs/a.md").write_text("B\n")
     Path(start["report_file"]).write_text("\ufeffI did it.\r\n")
@@ -38,7 +39,7 @@ def test_status_4_holds_the_checkout_until_the_run_is_recorded(desk, monkeypatch
     assert report.read_text() == "I did it.\n" and done["attempts"][0]["changed"] == ["docs/a.md"]
     assert [(line["id"], line["cost"]) for line in desk.index()] == [(run["id"], 0.5)]
     with pytest.raises(InputError, match="No run"):
-        record(desk.load(), run["id"])
+        record_reports(desk.load(), run["id"])
     assert desk.send("implement", direct=True).report == "Done.\n"
 
 
@@ -48,12 +49,12 @@ def test_a_failure_is_handed_over_again_one_tier_up(desk, monkeypatch):
     monkeypatch.setenv("ORCA_AGENT_SESSION_ID", "7")
     copy = Path(desk.send("scout").starts[0].folder)
     (copy / "docs/a.md").unlink()
-    again = record(desk.load(), failed=True)
+    again = record_reports(desk.load(), failed=True)
 
-    assert (again.status, again.starts[0].model) == (Status.HANDED_OVER, "standard")
+    assert (again.status, again.starts[0].model) == (DispatchStatus.HANDED_OVER, "standard")
     assert (desk.root / "docs/a.md").exists() and not copy.exists()
-    done = record(desk.load(), failed=True)
-    assert done.status is Status.FAILED and "changed docs/a.md" in done.warnings[0]
+    done = record_reports(desk.load(), failed=True)
+    assert done.status is DispatchStatus.FAILED and "changed docs/a.md" in done.warnings[0]
     assert list((desk.folder / "tmp").iterdir()) == []
 
 
@@ -65,25 +66,25 @@ def test_a_model_call_that_escalates_to_a_harness_is_handed_over(desk, service, 
     monkeypatch.setenv("T3CODE_THREAD_ID", "7")
     run = desk.send("implement")
 
-    assert run.status is Status.HANDED_OVER and not (desk.root / "started").exists()
+    assert run.status is DispatchStatus.HANDED_OVER and not (desk.root / "started").exists()
     assert "answered 400" in Path(run.starts[0].brief_file).read_text()
     (desk.root / "own.cache").touch()
-    first, second = record(desk.load(), reports=["Done."]).attempts
+    first, second = record_reports(desk.load(), reports=["Done."]).attempts
     assert (second.escalated_from, second.changed) == (first.route, ())
 
     monkeypatch.setenv("STRESS_STACK_DISPATCH_DEPTH", "3")
     run = desk.send("implement")
-    assert run.status is Status.FAILED and "only 3 deep" in run.warnings[0]
+    assert run.status is DispatchStatus.FAILED and "only 3 deep" in run.warnings[0]
 
 
 def test_a_run_that_is_never_recorded_stops_holding_the_checkout(desk, monkeypatch):
     desk.spec(harnesses=HOUSE, roles={"implement": {"harness": "house"}})
     monkeypatch.setenv("CONDUCTOR_SESSION_ID", "7")
-    assert desk.send("implement", timeout=60).status is Status.HANDED_OVER
+    assert desk.send("implement", timeout=60).status is DispatchStatus.HANDED_OVER
     later = time.time() + 61
     monkeypatch.setattr(time, "time", lambda: later)
 
-    assert desk.send("implement", direct=True).status is Status.REPORTED
+    assert desk.send("implement", direct=True).status is DispatchStatus.REPORTED
 
 
 def test_a_spec_describes_an_environment_by_a_hook(desk):
@@ -101,9 +102,11 @@ def test_a_spec_describes_an_environment_by_a_hook(desk):
     assert desk.send("review").message.startswith("Open a pane.\nOpen a pane.\n")
     told = json.loads(seen.read_text())
     assert (told["role"], told["model"], told["read_only"]) == ("review", "b", True)
-    assert record(desk.load(), reports=["One.", "Two."]).report.endswith("house b\n\nTwo.\n")
+    assert record_reports(desk.load(), reports=["One.", "Two."]).report.endswith(
+        "house b\n\nTwo.\n"
+    )
 
     desk.spec(agent_environments={"panes": {"hook": ["sh", "-c", "echo full >&2; exit 9"]}})
     run = desk.send("review")
-    assert run.status is Status.FAILED and "exited with 9. full" in run.message
+    assert run.status is DispatchStatus.FAILED and "exited with 9. full" in run.message
     assert list((desk.folder / "tmp").iterdir()) == []

@@ -4,16 +4,16 @@ import json
 
 import pytest
 
-from stress_stack.agents.harnesses.answers import read_outcome
 from stress_stack.agents.harnesses.builtin import BUILT_IN
 from stress_stack.agents.harnesses.catalogue import harness_named
-from stress_stack.agents.harnesses.launch import Access, Assignment, can_use_proxy, launch
+from stress_stack.agents.harnesses.launch import HarnessJob, ProxyAccess, can_use_proxy, launch
+from stress_stack.agents.harnesses.output import read_harness_output
 from stress_stack.spec.agent_keys import BUILT_IN_HARNESSES
 from stress_stack.spec.model import Spec
 
 
 def line(harness, read_only=False, model="m", brief="Go.", access=None):
-    return launch(harness, Assignment(brief, model, read_only, "/work", "/scratch", access))
+    return launch(harness, HarnessJob(brief, model, read_only, "/work", "/scratch", access))
 
 
 def lines(*documents):
@@ -38,7 +38,7 @@ def test_each_gets_its_brief_its_model_and_a_read_only_mode(name):
 
 @pytest.mark.parametrize("name", ["pi", "opencode"])
 def test_a_models_name_stays_text_in_a_config_file(name):
-    served = line(BUILT_IN[name], model='a"\\{brief}', access=Access("http://x/v1", "token-1"))
+    served = line(BUILT_IN[name], model='a"\\{brief}', access=ProxyAccess("http://x/v1", "token-1"))
     configs = [json.loads(text) for file, text in served.files.items() if file.endswith(".json")]
 
     assert json.dumps('a"\\{brief}') in json.dumps(configs)
@@ -94,7 +94,7 @@ def test_a_brief_too_long_for_an_argument_is_pointed_to():
     ],
 )
 def test_output_is_read(name, stdout, file, report, failure, cost):
-    outcome = read_outcome(BUILT_IN[name], 0, stdout, b"", file)
+    outcome = read_harness_output(BUILT_IN[name], 0, stdout, b"", file)
 
     assert report in (None, outcome.report) and outcome.cost == cost
     assert failure in outcome.failure and bool(failure) == bool(outcome.failure)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from stress_stack.agents.dispatch import Status
+from stress_stack.agents.dispatch.results import DispatchStatus
 from support import real_agents
 from support.model_server import COST, KEY, calls, fails, says
 
@@ -52,5 +52,5 @@ def test_a_read_only_pi_has_no_shell_and_a_refusal_is_its_failure(desk, service,
 
     offered = {tool["function"]["name"] for tool in service.requests[0].body["tools"]}
     assert offered == {"read", "grep", "find", "ls"} and "x = 1" in service.requests[1].text
-    assert (run.status, run.cost, len(service.requests)) == (Status.FAILED, COST, 2)
+    assert (run.status, run.cost, len(service.requests)) == (DispatchStatus.FAILED, COST, 2)
     assert "no credit" in run.message

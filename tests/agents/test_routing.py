@@ -2,9 +2,9 @@
 
 import pytest
 
-from stress_stack.agents.dispatch import Order, preview
-from stress_stack.agents.dispatch.ladder import ladder
-from stress_stack.agents.routes import Route, family_of, model_for
+from stress_stack.agents.dispatch.plan import plan_dispatch
+from stress_stack.agents.dispatch.routing import DispatchOrder
+from stress_stack.agents.routes import Route, family_of, ladder, model_for
 from stress_stack.domain.errors import InputError, SpecError
 from stress_stack.spec.model import Spec
 
@@ -21,7 +21,7 @@ HINTS = [
 
 
 def routes(desk, role, brief="Do it.", **order):
-    decision = preview(desk.load(), Order(role, brief, **order)).decision
+    decision = plan_dispatch(desk.load(), DispatchOrder(role, brief, **order)).decision
     return [(s.route.harness, s.fallback and s.fallback.harness) for s in decision.seats]
 
 
@@ -59,7 +59,10 @@ def test_the_order_of_precedence(desk):
     ],
 )
 def test_the_rules_that_govern_a_briefs_paths(desk, order, rules):
-    assert preview(desk.load(), Order("scout", **order)).rules == ("AGENTS.md", *rules)
+    assert plan_dispatch(desk.load(), DispatchOrder("scout", **order)).rules == (
+        "AGENTS.md",
+        *rules,
+    )
 
 
 def test_nothing_outside_the_checkout_is_a_path_or_a_rule(desk):
@@ -67,9 +70,9 @@ def test_nothing_outside_the_checkout_is_a_path_or_a_rule(desk):
     (desk.root / "AGENTS.md").unlink()
     (desk.root / "AGENTS.md").symlink_to(desk.folder / "private.txt")
 
-    assert preview(desk.load(), Order("scout")).rules == ()
+    assert plan_dispatch(desk.load(), DispatchOrder("scout")).rules == ()
     with pytest.raises(InputError, match="outside the checkout"):
-        preview(desk.load(), Order("scout", paths=("../private.txt",)))
+        plan_dispatch(desk.load(), DispatchOrder("scout", paths=("../private.txt",)))
 
 
 def test_the_ladder(desk):

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from stress_stack.agents.dispatch import Status
+from stress_stack.agents.dispatch.results import DispatchStatus
 from stress_stack.agents.models import keys
 from stress_stack.agents.models.errors import NoKeyError, UnavailableError
-from stress_stack.agents.models.service import Service
+from stress_stack.agents.models.service import ModelService
 from stress_stack.agents.redaction import Redactor
 from stress_stack.domain.errors import InputError, SetupError
 from stress_stack.spec import trust
@@ -31,7 +31,7 @@ def test_trust_is_tied_to_content(desk):
 
     trust.grant(desk.load(False))
     desk.spec(quotas={"total": 3}, roles=ROLE, harnesses=MARK)
-    assert desk.send("implement", trust=False).status is Status.REPORTED
+    assert desk.send("implement", trust=False).status is DispatchStatus.REPORTED
     desk.spec(harnesses={"h": MARK["h"] | {"variables": {"BASH_ENV": "x"}}}, roles=ROLE)
     with pytest.raises(trust.UntrustedError, match=r"has changed.*harnesses\.h\.variables"):
         desk.send("implement", trust=False)
@@ -72,7 +72,7 @@ def test_an_untrusted_spec_cannot_steer_the_users_own_agents(desk, asked):
     desk.repo.git("init", "--quiet", desk.folder / "other")
     for key, value in (("harnesses.h.command", "[echo, Done.]"), ("roles.implement.harness", "h")):
         edit_spec(key, value, layer="user", folder=desk.root)
-    assert desk.send("implement", trust=False).status is Status.REPORTED
+    assert desk.send("implement", trust=False).status is DispatchStatus.REPORTED
 
     desk.spec(**asked)
     with pytest.raises(trust.UntrustedError):
@@ -103,7 +103,7 @@ def test_a_committed_folder_is_never_taken_for_a_repository(desk):
     os.utime(inner / ".gitattributes", (1, 1))
     desk.spec(target={"repo": "inner"})
 
-    assert desk.send("review", trust=False).status is Status.NOT_ROUTED
+    assert desk.send("review", trust=False).status is DispatchStatus.NOT_ROUTED
     assert not mark.exists()
     desk.spec("inner/stress.local.yaml", harnesses=MARK, roles=ROLE)
     desk.repo.git("add", "--force", "inner/stress.local.yaml")
@@ -115,7 +115,7 @@ def test_an_untrusted_spec_cannot_escalate_into_a_harness(desk, service):
     desk.spec(harnesses=MARK, tiers=tiers, roles={"fix": {"tier": "light"}})
     run = desk.send("fix", trust=False)
 
-    assert run.status is Status.FAILED and "until you trust" in run.warnings[0]
+    assert run.status is DispatchStatus.FAILED and "until you trust" in run.warnings[0]
     assert not (desk.root / "ran").exists()
 
 
@@ -129,10 +129,13 @@ def test_an_untrusted_spec_cannot_redirect_the_key_or_lift_the_cap(desk, service
 
     for wanted, untrusted in ((500, 5), (1, 1)):
         desk.spec(models={"max_cost": wanted})
-        assert [Service.of(desk.load(t)).max_cost for t in (False, True)] == [untrusted, wanted]
+        assert [ModelService.of(desk.load(t)).max_cost for t in (False, True)] == [
+            untrusted,
+            wanted,
+        ]
     desk.spec(models={"base_url": "http://models.invalid/v1"})
     with pytest.raises(UnavailableError, match="plain http"):
-        Service.of(desk.load())
+        ModelService.of(desk.load())
 
 
 def test_a_repository_cannot_have_the_index_written_elsewhere(desk, service):
@@ -147,19 +150,19 @@ def test_a_repository_cannot_have_the_index_written_elsewhere(desk, service):
 
 def test_configure_stores_the_key_privately(desk, monkeypatch):
     with pytest.raises(NoKeyError):
-        Service.of(desk.load())
+        ModelService.of(desk.load())
     ran = desk.cli("configure", "--json", stdin=f"\ufeff{KEY}\r\n")
 
     path = Path(ran.json["file"])
-    assert KEY not in ran.out + ran.err and Service.of(desk.load()).key == KEY
+    assert KEY not in ran.out + ran.err and ModelService.of(desk.load()).key == KEY
     assert [stat.S_IMODE(p.stat().st_mode) for p in (path, path.parent)] == [0o600, 0o700]
-    assert KEY not in repr(Service.of(desk.load()))
+    assert KEY not in repr(ModelService.of(desk.load()))
     desk.cli("configure", "--api-key", 'export OPENROUTER_API_KEY="second"')
     for bad in ("", "two words"):
         with pytest.raises(InputError, match="The key"):
             keys.store_key(bad)
     assert keys.find_key().secret == "second"
-    monkeypatch.setenv(keys.VARIABLE, "third")
+    monkeypatch.setenv(keys.KEY_VARIABLE, "third")
     assert keys.find_key().secret == "third"
     assert keys.forget_key() and not path.exists()
 

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from stress_stack.domain.errors import InputError, StoreError
+from stress_stack.domain.errors import InputError
 from stress_stack.spec.loading import load_spec
 from stress_stack.spec.trust import UntrustedError
-from stress_stack.workflow.work.ledger import Ledger
-from stress_stack.workflow.work.starting import Request, begin
+from stress_stack.store.records import NewerFormatError
+from stress_stack.workflow.work.runs import WorkRunStore
+from stress_stack.workflow.work.start import WorkRequest, start_run
 from support.github import serving
 from support.product import write
 from support.workshop import LOCAL, SHORT, LockContext, edits, plans, says, trail
@@ -119,7 +120,7 @@ def test_a_command_step_falls_back_a_bounded_number_of_times(shop):
     shop.open(work=LOCAL | {"steps": {"lint": lint}})
     assert [s["name"] for s in shop.work("show")["steps"]] == ["implement", "lint", "gate"]
     with pytest.raises(UntrustedError, match=r"work\."):
-        begin(load_spec(), Request("Hello"), print)
+        start_run(load_spec(), WorkRequest("Hello"), print)
     run = shop.work("start", "Hello", status=1)
     assert trail(run) == ["implement passed", "lint failed"] * 2
     assert "untidy" in shop.brief("implement", 2)
@@ -128,9 +129,9 @@ def test_a_command_step_falls_back_a_bounded_number_of_times(shop):
     assert shop.work("abandon")["state"] == "abandoned"
     with pytest.raises(InputError, match="uncommitted changes: app"):
         shop.work("start", "Another")
-    stored = Ledger.of(shop.root).folder / "hello/run.json"
+    stored = WorkRunStore.of(shop.root).folder / "hello/run.json"
     stored.write_text(json.dumps({"format_version": 2}))
-    with pytest.raises(StoreError, match="newer"):
+    with pytest.raises(NewerFormatError, match="has format 2"):
         shop.work("status", "hello")
 
 
@@ -163,7 +164,7 @@ def test_a_kill_before_each_write_costs_no_second_commit_push_or_pull_request(sh
         plan=says(phases=["One", "Two"], steps=steps, checks=checks),
         implement=edits('grep -o "^. of 2" "$SCRIPTS/brief.$step.$n" > app.txt'),
     )
-    save, met = Ledger.save, set()
+    save, met = WorkRunStore.save, set()
 
     def mortal(ledger, run):
         last = run.events[-1].outcome if run.events else None
@@ -173,7 +174,7 @@ def test_a_kill_before_each_write_costs_no_second_commit_push_or_pull_request(sh
             raise Killed
         save(ledger, run)
 
-    monkeypatch.setattr(Ledger, "save", mortal)
+    monkeypatch.setattr(WorkRunStore, "save", mortal)
     command = ["start", "Move", "--playbook", "migration", "--worktree"]
     for _ in range(100):
         with suppress(Killed):

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from stress_stack.agents.dispatch import Order, dispatch
+from stress_stack.agents.dispatch.dispatcher import dispatch
+from stress_stack.agents.dispatch.routing import DispatchOrder
 from stress_stack.spec.loading import load_spec
 from support.product import Repo, cli
 
@@ -58,7 +59,7 @@ class Desk:
         return load_spec(folder=self.root, trust=trust)
 
     def send(self, role: str, brief: str = "Do it.", trust: bool = True, **order):
-        return dispatch(self.load(trust), Order(role, brief, **order))
+        return dispatch(self.load(trust), DispatchOrder(role, brief, **order))
 
     def cli(self, *arguments, status=0, cwd=None, **options):
         return cli(*arguments, cwd=cwd or self.root, status=status, store=None, **options)

@@ -9,20 +9,21 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from stress_stack.agents.dispatch import Order, preview
-from stress_stack.agents.dispatch.briefs import compose
-from stress_stack.agents.dispatch.checkout import Checkout
+from stress_stack.agents.checkout import Checkout
+from stress_stack.agents.dispatch.briefs import compose_brief
+from stress_stack.agents.dispatch.plan import plan_dispatch
+from stress_stack.agents.dispatch.routing import DispatchOrder
+from stress_stack.agents.lessons import LessonProposal
 from stress_stack.agents.routes import route_of
 from stress_stack.cli.commands.lessons import app
 from stress_stack.domain.errors import InputError, StoreError
 from stress_stack.spec.agent_keys import Choice
 from stress_stack.spec.loading import config_folder
-from stress_stack.workflow.gate.shell import run_shell
-from stress_stack.workflow.lessons import Notebook, Proposal
 from stress_stack.workflow.lessons.hooks import COMMAND
-from stress_stack.workflow.lessons.signals import signals_in
+from stress_stack.workflow.lessons.reflect import _pattern_proposals
+from stress_stack.workflow.lessons.store import LessonStore, _same_advice
 from stress_stack.workflow.lessons.transcripts import read_transcript
-from stress_stack.workflow.lessons.wording import same
+from stress_stack.workflow.shell import run_shell
 from support.desk import Desk, sh
 from support.model_server import model_server, says
 from support.product import Ran, Repo, write
@@ -63,7 +64,9 @@ def brief(desk, role="implement", *paths, **keys):
     desk.spec(**keys)
     loaded = desk.load()
     route = route_of(loaded.spec, Choice(harness="pi"))
-    return compose(loaded.spec, preview(loaded, Order(role, "Do it.", paths)), route)
+    return compose_brief(
+        loaded.spec, plan_dispatch(loaded, DispatchOrder(role, "Do it.", paths)), route
+    )
 
 
 def test_a_lesson_reaches_a_dispatch_only_once_accepted(desk):
@@ -146,7 +149,7 @@ def test_a_lesson_is_stale_while_its_files_differ_and_until_it_is_accepted_again
     ],
 )
 def test_a_rewording_is_the_same_lesson_and_other_advice_is_not(one, other, verdict):
-    assert same(one, other) is same(other, one) is verdict
+    assert _same_advice(one, other) is _same_advice(other, one) is verdict
 
 
 def test_a_recurring_lesson_is_drafted_as_a_rule_which_then_replaces_it(desk):
@@ -255,8 +258,8 @@ def test_editing_keeps_the_old_words_as_the_same_lesson_and_secrets_out(desk, mo
 
 
 def test_writers_at_once_lose_nothing(desk):
-    book = Notebook.of(desk.load())
-    proposals = [Proposal(text) for n in range(20) for text in (f"Number {n}.", "Shared.")]
+    book = LessonStore.of(desk.load())
+    proposals = [LessonProposal(text) for n in range(20) for text in (f"Number {n}.", "Shared.")]
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(book.add, proposals))
     assert sorted(lesson.seen for lesson in book.lessons()) == [1] * 20 + [20]
@@ -357,7 +360,7 @@ FOUND = ["Never use pip here.", "Run `uv run pytest`, not `pytest`, which fails 
 def test_corrections_and_mended_commands_are_found_without_a_model(tmp_path, content, expected):
     path = tmp_path / "session"
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    assert [found.text for found in signals_in(read_transcript(path, print))] == expected
+    assert [found.text for found in _pattern_proposals(read_transcript(path, print))] == expected
 
 
 def test_a_session_counts_once_and_a_rejected_lesson_is_not_proposed_again(desk):

@@ -11,8 +11,8 @@ from typer.testing import CliRunner
 
 from stress_stack.cli.commands.skills import app
 from stress_stack.domain.errors import InputError, StoreError
-from stress_stack.workflow.skills import installing, receipts
-from stress_stack.workflow.skills.catalogue import HOMES, Skill, shipped
+from stress_stack.workflow import agent_skills
+from stress_stack.workflow.agent_skills import SKILL_FOLDERS, Skill, shipped_skills
 from support.mentions import check, code_in
 from support.product import Repo, write
 
@@ -47,7 +47,7 @@ def test_the_check_finds_a_planted_fault(page, fault, tmp_path):
 
 
 def test_every_skill_ships_and_the_router_names_it():
-    assert {name: s.files["SKILL.md"].decode() for name, s in shipped().items()} == PAGES
+    assert {name: s.files["SKILL.md"].decode() for name, s in shipped_skills().items()} == PAGES
     routed = re.findall(r"\| `([\w-]+)` \|$", PAGES["stress-stack"], re.MULTILINE)
     assert sorted([*routed, "stress-stack"]) == sorted(PAGES)
 
@@ -78,7 +78,7 @@ def snapshot(root):
 
 def release(monkeypatch, **skills):
     made = {name: Skill(name, "", files) for name, files in skills.items()}
-    monkeypatch.setattr(installing, "shipped", lambda: made)
+    monkeypatch.setattr(agent_skills, "shipped", lambda: made)
 
 
 def test_an_installation_is_previewed_made_and_undone_without_a_trace(root):
@@ -86,7 +86,7 @@ def test_an_installation_is_previewed_made_and_undone_without_a_trace(root):
     assert actions("install", "--dry-run") == dict.fromkeys(PAGES, "install")
     assert snapshot(root) == before
     run("install")
-    for home in HOMES:
+    for home in SKILL_FOLDERS:
         assert (root / home / "work/SKILL.md").read_text() == PAGES["work"]
     assert actions("install") == {}
     assert {state for s in run("list") for state in s["installed"].values()} == {"current"}
@@ -114,7 +114,7 @@ def test_an_upgrade_touches_only_what_we_wrote_and_is_unchanged(root, monkeypatc
     assert snapshot(folder / "shrunk") == {folder / "shrunk/SKILL.md": b"2\n"}
     run("uninstall", "--to", folder)
     left = {str(path.relative_to(folder)): text for path, text in snapshot(folder).items() if text}
-    del left[receipts.NAME]
+    del left[agent_skills.RECEIPT_FILE]
     theirs = dict.fromkeys([*edits, "mine/notes.md"], b"mine\n")
     assert left == theirs | dict.fromkeys(["twin/SKILL.md", "grown/SKILL.md"], b"1\n")
 
@@ -130,7 +130,7 @@ def test_an_interrupted_upgrade_is_finished_by_the_next(root, monkeypatch):
         path.write_bytes(content)
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
-        patch.setattr(installing, "write_atomically", fill_the_disk)
+        patch.setattr(agent_skills, "write_atomically", fill_the_disk)
         run("install", "--to", root)
     assert actions("install", "--to", root) == {"two": "upgrade"}
 
@@ -156,9 +156,9 @@ def test_links_and_receipts_that_lead_elsewhere_are_refused(root):
         run("install", "babysitt")
     (root / ".claude/skills").symlink_to("../.agents/skills")
     assert len(run("install", "how")) == 1
-    outside = {"format_version": 1, "files": {"../../src/a.py": [receipts.digest(b"")]}}
+    outside = {"format_version": 1, "files": {"../../src/a.py": [agent_skills._digest(b"")]}}
     for receipt, message in ((outside, "damaged"), ({"format_version": 2}, "Upgrade")):
-        (root / HOMES[0] / receipts.NAME).write_text(json.dumps(receipt))
+        (root / SKILL_FOLDERS[0] / agent_skills.RECEIPT_FILE).write_text(json.dumps(receipt))
         with pytest.raises(StoreError, match=message):
             run("uninstall")
     assert (root / "src/a.py").exists()
@@ -170,8 +170,10 @@ def test_links_and_receipts_that_lead_elsewhere_are_refused(root):
 
 def test_a_committed_link_and_receipt_remove_nothing_but_skills(root):
     def plant(folder, name):
-        files = {name: [receipts.digest((folder / name).read_bytes())]}
-        write(folder, {receipts.NAME: json.dumps({"format_version": 1, "files": files})})
+        files = {name: [agent_skills._digest((folder / name).read_bytes())]}
+        write(
+            folder, {agent_skills.RECEIPT_FILE: json.dumps({"format_version": 1, "files": files})}
+        )
 
     link = root / ".claude/skills"
     for target, name in (("..", ".git/HEAD"), ("../.git", "HEAD")):

@@ -10,24 +10,25 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
+from stress_stack.agents.json_answers import AnswerRefusedError, read_answer
 from stress_stack.domain.errors import InputError, SpecError
 from stress_stack.spec.loading import load_spec
 from stress_stack.spec.work_chain import chain_of
 from stress_stack.spec.work_keys import Work
-from stress_stack.workflow.overnight.merging import as_strict
+from stress_stack.workflow.overnight.auto_merge import as_strict
 from stress_stack.workflow.overnight.queue import read_queue
 from stress_stack.workflow.work.answers import (
-    Check,
-    Opinion,
-    Plan,
+    PlanCheck,
     PlanStep,
-    RefusedError,
     Requirement,
-    read_answer,
+    ReviewAnswer,
+    WorkPlan,
+    accepted_plan,
+    as_requested,
+    stated_in,
 )
-from stress_stack.workflow.work.ledger import Ledger
-from stress_stack.workflow.work.starting import Request, begin
-from stress_stack.workflow.work.tracing import accepted_plan, as_requested, stated_in
+from stress_stack.workflow.work.runs import WorkRunStore
+from stress_stack.workflow.work.start import WorkRequest, start_run
 from support.desk import sh
 from support.example import build_example
 from support.gated import run as command
@@ -273,9 +274,9 @@ def test_a_start_that_could_lose_or_leak_something_is_refused_and_leaves_nothing
     def refused(message, **options):
         before = git("status", "--branch", "--porcelain=2"), git("for-each-ref")
         with pytest.raises(InputError, match=message):
-            begin(loaded, Request("Greet", **options), print)
+            start_run(loaded, WorkRequest("Greet", **options), print)
         assert (git("status", "--branch", "--porcelain=2"), git("for-each-ref")) == before
-        assert not Ledger.of(shop.root).ids()
+        assert not WorkRunStore.of(shop.root).ids()
 
     git("switch", "--quiet", "--detach")
     shop.repo.commit("Mine", {".gitignore": ".env\n", ".env": "secret"})
@@ -292,7 +293,7 @@ def test_a_missing_token_is_named_at_the_start(shop, monkeypatch):
     monkeypatch.delenv("GITHUB_TOKEN")
     said = []
     shop.open()
-    begin(load_spec(trust=True), Request("Greet"), said.append)
+    start_run(load_spec(trust=True), WorkRequest("Greet"), said.append)
     assert "There is no token" in said[0]
 
 
@@ -368,8 +369,8 @@ def test_overnight_waits_for_checks_and_begins_nothing_once_its_time_is_up(shop,
         hours[0] += 1
         shop.github.check(shop.github.pulls[1]["head"]["sha"], *turns.pop(0))
 
-    monkeypatch.setattr("stress_stack.workflow.overnight.merging.sleep", pause)
-    monkeypatch.setattr("stress_stack.workflow.overnight.night.monotonic", lambda: hours[0] * 3600)
+    monkeypatch.setattr("stress_stack.workflow.overnight.auto_merge.sleep", pause)
+    monkeypatch.setattr("stress_stack.workflow.overnight.run.monotonic", lambda: hours[0] * 3600)
     greet, later = shop.work("overnight", shop.scripts / "queue.md", "--for", "2h", status=1)[
         "items"
     ]
@@ -409,6 +410,8 @@ def test_a_run_that_a_layer_eased_is_not_merged(own, yes, is_strict):
         ("q.md", "- bug: One  \r  - more\r- Two\r"),
         ("q.md", "---\ntags:\n- a\n---\n- bug: One\n  - more\n<!--\n- Not yet\n-->\n* * *\n- Two"),
         ("q.md", "-\xa0[\xa0]\xa0bug:\xa0One\n  - more\n-\xa0Two"),
+        ("q.md", "Tonight\n===\n3. bug: One\n  - more\n\n<div>\n4. Two\n5.\n"),
+        ("q.md", "\u2022 bug: One\n\t- more\n  <!-- later -->\n\u2022 <!-- soon --> Two"),
         ("q.yaml", "- Bug: |-\n    One\n    - more\n- Two\n"),
         ("q.YML", '- {request: "One\\n- more", playbook: BUG}\n- Two\n'),
     ],
@@ -428,6 +431,19 @@ def test_code_in_a_queue_stays_in_its_request(tmp_path, bullet):
     ]
     (tmp_path / "q.md").write_text("\n".join(bullet + text for text in requests))
     assert [item.request for item in read_queue(tmp_path / "q.md", ["bug"])] == requests
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"- One\n```\ncode\n- Two\n", "q.md:2: this block of code is never closed"),
+        (b"- One\n- Caf\xe9\n", "q.md:2: byte 0xe9 is not UTF-8"),
+    ],
+)
+def test_a_queue_that_would_be_misread_is_refused(tmp_path, content, message):
+    (tmp_path / "q.md").write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        read_queue(tmp_path / "q.md", ["bug"])
 
 
 @pytest.mark.parametrize(
@@ -462,18 +478,21 @@ def test_the_documented_specs_shape_their_chains(tmp_path):
 
 def test_an_answer_is_the_last_that_was_given():
     draft = 'If {"score": 10, "findings": []} were true... {"note": {"score": 9}}\n'
-    assert read_answer(Opinion, "score", draft + '{"score": 3, "findings": []}').score == 3
-    assert read_answer(Opinion, "score", '{"score": 3, "findings": [], "summary": null}').score == 3
-    with pytest.raises(RefusedError):
-        read_answer(Opinion, "score", draft + '{"score": null, "findings": []}')
+    assert read_answer(ReviewAnswer, "score", draft + '{"score": 3, "findings": []}').score == 3
+    assert (
+        read_answer(ReviewAnswer, "score", '{"score": 3, "findings": [], "summary": null}').score
+        == 3
+    )
+    with pytest.raises(AnswerRefusedError):
+        read_answer(ReviewAnswer, "score", draft + '{"score": null, "findings": []}')
     for last in ('{"score": 3, "findings": [', '{"score": 11, "findings": []}', '{"score": 9}'):
-        with pytest.raises(RefusedError):
-            read_answer(Opinion, "score", draft + last)
+        with pytest.raises(AnswerRefusedError):
+            read_answer(ReviewAnswer, "score", draft + last)
 
 
 def test_an_answer_holds_nothing_that_could_not_be_written():
     given = r'{"score": 9, "findings": [], "summary": "\u0000 \ud83d \ud83d\ude00 \\u0000"}'
-    assert read_answer(Opinion, "score", given).summary == "\ufffd \ufffd \U0001f600 \\u0000"
+    assert read_answer(ReviewAnswer, "score", given).summary == "\ufffd \ufffd \U0001f600 \\u0000"
 
 
 def test_a_plan_may_not_wander_from_the_requirements():
@@ -482,8 +501,8 @@ def test_a_plan_may_not_wander_from_the_requirements():
     assert stated_in("Do\r1. R1:\xa0One goes on\r  2. [ ] R2: Two") == wanted
     with pytest.raises(InputError, match="more than one R1"):
         as_requested("R1: One\nR1: Two")
-    plan = Plan((PlanStep("a", ("R1", "R2")), PlanStep("b")), (Check(("R1", "R3")),))
-    with pytest.raises(RefusedError) as refusal:
+    plan = WorkPlan((PlanStep("a", ("R1", "R2")), PlanStep("b")), (PlanCheck(("R1", "R3")),))
+    with pytest.raises(AnswerRefusedError) as refusal:
         accepted_plan(plan, wanted, is_phased=False)
     for fault in ("step 2 serves no", "No check covers R2", "R3, which is no", "check 1 has"):
         assert fault in str(refusal.value)

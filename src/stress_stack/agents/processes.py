@@ -18,6 +18,7 @@ from stress_stack.sandbox.process import Ending
 _REAPER = Path(__file__).with_name("reaper.py")
 _MOST_BYTES = 64 * 2**20
 _DRAIN_SECONDS = 10
+DEPTH_VARIABLE = "STRESS_STACK_DISPATCH_DEPTH"
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class HostCommand:
 
 
 @dataclass(frozen=True)
-class Finished:
+class HostResult:
     ending: Ending
     status: int
     stdout: bytes
@@ -44,7 +45,7 @@ class Finished:
 
 def run_on_host(
     command: HostCommand, redactor: Redactor, tick: Callable[[], object] = lambda: None
-) -> Finished:
+) -> HostResult:
     """`tick` is called several times a second, and may raise to stop the command."""
     watched, lifeline = os.pipe()
     with open(lifeline, "wb") as held, tempfile.TemporaryFile() as stdin:  # noqa: PTH123
@@ -64,8 +65,8 @@ def run_on_host(
         finally:
             os.close(watched)
         assert process.stdout and process.stderr
-        out = _Reader(process.stdout, redactor, command.logs and command.logs / "stdout.log")
-        err = _Reader(process.stderr, redactor, command.logs and command.logs / "stderr.log")
+        out = _OutputReader(process.stdout, redactor, command.logs and command.logs / "stdout.log")
+        err = _OutputReader(process.stderr, redactor, command.logs and command.logs / "stderr.log")
         try:
             ending = _wait(process, command.seconds, (out, err), tick)
         finally:
@@ -74,10 +75,10 @@ def run_on_host(
             for reader in (out, err):
                 reader.join(_DRAIN_SECONDS)
     ending = Ending.TOO_MUCH_OUTPUT if out.is_full or err.is_full else ending
-    return Finished(ending, process.returncode, bytes(out.content), bytes(err.content))
+    return HostResult(ending, process.returncode, bytes(out.content), bytes(err.content))
 
 
-class _Reader(threading.Thread):
+class _OutputReader(threading.Thread):
     def __init__(self, pipe: IO[bytes], redactor: Redactor, log: Path | None) -> None:
         super().__init__(daemon=True)
         self.content = bytearray()
@@ -103,10 +104,16 @@ class _Reader(threading.Thread):
                 stream.write(chunk)
 
 
+def dispatch_depth() -> int:
+    """How many runs of ours this process is inside."""
+    given = os.environ.get(DEPTH_VARIABLE, "")
+    return int(given) if given.isdecimal() else 0
+
+
 def _wait(
     process: "subprocess.Popen[bytes]",
     seconds: float,
-    readers: tuple[_Reader, ...],
+    readers: tuple[_OutputReader, ...],
     tick: Callable[[], object],
 ) -> Ending:
     deadline = time.monotonic() + seconds
@@ -118,3 +125,6 @@ def _wait(
             return Ending.TOO_MUCH_OUTPUT
         tick()
     return Ending.TIMED_OUT
+
+
+Finished = HostResult  # FORWARD

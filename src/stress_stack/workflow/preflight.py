@@ -6,11 +6,12 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from stress_stack.agents.dispatch.reading import read_text
+from stress_stack.agents.checkout import open_checkout
+from stress_stack.agents.text_files import read_text
 from stress_stack.domain.prose import counted, listed
 from stress_stack.store.git import git
 from stress_stack.store.worktrees import branch_of, ignored_in, main_checkout
-from stress_stack.workflow.trees import NoBaseError, find_base, open_checkout
+from stress_stack.workflow.base_branch import NoBaseError, find_base
 
 INCLUDE = ".worktreeinclude"
 _UNFINISHED = {
@@ -103,7 +104,7 @@ def _included(main: Path) -> list[str]:
     """The main checkout's list decides, so that a branch can't ask for more of the user's files."""
     if not (main / INCLUDE).is_file():
         return []
-    lines = (line.strip() for line in read_text(main / INCLUDE).splitlines())
+    lines = (line.strip() for line in read_text(main / INCLUDE, strict=False).splitlines())
     with tempfile.NamedTemporaryFile() as patterns:
         patterns.write("\n".join(lines).encode() + b"\n")
         patterns.flush()

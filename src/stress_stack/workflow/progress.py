@@ -1,9 +1,5 @@
-"""How long work tells its caller what it is doing."""
-
-from collections.abc import Callable
-
-type Say = Callable[[str], None]
-
-
-def silent(text: str) -> None:
-    """For a caller that does not listen."""
+# FORWARD to stress_stack.workflow.caller
+# ruff: noqa
+# fmt: off
+from stress_stack.workflow.caller import Say as Say  # FORWARD
+from stress_stack.workflow.caller import silent as silent  # FORWARD

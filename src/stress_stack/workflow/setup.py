@@ -2,6 +2,7 @@
 
 import json
 import os
+import posixpath
 import re
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,7 +10,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from stress_stack.agents.dispatch.reading import read_text
+from stress_stack.agents.checkout import checkout_for
+from stress_stack.agents.text_files import read_text
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.prose import listed
 from stress_stack.spec import files
@@ -18,13 +20,11 @@ from stress_stack.spec.loading import SPEC_NAME, LoadedSpec, file_layer, flag_la
 from stress_stack.spec.trust import require_trust
 from stress_stack.store.git import git
 from stress_stack.store.worktrees import differences, snapshot
-from stress_stack.workflow.gate.additions import additions_for
+from stress_stack.workflow.caller import Say, silent
+from stress_stack.workflow.gate.protection import covers, fixed_folder
 from stress_stack.workflow.gate.rules import VERIFY
-from stress_stack.workflow.gate.shell import run_shell
-from stress_stack.workflow.gate.verdict import Ran, gate_folder
-from stress_stack.workflow.gate.virtualenv import find_virtualenv
-from stress_stack.workflow.progress import Say, silent
-from stress_stack.workflow.trees import checkout_for
+from stress_stack.workflow.gate.verdict import gate_folder
+from stress_stack.workflow.shell import CommandRun, find_virtualenv, run_shell
 
 _PACKAGE_MANAGERS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun"}
 _PYTHON_FILES = ("pyproject.toml", "setup.cfg", "tox.ini", "setup.py", "pytest.ini")
@@ -36,12 +36,20 @@ _SIGNS = {
     "browser": ("playwright.config.*", "cypress.config.*", "vite.config.*", "next.config.*"),
     "mobile": ("android", "ios", "*.xcodeproj", "pubspec.yaml", ".maestro"),
 }
+_TEST_FOLDER = re.compile(r"(?i)_*((unit|integration)[_-]?)?(tests?|specs?|testing)_*|e2e")
+_PREFIX = re.compile(r"tests?[_-]|Test(?=[A-Z])")
+_SUFFIX = re.compile(r"([._-](tests?|spec|unittest)|(?<=[a-z0-9])(Tests?|Spec))$")
+_CODE = re.compile(
+    r"\.(py|go|rs|[cm]?[jt]sx?|c|cc|cpp|cxx|java|kt|scala|rb|php|cs|swift|exs|dart|lua|sh|bats)"
+)
+# Their runners find a test by its name, so any other new file is a helper that steers them.
+_BY_NAME = {".py": "test_*.py", ".go": "*_test.go"}
 
 
 @dataclass(frozen=True)
 class Setup:
     file: Path
-    tried: tuple[Ran, ...]
+    tried: tuple[CommandRun, ...]
     values: Mapping[str, object]
     """By key; what was written, or with `dry_run` would be."""
     notes: tuple[str, ...]
@@ -119,7 +127,7 @@ def set_up(
     return Setup(file, tuple(tried), values, tuple(notes), ok)
 
 
-def _try(command: str, number: int, loaded: LoadedSpec, root: Path, say: Say) -> Ran:
+def _try(command: str, number: int, loaded: LoadedSpec, root: Path, say: Say) -> CommandRun:
     """One that changes the tree would fail the gate."""
     say(f"trying {command}")
     before, log = snapshot(root), gate_folder(root) / f"setup-{number}.log"
@@ -130,7 +138,7 @@ def _try(command: str, number: int, loaded: LoadedSpec, root: Path, say: Say) ->
     return ran
 
 
-def _broken_tests(tried: Sequence[Ran]) -> list[str]:
+def _broken_tests(tried: Sequence[CommandRun]) -> list[str]:
     """A linter that fails is only left out, and so is a runner that has no tests to run."""
     tests = [ran for ran in tried if not _LINTER.search(ran.command)]
     has_make = any(ran.command.startswith("make ") and not ran.problem for ran in tests)
@@ -146,7 +154,7 @@ def _new_tests(protect: Sequence[str], allowed: Sequence[str], folder: Path) -> 
         return []
     listing = git(folder, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
     paths = os.fsdecode(listing).split("\0")[:-1]
-    wanted = dict.fromkeys(new for glob in protect for new in additions_for(glob, paths))
+    wanted = dict.fromkeys(new for glob in protect for new in _additions_for(glob, paths))
     return [glob for glob in wanted if glob not in allowed]
 
 
@@ -202,5 +210,42 @@ def _about(folder: Path) -> str | None:
 
 def _text(path: Path) -> str:
     with suppress(InputError):
-        return "" if path.is_symlink() else read_text(path)
+        return "" if path.is_symlink() else read_text(path, strict=False)
     return ""
+
+
+def _additions_for(glob: str, files: Sequence[str]) -> list[str]:
+    """New files named as the tests under `glob` are. `files` are the project's."""
+    found = [wanted for path in files if covers(glob, path) for wanted in _like(glob, path)]
+    folder = fixed_folder(glob)
+    if not found and _TEST_FOLDER.fullmatch(posixpath.basename(folder)):
+        # It has no test yet, so the project's languages say what one will be called.
+        suffixes = (posixpath.splitext(path)[1] for path in files)
+        names = (_BY_NAME.get(each, f"*{each}") for each in suffixes if _CODE.fullmatch(each))
+        found = [f"{folder}/**/{name}" for name in names if _holds(glob, folder, name)]
+    return sorted(set(found))
+
+
+def _like(glob: str, path: str) -> Iterator[str]:
+    folder, name = posixpath.split(path)
+    stem, suffix = posixpath.splitext(name)
+    if not _CODE.fullmatch(suffix):
+        return
+    parts, top = folder.split("/"), fixed_folder(glob)
+    depths = [depth for depth, part in enumerate(parts, 1) if _TEST_FOLDER.fullmatch(part)]
+    if start := _PREFIX.match(stem):
+        pattern = f"{start[0]}*{suffix}"
+    elif end := _SUFFIX.search(stem):
+        pattern = f"*{end[0]}{suffix}"
+    elif depths and suffix != ".go" and name != "conftest.py":
+        pattern = _BY_NAME.get(suffix, f"*{suffix}")
+        top = max(top, "/".join(parts[: depths[0]]), key=len)
+    else:
+        return
+    if _holds(glob, folder, pattern):
+        yield posixpath.join(top, "**", pattern)
+
+
+def _holds(glob: str, folder: str, pattern: str) -> bool:
+    """Whether a new file of that pattern would be protected there."""
+    return covers(glob, posixpath.join(folder, pattern.replace("*", "new")))

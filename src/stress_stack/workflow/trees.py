@@ -1,118 +1,12 @@
-"""A checkout as git trees: its files as they stand, and the base that they started from."""
-
-# ruff: noqa: E402
-import os
-from dataclasses import dataclass
-from pathlib import Path
-
-from stress_stack.agents.dispatch.checkout import Checkout
-from stress_stack.domain.errors import InputError
-from stress_stack.spec.loading import SPEC_NAME, LoadedSpec
-from stress_stack.spec.nearest import checkout_root
-from stress_stack.store.git import git_line
-from stress_stack.store.worktrees import git_path, rev_parse
-
-_USUAL_BASES = ("main", "master", "trunk")
-
-
-class NoBaseError(InputError):
-    """There is no branch to compare the checkout with."""
-
-
-@dataclass(frozen=True)
-class Base:
-    name: str
-    """The branch, as its remote knows it."""
-    ref: str
-    commit: str
-    """Its tip, which gives the rules."""
-    fork: str
-    """Where the change left it."""
-
-    @property
-    def label(self) -> str:
-        return _short(self.ref)
-
-
-def open_checkout(folder: Path) -> Checkout:
-    root = checkout_root(folder.resolve())
-    if not (root and (git_folder := git_line(root, "rev-parse", "--absolute-git-dir"))):
-        raise InputError(f"{folder} is not in a git checkout.", "Run this in one.")
-    return Checkout(root, Path(git_folder))
-
-
-def checkout_for(loaded: LoadedSpec, root: Path | None = None) -> Checkout:
-    """The one that holds the spec. `target.repo` comes last, as a change could set it."""
-    if root is None and not checkout_root(loaded.folder):
-        root = Path.cwd() if loaded.spec.target.repo == "." else Checkout.of(loaded).root
-    return open_checkout(root or loaded.folder)
-
-
-def spec_path(loaded: LoadedSpec) -> str | None:
-    """From its checkout's root, and so in any worktree; None if it is in no checkout."""
-    file, root = loaded.file or loaded.folder / SPEC_NAME, checkout_root(loaded.folder)
-    return file.relative_to(root).as_posix() if root else None
-
-
-def find_base(root: Path, name: str | None = None) -> Base:
-    """No spec has a say in this: a change could name itself."""
-    refs = _candidates(root, name)
-    for ref in refs:
-        if commit := rev_parse(root, f"{ref}^{{commit}}"):
-            break
-    else:
-        raise _no_base(root, name, refs[0])
-    short = _short(ref)
-    # While the base is being merged in, what it brings is no part of the change.
-    heads = ("HEAD", "MERGE_HEAD") if git_path(root, "MERGE_HEAD").exists() else ("HEAD",)
-    if not (fork := git_line(root, "merge-base", commit, *heads)):
-        raise NoBaseError(
-            f"HEAD shares no commit with {short}.",
-            "If the clone is shallow, run `git fetch --unshallow`. Else name another --base.",
-        )
-    is_remote = ref.startswith("refs/remotes/")
-    return Base(short.partition("/")[2] if is_remote else short, ref, commit, fork)
-
-
-def _no_base(root: Path, name: str | None, likeliest: str) -> NoBaseError:
-    if name:
-        cause = f'The repository has no branch or commit "{name}".'
-        return NoBaseError(cause, "Fetch it, or name another with --base.")
-    if not rev_parse(root, "HEAD"):
-        return NoBaseError("This branch has no commit yet.", "Commit your files first.")
-    if not git_line(root, "config", "--get", "remote.origin.url"):
-        cause = f"The base branch is not known: there is none of {', '.join(_USUAL_BASES)}."
-        return NoBaseError(cause, "Name it with --base.")
-    return NoBaseError(
-        f"The base branch is not known: there is no {_short(likeliest)}.",
-        "Run `git fetch origin` and `git remote set-head origin --auto`, or pass --base.",
-    )
-
-
-def remote_base(root: Path, remote: str, name: str | None) -> Base:
-    """As the remote has it, if that is known: a pull request goes there."""
-    base = find_base(root, name)
-    is_known = rev_parse(root, f"refs/remotes/{remote}/{base.name}")
-    is_local = not base.ref.startswith("refs/remotes/")
-    return find_base(root, f"{remote}/{base.name}") if is_known and is_local else base
-
-
-def _short(ref: str) -> str:
-    return ref.removeprefix("refs/heads/").removeprefix("refs/remotes/")
-
-
-def _candidates(root: Path, name: str | None) -> list[str]:
-    """In full, since a tag of the same name would win over a branch."""
-    if name:
-        return [f"refs/remotes/{name}", f"refs/heads/{name}", f"refs/remotes/origin/{name}", name]
-    if target := os.environ.get("GITHUB_BASE_REF"):
-        return [f"refs/remotes/origin/{target}", f"refs/heads/{target}"]
-    places = ("refs/remotes/origin", "refs/heads")
-    usual = [f"{place}/{branch}" for place in places for branch in _USUAL_BASES]
-    default = git_line(root, "symbolic-ref", "--quiet", "refs/remotes/origin/HEAD")
-    return [default, *usual] if default else usual
-
-
+# FORWARD to stress_stack.workflow.base_branch
+# ruff: noqa
+# fmt: off
+from stress_stack.workflow.base_branch import NoBaseError as NoBaseError  # FORWARD
+from stress_stack.workflow.base_branch import BaseBranch as BaseBranch  # FORWARD
+from stress_stack.workflow.base_branch import find_base as find_base  # FORWARD
+from stress_stack.workflow.base_branch import remote_base as remote_base  # FORWARD
+from stress_stack.agents.dispatch.checkout import checkout_for as checkout_for  # FORWARD
+from stress_stack.agents.dispatch.checkout import open_checkout as open_checkout  # FORWARD
 from stress_stack.store.worktrees import commit_tree as commit_tree  # FORWARD
 from stress_stack.store.worktrees import differences as differences  # FORWARD
 from stress_stack.store.worktrees import snapshot as snapshot  # FORWARD

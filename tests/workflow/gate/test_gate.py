@@ -3,11 +3,13 @@ import os
 
 import pytest
 
-from stress_stack.agents.dispatch import Order, preview
-from stress_stack.agents.dispatch.briefs import compose
+from stress_stack.agents.dispatch.briefs import compose_brief
+from stress_stack.agents.dispatch.plan import plan_dispatch
+from stress_stack.agents.dispatch.routing import DispatchOrder
 from stress_stack.agents.routes import Route
 from stress_stack.spec.loading import config_folder, load_spec
-from stress_stack.workflow.gate import current_verdict, run_gate
+from stress_stack.workflow.gate.checks import run_gate
+from stress_stack.workflow.gate.verdict import current_verdict
 from support.gated import Gated, run, spec
 from support.product import Repo, write
 from support.sandboxes import require
@@ -235,7 +237,9 @@ def test_a_verdict_holds_for_one_tree_and_one_base(shop):
     shop.git("branch", "--force", "main", "HEAD")
     assert current_verdict(shop.root) is None
     shop.write({".stress_stack/gate/verdict.json": json.dumps(verdict | {"format_version": 2})})
-    assert "from a newer stress-stack" in shop.cli("gate", "--status", status=2).err
+    assert "Upgrade stress-stack" in shop.cli("gate", "--status", status=2).err
+    shop.write({".stress_stack/gate/verdict.json": "{"})
+    assert current_verdict(shop.root) is None
 
 
 def test_the_bases_commands_need_trust_which_its_worktrees_share(shop, tmp_path):
@@ -282,6 +286,10 @@ def test_a_pull_request_needs_evidence_of_this_change(shop, tmp_path):
         ("before", True),
         ("after", False),
     ]
+    record = next((shop.root / ".git/stress-stack/evidence").glob("*.json"))
+    record.write_text("{")
+    assert f"{record.name} is damaged" in shop.cli("evidence", "list", status=2).err
+    assert shop.cli("evidence", "clear", "--json").json["removed"] == 2
 
 
 def test_code_without_a_test_fails_where_new_tests_are_required(tmp_path):
@@ -317,7 +325,9 @@ def test_setup_records_only_what_works_and_briefs_carry_it(tmp_path):
     loaded = load_spec(folder=shop.root)
     assert loaded.spec.gate.verify == ("make test", odd)
     assert loaded.spec.gate.protected == ("tests/**",)
-    brief = compose(loaded.spec, preview(loaded, Order("implement", "Go.")), Route(None, "a/b"))
+    brief = compose_brief(
+        loaded.spec, plan_dispatch(loaded, DispatchOrder("implement", "Go.")), Route(None, "a/b")
+    )
     for carried in ("It sells socks.", "- browser: Open /: see #1.", "- make test", "- tests/**"):
         assert carried in brief
 

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from stress_stack.spec.loading import load_spec
-from stress_stack.workflow.pull import NotReadyError, merge_pull
-from stress_stack.workflow.pull.description import with_section
-from stress_stack.workflow.pull.media import BRANCH
+from stress_stack.workflow.pull_requests.actions import NotReadyError, merge_pull
+from stress_stack.workflow.pull_requests.description import with_section
+from stress_stack.workflow.pull_requests.media import BRANCH
 from support.gated import Hosted
 from support.github import TOKEN, WEB, Answer, serving
 from support.product import write

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from stress_stack.spec.loading import load_spec
-from stress_stack.workflow.gate.additions import additions_for
+from stress_stack.workflow.setup import _additions_for
 from support.gated import Gated, run, spec
 from support.product import write
 from support.sandboxes import require
@@ -109,4 +109,4 @@ def test_protected_tests_admit_a_new_test_and_nothing_else(tmp_path):
     ],
 )
 def test_a_new_test_is_named_as_the_projects_are(glob, files, expected):
-    assert additions_for(glob, files.split()) == expected.split()
+    assert _additions_for(glob, files.split()) == expected.split()

@@ -1,14 +1,11 @@
-"""Sending a brief to a role.
+"""Sending a brief to a role. `dispatcher.py` is the entry point."""
 
-`dispatch` carries out an Order and returns its Run, whatever came of it. It raises only for what
-stops a run from starting: bad input, or a spec that is not trusted. `preview` decides and runs
-nothing, and `record` finishes a run that an agent environment started.
-"""
-
-from stress_stack.agents.dispatch.handoff import record
-from stress_stack.agents.dispatch.order import Order
-from stress_stack.agents.dispatch.planning import Preview, preview
-from stress_stack.agents.dispatch.results import Attempt, Run, Status
-from stress_stack.agents.dispatch.running import dispatch
-
-__all__ = ["Attempt", "Order", "Preview", "Run", "Status", "dispatch", "preview", "record"]
+# ruff: noqa
+# fmt: off
+from stress_stack.agents.dispatch.handoff import record as record  # FORWARD
+from stress_stack.agents.dispatch.order import Order as Order  # FORWARD
+from stress_stack.agents.dispatch.planning import Preview as Preview  # FORWARD
+from stress_stack.agents.dispatch.planning import preview as preview  # FORWARD
+from stress_stack.agents.dispatch.results import Run as Run  # FORWARD
+from stress_stack.agents.dispatch.results import Status as Status  # FORWARD
+from stress_stack.agents.dispatch.running import dispatch as dispatch  # FORWARD

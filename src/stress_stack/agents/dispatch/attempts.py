@@ -1,48 +1,69 @@
-"""One try at a brief, by one route: a plain model call, or a harness on this machine."""
+"""Where one attempt works, and what it changed there."""
 
+import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from stress_stack.agents.dispatch.journal import Journal
-from stress_stack.agents.dispatch.planning import DEPTH, Preview, depth
-from stress_stack.agents.dispatch.results import Attempt, Verdict
-from stress_stack.agents.dispatch.worksite import Worksite
-from stress_stack.agents.harnesses import launch as launching
-from stress_stack.agents.harnesses.answers import read_outcome
+from stress_stack.agents.checkout import Checkout
+from stress_stack.agents.dispatch.briefs import compose_brief
+from stress_stack.agents.dispatch.plan import DispatchPlan
+from stress_stack.agents.dispatch.results import AttemptVerdict, DispatchAttempt
+from stress_stack.agents.dispatch.routing import Seat
+from stress_stack.agents.dispatch.run_log import RunLog
 from stress_stack.agents.harnesses.catalogue import find_program, harness_named, host_variables
+from stress_stack.agents.harnesses.launch import (
+    BRIEF_FILE,
+    REPORT_FILE,
+    HarnessJob,
+    Launch,
+    ProxyAccess,
+    can_use_proxy,
+    launch,
+    needs_proxy,
+)
+from stress_stack.agents.harnesses.output import read_harness_output
 from stress_stack.agents.models.budget import Budget, Usage
-from stress_stack.agents.models.errors import BudgetError, LateError
+from stress_stack.agents.models.errors import BudgetError, ModelTimeoutError
 from stress_stack.agents.models.keys import all_keys
-from stress_stack.agents.models.service import Service
-from stress_stack.agents.processes import HostCommand, run_on_host
+from stress_stack.agents.models.service import ModelService
+from stress_stack.agents.processes import DEPTH_VARIABLE, HostCommand, dispatch_depth, run_on_host
 from stress_stack.agents.routes import Route
 from stress_stack.domain.errors import CancelledError, StressStackError
 from stress_stack.sandbox.process import Ending
 from stress_stack.spec.agent_keys import Harness
 from stress_stack.spec.loading import LoadedSpec
+from stress_stack.store.atomic import remove
 from stress_stack.store.git import GitError
 from stress_stack.store.store import Store
+from stress_stack.store.worktrees import ChangeTracker, copy_checkout
 
 if TYPE_CHECKING:
     from stress_stack.agents.models.client import ModelClient
 
+
+_STOP_SECONDS = 30
 _HEARTBEAT_SECONDS = 30
 _MOST_REPORT_BYTES = 64 * 2**20
-_VERDICTS: dict[type, Verdict] = {BudgetError: Verdict.OVER_BUDGET, LateError: Verdict.OUT_OF_TIME}
+_VERDICTS: dict[type, AttemptVerdict] = {
+    BudgetError: AttemptVerdict.OVER_BUDGET,
+    ModelTimeoutError: AttemptVerdict.OUT_OF_TIME,
+}
+type SeatJob = tuple[int, Seat, DispatchAttempt | None]
+"""A seat with its number, and the failed attempt that it follows."""
 
 
 @dataclass(frozen=True)
-class Bench:
+class DispatchContext:
     """What the attempts of one run share."""
 
     loaded: LoadedSpec
-    plan: Preview
-    journal: Journal
+    plan: DispatchPlan
+    log: RunLog
     budget: Budget
     say: Callable[[str], None]
     locks: tuple[int, ...] = ()
@@ -53,148 +74,271 @@ class Bench:
         from stress_stack.agents.models.client import ModelClient
 
         cache = Store(self.plan.checkout.workspace / "store").results
-        return ModelClient(Service.of(self.loaded), cache, self.budget)
+        return ModelClient(ModelService.of(self.loaded), cache, self.budget)
 
 
-def attempt(bench: Bench, name: str, route: Route, brief: str) -> Attempt:
+@dataclass(frozen=True)
+class WorkArea:
+    """Changes are found with a repository of its own, so the user's index is never touched."""
+
+    folder: str
+    """The checkout, or a copy of it."""
+    temporary: str
+    before: str = ""
+
+    @classmethod
+    def open(
+        cls,
+        checkout: Checkout,
+        read_only: bool,
+        also: Iterable[str] = (),
+        litter: Iterable[str] = (),
+    ) -> "WorkArea":
+        """`also` is copied even if git ignores it. Files that match `litter` are no changes."""
+        temporary = Path(tempfile.mkdtemp(prefix="stress-stack-run-")).resolve()
+        folder = temporary / "copy" / checkout.root.name if read_only else checkout.root
+        area = cls(str(folder), str(temporary))
+        try:
+            area.scratch.mkdir()
+            if read_only:
+                copy_checkout(checkout.root, folder, also, has_git=bool(checkout.git_folder))
+            area._tracker.create(checkout.root if checkout.git_folder else None, litter)
+            return replace(area, before=area._tracker.snapshot())
+        except BaseException:
+            area.close()
+            raise
+
+    @property
+    def scratch(self) -> Path:
+        return Path(self.temporary, "scratch")
+
+    def changes(self) -> tuple[tuple[str, ...], bytes]:
+        """Files that git ignores don't count. Raises GitError if the site is gone."""
+        return self._tracker.changes_since(self.before)
+
+    def close(self) -> None:
+        remove(Path(self.temporary))
+
+    @property
+    def _tracker(self) -> ChangeTracker:
+        return ChangeTracker(Path(self.folder), Path(self.temporary, "ledger"))
+
+
+def folder_name(number: int, route: Route, escalated: bool = False) -> str:
+    return f"{number}-{'escalated-' if escalated else ''}{route.harness or 'model'}"
+
+
+def run_seats(
+    context: DispatchContext, seats: Mapping[int, Seat], done: list[DispatchAttempt]
+) -> list[SeatJob]:
+    """All at once. `done` gains the attempts that ended, in the seats' order, whatever happens.
+
+    Returns the escalations that are the agent environment's to start.
+    """
+    left: dict[int, SeatJob] = {}
+    attempts: dict[int, list[DispatchAttempt]] = {number: [] for number in seats}
+    bugs: list[Exception] = []
+    # Not `Thread.join`, which once interrupted takes the thread for ended.
+    ends = {number: threading.Event() for number in seats}
+
+    def work(number: int) -> None:
+        try:
+            if job := _run_seat(context, number, seats[number], attempts[number]):
+                left[number] = job
+        except Exception as error:
+            bugs.append(error)
+        finally:
+            ends[number].set()
+
+    try:
+        for number in seats:
+            # A daemon, as a model call can't be interrupted and must not hold up a Ctrl-C.
+            threading.Thread(target=work, args=(number,), daemon=True).start()
+        for end in ends.values():
+            end.wait()
+    except KeyboardInterrupt:
+        context.stop.set()
+        for number, end in ends.items():
+            end.wait(_STOP_SECONDS if seats[number].route.harness else 0)
+        raise
+    finally:
+        done += [result for results in attempts.values() for result in results]
+    if bugs:
+        raise bugs[0]
+    return list(left.values())
+
+
+def run_attempt(context: DispatchContext, name: str, route: Route, brief: str) -> DispatchAttempt:
     """`name` is its folder, in the run's. A failure is in the result, never raised."""
     began = time.monotonic()
-    bench.journal.write(f"{name}/brief.md", brief)
-    brief = bench.journal.redactor.text(brief)
+    context.log.write(f"{name}/brief.md", brief)
+    brief = context.log.redactor.text(brief)
     try:
-        result = _act(bench, name, route, brief) if route.harness else _ask(bench, route, brief)
+        result = (
+            _run_harness(context, name, route, brief)
+            if route.harness
+            else _call_model(context, route, brief)
+        )
     except StressStackError as error:
-        result = _failed(Attempt(route, Verdict.FAILED), error)
+        result = _failed(DispatchAttempt(route, AttemptVerdict.FAILED), error)
     except OSError as error:
-        result = Attempt(route, Verdict.FAILED, failure=f"{error}.")
-    return conclude(bench.journal, name, result, time.monotonic() - began)
+        result = DispatchAttempt(route, AttemptVerdict.FAILED, failure=f"{error}.")
+    return save_attempt(context.log, name, result, time.monotonic() - began)
 
 
-def conclude(journal: Journal, name: str, result: Attempt, seconds: float) -> Attempt:
+def save_attempt(
+    log: RunLog, name: str, result: DispatchAttempt, seconds: float
+) -> DispatchAttempt:
     if result.report:
-        journal.write(f"{name}/report.md", result.report + "\n")
-    clean = journal.redactor.text
+        log.write(f"{name}/report.md", result.report + "\n")
+    clean = log.redactor.text
     report, failure = clean(result.report), clean(result.failure)
     return replace(result, report=report, failure=failure, seconds=round(seconds, 3))
 
 
-def with_changes(journal: Journal, name: str, result: Attempt, site: Worksite) -> Attempt:
+def with_changes(
+    log: RunLog, name: str, result: DispatchAttempt, area: WorkArea
+) -> DispatchAttempt:
     try:
-        changes = site.changes()
+        paths, diff = area.changes()
     except GitError as error:
         return replace(result, notes=(f"What it changed can't be told: {error.cause}.",))
-    if changes.paths:
-        journal.write(f"{name}/changes.diff", changes.diff)
-    return replace(result, changed=tuple(map(journal.redactor.text, changes.paths)))
+    if paths:
+        log.write(f"{name}/changes.diff", diff)
+    return replace(result, changed=tuple(map(log.redactor.text, paths)))
 
 
 def uses_proxy(harness: Harness, route: Route) -> bool:
-    is_wanted = launching.needs_proxy(harness) or (launching.can_use_proxy(harness) and all_keys())
+    is_wanted = needs_proxy(harness) or (can_use_proxy(harness) and all_keys())
     return bool(route.model and is_wanted)
 
 
-def _ask(bench: Bench, route: Route, brief: str) -> Attempt:
+def _run_seat(
+    context: DispatchContext, number: int, seat: Seat, results: list[DispatchAttempt]
+) -> SeatJob | None:
+    spec, route = context.loaded.spec, seat.route
+    first = run_attempt(
+        context, folder_name(number, route), route, compose_brief(spec, context.plan, route)
+    )
+    results.append(first)
+    if first.verdict is AttemptVerdict.FAILED and seat.fallback and not context.stop.is_set():
+        context.say(f"{first.summary} Escalating to {seat.fallback.label}.")
+        if context.plan.environment and seat.fallback.harness:
+            return number, Seat(seat.fallback), first
+        name = folder_name(number, seat.fallback, escalated=True)
+        second = run_attempt(
+            context, name, seat.fallback, compose_brief(spec, context.plan, seat.fallback, first)
+        )
+        results.append(replace(second, escalated_from=route))
+    return None
+
+
+def _call_model(context: DispatchContext, route: Route, brief: str) -> DispatchAttempt:
     from stress_stack.agents.models.messages import user
 
-    with bench.client() as client:
-        job = client.metered(bench.plan.decision.timeout)
+    with context.client() as client:
+        job = client.metered(context.plan.decision.timeout)
         try:
-            reply = job.complete(route.model or "", [user(brief)], fresh=bench.plan.order.fresh)
-            result = Attempt(route, Verdict.REPORTED, reply.text.strip())
+            reply = job.complete(route.model or "", [user(brief)], fresh=context.plan.order.fresh)
+            result = DispatchAttempt(route, AttemptVerdict.REPORTED, reply.text.strip())
         except StressStackError as error:
-            result = _failed(Attempt(route, Verdict.FAILED), error)
-    if result.verdict is Verdict.REPORTED and not result.report:
-        result = Attempt(route, Verdict.FAILED, failure="it gave no report.")
+            result = _failed(DispatchAttempt(route, AttemptVerdict.FAILED), error)
+    if result.verdict is AttemptVerdict.REPORTED and not result.report:
+        result = DispatchAttempt(route, AttemptVerdict.FAILED, failure="it gave no report.")
     return _charged(result, job.budget.spent)
 
 
-def _act(bench: Bench, name: str, route: Route, brief: str) -> Attempt:
-    plan, decision = bench.plan, bench.plan.decision
-    harness = harness_named(bench.loaded.spec, route.harness or "")
-    program = find_program(route.harness or "", harness, bench.loaded.folder)
+def _run_harness(context: DispatchContext, name: str, route: Route, brief: str) -> DispatchAttempt:
+    plan, decision = context.plan, context.plan.decision
+    harness = harness_named(context.loaded.spec, route.harness or "")
+    program = find_program(route.harness or "", harness, context.loaded.folder)
     with ExitStack() as stack:
         proxy = None
         if uses_proxy(harness, route):
             from stress_stack.agents.models.proxy import Proxy
 
-            client = stack.enter_context(bench.client())
+            client = stack.enter_context(context.client())
             client.budget.check()
             proxy = stack.enter_context(Proxy(client, route.model or ""))
-        site = Worksite.open(plan.checkout, decision.read_only, plan.rules, harness.litter)
-        stack.callback(site.close)
-        access = launching.Access(proxy.base_url, proxy.token) if proxy else None
-        job = launching.Assignment(
-            brief, route.model, decision.read_only, site.folder, str(site.scratch), access
+        area = WorkArea.open(plan.checkout, decision.read_only, plan.rules, harness.litter)
+        stack.callback(area.close)
+        access = ProxyAccess(proxy.base_url, proxy.token) if proxy else None
+        job = HarnessJob(
+            brief, route.model, decision.read_only, area.folder, str(area.scratch), access
         )
-        launch = launching.launch(harness, job)
-        launch = replace(launch, argv=(str(program), *launch.argv[1:]))
-        result = _supervise(bench, name, route, harness, launch, site)
+        command = launch(harness, job)
+        command = replace(command, argv=(str(program), *command.argv[1:]))
+        result = _supervise(context, name, route, harness, command, area)
         if proxy:
-            proxy.close(cancel=bench.stop)
+            proxy.close(cancel=context.stop)
             result = _charged(result, proxy.spent)
-            if proxy.failure and result.verdict is not Verdict.OUT_OF_TIME:
+            if proxy.failure and result.verdict is not AttemptVerdict.OUT_OF_TIME:
                 result = _failed(result, proxy.failure)
-        return with_changes(bench.journal, name, result, site)
+        return with_changes(context.log, name, result, area)
 
 
 def _supervise(
-    bench: Bench,
+    context: DispatchContext,
     name: str,
     route: Route,
     harness: Harness,
-    launch: launching.Launch,
-    site: Worksite,
-) -> Attempt:
-    for file, text in launch.files.items():
-        (site.scratch / file).write_bytes(text.encode(errors="replace"))
-    own = {"PWD": site.folder, DEPTH: str(depth() + 1), "STRESS_STACK_ROLE": bench.plan.order.role}
-    seconds = bench.plan.decision.timeout
+    invocation: Launch,
+    area: WorkArea,
+) -> DispatchAttempt:
+    for file, text in invocation.files.items():
+        (area.scratch / file).write_bytes(text.encode(errors="replace"))
+    own = {
+        "PWD": area.folder,
+        DEPTH_VARIABLE: str(dispatch_depth() + 1),
+        "STRESS_STACK_ROLE": context.plan.order.role,
+    }
+    seconds = context.plan.decision.timeout
     command = HostCommand(
-        launch.argv,
-        Path(site.folder),
-        host_variables(harness.secrets) | own | dict(launch.variables),
+        invocation.argv,
+        Path(area.folder),
+        host_variables(harness.secrets) | own | dict(invocation.variables),
         seconds,
-        (site.scratch / launching.BRIEF_FILE).read_bytes() if launch.brief_on_stdin else b"",
-        bench.journal.folder / name,
-        bench.locks,
+        (area.scratch / BRIEF_FILE).read_bytes() if invocation.brief_on_stdin else b"",
+        context.log.folder / name,
+        context.locks,
     )
-    done = run_on_host(command, bench.journal.redactor, _pulse(bench, route))
+    done = run_on_host(command, context.log.redactor, _heartbeat(context, route))
     written = None
-    if (file_path := site.scratch / launching.REPORT_FILE).is_file():
+    if (file_path := area.scratch / REPORT_FILE).is_file():
         with file_path.open("rb") as stream:
-            written = bench.journal.redactor.clean(stream.read(_MOST_REPORT_BYTES))
-        bench.journal.write(f"{name}/{launching.REPORT_FILE}", written)
-    outcome = read_outcome(harness, done.status, done.stdout, done.stderr, written)
-    result = Attempt(route, Verdict.FAILED, cost=outcome.cost)
+            written = context.log.redactor.clean(stream.read(_MOST_REPORT_BYTES))
+        context.log.write(f"{name}/{REPORT_FILE}", written)
+    output = read_harness_output(harness, done.status, done.stdout, done.stderr, written)
+    result = DispatchAttempt(route, AttemptVerdict.FAILED, cost=output.cost)
     if done.ending is Ending.TIMED_OUT:
-        return replace(result, verdict=Verdict.OUT_OF_TIME, failure=f"it had {seconds} s.")
-    failure = outcome.failure if done.ending is Ending.EXITED else f"it {done.ending}"
-    if failure or not outcome.report:
+        return replace(result, verdict=AttemptVerdict.OUT_OF_TIME, failure=f"it had {seconds} s.")
+    failure = output.failure if done.ending is Ending.EXITED else f"it {done.ending}"
+    if failure or not output.report:
         return replace(result, failure=(failure or "it gave no report").rstrip(".") + ".")
-    return replace(result, verdict=Verdict.REPORTED, report=outcome.report)
+    return replace(result, verdict=AttemptVerdict.REPORTED, report=output.report)
 
 
-def _pulse(bench: Bench, route: Route) -> Callable[[], None]:
+def _heartbeat(context: DispatchContext, route: Route) -> Callable[[], None]:
     began, beats = time.monotonic(), 0
 
     def tick() -> None:
         nonlocal beats
-        if bench.stop.is_set():
+        if context.stop.is_set():
             raise CancelledError("it was interrupted.")
         if (elapsed := time.monotonic() - began) > (beats + 1) * _HEARTBEAT_SECONDS:
             beats += 1
-            bench.say(f"{route.label} is still at work, after {elapsed:.0f} s.")
+            context.say(f"{route.label} is still at work, after {elapsed:.0f} s.")
 
     return tick
 
 
-def _failed(result: Attempt, error: StressStackError) -> Attempt:
-    verdict = _VERDICTS.get(type(error), Verdict.FAILED)
+def _failed(result: DispatchAttempt, error: StressStackError) -> DispatchAttempt:
+    verdict = _VERDICTS.get(type(error), AttemptVerdict.FAILED)
     return replace(
         result, verdict=verdict, report="", failure=f"{error.cause} {error.cure}".strip()
     )
 
 
-def _charged(result: Attempt, usage: Usage) -> Attempt:
+def _charged(result: DispatchAttempt, usage: Usage) -> DispatchAttempt:
     cost = None if usage.unpriced and not usage.cost else round(usage.cost, 9)
     return replace(result, cost=cost, tokens=usage.prompt_tokens + usage.completion_tokens)

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 
-from stress_stack.agents.dispatch.lessons.briefing import lessons_for
-from stress_stack.agents.dispatch.planning import Preview
-from stress_stack.agents.dispatch.results import Attempt
+from stress_stack.agents.dispatch.plan import DispatchPlan
+from stress_stack.agents.dispatch.results import DispatchAttempt
+from stress_stack.agents.lessons import lessons_for
 from stress_stack.agents.routes import Route
+from stress_stack.domain.text import decode
 from stress_stack.spec.model import Spec
 
 _PURPOSES: Mapping[str, str] = {
@@ -21,7 +22,9 @@ _MOST_PATHS = 50
 _MOST_RULE_BYTES = 64 * 1024
 
 
-def compose(spec: Spec, plan: Preview, route: Route, after: Attempt | None = None) -> str:
+def compose_brief(
+    spec: Spec, plan: DispatchPlan, route: Route, after: DispatchAttempt | None = None
+) -> str:
     """`after` is the attempt whose failure led here."""
     order = plan.order
     own = spec.roles[order.role].instructions if order.role in spec.roles else None
@@ -64,7 +67,7 @@ def _product(spec: Spec) -> list[str]:
     return ["## The product", *said] if said else []
 
 
-def _rules(plan: Preview, quoted: bool) -> list[str]:
+def _rules(plan: DispatchPlan, quoted: bool) -> list[str]:
     """A plain model call can't open a file, so it is given their text."""
     if not plan.rules:
         return []
@@ -74,7 +77,7 @@ def _rules(plan: Preview, quoted: bool) -> list[str]:
     sections = []
     for path in plan.rules:
         with (plan.checkout.root / path).open("rb") as stream:
-            text = stream.read(_MOST_RULE_BYTES).decode("utf-8-sig", errors="replace")
+            text = decode(stream.read(_MOST_RULE_BYTES))
         sections += [f"## The repository's rules, from {path}", text]
     return sections
 

@@ -1,49 +1,98 @@
-"""Leaving a run to the caller's agent environment, and taking its result back."""
+"""Runs that an agent environment was asked to start, and that are not recorded yet."""
 
 import shlex
 import time
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from stress_stack.agents.dispatch import environments, tickets
-from stress_stack.agents.dispatch.attempts import conclude, with_changes
-from stress_stack.agents.dispatch.briefs import compose
-from stress_stack.agents.dispatch.checkout import Checkout
-from stress_stack.agents.dispatch.closing import close
-from stress_stack.agents.dispatch.journal import Journal
-from stress_stack.agents.dispatch.order import Order
-from stress_stack.agents.dispatch.planning import Preview
-from stress_stack.agents.dispatch.reading import read_text
-from stress_stack.agents.dispatch.results import Attempt, Run, Start, Status, Verdict
-from stress_stack.agents.dispatch.routing import Seat
-from stress_stack.agents.dispatch.seats import Job, folder_name
-from stress_stack.agents.dispatch.tickets import Errand, Ticket
-from stress_stack.agents.dispatch.worksite import Worksite
+from stress_stack.agents.checkout import Checkout
+from stress_stack.agents.dispatch import agent_environments
+from stress_stack.agents.dispatch.attempts import (
+    SeatJob,
+    WorkArea,
+    folder_name,
+    save_attempt,
+    with_changes,
+)
+from stress_stack.agents.dispatch.briefs import compose_brief
+from stress_stack.agents.dispatch.plan import DispatchPlan
+from stress_stack.agents.dispatch.results import (
+    AgentStart,
+    AttemptVerdict,
+    DispatchAttempt,
+    DispatchRun,
+    DispatchStatus,
+)
+from stress_stack.agents.dispatch.routing import DispatchOrder, RoutingDecision, Seat
+from stress_stack.agents.dispatch.run_log import RunLog, finish_run
 from stress_stack.agents.harnesses.catalogue import harness_named, redactor_for
+from stress_stack.agents.routes import Route
+from stress_stack.agents.text_files import read_text
 from stress_stack.domain.errors import InputError, StressStackError
+from stress_stack.domain.testing import stored_as
 from stress_stack.spec.loading import SPEC_NAME, LoadedSpec
 from stress_stack.spec.problems import quote, suggest
+from stress_stack.store.records import read_record, write_record
+
+
+@dataclass(frozen=True)
+class PendingAttempt:
+    name: str
+    """Its folder, in the run's."""
+    seat: Seat
+    area: WorkArea = field(metadata=stored_as("site"))
+    start: AgentStart
+    escalated_from: Route | None
+
+
+@dataclass(frozen=True)
+class PendingRun:
+    run: DispatchRun
+    """With the attempts that are over."""
+    decision: RoutingDecision
+    environment: str
+    attempts: tuple[PendingAttempt, ...] = field(metadata=stored_as("errands"))
+    brief: str
+    paths: tuple[str, ...]
+    report_to: str | None
+    issued: float
+    """In seconds since 1970."""
+
+    @property
+    def expires(self) -> float:
+        """From then on it no longer keeps other writers out."""
+        return self.issued + self.decision.timeout
+
+
+def pending_runs(checkout: Checkout) -> list[PendingRun]:
+    """Oldest first. A damaged record is an error, since its agent may be editing the checkout."""
+    found = (read_record(path, PendingRun) for path in (checkout.private / "open").glob("*.json"))
+    return sorted(filter(None, found), key=lambda pending: pending.issued)
 
 
 def hand_over(
-    loaded: LoadedSpec, plan: Preview, journal: Journal, run: Run, jobs: Sequence[Job]
-) -> Run:
-    errands: list[Errand] = []
+    loaded: LoadedSpec,
+    plan: DispatchPlan,
+    log: RunLog,
+    run: DispatchRun,
+    jobs: Sequence[SeatJob],
+) -> DispatchRun:
+    attempts: list[PendingAttempt] = []
     environment, report_to = plan.environment or "", plan.order.report_to
     facts = {"run": run.id, "role": run.role, "read_only": run.read_only}
     try:
         for job in jobs:
-            errands.append(errand := _prepare(loaded, plan, journal, job))
+            attempts.append(attempt := _prepare_attempt(loaded, plan, log, job))
             told = facts | {"timeout": plan.decision.timeout}
-            said = environments.instructions(loaded, environment, errand.start, told)
-            errands[-1] = replace(errand, start=replace(errand.start, instructions=said))
+            said = agent_environments.start_instructions(loaded, environment, attempt.start, told)
+            attempts[-1] = replace(attempt, start=replace(attempt.start, instructions=said))
     except StressStackError as error:
-        for errand in errands:
-            errand.site.close()
-        return close(journal, replace(run, message=str(error)), plan.decision, None)
-    starts = tuple(errand.start for errand in errands)
-    command = ["stress-stack", "dispatch", "record", journal.id]
+        for attempt in attempts:
+            attempt.area.close()
+        return finish_run(log, replace(run, message=str(error)), plan.decision, None)
+    starts = tuple(attempt.start for attempt in attempts)
+    command = ["stress-stack", "dispatch", "record", log.id]
     if loaded.file and loaded.file != plan.checkout.root / SPEC_NAME:
         command += ["-f", str(loaded.file)]
     command += ["--trust"] if loaded.vouched else []
@@ -52,18 +101,18 @@ def hand_over(
         f"Then run: {shlex.join(command)}",
         "Add --failed if it gave no report. To have stress-stack start it instead, use --direct.",
     ]
-    brief, paths = journal.redactor.text(plan.order.brief), plan.order.paths
-    place = str(report_to.absolute()) if report_to else None
-    ticket = Ticket(
-        run, plan.decision, environment, tuple(errands), brief, paths, place, time.time()
+    brief, paths = log.redactor.text(plan.order.brief), plan.order.paths
+    destination = str(report_to.absolute()) if report_to else None
+    pending = PendingRun(
+        run, plan.decision, environment, tuple(attempts), brief, paths, destination, time.time()
     )
-    tickets.keep(plan.checkout, ticket)
-    run = replace(run, status=Status.HANDED_OVER, starts=starts, message="\n".join(lines))
-    journal.save(run)
+    write_record(_pending_path(plan.checkout, pending), pending)
+    run = replace(run, status=DispatchStatus.HANDED_OVER, starts=starts, message="\n".join(lines))
+    log.save(run)
     return run
 
 
-def record(
+def record_reports(
     loaded: LoadedSpec,
     run_id: str | None = None,
     reports: Sequence[str] = (),
@@ -72,57 +121,63 @@ def record(
     cost: float | None = None,
     escalate: bool = True,
     checkout: Path | None = None,
-) -> Run:
+) -> DispatchRun:
     """Finish a run that was handed over; the only open one, if `run_id` is None.
 
     `reports` are in the order of its starts. Without them, each is read from its `report_file`.
     With `failed`, those that have none failed, and the run may be handed over again, a tier up.
     """
-    place = Checkout.of(loaded, checkout)
-    ticket = _ticket(place, run_id)
-    texts = _reports(ticket, reports, failed)
-    journal = Journal(place, ticket.run.id or "", redactor_for(loaded.spec))
+    target = Checkout.of(loaded, checkout)
+    pending = _find_pending(target, run_id)
+    texts = _read_reports(pending, reports, failed)
+    log = RunLog(target, pending.run.id or "", redactor_for(loaded.spec))
     done = []
-    jobs: list[Job] = []
-    for errand, text in zip(ticket.errands, texts, strict=True):
-        result = Attempt(
-            errand.seat.route,
-            Verdict.REPORTED if text else Verdict.FAILED,
+    jobs: list[SeatJob] = []
+    for attempt, text in zip(pending.attempts, texts, strict=True):
+        result = DispatchAttempt(
+            attempt.seat.route,
+            AttemptVerdict.REPORTED if text else AttemptVerdict.FAILED,
             text,
-            "" if text else f"{ticket.environment} got no report from it.",
+            "" if text else f"{pending.environment} got no report from it.",
             cost=None if cost is None else cost / len(texts),
-            escalated_from=errand.escalated_from,
+            escalated_from=attempt.escalated_from,
         )
-        result = with_changes(journal, errand.name, result, errand.site)
-        done.append(result := conclude(journal, errand.name, result, time.time() - ticket.issued))
-        errand.site.close()
-        if not text and escalate and errand.seat.fallback:
-            jobs.append((int(errand.name.partition("-")[0]), Seat(errand.seat.fallback), result))
-    run = replace(ticket.run, attempts=(*ticket.run.attempts, *done))
-    report_to = Path(ticket.report_to) if ticket.report_to else None
+        result = with_changes(log, attempt.name, result, attempt.area)
+        done.append(result := save_attempt(log, attempt.name, result, time.time() - pending.issued))
+        attempt.area.close()
+        if not text and escalate and attempt.seat.fallback:
+            jobs.append((int(attempt.name.partition("-")[0]), Seat(attempt.seat.fallback), result))
+    run = replace(pending.run, attempts=(*pending.run.attempts, *done))
+    report_to = Path(pending.report_to) if pending.report_to else None
     if jobs:
-        order = Order(run.role, ticket.brief, ticket.paths, report_to=report_to)
-        rules = place.rules_for(ticket.paths)
-        plan = Preview(order, place, ticket.decision, rules, ticket.environment)
-        run = hand_over(loaded, plan, journal, run, jobs)
-    if run.status is not Status.HANDED_OVER:
-        tickets.path_of(place, ticket).unlink(missing_ok=True)
-    return run if jobs else close(journal, run, ticket.decision, report_to)
+        order = DispatchOrder(run.role, pending.brief, pending.paths, report_to=report_to)
+        rules = target.rules_for(pending.paths)
+        plan = DispatchPlan(order, target, pending.decision, rules, pending.environment)
+        run = hand_over(loaded, plan, log, run, jobs)
+    if run.status is not DispatchStatus.HANDED_OVER:
+        _pending_path(target, pending).unlink(missing_ok=True)
+    return run if jobs else finish_run(log, run, pending.decision, report_to)
 
 
-def _prepare(loaded: LoadedSpec, plan: Preview, journal: Journal, job: Job) -> Errand:
+def _pending_path(checkout: Checkout, pending: PendingRun) -> Path:
+    return checkout.private / "open" / f"{pending.run.id}.json"
+
+
+def _prepare_attempt(
+    loaded: LoadedSpec, plan: DispatchPlan, log: RunLog, job: SeatJob
+) -> PendingAttempt:
     number, seat, after = job
     name = folder_name(number, seat.route, escalated=after is not None)
-    brief = journal.write(f"{name}/brief.md", compose(loaded.spec, plan, seat.route, after))
+    brief = log.write(f"{name}/brief.md", compose_brief(loaded.spec, plan, seat.route, after))
     litter = harness_named(loaded.spec, seat.route.harness or "").litter
-    site = Worksite.open(plan.checkout, plan.decision.read_only, plan.rules, litter)
+    area = WorkArea.open(plan.checkout, plan.decision.read_only, plan.rules, litter)
     report = str(brief.with_name("report.md"))
-    start = Start(seat.route.harness or "", seat.route.model, site.folder, str(brief), report)
-    return Errand(name, seat, site, start, after.route if after else None)
+    start = AgentStart(seat.route.harness or "", seat.route.model, area.folder, str(brief), report)
+    return PendingAttempt(name, seat, area, start, after.route if after else None)
 
 
-def _ticket(checkout: Checkout, run_id: str | None) -> Ticket:
-    waiting = {ticket.run.id or "": ticket for ticket in tickets.open_tickets(checkout)}
+def _find_pending(checkout: Checkout, run_id: str | None) -> PendingRun:
+    waiting = {pending.run.id or "": pending for pending in pending_runs(checkout)}
     if not waiting:
         raise InputError("No run in this checkout is waiting to be recorded.")
     if run_id is None and len(waiting) > 1:
@@ -133,21 +188,25 @@ def _ticket(checkout: Checkout, run_id: str | None) -> Ticket:
     return waiting[name]
 
 
-def _reports(ticket: Ticket, given: Sequence[str], failed: bool) -> list[str]:
-    files = [Path(errand.start.report_file) for errand in ticket.errands]
+def _read_reports(pending: PendingRun, given: Sequence[str], failed: bool) -> list[str]:
+    files = [Path(attempt.start.report_file) for attempt in pending.attempts]
     if given and len(given) != len(files):
         raise InputError(f"The run has {len(files)} starts, and {len(given)} reports were given.")
     if not files[1:]:
         if failed:
             return [""]
         # A caller may well save it straight to where it wanted it.
-        wanted = Path(ticket.report_to or files[0])
-        if not files[0].is_file() and wanted.is_file() and wanted.stat().st_mtime > ticket.issued:
+        wanted = Path(pending.report_to or files[0])
+        if not files[0].is_file() and wanted.is_file() and wanted.stat().st_mtime > pending.issued:
             files = [wanted]
-    texts = [t.strip() for t in given or (read_text(f) if f.is_file() else "" for f in files)]
+    saved = (read_text(file, strict=False) if file.is_file() else "" for file in files)
+    texts = [text.strip() for text in given or saved]
     if not (all(texts) or failed):
         raise InputError(
             f"There is no report in {files[texts.index('')]}.",
             "Save it there, name it with --report, or say --failed.",
         )
     return texts
+
+
+record = record_reports  # FORWARD

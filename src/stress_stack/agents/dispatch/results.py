@@ -6,7 +6,7 @@ from enum import IntEnum, StrEnum
 from stress_stack.agents.routes import Route
 
 
-class Status(IntEnum):
+class DispatchStatus(IntEnum):
     """Also the exit status of `dispatch`."""
 
     REPORTED = 0
@@ -17,7 +17,7 @@ class Status(IntEnum):
     LOCKED = 5
 
 
-class Verdict(StrEnum):
+class AttemptVerdict(StrEnum):
     REPORTED = "reported"
     FAILED = "failed"
     OUT_OF_TIME = "ran out of time"
@@ -25,9 +25,9 @@ class Verdict(StrEnum):
 
 
 @dataclass(frozen=True)
-class Attempt:
+class DispatchAttempt:
     route: Route
-    verdict: Verdict
+    verdict: AttemptVerdict
     report: str = ""
     failure: str = ""
     seconds: float = 0
@@ -45,7 +45,7 @@ class Attempt:
 
 
 @dataclass(frozen=True)
-class Start:
+class AgentStart:
     """An attempt for the caller's agent environment to start."""
 
     harness: str
@@ -57,9 +57,9 @@ class Start:
 
 
 @dataclass(frozen=True)
-class Run:
+class DispatchRun:
     role: str
-    status: Status
+    status: DispatchStatus
     reason: str
     """Why it took its route."""
     read_only: bool
@@ -68,11 +68,11 @@ class Run:
     folder: str | None = None
     started: str | None = None
     seconds: float = 0
-    attempts: tuple[Attempt, ...] = ()
+    attempts: tuple[DispatchAttempt, ...] = ()
     warnings: tuple[str, ...] = ()
     message: str = ""
     """With any status but REPORTED: what happened, and what the caller should do."""
-    starts: tuple[Start, ...] = ()
+    starts: tuple[AgentStart, ...] = ()
 
     @property
     def cost(self) -> float | None:
@@ -80,17 +80,24 @@ class Run:
         return round(sum(known), 9) if known else None
 
     @property
-    def reported(self) -> tuple[Attempt, ...]:
+    def reported(self) -> tuple[DispatchAttempt, ...]:
         """One, or as many as answered on a panel. Their `report` is as the agent wrote it."""
-        return tuple(attempt for attempt in self.attempts if attempt.verdict is Verdict.REPORTED)
+        return tuple(
+            attempt for attempt in self.attempts if attempt.verdict is AttemptVerdict.REPORTED
+        )
 
     @property
     def report(self) -> str:
         """For a reader: every report, then the warnings."""
-        if self.status is not Status.REPORTED:
+        if self.status is not DispatchStatus.REPORTED:
             return ""
         parts = [
             f"## {attempt.route.label}\n\n{attempt.report}" if self.reported[1:] else attempt.report
             for attempt in self.reported
         ]
         return "\n\n".join([*parts, *(f"> Warning: {text}" for text in self.warnings)]) + "\n"
+
+
+Run = DispatchRun  # FORWARD
+Status = DispatchStatus  # FORWARD
+Verdict = AttemptVerdict  # FORWARD

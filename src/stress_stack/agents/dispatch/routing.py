@@ -1,19 +1,53 @@
-"""Who gets a brief, and why. Nothing here reads a file or starts a process."""
+"""What a caller asks of a role."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
-from stress_stack.agents.dispatch.ladder import above, can_replace, rungs
-from stress_stack.agents.dispatch.order import Order
-from stress_stack.agents.routes import DEFAULT_MODELS, Route, family_of, route_of, tier_route
+from stress_stack.agents.harnesses.catalogue import harness_named
+from stress_stack.agents.routes import (
+    DEFAULT_MODELS,
+    Route,
+    can_replace,
+    family_of,
+    ladder_routes,
+    route_of,
+    stronger_routes,
+    tier_route,
+)
 from stress_stack.domain.errors import InputError
 from stress_stack.spec.agent_keys import AGENT_ROLES, MODEL_ROLES, Choice, Hint, Role
 from stress_stack.spec.expressions import parse_predicate
 from stress_stack.spec.fields import ROUTE_FIELDS
+from stress_stack.spec.loading import flag_layer
 from stress_stack.spec.model import Spec
-from stress_stack.spec.problems import quote, suggest
+from stress_stack.spec.problems import quote, refuse, suggest
 
 REVIEW = "review"
+
+
+@dataclass(frozen=True)
+class DispatchOrder:
+    role: str
+    brief: str = ""
+    paths: tuple[str, ...] = ()
+    """What the work is about, from the checkout's root. If none, those that the brief names."""
+    hint: str | None = None
+    kind: str | None = None
+    route: Route | None = None
+    """In place of whatever the spec would choose."""
+    implementer: str | None = None
+    """For a review: the family or the model that wrote the change. If None, it is looked up."""
+    timeout: int | None = None
+    escalate: bool = True
+    direct: bool = False
+    """Start the harness ourselves, even inside an agent environment."""
+    fresh: bool = False
+    """Make a plain model call even if its reply is cached."""
+    checkout: Path | None = None
+    """A worktree to work in, in place of the spec's target."""
+    report_to: Path | None = None
+    """Written only if there is a report."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +58,7 @@ class Seat:
 
 
 @dataclass(frozen=True)
-class Decision:
+class RoutingDecision:
     role: str
     seats: tuple[Seat, ...]
     """Several for a panel; none if the caller is to do the work."""
@@ -65,7 +99,7 @@ def role_named(spec: Spec, name: str) -> Role:
     return spec.roles.get(name, Role())
 
 
-def decide(spec: Spec, order: Order, has_key: bool) -> Decision:
+def decide(spec: Spec, order: DispatchOrder, has_key: bool) -> RoutingDecision:
     """`order` has its paths and its implementer filled in."""
     role = role_named(spec, order.role)
     _check_kind(spec, role, order.kind)
@@ -80,13 +114,17 @@ def decide(spec: Spec, order: Order, has_key: bool) -> Decision:
     for route in pick.routes:
         # A panel is there for its variety, so no voice is doubled or swapped for a guess.
         taken = [*pick.routes, *(seat.fallback for seat in seats if seat.fallback)]
-        higher = above(spec, route) if may_escalate and (route.tier or not pick.routes[1:]) else []
+        higher = (
+            stronger_routes(spec, route)
+            if may_escalate and (route.tier or not pick.routes[1:])
+            else []
+        )
         free = [step for step in higher if not any(map(step.same_as, taken))]
         free.sort(key=lambda step: step.family == avoided)
         seats.append(Seat(route, next(iter(free), None)))
     timeout = order.timeout or role.timeout or spec.routing.timeout
     read_only = role.is_read_only(order.role)
-    return Decision(order.role, tuple(seats), pick.reason, read_only, timeout, avoided)
+    return RoutingDecision(order.role, tuple(seats), pick.reason, read_only, timeout, avoided)
 
 
 def routes_in_use(spec: Spec, has_key: bool) -> dict[Route, list[str]]:
@@ -94,7 +132,7 @@ def routes_in_use(spec: Spec, has_key: bool) -> dict[Route, list[str]]:
     found = [(f"tiers.{name}", tier_route(spec, name)) for name in spec.tiers]
     for name in role_names(spec):
         role = role_named(spec, name)
-        usual = next(_picks(spec, role, Order(name), has_key), _Pick((), "")).routes
+        usual = next(_picks(spec, role, DispatchOrder(name), has_key), _Pick((), "")).routes
         routes = (*usual, *_routes(spec, *role.hints, *role.panel, role))
         found += [(f"roles.{name}", route) for route in routes]
     users: dict[Route, list[str]] = {}
@@ -104,7 +142,23 @@ def routes_in_use(spec: Spec, has_key: bool) -> dict[Route, list[str]]:
     return users
 
 
-def _picks(spec: Spec, role: Role, order: Order, has_key: bool) -> Iterator[_Pick]:
+def chosen_route(
+    spec: Spec, role: str, tier: str | None, harness: str | None, model: str | None
+) -> Route | None:
+    """A model alone goes to the role's usual harness."""
+    if tier is not None and tier not in spec.tiers:
+        advice = suggest(tier, spec.tiers) if spec.tiers else "Define it under tiers."
+        raise InputError(f"There is no tier {quote(tier)}.", advice)
+    if harness is not None:
+        harness_named(spec, harness)
+    if problems := flag_layer("roles.role.model", model).problems:
+        raise refuse([problem.replace("roles.role.", "--") for problem in problems])
+    if model and not (tier or harness) and (usual := route_of(spec, role_named(spec, role))):
+        harness = usual.harness
+    return route_of(spec, Choice(tier=tier, harness=harness, model=model))
+
+
+def _picks(spec: Spec, role: Role, order: DispatchOrder, has_key: bool) -> Iterator[_Pick]:
     """In the order of precedence."""
     if order.route:
         yield _Pick((order.route,), "the caller chose it", is_pinned=True)
@@ -138,7 +192,7 @@ def _hint_named(role: Role, role_name: str, name: str) -> Hint:
     return named[name]
 
 
-def _subject(hint: Hint, order: Order) -> str | None:
+def _subject(hint: Hint, order: DispatchOrder) -> str | None:
     if hint.when is None:
         return None
     condition = parse_predicate(hint.when, ROUTE_FIELDS)
@@ -162,8 +216,11 @@ def _check_kind(spec: Spec, role: Role, kind: str | None) -> None:
 def _independent(spec: Spec, role: Role, pick: _Pick, family: str) -> _Pick:
     if pick.is_pinned or not pick.routes or any(r.family != family for r in pick.routes):
         return pick
-    for other in (*_routes(spec, *role.panel, role), *reversed(rungs(spec))):
+    for other in (*_routes(spec, *role.panel, role), *reversed(ladder_routes(spec))):
         if other.family != family and can_replace(other, pick.routes[0]):
             reason = f"{pick.routes[0].label} ({pick.reason}) is of the implementer's family"
             return replace(pick, routes=(other,), reason=f"{reason}, {family}, and this is not")
     return pick
+
+
+Order = DispatchOrder  # FORWARD

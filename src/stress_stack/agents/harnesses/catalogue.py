@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from stress_stack.agents.harnesses.builtin import BUILT_IN
-from stress_stack.agents.models.keys import VARIABLE, all_keys
+from stress_stack.agents.models.keys import KEY_VARIABLE, all_keys
 from stress_stack.agents.redaction import Redactor
 from stress_stack.domain.errors import InputError, SetupError
 from stress_stack.spec.agent_keys import Harness
@@ -36,10 +36,10 @@ def find_program(name: str, harness: Harness, folder: Path) -> Path:
     """Where its program is on this machine. A relative path is from `folder`, the spec's."""
     if found := locate(harness.command[0], folder):
         return found
-    cure = f"Install it ({harness.install})" if harness.install else "Install it"
+    hint = f"Install it ({harness.install})" if harness.install else "Install it"
     raise SetupError(
         f"The harness {name} is not installed: there is no program {quote(harness.command[0])}.",
-        f"{cure}, or set harnesses.{name}.program.",
+        f"{hint}, or set harnesses.{name}.program.",
     )
 
 
@@ -58,9 +58,9 @@ def host_variables(secrets: Collection[str] = ()) -> dict[str, str]:
     variables = {
         name: value
         for name, value in os.environ.items()
-        if name in secrets or not (name in (VARIABLE, *_GIT_PLACES) or value.strip() in keys)
+        if name in secrets or not (name in (KEY_VARIABLE, *_GIT_PLACES) or value.strip() in keys)
     }
-    return variables | ({VARIABLE: keys[0]} if keys and VARIABLE in secrets else {})
+    return variables | ({KEY_VARIABLE: keys[0]} if keys and KEY_VARIABLE in secrets else {})
 
 
 def redactor_for(spec: Spec) -> Redactor:

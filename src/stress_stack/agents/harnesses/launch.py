@@ -18,7 +18,7 @@ _LONGEST_ARGUMENT = 100_000
 
 
 @dataclass(frozen=True)
-class Access:
+class ProxyAccess:
     """A proxy, by the address at which the harness will see it."""
 
     base_url: str
@@ -26,7 +26,7 @@ class Access:
 
 
 @dataclass(frozen=True)
-class Assignment:
+class HarnessJob:
     brief: str
     model: str | None
     read_only: bool
@@ -34,7 +34,7 @@ class Assignment:
     """The working folder, as the harness will see it."""
     scratch: str
     """Likewise: a writable folder outside the checkout, for `Launch.files` and the report."""
-    access: Access | None = None
+    access: ProxyAccess | None = None
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ def needs_proxy(harness: Harness) -> bool:
     return not {"base_url", "api_key"}.isdisjoint(_mentioned(harness.command, *parts))
 
 
-def launch(harness: Harness, job: Assignment) -> Launch:
+def launch(harness: Harness, job: HarnessJob) -> Launch:
     served = job.access and harness.with_service != Options() and not harness.own_login
     parts = [
         harness,
@@ -92,7 +92,7 @@ def fill(template: str, values: Mapping[str, str]) -> str:
     return re.sub(r"\{(\w+)\}", lambda found: values.get(found[1], found[0]), template)
 
 
-def _values(job: Assignment, brief: str) -> dict[str, str]:
+def _values(job: HarnessJob, brief: str) -> dict[str, str]:
     brief_file = f"{job.scratch}/{BRIEF_FILE}"
     if len(brief.encode()) > _LONGEST_ARGUMENT or "\0" in brief or brief.startswith("-"):
         brief = f"Read {brief_file} to its end, and do what it says."
@@ -114,3 +114,7 @@ def _mentioned(command: tuple[str, ...], *parts: Options) -> Iterator[str]:
     texts = [t for p in parts for t in (*p.arguments, *p.variables.values(), *p.files.values())]
     for text in (*command, *texts):
         yield from _PLACEHOLDER.findall(text)
+
+
+Access = ProxyAccess  # FORWARD
+Assignment = HarnessJob  # FORWARD

@@ -11,12 +11,18 @@ from typing import Any, Self
 from pydantic import BaseModel
 
 from stress_stack.agents.models.budget import Budget, Usage
-from stress_stack.agents.models.errors import CutShortError
-from stress_stack.agents.models.messages import Message, Reply, Tool, user
-from stress_stack.agents.models.service import Service
-from stress_stack.agents.models.structure import MisshapenError, demand, parse
+from stress_stack.agents.models.errors import SchemaMismatchError, TruncatedReplyError
+from stress_stack.agents.models.messages import (
+    Message,
+    Reply,
+    Tool,
+    follows_tool,
+    parse_reply,
+    schema_request,
+    user,
+)
+from stress_stack.agents.models.service import ModelService
 from stress_stack.agents.models.transport import Transport
-from stress_stack.agents.models.wire import follows_tool
 from stress_stack.store.results import Results
 
 _CACHE_VERSION = 1
@@ -27,7 +33,7 @@ class ModelClient:
 
     def __init__(
         self,
-        service: Service,
+        service: ModelService,
         cache: Results | None = None,
         budget: Budget | None = None,
         sleep: Callable[[float], object] = time.sleep,
@@ -71,21 +77,21 @@ class ModelClient:
         max_tokens: int | None = None,
     ) -> tuple[T, Reply]:
         """A reply that does not fit is shown to the model once, with what is wrong."""
-        body = self._body(model, messages, (), max_tokens) | demand(shape)
+        body = self._body(model, messages, (), max_tokens) | schema_request(shape)
         job = self.metered()
         heard: list[Reply] = []
 
         def check(reply: Reply) -> None:
             heard.append(reply)
-            parse(shape, reply.text)
+            parse_reply(shape, reply.text)
 
         try:
             reply = job._ask(body, check)
-        except MisshapenError as error:
+        except SchemaMismatchError as error:
             again = [*messages, heard[-1].message, user(f"{error.cause} Give only that JSON.")]
             reply = job._ask(body | {"messages": again}, check)
             self._remember(body, reply)
-        return parse(shape, reply.text), replace(reply, usage=job.budget.spent)
+        return parse_reply(shape, reply.text), replace(reply, usage=job.budget.spent)
 
     def relay(self, body: Mapping[str, object]) -> dict[str, Any]:
         """The service's own response to someone else's request, even an empty one. Never cached."""
@@ -115,7 +121,7 @@ class ModelClient:
         document = self._transport.exchange(body, job.budget, self._deadline, follows_tool(body))
         choice = document["choices"][0]
         if choice.get("finish_reason") == "length":
-            raise CutShortError(
+            raise TruncatedReplyError(
                 f"The reply of {body['model']} was cut short at {body['max_tokens']} tokens.",
                 "Raise models.max_tokens.",
             )

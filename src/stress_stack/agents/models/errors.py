@@ -1,6 +1,40 @@
 """Why a model gave no answer. A stage that can do without one catches ModelError."""
 
+import re
+from enum import Enum, auto
+from http import HTTPStatus
+
 from stress_stack.domain.errors import StressStackError
+
+_TOO_LONG = re.compile(
+    r"context.(length|window|size|limit)|maximum (context|prompt)|token.count.*exceeds"
+    r"|(prompt|input|string|request|payload)(.is|.entity)?.too.(long|large)|too many tokens"
+    r"|reduce the length|model token limit|max_tokens_exceeded",
+    re.IGNORECASE,
+)
+_DECLINED = re.compile(
+    r"requires moderation|flagged|content.(management.)?(policy|filter)|usage polic|guardrail"
+    r"|prompt.injection|prohibited.content|\brefusal\b|model refused|by moderation"
+    r"|malformed.function.call|tool_use_failed|(error parsing|failed to parse) tool.call",
+    re.IGNORECASE,
+)
+# Whole phrases, since an error may quote the model's own words about credit or billing.
+_ACCOUNT = re.compile(
+    r"credit balance|(insufficient|more|no|out of).(credit|quota|funds|balance)|per minute"
+    r"|billing.(hard.limit|details|not.active)|exceeded.{0,20}quota|(quota|budget).{0,10}exceeded"
+    r"|api.?key.(is )?(not valid|invalid|expired)|(invalid|incorrect|missing).api.?key"
+    r"|(key|rate|usage|spend|spending).?limit|not a valid model|(invalid|unknown).model"
+    r"|model.not.found|no endpoints|overloaded|location is not supported|organization.*disabled",
+    re.IGNORECASE,
+)
+_OUTAGE = re.compile(
+    r"(status|code|http|api error)\W{0,3}(40[1238]|429|5\d\d)\b|unauthori[sz]ed|not logged in"
+    r"|authenticat|too many requests|service unavailable|hit your limit|stream disconnected"
+    r"|connection (error|reset|refused)",
+    re.IGNORECASE,
+)
+_ACCOUNT_STATUSES = (401, 402, 404, 408, 429)
+_REQUEST_STATUSES = (400, 413, 422)
 
 
 class ModelError(StressStackError):
@@ -19,17 +53,55 @@ class BudgetError(UnavailableError):
     """The spending cap is reached."""
 
 
-class LateError(UnavailableError):
+class ModelTimeoutError(UnavailableError):
     """The time ran out."""
 
 
-class RefusedError(ModelError):
+class RequestRefusedError(ModelError):
     """The service rejects this request as it stands."""
 
 
-class DeclinedError(RefusedError):
+class DeclinedError(RequestRefusedError):
     """The model's doing: it overflowed its context, refused, or made a malformed tool call."""
 
 
-class CutShortError(ModelError):
+class TruncatedReplyError(ModelError):
     """The reply reached its limit of tokens."""
+
+
+class SchemaMismatchError(ModelError):
+    """The reply is not the JSON that was asked for."""
+
+
+class ErrorSource(Enum):
+    MODEL = auto()
+    """The context overflowed, the content was declined, or a tool call is malformed."""
+    REQUEST = auto()
+    """The request is rejected for another reason, such as a parameter that the model lacks."""
+    SERVICE = auto()
+    """The service, the key or the account. The same request may succeed later."""
+
+
+def error_source(status: int, words: str) -> ErrorSource:
+    if status in _ACCOUNT_STATUSES or _ACCOUNT.search(words):
+        return ErrorSource.SERVICE
+    if status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
+        return ErrorSource.MODEL
+    if _TOO_LONG.search(words) or _DECLINED.search(words):
+        return ErrorSource.MODEL
+    return ErrorSource.REQUEST if status in _REQUEST_STATUSES else ErrorSource.SERVICE
+
+
+def indicates_outage(failure: str) -> bool:
+    """For a harness with its own login, whose last words are all that we see of its service."""
+    if _ACCOUNT.search(failure):
+        return True
+    return bool(_OUTAGE.search(failure)) and not (
+        _TOO_LONG.search(failure) or _DECLINED.search(failure)
+    )
+
+
+Fault = ErrorSource  # FORWARD
+fault_of = error_source  # FORWARD
+tells_of_outage = indicates_outage  # FORWARD
+MisshapenError = SchemaMismatchError  # FORWARD

@@ -1,67 +1,9 @@
-"""Whose fault an error of the model service is: the request's, or the service's.
-
-A status does not say. OpenRouter answers 403 for a spent key and for moderation, Anthropic 400 for
-an empty account, and a gateway 502 for a context that overflowed. So the error's words count too.
-"""
-
-import re
-from enum import Enum, auto
-from http import HTTPStatus
-
-_TOO_LONG = re.compile(
-    r"context.(length|window|size|limit)|maximum (context|prompt)|token.count.*exceeds"
-    r"|(prompt|input|string|request|payload)(.is|.entity)?.too.(long|large)|too many tokens"
-    r"|reduce the length|model token limit|max_tokens_exceeded",
-    re.IGNORECASE,
-)
-_DECLINED = re.compile(
-    r"requires moderation|flagged|content.(management.)?(policy|filter)|usage polic|guardrail"
-    r"|prompt.injection|prohibited.content|\brefusal\b|model refused|by moderation"
-    r"|malformed.function.call|tool_use_failed|(error parsing|failed to parse) tool.call",
-    re.IGNORECASE,
-)
-# Whole phrases, since an error may quote the model's own words about credit or billing.
-_ACCOUNT = re.compile(
-    r"credit balance|(insufficient|more|no|out of).(credit|quota|funds|balance)|per minute"
-    r"|billing.(hard.limit|details|not.active)|exceeded.{0,20}quota|(quota|budget).{0,10}exceeded"
-    r"|api.?key.(is )?(not valid|invalid|expired)|(invalid|incorrect|missing).api.?key"
-    r"|(key|rate|usage|spend|spending).?limit|not a valid model|(invalid|unknown).model"
-    r"|model.not.found|no endpoints|overloaded|location is not supported|organization.*disabled",
-    re.IGNORECASE,
-)
-_OUTAGE = re.compile(
-    r"(status|code|http|api error)\W{0,3}(40[1238]|429|5\d\d)\b|unauthori[sz]ed|not logged in"
-    r"|authenticat|too many requests|service unavailable|hit your limit|stream disconnected"
-    r"|connection (error|reset|refused)",
-    re.IGNORECASE,
-)
-_OF_THE_ACCOUNT = (401, 402, 404, 408, 429)
-_OF_THE_REQUEST = (400, 413, 422)
-
-
-class Fault(Enum):
-    MODEL = auto()
-    """The context overflowed, the content was declined, or a tool call is malformed."""
-    REQUEST = auto()
-    """The request is rejected for another reason, such as a parameter that the model lacks."""
-    SERVICE = auto()
-    """The service, the key or the account. The same request may succeed later."""
-
-
-def fault_of(status: int, words: str) -> Fault:
-    if status in _OF_THE_ACCOUNT or _ACCOUNT.search(words):
-        return Fault.SERVICE
-    if status == HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
-        return Fault.MODEL
-    if _TOO_LONG.search(words) or _DECLINED.search(words):
-        return Fault.MODEL
-    return Fault.REQUEST if status in _OF_THE_REQUEST else Fault.SERVICE
-
-
-def tells_of_outage(failure: str) -> bool:
-    """For a harness with its own login, whose last words are all that we see of its service."""
-    if _ACCOUNT.search(failure):
-        return True
-    return bool(_OUTAGE.search(failure)) and not (
-        _TOO_LONG.search(failure) or _DECLINED.search(failure)
-    )
+# FORWARD to stress_stack.agents.models.errors
+# ruff: noqa
+# fmt: off
+from stress_stack.agents.models.errors import ErrorSource as ErrorSource  # FORWARD
+from stress_stack.agents.models.errors import error_source as error_source  # FORWARD
+from stress_stack.agents.models.errors import indicates_outage as indicates_outage  # FORWARD
+from stress_stack.agents.models.errors import Fault as Fault  # FORWARD
+from stress_stack.agents.models.errors import fault_of as fault_of  # FORWARD
+from stress_stack.agents.models.errors import tells_of_outage as tells_of_outage  # FORWARD

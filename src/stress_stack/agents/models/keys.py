@@ -1,9 +1,8 @@
 """The user's key for the model service. It lives in a variable, or in a file only they can read."""
 
-import json
 import os
 import re
-import tempfile
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,38 +10,50 @@ from stress_stack.agents.models.errors import UnavailableError
 from stress_stack.domain.errors import InputError, SetupError
 from stress_stack.spec.loading import config_folder
 from stress_stack.store.git import git_line
+from stress_stack.store.records import (
+    DamagedRecordError,
+    NewerFormatError,
+    read_record,
+    write_record,
+)
 from stress_stack.store.store import ignore_in_git
 
-VARIABLE = "OPENROUTER_API_KEY"
+KEY_VARIABLE = "OPENROUTER_API_KEY"
 _SHAPE = r"[!-~]{1,4096}"
 
 
 @dataclass(frozen=True)
-class Key:
+class ApiKey:
     secret: str = field(repr=False)
     source: str
+
+
+@dataclass(frozen=True)
+class _KeyFile:
+    api_key: str = field(repr=False)
 
 
 def key_file() -> Path:
     return config_folder() / "private" / "credentials.json"
 
 
-def find_key() -> Key | None:
+def find_key() -> ApiKey | None:
     keys = all_keys()
     if keys and not re.fullmatch(_SHAPE, keys[0].secret):
         raise UnavailableError(
             f"The key in {keys[0].source} holds a character that no key has.", "Set it again."
         )
     if not keys and key_file().exists():
-        raise UnavailableError(
-            f"{key_file()} is damaged or unreadable.", "Run `stress-stack configure` again."
-        )
+        raise _why_unusable(key_file())
     return next(iter(keys), None)
 
 
-def all_keys() -> tuple[Key, ...]:
+def all_keys() -> tuple[ApiKey, ...]:
     """The one in use comes first."""
-    found = (Key(_tidy(os.environ.get(VARIABLE, "")), VARIABLE), Key(_stored(), str(key_file())))
+    found = (
+        ApiKey(_tidy(os.environ.get(KEY_VARIABLE, "")), KEY_VARIABLE),
+        ApiKey(_stored(), str(key_file())),
+    )
     return tuple(key for key in found if key.secret)
 
 
@@ -62,10 +73,7 @@ def store_key(typed: str) -> Path:
     path.parent.chmod(0o700)
     # Many people keep their home or its .config in git.
     ignore_in_git(path.parent)
-    with tempfile.NamedTemporaryFile("w", dir=path.parent, delete_on_close=False) as draft:
-        json.dump({"format_version": 1, "api_key": secret}, draft)
-        draft.close()
-        Path(draft.name).replace(path)
+    write_record(path, _KeyFile(secret), mode=0o600)
     return path
 
 
@@ -77,16 +85,27 @@ def forget_key() -> bool:
 
 def _tidy(typed: str) -> str:
     """As it is pasted from a .env file or saved by an editor."""
-    text = typed.lstrip("\ufeff").strip().removeprefix("export ").removeprefix(f"{VARIABLE}=")
+    text = typed.lstrip("\ufeff").strip().removeprefix("export ").removeprefix(f"{KEY_VARIABLE}=")
     return text[1:-1] if re.fullmatch(r"""(["']).*\1""", text) else text
 
 
 def _stored() -> str:
+    """Empty if the file can't be used. Only `find_key` says why, as most commands need no key."""
     try:
-        secret = json.loads(key_file().read_bytes())["api_key"]
-    except (OSError, ValueError, KeyError, TypeError):
+        stored = read_record(key_file(), _KeyFile)
+    except (OSError, DamagedRecordError, NewerFormatError):
         return ""
-    return secret if isinstance(secret, str) else ""
+    return stored.api_key if stored else ""
+
+
+def _why_unusable(path: Path) -> UnavailableError:
+    try:
+        with suppress(OSError, DamagedRecordError):
+            read_record(path, _KeyFile)
+    except NewerFormatError as error:
+        return UnavailableError(error.cause, error.cure)
+    cause = f"{path} is damaged or unreadable."
+    return UnavailableError(cause, "Run `stress-stack configure` again.")
 
 
 def _check_outside_projects(path: Path) -> None:
@@ -96,5 +115,8 @@ def _check_outside_projects(path: Path) -> None:
     if root and Path(root) not in (folder.resolve() for folder in own):
         raise SetupError(
             f"{path} would lie inside the repository {root}.",
-            f"Point XDG_CONFIG_HOME elsewhere, or set {VARIABLE} instead.",
+            f"Point XDG_CONFIG_HOME elsewhere, or set {KEY_VARIABLE} instead.",
         )
+
+
+VARIABLE = KEY_VARIABLE  # FORWARD

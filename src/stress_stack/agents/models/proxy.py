@@ -20,16 +20,21 @@ from typing import Any, Self
 
 from stress_stack.agents.models.budget import Usage
 from stress_stack.agents.models.client import ModelClient
-from stress_stack.agents.models.errors import BudgetError, LateError, ModelError, RefusedError
+from stress_stack.agents.models.errors import (
+    BudgetError,
+    ModelError,
+    ModelTimeoutError,
+    RequestRefusedError,
+)
 
 _MOST_BYTES = 32 * 2**20
 _GRACE_SECONDS = 5
-_SLOWER = 2
+_SLOWNESS_FACTOR = 2
 """A model may be slow. A wait is lost only past this many times its slowest answer."""
-_MIN_TEST_TIMEOUT = 1
+_SHORTEST_WAIT_SECONDS = 1
 """An agent that ends fewer seconds than this after asking did not give up waiting."""
 # Not `models`, `plugins` and the like, which would reach another model or the web.
-_PASSED = (
+_FORWARDED_FIELDS = (
     *("messages", "tool_choice", "parallel_tool_calls", "response_format", "stop", "seed"),
     *("temperature", "top_p", "frequency_penalty", "presence_penalty"),
     *("max_tokens", "max_completion_tokens", "reasoning", "reasoning_effort"),
@@ -78,7 +83,7 @@ class Proxy:
         self._client = client.metered()
         self._listener = listener
         self._server = (
-            _UnixServer(str(socket), _Handler) if socket else _Server(("127.0.0.1", 0), _Handler)
+            _UnixServer(str(socket), _Handler) if socket else _TcpServer(("127.0.0.1", 0), _Handler)
         )
         self._server.proxy = self
 
@@ -110,10 +115,10 @@ class Proxy:
             finally:
                 for call, counted in calls.items():
                     call.job.budget.abandon()
-                    waited = now - call.began - counted - _SLOWER * self._slowest
+                    waited = now - call.began - counted - _SLOWNESS_FACTOR * self._slowest
                     lost = 0 if call.is_answered or call.is_replaced else max(0, waited)
                     self.lost_seconds += lost
-                    if not call.is_replaced and (counted or lost >= _MIN_TEST_TIMEOUT):
+                    if not call.is_replaced and (counted or lost >= _SHORTEST_WAIT_SECONDS):
                         self.kept_waiting = True
         self._server.shutdown()
         self._server.server_close()
@@ -134,7 +139,7 @@ class Proxy:
             return next(reversed(self._outages.values()), None)
 
     def answer(self, request: Mapping[str, Any]) -> dict[str, Any]:
-        body = {name: value for name, value in request.items() if name in _PASSED}
+        body = {name: value for name, value in request.items() if name in _FORWARDED_FIELDS}
         offered = request.get("tools")
         tools = [
             tool
@@ -146,7 +151,7 @@ class Proxy:
         call, failure = _Call(self._client.metered(), subject, time.monotonic()), None
         with self._changed:
             if self._is_closed:
-                raise LateError("The proxy is closed.")
+                raise ModelTimeoutError("The proxy is closed.")
             self._calls.add(call)
         try:
             response = call.job.relay(body)
@@ -161,7 +166,7 @@ class Proxy:
 
     def _conclude(self, call: _Call, failure: ModelError | None) -> None:
         with self._changed:
-            call.is_answered = failure is None or isinstance(failure, RefusedError)
+            call.is_answered = failure is None or isinstance(failure, RequestRefusedError)
             if call.is_answered:
                 taken = time.monotonic() - call.began - call.job.budget.spent.lost_seconds
                 self._slowest = max(self._slowest, taken)
@@ -178,7 +183,7 @@ class Proxy:
             self._changed.notify_all()
 
 
-class _Quiet(socketserver.ThreadingMixIn, socketserver.BaseServer):
+class _ProxyServer(socketserver.ThreadingMixIn, socketserver.BaseServer):
     daemon_threads = True
     proxy: Proxy
 
@@ -186,16 +191,16 @@ class _Quiet(socketserver.ThreadingMixIn, socketserver.BaseServer):
         """An agent that was stopped in the middle of a call is no news."""
 
 
-class _Server(_Quiet, socketserver.TCPServer):
+class _TcpServer(_ProxyServer, socketserver.TCPServer):
     pass
 
 
-class _UnixServer(_Quiet, socketserver.UnixStreamServer):
+class _UnixServer(_ProxyServer, socketserver.UnixStreamServer):
     pass
 
 
 class _Handler(BaseHTTPRequestHandler):
-    server: _Quiet
+    server: _ProxyServer
     timeout = 60
 
     def do_GET(self) -> None:
@@ -264,7 +269,7 @@ class _Handler(BaseHTTPRequestHandler):
 def _status_of(error: ModelError) -> HTTPStatus:
     if isinstance(error, BudgetError):
         return HTTPStatus.PAYMENT_REQUIRED
-    is_refused = isinstance(error, RefusedError)
+    is_refused = isinstance(error, RequestRefusedError)
     return HTTPStatus.BAD_REQUEST if is_refused else HTTPStatus.FAILED_DEPENDENCY
 
 

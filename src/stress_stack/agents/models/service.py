@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from stress_stack.agents.models.errors import NoKeyError, UnavailableError
-from stress_stack.agents.models.keys import VARIABLE, find_key
+from stress_stack.agents.models.keys import KEY_VARIABLE, find_key
 from stress_stack.spec.address import Address
 from stress_stack.spec.loading import LoadedSpec
 from stress_stack.spec.trust import UntrustedError, require_trust, spending_cap
@@ -17,7 +17,7 @@ URL_VARIABLE = "OPENROUTER_BASE_URL"
 
 
 @dataclass(frozen=True)
-class Service:
+class ModelService:
     base_url: str
     key: str = field(repr=False)
     max_cost: float = 5
@@ -26,13 +26,13 @@ class Service:
     max_tokens: int = 16_000
 
     @classmethod
-    def of(cls, loaded: LoadedSpec) -> "Service":
+    def of(cls, loaded: LoadedSpec) -> "ModelService":
         """Raises UnavailableError, also when the spec names a service and is not trusted."""
         key = find_key()
         if key is None:
             raise NoKeyError(
                 "There is no key for the model service.",
-                f"Set {VARIABLE}, or run `stress-stack configure`.",
+                f"Set {KEY_VARIABLE}, or run `stress-stack configure`.",
             )
         wanted = loaded.spec.models
         cap = spending_cap(loaded, "models.max_cost")
@@ -68,3 +68,6 @@ def _is_loopback(url: str) -> bool:
         return host == "localhost" or ipaddress.ip_address(host).is_loopback
     except ValueError:
         return False
+
+
+Service = ModelService  # FORWARD

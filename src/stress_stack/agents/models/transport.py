@@ -12,28 +12,34 @@ from typing import Any
 import httpx
 from pydantic import ValidationError
 
-from stress_stack.agents.models.budget import Budget, Usage
+from stress_stack.agents.models.budget import Budget, PriceEstimator, Usage
 from stress_stack.agents.models.errors import (
     DeclinedError,
-    LateError,
+    ErrorSource,
     ModelError,
-    RefusedError,
+    ModelTimeoutError,
+    RequestRefusedError,
     UnavailableError,
+    error_source,
 )
-from stress_stack.agents.models.faults import Fault, fault_of
-from stress_stack.agents.models.keys import VARIABLE
-from stress_stack.agents.models.prices import Prices
-from stress_stack.agents.models.service import Service
-from stress_stack.agents.models.wire import Response, describe, details, follows_tool, usage_in
+from stress_stack.agents.models.keys import KEY_VARIABLE
+from stress_stack.agents.models.messages import (
+    ChatResponse,
+    error_details,
+    error_status_and_message,
+    follows_tool,
+    usage_in,
+)
+from stress_stack.agents.models.service import ModelService
 from stress_stack.agents.redaction import Redactor
 
 LONGEST_WAIT = 120
 _MOST_BYTES = 32 * 2**20
 _CONNECT_SECONDS = 10
-_TAKEN_SECONDS = 2
+_ACCEPTED_AFTER_SECONDS = 2
 """A connection that drops sooner than this, with no response, was turned away at no cost."""
-_CURES = {
-    401: f"Check the key in {VARIABLE}, or run `stress-stack configure`.",
+_HINTS = {
+    401: f"Check the key in {KEY_VARIABLE}, or run `stress-stack configure`.",
     402: "Add credit to the account, or raise the key's limit.",
     403: "Check the key's limit, and what it is allowed to use.",
     404: "Check the model's name, and models.base_url.",
@@ -41,7 +47,7 @@ _CURES = {
 
 
 @dataclass
-class _PassingError(Exception):
+class _TransientError(Exception):
     """Asking again may help."""
 
     cause: str
@@ -52,10 +58,12 @@ class _PassingError(Exception):
 
 
 class Transport:
-    def __init__(self, service: Service, sleep: Callable[[float], object] = time.sleep) -> None:
+    def __init__(
+        self, service: ModelService, sleep: Callable[[float], object] = time.sleep
+    ) -> None:
         self._service = service
         self._sleep = sleep
-        self._prices = Prices(service.max_tokens)
+        self._prices = PriceEstimator(service.max_tokens)
         self._redactor = Redactor.of(service.key)
         try:
             self._url = httpx.URL(f"{service.base_url}/chat/completions")
@@ -89,7 +97,7 @@ class Transport:
             tries, began = tries + 1, time.monotonic()
             try:
                 return self._once(body, budget, deadline, may_be_empty)
-            except _PassingError as fault:
+            except _TransientError as fault:
                 budget.add(Usage(lost_seconds=time.monotonic() - began))
                 backoff = min(0.5 * 2 ** (tries - 1), 30) * random.uniform(1, 1.25)
                 wait = backoff if fault.wait is None else fault.wait
@@ -97,11 +105,11 @@ class Transport:
                 if wait > LONGEST_WAIT:
                     raise fault.final(f"{cause}, and asks for a wait of {wait:.0f} s.") from None
                 if deadline is not None and time.monotonic() + wait >= deadline:
-                    raise LateError(f"{cause}, and the time is up.") from None
+                    raise ModelTimeoutError(f"{cause}, and the time is up.") from None
                 if tries > self._service.retries:
                     count = f", in each of {tries} tries" if tries > 1 else ""
-                    cure = "Raise models.timeout." if fault.final is LateError else ""
-                    raise fault.final(f"{cause}{count}.", cure) from None
+                    hint = "Raise models.timeout." if fault.final is ModelTimeoutError else ""
+                    raise fault.final(f"{cause}{count}.", hint) from None
                 budget.add(Usage(lost_seconds=wait))
                 self._sleep(wait)
 
@@ -113,18 +121,18 @@ class Transport:
             error = (document.get("error") or document) if isinstance(document, dict) else ""
             raise self._fault(response.status_code, error, response)
         try:
-            read = Response.model_validate(document)
+            read = ChatResponse.model_validate(document)
         except ValidationError as error:
             if all("tool_calls" in problem["loc"] for problem in error.errors()):
                 raise DeclinedError("The model made a malformed tool call.") from None
-            raise _PassingError("did not answer with a chat completion") from None
+            raise _TransientError("did not answer with a chat completion") from None
         self._check(read, response)
         choice = (read.choices or [])[0]
         if choice.is_empty and choice.finish_reason != "length":
             # A provider that is not ready yet also sends an empty reply, with no reason for it.
             is_meant = choice.finish_reason or usage_in(document).completion_tokens
             if not (may_be_empty and choice.message and (is_meant or follows_tool(body))):
-                raise _PassingError("answered with an empty reply", final=ModelError)
+                raise _TransientError("answered with an empty reply", final=ModelError)
         return dict(document)
 
     def _charged(
@@ -147,7 +155,7 @@ class Transport:
             elif not response.is_success or content.lstrip()[:1] not in (b"", b"{"):
                 usage = Usage()  # it is no reply that broke off
             return response, document
-        except _PassingError as fault:
+        except _TransientError as fault:
             usage = usage if fault.is_billed else Usage()
             raise
         finally:
@@ -175,51 +183,57 @@ class Transport:
                         raise httpx.ReadTimeout("")
         except httpx.ReadTimeout:
             cause = f"gave no answer in {seconds:.0f} s"
-            raise _PassingError(cause, final=LateError, is_billed=True) from None
+            raise _TransientError(cause, final=ModelTimeoutError, is_billed=True) from None
         except httpx.HTTPError as error:
             said = _shown(self._redactor.text(str(error) or type(error).__name__))
             was_sent = isinstance(error, httpx.ReadError | httpx.RemoteProtocolError)
-            was_taken = was_sent and time.monotonic() - began > _TAKEN_SECONDS
-            raise _PassingError(
+            was_taken = was_sent and time.monotonic() - began > _ACCEPTED_AFTER_SECONDS
+            raise _TransientError(
                 f"at {self._url.netloc.decode()} can't be reached ({said})",
                 is_billed=response.is_success if response else was_taken,
             ) from None
         return response, bytes(content)
 
-    def _check(self, read: Response, response: httpx.Response) -> None:
+    def _check(self, read: ChatResponse, response: httpx.Response) -> None:
         """HTTP 200 can hold an error, in three places."""
         choices = read.choices or []
         # OpenRouter reports a model's own failure as an error, and says only here what it was.
         native = str(choices[0].native_finish_reason or "") if choices else ""
-        if native and fault_of(httpx.codes.OK, native) is Fault.MODEL and choices[0].is_empty:
+        if (
+            native
+            and error_source(httpx.codes.OK, native) is ErrorSource.MODEL
+            and choices[0].is_empty
+        ):
             raise DeclinedError(f"The model gave no usable reply: {_shown(native)}.")
         for error in (read.error, *(choice.error for choice in choices)):
             if error:
-                raise self._fault(describe(error)[0] or httpx.codes.BAD_GATEWAY, error, response)
+                raise self._fault(
+                    error_status_and_message(error)[0] or httpx.codes.BAD_GATEWAY, error, response
+                )
         if not choices:
-            raise _PassingError("answered with no choices", final=ModelError)
+            raise _TransientError("answered with no choices", final=ModelError)
         message, reason = choices[0].message, choices[0].finish_reason
         if reason == "error":
-            raise _PassingError("failed in the middle of its reply")
+            raise _TransientError("failed in the middle of its reply")
         if reason == "content_filter" or (message and message.refusal):
             said = _shown((message and message.refusal) or "its content filter")
             raise DeclinedError(f"The model refused: {said}.")
 
     def _fault(self, status: int, error: object, response: httpx.Response) -> Exception:
-        wait, said = _retry_after(response), describe(error)[1]
+        wait, said = _retry_after(response), error_status_and_message(error)[1]
         cause = f"answered {status}" + (f" ({_shown(said)})" if said.strip() else "")
         if httpx.codes.is_redirect(status):
             return UnavailableError(
                 f"The model service {cause}. The key never follows a redirect.",
                 "Set models.base_url to the final address.",
             )
-        fault = fault_of(status, f"{said[:2000]} {details(error)}")
-        if fault is not Fault.SERVICE:
-            kind = DeclinedError if fault is Fault.MODEL else RefusedError
+        fault = error_source(status, f"{said[:2000]} {error_details(error)}")
+        if fault is not ErrorSource.SERVICE:
+            kind = DeclinedError if fault is ErrorSource.MODEL else RequestRefusedError
             return kind(f"The model service {cause}.")
         if status in (408, 429) or status >= 500 or (status == 402 and wait is not None):
-            return _PassingError(cause, wait)
-        return UnavailableError(f"The model service {cause}.", _CURES.get(status, ""))
+            return _TransientError(cause, wait)
+        return UnavailableError(f"The model service {cause}.", _HINTS.get(status, ""))
 
 
 def _shown(text: str) -> str:

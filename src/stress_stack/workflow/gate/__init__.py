@@ -1,8 +1,8 @@
-"""Judging a change by the rules of the branch that it is meant for."""
+"""The merge gate, which judges a change by the rules of the branch that it is meant for."""
 
-from stress_stack.workflow.gate.evidence import current_evidence, record_evidence
-from stress_stack.workflow.gate.judging import run_gate
-from stress_stack.workflow.gate.rules import base_spec
-from stress_stack.workflow.gate.verdict import current_verdict
-
-__all__ = ["base_spec", "current_evidence", "current_verdict", "record_evidence", "run_gate"]
+# ruff: noqa
+# fmt: off
+from stress_stack.workflow.gate.evidence import current_evidence as current_evidence  # FORWARD
+from stress_stack.workflow.gate.evidence import record_evidence as record_evidence  # FORWARD
+from stress_stack.workflow.gate.judging import run_gate as run_gate  # FORWARD
+from stress_stack.workflow.gate.verdict import current_verdict as current_verdict  # FORWARD

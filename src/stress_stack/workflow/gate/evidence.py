@@ -3,27 +3,27 @@
 import hashlib
 import re
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
 from stress_stack.agents.redaction import Redactor
 from stress_stack.domain.errors import InputError
 from stress_stack.store.atomic import remove, write_atomically
+from stress_stack.store.records import read_record, write_record
+from stress_stack.store.timestamps import now
 from stress_stack.store.worktrees import branch_of, git_path, snapshot, tree_of
-from stress_stack.workflow.gate.shell import run_shell
-from stress_stack.workflow.gate.verdict import Failure, Kind
-from stress_stack.workflow.records import load_record, save_record
-from stress_stack.workflow.trees import Base
+from stress_stack.workflow.base_branch import BaseBranch
+from stress_stack.workflow.gate.verdict import FailureKind, MergeFailure
+from stress_stack.workflow.shell import run_shell
 
-Side = Literal["before", "after"]
+EvidenceSide = Literal["before", "after"]
 MOST_BYTES = 25 * 2**20
 _SECONDS = 30 * 60
 
 
 @dataclass(frozen=True)
 class Evidence:
-    side: Side
+    side: EvidenceSide
     name: str
     """A before and an after of the same name are a pair."""
     file: str
@@ -37,7 +37,7 @@ class Evidence:
 
 def record_evidence(
     root: Path,
-    side: Side,
+    side: EvidenceSide,
     *,
     name: str = "",
     file: Path | None = None,
@@ -50,10 +50,8 @@ def record_evidence(
         raise InputError("Evidence is one file, one text or one command.", "Give exactly one.")
     tree, suffix = snapshot(root), ".txt"
     if file:
-        content, suffix = (
-            _read(file),
-            re.sub(r"[^a-z0-9.]", "", file.suffix.lower())[:12],
-        )
+        content = _read(file)
+        suffix = re.sub(r"[^a-z0-9.]", "", file.suffix.lower())[:12]
         name = name or re.sub(r"(?i)^(before|after)[\W_]*|[\W_]*(before|after)$", "", file.stem)
     elif command:
         ran = run_shell(command, folder or root, _SECONDS)
@@ -69,14 +67,13 @@ def record_evidence(
     copy = _folder(root) / "files" / f"{hashlib.sha256(content).hexdigest()[:20]}{suffix}"
     write_atomically(copy, content)
     name = " ".join((name or command or "result").split())
-    now = datetime.now(UTC).isoformat()
-    evidence = Evidence(side, name, str(copy), command, branch_of(root), tree, now)
+    evidence = Evidence(side, name, str(copy), command, branch_of(root), tree, now("microseconds"))
     key = hashlib.sha256(ascii((evidence.branch, side, name)).encode()).hexdigest()[:20]
-    save_record(_folder(root) / f"{key}.json", evidence)
+    write_record(_folder(root) / f"{key}.json", evidence)
     return evidence
 
 
-def current_evidence(root: Path, base: Base, tree: str) -> list[Evidence]:
+def current_evidence(root: Path, base: BaseBranch, tree: str) -> list[Evidence]:
     """What speaks for the change from `base` to `tree`, oldest first."""
     branch, untouched = branch_of(root), tree_of(root, base.fork)
 
@@ -92,14 +89,14 @@ def current_evidence(root: Path, base: Base, tree: str) -> list[Evidence]:
     return list(latest.values())
 
 
-def lacking_evidence(root: Path, base: Base, tree: str) -> list[Failure]:
+def lacking_evidence(root: Path, base: BaseBranch, tree: str) -> list[MergeFailure]:
     present = {item.side for item in current_evidence(root, base, tree)}
     branch = branch_of(root)
     stale = {item.side for item in all_evidence(root) if item.branch == branch}
     why = {"before": "it ran with the change already made", "after": "the files have changed since"}
     return [
-        Failure(
-            Kind.EVIDENCE,
+        MergeFailure(
+            FailureKind.EVIDENCE,
             side,
             f"{f'what is recorded does not count, as {why[side]}' if side in stale else 'missing'}"
             f". Record it: stress-stack evidence add {side} FILE (or --run COMMAND)",
@@ -110,12 +107,14 @@ def lacking_evidence(root: Path, base: Base, tree: str) -> list[Failure]:
 
 
 def all_evidence(root: Path) -> list[Evidence]:
-    found = (load_record(path, Evidence) for path in _folder(root).glob("*.json"))
+    """Oldest first. A damaged record is an error, since it may be impossible to make again."""
+    found = (read_record(path, Evidence) for path in _folder(root).glob("*.json"))
     return sorted((e for e in found if e and Path(e.file).is_file()), key=lambda item: item.date)
 
 
 def clear_evidence(root: Path) -> int:
-    count = len(all_evidence(root))
+    """Removes every piece, damaged ones too, and returns how many there were."""
+    count = len(list(_folder(root).glob("*.json")))
     remove(_folder(root))
     return count
 

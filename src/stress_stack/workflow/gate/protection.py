@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 
+from stress_stack.agents.checkout import open_checkout
 from stress_stack.domain.globs import matches
 from stress_stack.spec.loading import LoadedSpec
 from stress_stack.store.atomic import write_atomically
@@ -24,7 +25,7 @@ from stress_stack.store.worktrees import (
     ignored_in,
     read_at,
 )
-from stress_stack.workflow.trees import Base, open_checkout
+from stress_stack.workflow.base_branch import BaseBranch
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ class Protection:
                 found[change.path] = f"{change.verb}, though {guard} protects it"
         return found
 
-    def concealed(self, root: Path, base: Base) -> list[Difference]:
+    def concealed(self, root: Path, base: BaseBranch) -> list[Difference]:
         """Protected files that git ignores, by a rule that the base lacks."""
         listing = git(root, "ls-files", "-oiz", "--exclude-standard", "--directory")
         # A tool's cache is a dot-folder that ignores itself.

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
+from stress_stack.agents.checkout import checkout_for, spec_path
 from stress_stack.domain.errors import InputError, SpecError
 from stress_stack.spec import files
 from stress_stack.spec.loading import (
@@ -19,9 +20,9 @@ from stress_stack.spec.model import Spec
 from stress_stack.spec.nearest import checkout_root, load_nearest, nearest_folder
 from stress_stack.spec.trust import UntrustedError, require_trust, untrusted
 from stress_stack.store.worktrees import branch_of, common_git_folder, files_at, read_at
+from stress_stack.workflow.base_branch import BaseBranch, NoBaseError, find_base
 from stress_stack.workflow.gate.protection import Protection
-from stress_stack.workflow.gate.verdict import Failure, Kind
-from stress_stack.workflow.trees import Base, NoBaseError, checkout_for, find_base, spec_path
+from stress_stack.workflow.gate.verdict import FailureKind, MergeFailure
 
 VERIFY = "gate.verify"
 _STRICTNESS = ("skip", "report", "require")
@@ -42,7 +43,7 @@ def load_even_if_broken(file: Path | None, trust: bool) -> LoadedSpec:
         return LoadedSpec(Spec(), path.parent, path, {}, trust)
 
 
-def base_spec(loaded: LoadedSpec, root: Path, base: Base) -> LoadedSpec:
+def base_spec(loaded: LoadedSpec, root: Path, base: BaseBranch) -> LoadedSpec:
     """The base's nearest file with a gate, under no layer. Its folder is in `root`."""
     place, without_gate = PurePosixPath(spec_path(loaded) or SPEC_NAME), None
     # Else a change could bring a spec of its own to a subfolder, and so have no rules.
@@ -64,7 +65,7 @@ def base_spec(loaded: LoadedSpec, root: Path, base: Base) -> LoadedSpec:
     )
 
 
-def other_rules(rules: LoadedSpec, root: Path, base: Base) -> Iterator[LoadedSpec]:
+def other_rules(rules: LoadedSpec, root: Path, base: BaseBranch) -> Iterator[LoadedSpec]:
     """The base's other specs with a gate. Where it is run must not decide what is protected."""
     for path in files_at(root, base.commit):
         if PurePosixPath(path).name in SPEC_NAMES and root / path != rules.file:
@@ -73,19 +74,7 @@ def other_rules(rules: LoadedSpec, root: Path, base: Base) -> Iterator[LoadedSpe
                     yield found
 
 
-def _spec_at(root: Path, base: Base, path: str, vouched: bool) -> LoadedSpec | None:
-    if (content := read_at(root, base.commit, path)) is None:
-        return None
-    layer = file_layer("project", files.decode(f"{base.label}:{path}", content))
-    return from_layers([layer], (root / path).parent, root / path, vouched)
-
-
-def _has_gate(rules: LoadedSpec) -> bool:
-    gate = rules.spec.gate
-    return bool(gate.verify or gate.protected or gate.new_tests == "require")
-
-
-def find_rules(loaded: LoadedSpec, root: Path, name: str | None) -> tuple[Base, LoadedSpec]:
+def find_rules(loaded: LoadedSpec, root: Path, name: str | None) -> tuple[BaseBranch, LoadedSpec]:
     """Until a gate is pushed, the local base branch's will do: it can't be the looser one."""
     base = find_base(root, name)
     try:
@@ -98,13 +87,7 @@ def find_rules(loaded: LoadedSpec, root: Path, name: str | None) -> tuple[Base, 
         raise
 
 
-def _with_gate(loaded: LoadedSpec, root: Path, base: Base) -> LoadedSpec:
-    rules = base_spec(loaded, root, base)
-    require_rules(rules, base)
-    return rules
-
-
-def require_rules(rules: LoadedSpec, base: Base) -> None:
+def require_rules(rules: LoadedSpec, base: BaseBranch) -> None:
     if not _has_gate(rules):
         raise NoGateError(
             f"The spec on {base.label} sets neither gate.verify nor gate.protected.",
@@ -120,14 +103,14 @@ def lacks_verify(rules: LoadedSpec) -> bool:
     )
 
 
-def verify_cure(base: Base) -> str:
+def verify_hint(base: BaseBranch) -> str:
     return (
         f"Run `stress-stack setup`, and get the spec into {base.label} first. "
         "If the gate is only to protect files, write `verify: []` there."
     )
 
 
-def require_trusted(loaded: LoadedSpec, rules: LoadedSpec, root: Path, base: Base) -> None:
+def require_trusted(loaded: LoadedSpec, rules: LoadedSpec, root: Path, base: BaseBranch) -> None:
     """The user may have seen the same commands in their own checkout's spec."""
     if not (rules.spec.gate.verify and untrusted(rules, VERIFY)):
         return
@@ -174,7 +157,7 @@ def base_claim(loaded: LoadedSpec, base: str | None) -> tuple[str, LoadedSpec] |
 
 def loosenings(
     rules: LoadedSpec, protection: Protection, root: Path, fork: str, tree: str
-) -> list[Failure]:
+) -> list[MergeFailure]:
     """How the spec in `tree` asks less than it did. Merged, that would hold for the next change."""
     if not (rules.file and rules.file.is_relative_to(root)):
         return []
@@ -183,7 +166,7 @@ def loosenings(
     if after == before:
         return []
     if after is None:
-        return [Failure(Kind.SPEC, path, "the change deletes the gate's rules")]
+        return [MergeFailure(FailureKind.SPEC, path, "the change deletes the gate's rules")]
 
     def parsed(content: bytes) -> Spec:
         return from_layers([file_layer("project", files.decode(path, content))], root, None).spec
@@ -191,7 +174,7 @@ def loosenings(
     try:
         new = parsed(after).gate
     except SpecError as error:
-        return [Failure(Kind.SPEC, path, f"the change breaks it\n{error.cause}")]
+        return [MergeFailure(FailureKind.SPEC, path, f"the change breaks it\n{error.cause}")]
     try:
         old = parsed(before).gate if before else rules.spec.gate
     except SpecError:
@@ -212,4 +195,25 @@ def loosenings(
     rank = _STRICTNESS.index
     if rank(new.new_tests) < min(rank(old.new_tests), rank(now.new_tests)):
         found.append(f"lowers gate.new_tests to {new.new_tests}")
-    return [Failure(Kind.SPEC, path, f"the change loosens the gate: it {how}") for how in found]
+    return [
+        MergeFailure(FailureKind.SPEC, path, f"the change loosens the gate: it {how}")
+        for how in found
+    ]
+
+
+def _spec_at(root: Path, base: BaseBranch, path: str, vouched: bool) -> LoadedSpec | None:
+    if (content := read_at(root, base.commit, path)) is None:
+        return None
+    layer = file_layer("project", files.decode(f"{base.label}:{path}", content))
+    return from_layers([layer], (root / path).parent, root / path, vouched)
+
+
+def _has_gate(rules: LoadedSpec) -> bool:
+    gate = rules.spec.gate
+    return bool(gate.verify or gate.protected or gate.new_tests == "require")
+
+
+def _with_gate(loaded: LoadedSpec, root: Path, base: BaseBranch) -> LoadedSpec:
+    rules = base_spec(loaded, root, base)
+    require_rules(rules, base)
+    return rules

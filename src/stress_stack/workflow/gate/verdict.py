@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
-from stress_stack.agents.dispatch.checkout import Checkout
 from stress_stack.domain.prose import counted, listed
-from stress_stack.store.store import claim_workspace
+from stress_stack.store.records import DamagedRecordError, read_record, write_record
+from stress_stack.store.store import WORKSPACE, claim_workspace
 from stress_stack.store.worktrees import snapshot
-from stress_stack.workflow.records import load_record, save_record
-from stress_stack.workflow.trees import Base, NoBaseError, find_base
+from stress_stack.workflow.base_branch import BaseBranch, NoBaseError, find_base
+from stress_stack.workflow.shell import CommandRun
 
 
-class Kind(StrEnum):
+class FailureKind(StrEnum):
     PROTECTED = "protected"
     SPEC = "spec"
     VERIFY = "verify"
@@ -23,24 +23,11 @@ class Kind(StrEnum):
 
 
 @dataclass(frozen=True)
-class Failure:
-    kind: Kind
+class MergeFailure:
+    kind: FailureKind
     subject: str
     """A path, a key or a command."""
     detail: str
-
-
-@dataclass(frozen=True)
-class Ran:
-    """A shell command's run."""
-
-    command: str
-    problem: str
-    """Empty if it succeeded."""
-    seconds: float
-    tail: str
-    log: str = ""
-    """The file with all that it printed."""
 
 
 @dataclass(frozen=True)
@@ -64,15 +51,15 @@ class NewTests:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class MergeVerdict:
     tree: str
     """git's id for the files that were judged."""
-    base: Base
+    base: BaseBranch
     pr: bool
     """Whether evidence was demanded."""
     changed: tuple[str, ...]
-    failures: tuple[Failure, ...]
-    commands: tuple[Ran, ...]
+    failures: tuple[MergeFailure, ...]
+    commands: tuple[CommandRun, ...]
     new_tests: NewTests | None
     notes: tuple[str, ...]
     date: str
@@ -84,7 +71,7 @@ class Verdict:
     @property
     def summary(self) -> str:
         lines = [f"ok      verify: {ran.command}" for ran in self.commands if not ran.problem]
-        if self.new_tests and all(each.kind is not Kind.NEW_TESTS for each in self.failures):
+        if self.new_tests and all(each.kind is not FailureKind.NEW_TESTS for each in self.failures):
             lines.append(f"{'ok' if self.new_tests.failing else 'note':8}{self.new_tests.summary}")
         for failure in self.failures:
             first, _, rest = failure.detail.partition("\n")
@@ -102,22 +89,25 @@ class Verdict:
 
 
 def gate_folder(root: Path) -> Path:
-    workspace = Checkout(root, None).workspace
+    workspace = root / WORKSPACE
     claim_workspace(workspace)
     return workspace / "gate"
 
 
-def save_verdict(root: Path, verdict: Verdict | None) -> None:
+def save_verdict(root: Path, verdict: MergeVerdict | None) -> None:
     path = gate_folder(root) / "verdict.json"
     if verdict:
-        save_record(path, verdict)
+        write_record(path, verdict)
     else:
         path.unlink(missing_ok=True)
 
 
-def current_verdict(root: Path, base: str | None = None) -> Verdict | None:
+def current_verdict(root: Path, base: str | None = None) -> MergeVerdict | None:
     """The last one, unless the files or the base have changed. `base` defaults to its own."""
-    verdict = load_record(gate_folder(root) / "verdict.json", Verdict)
+    try:
+        verdict = read_record(gate_folder(root) / "verdict.json", MergeVerdict)
+    except DamagedRecordError:  # A verdict is only a cache: running the gate makes it again.
+        return None
     if verdict is None:
         return None
     try:
@@ -126,3 +116,6 @@ def current_verdict(root: Path, base: str | None = None) -> Verdict | None:
         return None
     is_same = (now.commit, now.fork) == (verdict.base.commit, verdict.base.fork)
     return verdict if is_same and snapshot(root) == verdict.tree else None
+
+
+Kind = FailureKind  # FORWARD

@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 from typing import Any
 
-from stress_stack.agents.dispatch.reading import read_text
+from stress_stack.agents.text_files import read_text
 from stress_stack.domain.errors import InputError
-from stress_stack.workflow.lessons.changes import Change, change_to
+from stress_stack.workflow.lessons.file_edits import FileEdit, open_for_edit
 
 COMMAND = "stress-stack lessons reflect --hook"
 _EVENT = "SessionEnd"
@@ -17,10 +17,10 @@ _SETTINGS = {
 }
 
 
-def hook_change(root: Path, harness: str, *, wanted: bool) -> Change:
+def hook_change(root: Path, harness: str, *, wanted: bool) -> FileEdit:
     if harness not in _SETTINGS:
         raise InputError(f"There is no hook for {harness}.", f"Choose {', '.join(_SETTINGS)}.")
-    change = change_to(root, _SETTINGS[harness])
+    change = open_for_edit(root, _SETTINGS[harness])
     ours = {"hooks": [{"type": "command", "command": COMMAND}]}
     try:
         settings = json.loads(change.before.strip() or "{}")

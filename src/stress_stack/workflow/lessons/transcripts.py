@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from stress_stack.agents.dispatch.reading import read_text
+from stress_stack.agents.text_files import read_text
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.prose import counted
-from stress_stack.workflow.progress import Say
+from stress_stack.workflow.caller import Say
 
 MOST_BYTES = 128 * 2**20
 
@@ -53,7 +53,7 @@ class Turn:
 
 def read_transcript(path: Path, say: Say) -> list[Turn]:
     """Each command holds its output. `-` is stdin."""
-    text = read_text(path, MOST_BYTES).lstrip("\ufeff").replace("\r", "\n")
+    text = read_text(path, MOST_BYTES, strict=False).lstrip("\ufeff").replace("\r", "\n")
     turns: list[Turn] = []
     commands: dict[str, int] = {}
     so_far = hashlib.sha256()

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 
 from stress_stack.spec.work_chain import Step
-from stress_stack.workflow.pull.description import fenced
-from stress_stack.workflow.work import accounts
+from stress_stack.workflow.pull_requests.description import fenced
+from stress_stack.workflow.work import summaries
 from stress_stack.workflow.work.playbooks import METHODS
-from stress_stack.workflow.work.session import Session
+from stress_stack.workflow.work.session import WorkSession
 
 _MOST_REPORT = 20_000
 _END = "End your report with one JSON object of this form."
@@ -51,23 +51,26 @@ _PHASED = (
 )
 
 
-def brief(session: Session, step: Step, *more: tuple[str, str], task: str | None = None) -> str:
+def brief(session: WorkSession, step: Step, *more: tuple[str, str], task: str | None = None) -> str:
     """`more` are further sections, each with its title. `task` is in place of the step's kind."""
     run, method = session.run, METHODS[session.chain.method]
     is_early = step.kind in ("recon", "plan")
     is_first = step.kind == "recon" and not run.remarks
     sections = [
         ("Request", run.request),
-        ("Requirements", "" if is_first else accounts.requirements_text(run.recon)),
-        ("Recon", accounts.findings_text(run.recon)),
-        ("The last plan" if is_early else "Plan", accounts.plan_text(run.plan) if run.plan else ""),
+        ("Requirements", "" if is_first else summaries.requirements_text(run.recon)),
+        ("Recon", summaries.findings_text(run.recon)),
+        (
+            "The last plan" if is_early else "Plan",
+            summaries.plan_text(run.plan) if run.plan else "",
+        ),
     ]
     if run.phases and not is_early:
         place = f"{run.phase} of {len(run.phases)}: {run.phases[run.phase - 1]}"
         sections.append(("Current phase", f"{place}. Earlier phases end at {run.anchor}."))
     if run.proof and step.kind != "prepare":
         held = f"The passages in {', '.join(run.proof.held)} that it rests on must not be edited."
-        sections.append(("The proof", f"{accounts.proof_text(run.proof)}\n{held}"))
+        sections.append(("The proof", f"{summaries.proof_text(run.proof)}\n{held}"))
         if run.proof.failure:
             sections.append(("How it failed before the fix", fenced(run.proof.failure)))
     for other in session.chain.steps[: session.chain.names.index(step.name)]:

@@ -4,37 +4,38 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
+from stress_stack.agents.json_answers import AnswerRefusedError
 from stress_stack.domain.errors import StressStackError
 from stress_stack.domain.prose import counted
 from stress_stack.spec.work_chain import JUDGES, Step
-from stress_stack.workflow.work import judging, making, proving, publishing
-from stress_stack.workflow.work.answers import RefusedError
-from stress_stack.workflow.work.places import require_branch, tip_of
-from stress_stack.workflow.work.rejection import heeded
-from stress_stack.workflow.work.session import HaltError, Outcome, Session
-from stress_stack.workflow.work.state import Event, State, now
+from stress_stack.store.timestamps import now
+from stress_stack.workflow.work import pr_step, proofs, review_step, steps
+from stress_stack.workflow.work.branch import require_branch, tip_of
+from stress_stack.workflow.work.rejection import enforce_rejection
+from stress_stack.workflow.work.runs import StepEvent, WorkState
+from stress_stack.workflow.work.session import HaltError, StepResult, WorkSession
 
-_ACTIONS: Mapping[str, Callable[[Session, Step], Outcome]] = {
-    "recon": making.recon,
-    "plan": making.plan,
-    "prepare": proving.prepare,
-    "implement": making.implement,
-    "gate": judging.gate,
-    "review": judging.review,
-    "pr": publishing.pr,
-    "role": making.role,
-    "command": making.command,
+_ACTIONS: Mapping[str, Callable[[WorkSession, Step], StepResult]] = {
+    "recon": steps.recon,
+    "plan": steps.plan,
+    "prepare": proofs.prepare,
+    "implement": steps.implement,
+    "gate": steps.gate,
+    "review": review_step.review,
+    "pr": pr_step.pr,
+    "role": steps.role,
+    "command": steps.command,
 }
 
 
-def advance(session: Session) -> None:
+def advance(session: WorkSession) -> None:
     """Each turn ends in one write, so after a kill at most one step is done again."""
-    while session.run.state is State.RUNNING:
+    while session.run.state is WorkState.RUNNING:
         require_branch(session.run)
         turn(session, _move_on if session.run.is_past else attempt)
 
 
-def turn(session: Session, move: Callable[[Session, Step], object]) -> None:
+def turn(session: WorkSession, move: Callable[[WorkSession, Step], object]) -> None:
     step = session.chain.named(session.run.step)
     if (tip := tip_of(session.root, session.run.branch)) != session.run.tip:
         session.set(tip=tip, kept=tip)
@@ -48,12 +49,14 @@ def turn(session: Session, move: Callable[[Session, Step], object]) -> None:
     session.save()
 
 
-def attempt(session: Session, step: Step) -> None:
+def attempt(session: WorkSession, step: Step) -> None:
     run = session.run
     events = [
         replace(e, outcome="interrupted") if e.outcome == "running" else e for e in run.events
     ]
-    session.set(events=(*events, Event(step.name, "running", now(), phase=run.phase)), message="")
+    session.set(
+        events=(*events, StepEvent(step.name, "running", now(), phase=run.phase)), message=""
+    )
     session.save()
     session.caller.say(f"{step.name}{f', phase {run.phase}' if run.phases else ''}")
     began = time.monotonic()
@@ -65,13 +68,16 @@ def attempt(session: Session, step: Step) -> None:
             session.caller.say(f"{step.name} {outcome}: {summary}")
 
     try:
-        outcome = heeded(session, step, _ACTIONS[step.kind](session, step))
-    except RefusedError as refusal:
+        outcome = enforce_rejection(session, step, _ACTIONS[step.kind](session, step))
+    except AnswerRefusedError as refusal:
         end("refused", str(refusal).partition("\n")[0])
         session.set(refusal=str(refusal))
         _count(session, step, f"{step.name}.answer", str(refusal))
     except HaltError as halt:
-        end("error" if halt.state is State.BLOCKED else "waiting", halt.message.partition("\n")[0])
+        end(
+            "error" if halt.state is WorkState.BLOCKED else "waiting",
+            halt.message.partition("\n")[0],
+        )
         raise
     except (StressStackError, OSError) as error:
         # A report that was handed in stays, for when the cause is mended.
@@ -84,11 +90,11 @@ def attempt(session: Session, step: Step) -> None:
         _conclude(session, step, outcome)
 
 
-def go_to(session: Session, name: str) -> None:
+def go_to(session: WorkSession, name: str) -> None:
     session.set(step=name, is_past=False, refusal="", stop=None)
 
 
-def _conclude(session: Session, step: Step, outcome: Outcome) -> None:
+def _conclude(session: WorkSession, step: Step, outcome: StepResult) -> None:
     run = session.run
     if not outcome.passed:
         go_to(session, outcome.to or step.on_fail)
@@ -105,14 +111,14 @@ def _conclude(session: Session, step: Step, outcome: Outcome) -> None:
         session.set(feedback="")
 
 
-def _count(session: Session, step: Step, name: str, why: str) -> None:
+def _count(session: WorkSession, step: Step, name: str, why: str) -> None:
     times = session.run.failures.get(name, 0) + 1
     session.set(failures={**session.run.failures, name: times})
     if times > step.retries:
-        raise HaltError(State.BLOCKED, f"{step.name} failed {counted(times, 'time')}.\n{why}")
+        raise HaltError(WorkState.BLOCKED, f"{step.name} failed {counted(times, 'time')}.\n{why}")
 
 
-def _move_on(session: Session, step: Step) -> None:
+def _move_on(session: WorkSession, step: Step) -> None:
     run, chain = session.run, session.chain
     seen = run.reviews[step.name].subject if step.kind == "review" else ""
     session.require_approval(step.name, (run.gated or "") if step.kind == "gate" else seen)
@@ -123,8 +129,8 @@ def _move_on(session: Session, step: Step) -> None:
         go_to(session, rest[0].name)
         return
     if writers and step.kind != "pr":
-        head = publishing.settle(session)
-        if isinstance(head, Outcome):
+        head = pr_step.commit_judged(session)
+        if isinstance(head, StepResult):
             _conclude(session, step, head)
             return
         session.set(anchor=head, rejection=None)
@@ -133,4 +139,4 @@ def _move_on(session: Session, step: Step) -> None:
         go_to(session, writers[0].name)
     else:
         message = run.pull_url or f"The work is on {run.branch}."
-        session.set(state=State.DONE, message=message, rejection=None)
+        session.set(state=WorkState.DONE, message=message, rejection=None)

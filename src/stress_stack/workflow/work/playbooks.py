@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Method:
+class PlaybookMethod:
     enforced: str
     advice: Mapping[str, str]
     """By the kind of step."""
@@ -13,8 +13,8 @@ class Method:
     is_phased: bool = False
 
 
-METHODS: Mapping[str, Method] = {
-    "feature": Method(
+METHODS: Mapping[str, PlaybookMethod] = {
+    "feature": PlaybookMethod(
         "Each requirement has a step and a check, and the checks' commands must pass.",
         {
             "recon": "Find where this belongs, the nearest thing like it, and what it must not "
@@ -25,7 +25,7 @@ METHODS: Mapping[str, Method] = {
             "and for what nobody asked for.",
         },
     ),
-    "bug": Method(
+    "bug": PlaybookMethod(
         "Recon must give the cause. A test must fail before the fix, and pass unedited after it.",
         {
             "recon": 'Trace the symptom to where it starts, and give that as "cause", with its '
@@ -39,7 +39,7 @@ METHODS: Mapping[str, Method] = {
         },
         needs_cause=True,
     ),
-    "refactor": Method(
+    "refactor": PlaybookMethod(
         "Tests must pin the behaviour before the change, and pass unedited after it.",
         {
             "recon": "Find every caller of the code, the behaviour that they rely on, and what "
@@ -54,7 +54,7 @@ METHODS: Mapping[str, Method] = {
             "callers that were missed, and for dead code.",
         },
     ),
-    "performance": Method(
+    "performance": PlaybookMethod(
         "Recon must give the cause. One unedited benchmark is run before and after, and must "
         "improve by work.min_gain.",
         {
@@ -69,7 +69,7 @@ METHODS: Mapping[str, Method] = {
         },
         needs_cause=True,
     ),
-    "migration": Method(
+    "migration": PlaybookMethod(
         "The plan has phases. Each is implemented, gated, reviewed and committed before the next.",
         {
             "recon": "List every use of what is being replaced, in stored data and configuration "

@@ -4,17 +4,17 @@ import hashlib
 from dataclasses import replace
 
 from stress_stack.agents.dispatch.routing import role_named
+from stress_stack.agents.json_answers import AnswerRefusedError
 from stress_stack.spec.work_chain import JUDGES, Step
 from stress_stack.store.values import encode
 from stress_stack.store.worktrees import snapshot
-from stress_stack.workflow.work.answers import RefusedError
-from stress_stack.workflow.work.session import Outcome, Session
-from stress_stack.workflow.work.state import Rejection, Run
+from stress_stack.workflow.work.runs import Rejection, WorkRun
+from stress_stack.workflow.work.session import StepResult, WorkSession
 
 UNCHANGED = "Nothing was changed since a person sent this back. Do what they said."
 
 
-def rejection_of(session: Session, target: str) -> Rejection | None:
+def rejection_of(session: WorkSession, target: str) -> Rejection | None:
     """None if `target` only judges or runs a command, since then no edit is asked for."""
     run, chain = session.run, session.chain
     step = chain.named(target)
@@ -31,7 +31,7 @@ def rejection_of(session: Session, target: str) -> Rejection | None:
     return Rejection(target, answer, tree if is_made else None, _commands(run))
 
 
-def heeded(session: Session, step: Step, outcome: Outcome) -> Outcome:
+def enforce_rejection(session: WorkSession, step: Step, outcome: StepResult) -> StepResult:
     """The `outcome` of a step that makes something, unless it made the same again."""
     run, rejection = session.run, session.run.rejection
     if not (rejection and outcome.passed) or step.kind in (*JUDGES, "pr", "command"):
@@ -41,7 +41,7 @@ def heeded(session: Session, step: Step, outcome: Outcome) -> Outcome:
         if is_rejected(run, tree):
             accept = f"To have it judged as it is: work reject {run.id} --to gate"
             has_gate = session.chain.of_kind("gate")
-            raise RefusedError(
+            raise AnswerRefusedError(
                 f"{UNCHANGED}\n(For that person. {accept})" if has_gate else UNCHANGED
             )
     elif step.name == rejection.step and _answer(run, step, tree) == rejection.answer:
@@ -49,18 +49,18 @@ def heeded(session: Session, step: Step, outcome: Outcome) -> Outcome:
         if step.kind == "prepare" and run.proof and run.proof.before is not None and rejection.tree:
             return outcome
         if step.name not in session.chain.stops or step.name in run.yes:
-            raise RefusedError(UNCHANGED)
+            raise AnswerRefusedError(UNCHANGED)
         return replace(outcome, summary=f"{outcome.summary}, the same as was rejected")
     return outcome
 
 
-def is_rejected(run: Run, tree: str) -> bool:
+def is_rejected(run: WorkRun, tree: str) -> bool:
     """Where a check was mended, the fault may have lain there and not in the files."""
     rejection = run.rejection
     return bool(rejection and (rejection.tree, rejection.commands) == (tree, _commands(run)))
 
 
-def _edits_the_change(session: Session, step: Step) -> bool:
+def _edits_the_change(session: WorkSession, step: Step) -> bool:
     """A role of the spec's own that may write, and comes after the implementer."""
     chain, name = session.chain, step.role or ""
     before = chain.steps[: chain.names.index(step.name)]
@@ -68,12 +68,12 @@ def _edits_the_change(session: Session, step: Step) -> bool:
     return is_writer and any(each.kind == "implement" for each in before)
 
 
-def _answer(run: Run, step: Step, tree: str) -> str:
+def _answer(run: WorkRun, step: Step, tree: str) -> str:
     answers = {"recon": run.recon, "plan": run.plan, "prepare": run.proof and run.proof.probe}
     made = (tree, answers.get(step.kind, run.reports.get(step.name)))
     return hashlib.sha256(encode(made)).hexdigest()
 
 
-def _commands(run: Run) -> tuple[str, ...]:
+def _commands(run: WorkRun) -> tuple[str, ...]:
     checks = [check.command for check in run.plan.checks if check.command] if run.plan else []
     return tuple(sorted({*checks, *([run.proof.probe.command] if run.proof else [])}))
