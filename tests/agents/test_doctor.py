@@ -22,7 +22,7 @@ def checks(smoke=False, trust=False):
     return {check.name: check for check in examine(None, trust, smoke, lambda text: None)}
 
 
-def test_each_part_has_a_line_and_each_fault_a_cure(clinic):
+def test_each_part_has_a_line_and_each_fault_a_hint(clinic):
     roles = {"worker": {"model": "a/b"}, "plan": {"harness": "h"}, "review": {"harness": "codex"}}
     sandbox = {"backend": "bubblewrap"}
     clinic.spec(sandbox=sandbox, harnesses={"h": sh("touch ran")}, roles=roles)

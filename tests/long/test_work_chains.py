@@ -14,13 +14,13 @@ from stress_stack.workflow.work.runs import WorkRunStore
 from stress_stack.workflow.work.start import WorkRequest, start_run
 from support.github import serving
 from support.product import write
-from support.workshop import LOCAL, SHORT, LockContext, edits, plans, says, trail
+from support.work_runs import LOCAL, SHORT, ScriptedProject, edits, plans, says, trail
 
 
 @pytest.fixture
 def shop(tmp_path, monkeypatch):
     with serving() as github:
-        yield LockContext(tmp_path, monkeypatch, github)
+        yield ScriptedProject(tmp_path, monkeypatch, github)
 
 
 def test_a_yes_and_the_verdicts_hold_only_for_the_files_that_they_saw(shop):

@@ -16,7 +16,7 @@ from stress_stack.agents.dispatch.routing import DispatchOrder
 from stress_stack.agents.lessons import LessonProposal
 from stress_stack.agents.routes import route_of
 from stress_stack.cli.commands.lessons import app
-from stress_stack.domain.errors import InputError, StoreError
+from stress_stack.domain.errors import InputError
 from stress_stack.spec.agent_keys import Choice
 from stress_stack.spec.loading import config_folder
 from stress_stack.workflow.lessons.hooks import COMMAND
@@ -240,9 +240,9 @@ def test_bad_input_is_refused_and_changes_nothing(desk, monkeypatch):
     with pytest.raises(InputError, match="can't decide"):
         run("edit", name, "--text", "Be careless.")
     assert Path(STORE).read_bytes() == stored
-    for content, message in ((stored[:50], "not a file of"), (b'{"format_version": 2}', "Upgrade")):
+    for content, message in ((stored[:50], "is damaged"), (b'{"format_version": 2}', "Upgrade")):
         Path(STORE).write_bytes(content)
-        with pytest.raises(StoreError, match=message):
+        with pytest.raises(InputError, match=message):
             run("add", "More.")
         assert Path(STORE).read_bytes() == content
 

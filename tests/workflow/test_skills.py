@@ -9,8 +9,9 @@ import pytest
 import skills_ref
 from typer.testing import CliRunner
 
+from stress_stack.version import __version__
 from stress_stack.cli.commands.skills import app
-from stress_stack.domain.errors import InputError, StoreError
+from stress_stack.domain.errors import InputError
 from stress_stack.workflow import agent_skills
 from stress_stack.workflow.agent_skills import SKILL_FOLDERS, Skill, shipped_skills
 from support.mentions import check, code_in
@@ -78,7 +79,7 @@ def snapshot(root):
 
 def release(monkeypatch, **skills):
     made = {name: Skill(name, "", files) for name, files in skills.items()}
-    monkeypatch.setattr(agent_skills, "shipped", lambda: made)
+    monkeypatch.setattr(agent_skills, "shipped_skills", lambda: made)
 
 
 def test_an_installation_is_previewed_made_and_undone_without_a_trace(root):
@@ -142,7 +143,7 @@ def test_a_plugin_holds_the_skills_and_manifests_of_this_version(root):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     for name in ("plugin.json", ".claude-plugin/plugin.json"):
         manifest = json.loads((folder / name).read_text())
-        assert (manifest["name"], manifest["version"]) == (project["name"], project["version"])
+        assert (manifest["name"], manifest["version"]) == (project["name"], __version__)
     (listed,) = json.loads((folder / ".claude-plugin/marketplace.json").read_text())["plugins"]
     assert (listed["name"], listed["source"]) == (project["name"], "./")
     run("uninstall", "how", "--plugin", folder)
@@ -159,7 +160,7 @@ def test_links_and_receipts_that_lead_elsewhere_are_refused(root):
     outside = {"format_version": 1, "files": {"../../src/a.py": [agent_skills._digest(b"")]}}
     for receipt, message in ((outside, "damaged"), ({"format_version": 2}, "Upgrade")):
         (root / SKILL_FOLDERS[0] / agent_skills.RECEIPT_FILE).write_text(json.dumps(receipt))
-        with pytest.raises(StoreError, match=message):
+        with pytest.raises(InputError, match=message):
             run("uninstall")
     assert (root / "src/a.py").exists()
     (root / ".claude/skills").unlink()

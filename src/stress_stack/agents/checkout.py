@@ -1,4 +1,4 @@
-"""The user's working tree, in which roles act."""
+"""The user's checkout, in which roles act: finding it, its paths and its AGENTS.md files."""
 
 import hashlib
 import os
@@ -43,18 +43,24 @@ class Checkout:
 
     @property
     def private(self) -> Path:
-        """For locks and open runs: where no commit can plant a file, and no clean removes one."""
+        """The folder for locks and pending runs.
+
+        No commit can plant a file there, and `git clean` does not reach it.
+        """
         if self.git_folder:
             return self.git_folder / "stress-stack"
         name = hashlib.sha256(os.fsencode(self.root)).hexdigest()[:16]
         return config_folder() / "checkouts" / name
 
     def is_project(self, loaded: LoadedSpec) -> bool:
-        """A folder with neither git nor the spec might be the user's whole home."""
+        """Whether an agent may work here.
+
+        A folder with no git and no spec might be the user's home.
+        """
         return bool(self.git_folder or (loaded.file and loaded.folder == self.root))
 
     def place(self, path: str) -> str:
-        """From the root, with a slash after a folder. It need not exist yet."""
+        """`path` relative to the root, with a slash after a folder. It need not exist yet."""
         given = Path(os.path.normpath(self.root / path.replace("\\", "/")))
         for candidate in (given, Path(os.path.realpath(given))):
             if candidate.is_relative_to(self.root):
@@ -72,7 +78,7 @@ class Checkout:
         return tuple(found)
 
     def edited(self) -> tuple[str, ...]:
-        """What differs from the last commit."""
+        """The paths that differ from the last commit, including untracked files."""
         changed = self._listed("diff", "--name-only", "--no-renames", "-z", "HEAD", "--")
         return (*changed, *self._listed("ls-files", "-z", "--others", "--exclude-standard"))
 
@@ -100,11 +106,14 @@ class Checkout:
         return bool(is_new) or os.path.lexists(self.root / path)
 
     def _holds(self, path: str) -> bool:
-        """A link to outside would have us show a model one of the user's other files."""
+        """Whether `path` is a file that a model may see.
+
+        A link out of the checkout could expose any of the user's files.
+        """
         real = Path(os.path.realpath(self.root / path))
         if not (real.is_relative_to(self.root) and os.path.isfile(real)):  # noqa: PTH113
             return False
-        # So would one to .env, or to .git/config.
+        # A link to an ignored file such as .env, or to .git/config, would expose that too.
         is_linked = self.git_folder and real != self.root / path and real.name != RULES_FILE
         place = f":(literal){real.relative_to(self.root)}"
         wanted = ("--cached", "--others", "--exclude-standard", "--", place)
@@ -123,20 +132,26 @@ def open_checkout(folder: Path) -> Checkout:
 
 
 def checkout_for(loaded: LoadedSpec, root: Path | None = None) -> Checkout:
-    """The one that holds the spec. `target.repo` comes last, as a change could set it."""
+    """The checkout that holds the spec.
+
+    `target.repo` is the last resort, since a change could set it.
+    """
     if root is None and not checkout_root(loaded.folder):
         root = Path.cwd() if loaded.spec.target.repo == "." else Checkout.of(loaded).root
     return open_checkout(root or loaded.folder)
 
 
 def spec_path(loaded: LoadedSpec) -> str | None:
-    """From its checkout's root, and so in any worktree; None if it is in no checkout."""
+    """The spec's path from its checkout's root, which holds in any worktree.
+
+    None outside a checkout.
+    """
     file, root = loaded.file or loaded.folder / SPEC_NAME, checkout_root(loaded.folder)
     return file.relative_to(root).as_posix() if root else None
 
 
 def paths_from_cwd(loaded: LoadedSpec, paths: Iterable[str]) -> tuple[str, ...]:
-    """As git takes them: from the current folder, if that is in the checkout."""
+    """Resolves typed paths as git does: from the current folder, if that is in the checkout."""
     here = Path.cwd()
     if not paths or not here.is_relative_to(Checkout.of(loaded).root):
         return tuple(paths)

@@ -1,4 +1,4 @@
-"""TODO"""
+"""Finding the JSON answer in an agent's report, and checking it against its expected shape."""
 
 import json
 import re
@@ -10,16 +10,20 @@ from stress_stack.store.values import typed
 _MOST_CHARACTERS = 1_000_000
 
 
-# A NUL or half a surrogate pair fits in no command, commit or file. The group is what stays.
+# A NUL or half of a surrogate pair can't be written to a command, a commit or a file. The first
+# group matches the escapes that must be kept.
 _UNWRITABLE = re.compile(r"(?i)(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\u0000|\\ud[89a-f]..|\0")
 
 
 class AnswerRefusedError(Exception):
-    """An answer that can't be taken. Its author is told why, and asked again."""
+    """The answer can't be used. Its author is told why, and asked again."""
 
 
 def read_answer[T](shape: type[T], key: str, report: str) -> T:
-    """From the last JSON object that has `key`, fenced or not, among any prose."""
+    """Reads the last JSON object in `report` that has `key`.
+
+    It may be fenced or stand among prose.
+    """
     text = _UNWRITABLE.sub(lambda match: match[1] or "\ufffd", report[-_MOST_CHARACTERS:])
     found, end = None, 0
     decoder = json.JSONDecoder(strict=False)
@@ -48,5 +52,5 @@ def read_answer[T](shape: type[T], key: str, report: str) -> T:
 
 
 def _without_nulls(fields: dict[str, object]) -> dict[str, object]:
-    """A model writes null for what it has nothing to say about."""
+    """Models write null where they have nothing to say, so null means the default."""
     return {name: value for name, value in fields.items() if value is not None}

@@ -1,4 +1,8 @@
-"""A lesson as it is stored, and as it stands in one checkout."""
+"""Lessons as they are stored, and the ones that a brief gets.
+
+This is all that `dispatch` needs. The commands that add, decide on and encode lessons are in
+`workflow/lessons/`.
+"""
 
 import hashlib
 import os
@@ -38,7 +42,10 @@ class LessonStatus(StrEnum):
     ACCEPTED = "accepted"
     REJECTED = "rejected"
     ENCODED = "encoded"
-    """Never stored: it is accepted, and this checkout holds its cure."""
+    """This is never stored.
+
+    It means that the lesson is accepted and this checkout holds its cure.
+    """
 
 
 class CureKind(StrEnum):
@@ -56,9 +63,10 @@ class LessonProposal:
     scope: LessonScope = LessonScope.REPOSITORY
     evidence: str = ""
     occasion: str | None = None
-    """Names the moment at which it was seen, which then counts once however often it is read."""
+    """Identifies the moment at which it was seen, so that reading a transcript twice counts once.
+    """
     again: str | None = None
-    """The id of the lesson that this repeats, whatever its words."""
+    """The id of a lesson that this repeats in other words."""
 
 
 @dataclass(frozen=True)
@@ -71,20 +79,24 @@ class Sighting:
 
 @dataclass(frozen=True)
 class Pin:
+    """A file, folder or glob to which a lesson is limited."""
+
     path: str
     digest: str | None = None
-    """Of the files as they stood. None in a lesson for all repositories."""
+    """A digest of the files when the lesson was accepted or added. None for a global lesson."""
 
 
 @dataclass(frozen=True)
 class LessonCure:
+    """A lasting form of a lesson that `lessons encode` wrote: a rule, a skill's line or a check."""
+
     kind: CureKind
     file: str
     """From the checkout's root."""
     line: str
     """The rule's text, or the check's command."""
     after: int
-    """How often the lesson had been seen."""
+    """How many sightings the lesson had when this cure was written."""
 
 
 @dataclass(frozen=True)
@@ -111,13 +123,15 @@ class Lesson:
 
 @dataclass(frozen=True)
 class LessonEntry:
+    """A lesson as it stands in one checkout: whether it is stale, and whether it is encoded."""
+
     lesson: Lesson
     changed: tuple[str, ...]
     """The pinned paths that are no longer as they were."""
     cures: tuple[LessonCure, ...]
-    """Those that this checkout holds."""
+    """The lesson's cures that are present in this checkout."""
     recurs: bool
-    """It wants a lasting cure, or has come back since its last."""
+    """Whether it was seen often enough to need a cure, or was seen again after its last one."""
 
     @property
     def status(self) -> LessonStatus:
@@ -157,7 +171,11 @@ class _LessonFile:
 
 
 def lesson_files(checkout: Checkout) -> dict[LessonScope, Path]:
-    """A repository's are in git's folder: every worktree sees them, and no commit can plant one."""
+    """The file for each scope.
+
+    A repository's lessons are in git's folder, where every worktree sees them and no commit can
+    plant one.
+    """
     found = {LessonScope.ALL: config_folder() / _FILE_NAME}
     if checkout.git_folder:
         return {
@@ -196,10 +214,10 @@ def fixed_part(pin: str) -> str:
 
 
 class PinnedFiles:
-    """The working tree, listed once.
+    """The working tree's files, listed once, for matching pins and taking their digests.
 
-    By content and not by commit: a lesson is often learned with its fix still uncommitted, and
-    neither committing that nor a rebase should make it stale.
+    Digests go by content and not by commit. A lesson is often learned while its fix is uncommitted,
+    and neither committing that fix nor a rebase should make it stale.
     """
 
     def __init__(self, checkout: Checkout) -> None:
@@ -245,7 +263,7 @@ class PinnedFiles:
         return self._covered[pin]
 
     def _hashed(self, paths: list[str]) -> dict[str, str]:
-        """As `git add` would store them. What is gone is left out."""
+        """The blob id that `git add` would give each file. A deleted file is left out."""
         root, found = self._checkout.root, {}
         links = {path for path in paths if (root / path).is_symlink()}
         for path in links:
@@ -313,14 +331,14 @@ def _is_held(cure: LessonCure, spec: Spec, checkout: Checkout) -> bool:
 def applies(
     lesson: Lesson, role: str | None, paths: Sequence[str] | None, files: PinnedFiles
 ) -> bool:
-    """None stands for any role, or any path."""
+    """Whether the lesson is for this role and these paths. None matches any role or any path."""
     if role and lesson.roles and role not in lesson.roles:
         return False
     return paths is None or not lesson.pins or any(files.meets(p, paths) for p in lesson.paths)
 
 
 def lessons_for(spec: Spec, checkout: Checkout, role: str, paths: Sequence[str]) -> list[str]:
-    """A brief's section, as paragraphs; none if no lesson applies."""
+    """The paragraphs of a brief's section on lessons. Empty if no lesson applies."""
     if not (most := spec.lessons.per_brief):
         return []
     files = PinnedFiles(checkout)
@@ -347,7 +365,7 @@ def lessons_for(spec: Spec, checkout: Checkout, role: str, paths: Sequence[str])
 
 
 def _brief_has_cure(entry: LessonEntry, rules: Sequence[str]) -> bool:
-    """A brief carries the rules and the gate's commands. It carries no skill."""
+    """A brief already includes the rules and the verify commands, but no skill."""
     return any(cure.kind is CureKind.CHECK or cure.file in rules for cure in entry.cures)
 
 

@@ -1,4 +1,4 @@
-"""Running a trusted command on this machine, within a time limit, leaving nothing behind."""
+"""Running a trusted command on this machine, with a time limit, leaving no process behind."""
 
 import contextlib
 import os
@@ -26,13 +26,15 @@ class HostCommand:
     argv: tuple[str, ...]
     folder: Path
     variables: Mapping[str, str] = field(repr=False)
-    """All of them: nothing is inherited."""
+    """The whole environment. The command inherits nothing else."""
     seconds: float
     stdin: bytes = b""
     logs: Path | None = None
-    """A folder, where stdout.log and stderr.log grow as it runs."""
+    """A folder in which stdout.log and stderr.log are written as the command runs."""
     locks: tuple[int, ...] = ()
-    """Descriptors to hold open until its last descendant is gone, even if we are killed."""
+    """File descriptors that stay open until the command's last descendant ends, even if we are
+    killed.
+    """
 
 
 @dataclass(frozen=True)
@@ -98,14 +100,14 @@ class _OutputReader(threading.Thread):
                     self._append(chunk)
 
     def _append(self, chunk: bytes) -> None:
-        # With the log lost, as to `git clean`, the pipe must still be emptied.
+        # If the log is lost, say to `git clean`, the pipe must still be drained.
         if self._log:
             with contextlib.suppress(OSError), self._log.open("ab") as stream:
                 stream.write(chunk)
 
 
 def dispatch_depth() -> int:
-    """How many runs of ours this process is inside."""
+    """How many dispatch runs enclose this process. It is 0 unless we started it as an agent."""
     given = os.environ.get(DEPTH_VARIABLE, "")
     return int(given) if given.isdecimal() else 0
 

@@ -59,7 +59,7 @@ def _end_descendants(group: int) -> None:
 
 
 def _descendants(group: int) -> set[int]:
-    """With those of the command's group, for a system where orphans go to init."""
+    """Includes the command's process group, for systems on which orphans are adopted by init."""
     table = _processes()
     found = {os.getpid()} | {pid for pid, _, its_group in table if its_group == group}
     while more := {pid for pid, parent, _ in table if parent in found} - found:
@@ -68,7 +68,7 @@ def _descendants(group: int) -> set[int]:
 
 
 def _processes() -> list[tuple[int, int, int]]:
-    """Each one's id, parent and group."""
+    """The id, parent id and group id of every process."""
     rows = []
     if sys.platform == "linux":
         for name in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208

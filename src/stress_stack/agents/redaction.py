@@ -9,7 +9,8 @@ from stress_stack.agents.models.keys import all_keys
 
 _MASK = b"[redacted]"
 _SECRET_NAME = re.compile(r"(^|_)(API_?KEY|ACCESS_KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
-# Not such as POSTGRES_PASSWORD=postgres, which is a word that a brief needs.
+# Only a long value with a digit counts. Masking POSTGRES_PASSWORD=postgres would remove a word that
+# a brief needs.
 _RANDOM = re.compile(r"(?=.*[0-9])\S{16,}")
 # Anything shorter is a placeholder such as "none", and hiding it would garble ordinary text.
 _SHORTEST = 8
@@ -26,7 +27,9 @@ class Redactor:
 
     @classmethod
     def of_user(cls, variables: Iterable[str] = ()) -> "Redactor":
-        """The model key, these variables' values, and any that looks like a secret."""
+        """Masks the model key, the values of `variables`, and any variable that looks like a
+        secret.
+        """
         named = (os.environ.get(name, "").strip() for name in variables)
         guessed = (value.strip() for name, value in os.environ.items() if _SECRET_NAME.search(name))
         keys = (key.secret for key in all_keys())

@@ -1,4 +1,4 @@
-"""A route: the harness and the model that a role, a tier or a contender stands for."""
+"""Routes: the harness and model that a role or tier stands for, and the order of the tiers."""
 
 import re
 from collections.abc import Mapping
@@ -52,7 +52,7 @@ class Route:
 
 
 def route_of(spec: Spec, choice: Tier) -> Route | None:
-    """None if it names no tier, harness or model."""
+    """None if `choice` names no tier, harness or model."""
     tier = choice.tier if isinstance(choice, Choice) else None
     base = spec.tiers[tier] if tier else Tier()
     harness = choice.harness or base.harness
@@ -81,7 +81,7 @@ def model_for(spec: Spec, role: str) -> str | None:
 
 
 def family_of(spec: Spec, harness: str | None, model: str | None) -> str:
-    # From the right: in `openai/qwen3`, the first part is only the protocol.
+    # The parts are read from the right, because in `openai/qwen3` the first is only the protocol.
     parts = (model or "").lower().lstrip("~").split("/")
     for part in reversed(parts):
         for family, names in _FAMILIES.items():
@@ -89,13 +89,18 @@ def family_of(spec: Spec, harness: str | None, model: str | None) -> str:
                 return family
     if parts[1:]:
         return parts[-2]
-    # Read again, so that a family given as `--implementer` or by the journal stays what it was.
+    # The harness's family is normalised like a model's name, so that it compares equal to one from
+    # `--implementer` or the run log.
     own = harness and (harness_named(spec, harness).family or harness)
     return family_of(spec, None, own) if own else parts[0]
 
 
 def ladder(spec: Spec) -> tuple[str, ...]:
-    """`routing.ladder`. Else as written, except where a name says that it is weak or strong."""
+    """The tiers from weakest to strongest.
+
+    Without `routing.ladder` they keep their written order, except where a name such as "light" or
+    "strong" says otherwise.
+    """
     by_name = sorted(spec.tiers, key=lambda name: _RANKS.get(name.lower(), 0))
     return tuple(dict.fromkeys(spec.routing.ladder or by_name))
 
@@ -105,7 +110,10 @@ def ladder_routes(spec: Spec) -> list[Route]:
 
 
 def stronger_routes(spec: Spec, route: Route) -> list[Route]:
-    """Nearest first. A route on no tier has only the strongest of its own sort above it."""
+    """The routes that a failure could escalate to, nearest first.
+
+    A route on no tier goes straight to the strongest tier of its own sort: agent or plain call.
+    """
     steps = ladder_routes(spec)
     places = [at for at, step in enumerate(steps) if step.tier == route.tier]
     places = places or [at for at, step in enumerate(steps) if step.same_as(route)]

@@ -1,4 +1,4 @@
-"""A brief or a report, as a person or an agent saved it."""
+"""Reading a text file that a person or an agent saved, such as a brief or a report."""
 
 import sys
 from pathlib import Path

@@ -1,4 +1,7 @@
-"""The skills that this installation carries."""
+"""Installing, upgrading and removing the agent skills that ship with stress-stack.
+
+A receipt in each folder records what we wrote there. No other file is ever touched.
+"""
 
 import hashlib
 import os
@@ -17,7 +20,7 @@ from stress_stack.store.atomic import write_atomically
 from stress_stack.store.committed import is_gits, is_inside
 from stress_stack.store.records import DamagedRecordError, read_record, write_record
 
-# Where harnesses look, in a checkout or in the user's home.
+# The folders in which harnesses look for skills, in a checkout or in the user's home.
 SKILL_FOLDERS = (".agents/skills", ".claude/skills")
 _MANIFESTS = ("plugin.json", ".claude-plugin/plugin.json", ".claude-plugin/marketplace.json")
 
@@ -31,7 +34,7 @@ class Skill:
     name: str
     description: str
     files: dict[str, bytes]
-    """By path inside its folder."""
+    """The content of each file, by its path inside the skill's folder."""
 
 
 class SkillState(StrEnum):
@@ -58,13 +61,13 @@ class SkillFolder:
 
 @dataclass(frozen=True)
 class SkillInstall:
-    """One skill at one site. It is written, or left, as a whole."""
+    """One skill in one folder. It is written, or left alone, as a whole."""
 
     name: str
     site: SkillFolder
     state: SkillState
     wanted: dict[str, bytes]
-    """Nothing, if it no longer ships."""
+    """The files that should be there. Empty if the skill no longer ships."""
     ours: tuple[str, ...]
     """The files that the receipt lists."""
 
@@ -83,7 +86,10 @@ class _Receipt:
     files: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """The digests that mark each file as ours: one, or two during an upgrade."""
     made: int = 0
-    """How many folders we made to reach this one, itself included."""
+    """How many folders we created to reach this one, including itself.
+
+    Uninstalling removes them.
+    """
 
 
 def shipped_skills() -> dict[str, Skill]:
@@ -135,7 +141,7 @@ def skill_installs(
     chosen = list(names or known)
     if site.is_plugin:
         wanted[_MANIFEST] = _plugin_manifests()
-        # They come with the first skill, and go only with all.
+        # The manifests are installed with the first skill, and removed only when all skills are.
         chosen += [] if names and removing else [_MANIFEST]
     items = []
     for name in dict.fromkeys(chosen):
@@ -156,7 +162,8 @@ def apply_installs(site: SkillFolder, items: Iterable[SkillInstall], *, removing
     receipt = _read_receipt(site.folder)
     missing = sum(not folder.exists() for folder in (site.folder, *site.folder.parents))
     receipt = replace(receipt, made=receipt.made or missing)
-    # Old and new first, so that after an interruption each file is still known as ours.
+    # The receipt first lists both the old and the new digests, so that after an interruption each
+    # file is still known as ours.
     both = {file: (*receipt.files.get(file, ()), _digest(data)) for file, data in new.items()}
     _write_receipt(site.folder, replace(receipt, files=receipt.files | both))
     for file, content in new.items():
@@ -171,7 +178,7 @@ def apply_installs(site: SkillFolder, items: Iterable[SkillInstall], *, removing
 
 
 def _plugin_manifests() -> dict[str, bytes]:
-    """What makes a folder that holds `skills/` a plugin."""
+    """The files that make a folder with `skills/` in it a plugin."""
     return {name: (_root() / name).read_bytes() for name in _MANIFESTS}
 
 
@@ -204,20 +211,20 @@ def _state(
 
 
 def _digest_of(path: Path) -> str | None:
-    """We write plain files, so a link on the way is the user's doing."""
+    """None for a file behind a link. We write only plain files, so the user made that link."""
     is_plain = path.is_file() and os.path.realpath(path) == str(path)
     return _digest(path.read_bytes()) if is_plain else None
 
 
 def _prune(folders: Iterable[Path]) -> None:
-    """Innermost first, as far as they are empty."""
+    """Removes the folders, innermost first, until one is not empty."""
     with suppress(OSError):
         for folder in folders:
             folder.rmdir()
 
 
 def _digest(content: bytes) -> str:
-    """git may change line ends on checkout, which is no edit."""
+    """Ignores line ends, which git may change on checkout."""
     return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()
 
 

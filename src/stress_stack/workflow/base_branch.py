@@ -1,4 +1,4 @@
-"""A checkout as git trees: its files as they stand, and the base that they started from."""
+"""Finding the base branch, which a change is compared with and takes its rules from."""
 
 import os
 from dataclasses import dataclass
@@ -18,12 +18,12 @@ class NoBaseError(InputError):
 @dataclass(frozen=True)
 class BaseBranch:
     name: str
-    """The branch, as its remote knows it."""
+    """The branch's name without any remote."""
     ref: str
     commit: str
-    """Its tip, which gives the rules."""
+    """The branch's tip, from which the rules are read."""
     fork: str
-    """Where the change left it."""
+    """The merge base: the commit at which the change branched off."""
 
     @property
     def label(self) -> str:
@@ -31,7 +31,7 @@ class BaseBranch:
 
 
 def find_base(root: Path, name: str | None = None) -> BaseBranch:
-    """No spec has a say in this: a change could name itself."""
+    """No spec can choose the base, because a change could then name itself as its own base."""
     refs = _candidates(root, name)
     for ref in refs:
         if commit := rev_parse(root, f"{ref}^{{commit}}"):
@@ -51,7 +51,7 @@ def find_base(root: Path, name: str | None = None) -> BaseBranch:
 
 
 def remote_base(root: Path, remote: str, name: str | None) -> BaseBranch:
-    """As the remote has it, if that is known: a pull request goes there."""
+    """Prefers the remote's copy of the base branch, since a pull request is made against that."""
     base = find_base(root, name)
     is_known = rev_parse(root, f"refs/remotes/{remote}/{base.name}")
     is_local = not base.ref.startswith("refs/remotes/")
@@ -78,7 +78,7 @@ def _short(ref: str) -> str:
 
 
 def _candidates(root: Path, name: str | None) -> list[str]:
-    """In full, since a tag of the same name would win over a branch."""
+    """The refs to try, spelled in full because a tag would win over a branch of the same name."""
     if name:
         return [f"refs/remotes/{name}", f"refs/heads/{name}", f"refs/remotes/origin/{name}", name]
     if target := os.environ.get("GITHUB_BASE_REF"):

@@ -1,4 +1,4 @@
-"""How long work tells its caller what it is doing."""
+"""Whoever runs a workflow command: how they are told of progress, and whether they are a person."""
 
 import os
 from collections.abc import Callable
@@ -8,15 +8,18 @@ from stress_stack.domain.errors import InputError
 
 type Say = Callable[[str], None]
 WORK_VARIABLE = "STRESS_STACK_WORK"
-"""Set for the commands of a run's steps."""
+"""This variable is set for every command that a `work` step runs."""
 
 
 def silent(text: str) -> None:
-    """For a caller that does not listen."""
+    """A `Say` that discards progress."""
 
 
 def require_person() -> None:
-    """It prevents a slip, and is no barrier to an agent with a shell."""
+    """Refuses a decision, such as an approval or a merge, to anything that stress-stack started.
+
+    This prevents a slip. It does not stop an agent with a shell, which can unset the variables.
+    """
     if dispatch_depth() or os.environ.get(WORK_VARIABLE):
         raise InputError(
             "An agent or a command that stress-stack started can't decide this.",

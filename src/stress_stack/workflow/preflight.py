@@ -1,4 +1,4 @@
-"""Whether a checkout is fit to work in, and the ignored files that a new worktree lacks."""
+"""`stress-stack preflight`: a checkout's state, and the ignored files that a worktree lacks."""
 
 import os
 import shutil
@@ -26,7 +26,7 @@ _UNFINISHED = {
 @dataclass(frozen=True)
 class Preflight:
     branch: str | None
-    """None if HEAD is detached."""
+    """The current branch, or None if HEAD is detached."""
     base: str | None
     ahead: int
     behind: int
@@ -39,7 +39,7 @@ class Preflight:
     """The main checkout's other ignored files and folders that are not here. Never copied."""
     copied: tuple[str, ...]
     exposed: tuple[str, ...]
-    """Of the missing, those that were not copied because git would not ignore them here."""
+    """The missing files that were not copied because git would not ignore them here."""
 
     @property
     def ready(self) -> bool:
@@ -118,7 +118,8 @@ def _bring(main: Path, root: Path, paths: list[str]) -> tuple[list[str], list[st
     """What was copied, and what was held back because the next commit would take it along."""
     # A link on the way could lead out of the worktree.
     paths = [p for p in paths if os.path.realpath(folder := (root / p).parent) == str(folder)]
-    # These go first, since a folder such as .venv ignores itself.
+    # Ignore files are copied first, because a folder such as .venv is ignored only by its own
+    # .gitignore.
     copied = {p for p in paths if p.endswith("/.gitignore") and _copy(main, root, p)}
     safe = ignored_in(root, paths) | copied
     copied |= {path for path in safe - copied if _copy(main, root, path)}

@@ -1,4 +1,4 @@
-"""Recording what a repository is, and the verify commands that were seen to work in it."""
+"""`stress-stack setup`: finding verify commands that work, and recording them in the spec."""
 
 import json
 import os
@@ -31,7 +31,7 @@ _PYTHON_FILES = ("pyproject.toml", "setup.cfg", "tox.ini", "setup.py", "pytest.i
 _CMAKE = "cmake -S . -B build && cmake --build build && ctest --test-dir build --no-tests=error"
 _LINTER = re.compile(r" (lint|typecheck|ruff check|vet \S+)$")
 _NO_TESTS = re.compile(r"no tests ran|no test specified|No tests were found|No test files found")
-# What shows that there is a surface, so that setup can ask how it is tested.
+# Files that suggest a product surface, so that setup can ask how that surface is tested.
 _SIGNS = {
     "browser": ("playwright.config.*", "cypress.config.*", "vite.config.*", "next.config.*"),
     "mobile": ("android", "ios", "*.xcodeproj", "pubspec.yaml", ".maestro"),
@@ -42,7 +42,8 @@ _SUFFIX = re.compile(r"([._-](tests?|spec|unittest)|(?<=[a-z0-9])(Tests?|Spec))$
 _CODE = re.compile(
     r"\.(py|go|rs|[cm]?[jt]sx?|c|cc|cpp|cxx|java|kt|scala|rb|php|cs|swift|exs|dart|lua|sh|bats)"
 )
-# Their runners find a test by its name, so any other new file is a helper that steers them.
+# These frameworks find tests by file name. Any other new file could be a helper that changes how
+# the tests run.
 _BY_NAME = {".py": "test_*.py", ".go": "*_test.go"}
 
 
@@ -51,10 +52,13 @@ class Setup:
     file: Path
     tried: tuple[CommandRun, ...]
     values: Mapping[str, object]
-    """By key; what was written, or with `dry_run` would be."""
+    """The values that were written, or with `dry_run` would be, by spec key."""
     notes: tuple[str, ...]
     ok: bool
-    """Each named command works; or, of the usual ones, each tool's tests do."""
+    """Whether every named command works.
+
+    If none was named, whether each detected tool's tests do.
+    """
 
 
 def set_up(
@@ -67,7 +71,10 @@ def set_up(
     dry_run: bool = False,
     say: Say = silent,
 ) -> Setup:
-    """Tries `verify`, else the spec's commands, else the usual ones. None is ever taken away."""
+    """Tries `verify`, or else the spec's commands, or else the usual ones.
+
+    It never removes a command.
+    """
     root, folder = checkout_for(loaded).root, loaded.folder
     # What a personal layer sets must not find its way into the shared file.
     shared = merge([file_layer("project", files.read(loaded.file))] if loaded.file else [])
@@ -128,7 +135,7 @@ def set_up(
 
 
 def _try(command: str, number: int, loaded: LoadedSpec, root: Path, say: Say) -> CommandRun:
-    """One that changes the tree would fail the gate."""
+    """Runs a command. One that changes files counts as broken, because it would fail the gate."""
     say(f"trying {command}")
     before, log = snapshot(root), gate_folder(root) / f"setup-{number}.log"
     ran = run_shell(command, loaded.folder, loaded.spec.gate.timeout, log)
@@ -139,7 +146,10 @@ def _try(command: str, number: int, loaded: LoadedSpec, root: Path, say: Say) ->
 
 
 def _broken_tests(tried: Sequence[CommandRun]) -> list[str]:
-    """A linter that fails is only left out, and so is a runner that has no tests to run."""
+    """The test commands that failed.
+
+    A failing linter does not count, nor does a framework that found no tests.
+    """
     tests = [ran for ran in tried if not _LINTER.search(ran.command)]
     has_make = any(ran.command.startswith("make ") and not ran.problem for ran in tests)
     failed = [ran for ran in tests if ran.problem and not has_make]
@@ -159,7 +169,9 @@ def _new_tests(protect: Sequence[str], allowed: Sequence[str], folder: Path) -> 
 
 
 def _usual(folder: Path, root: Path) -> Iterator[str]:
-    """The project's own entry points if it has some, else each tool's."""
+    """The commands to try: the project's make targets if it has some, or else each tool's usual
+    one.
+    """
     if targets := re.findall(r"(?m)^(lint|check|test) *:(?!=)", _text(folder / "Makefile")):
         yield from (f"make {target}" for target in targets)
         if set(targets) != {"lint"}:
@@ -215,7 +227,7 @@ def _text(path: Path) -> str:
 
 
 def _additions_for(glob: str, files: Sequence[str]) -> list[str]:
-    """New files named as the tests under `glob` are. `files` are the project's."""
+    """Globs for new files that are named like the tests under `glob`. `files` lists the project."""
     found = [wanted for path in files if covers(glob, path) for wanted in _like(glob, path)]
     folder = fixed_folder(glob)
     if not found and _TEST_FOLDER.fullmatch(posixpath.basename(folder)):

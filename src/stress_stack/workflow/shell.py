@@ -1,4 +1,4 @@
-"""Running a trusted shell command in the checkout."""
+"""Running a trusted shell command in a checkout, with the project's own virtual environment."""
 
 import json
 import os
@@ -32,7 +32,11 @@ _BROKEN_PIPE = 128 + signal.SIGPIPE
 # `yes` only ever ends by a closed pipe, which `pipefail` would count as a failure.
 _FORGIVE_YES = f'yes() {{ command yes "$@" || [ $? -eq {_BROKEN_PIPE} ]; }}; '
 # One pipeline that ends in `head`. If `head` closes it, no command is left to run.
-_ENDS_IN_HEAD = re.compile(r"(?:(?!&&|\|\|)[^;\n])*\|\s*head(?:[ \t]+[-=\w]+)*\s*")
+_ENDS_IN_HEAD = re.compile(
+    r"""(?: '[^']*' | "(?:[^"\\]|\\.)*" | \\. | (?!&&|\|\|)[^;\n'"\\] )*
+        \|\s*head(?:[ \t]+[-=\w]+)*\s*""",
+    re.VERBOSE,
+)
 _BROKEN_PIPE_HINT = (
     b"\nstress-stack: a command of a pipeline was ended because the next one stopped reading. "
     b"Read to the end (`sed -n 1p` in place of `head -1`), or write `{ COMMAND || true; } | ...`.\n"
@@ -56,7 +60,7 @@ class CommandRun:
     seconds: float
     tail: str
     log: str = ""
-    """The file with all that it printed."""
+    """The file that holds the command's whole output."""
 
 
 def run_script(
@@ -109,7 +113,7 @@ def run_shell(command: str, folder: Path, seconds: int, log: Path | None = None)
 
 
 def find_virtualenv(folder: Path, root: Path) -> Path | None:
-    """The nearest one, from `folder` up to the checkout's `root`."""
+    """The nearest virtual environment, from `folder` up to the checkout's `root`."""
     for place in (folder, *folder.parents):
         if not place.is_relative_to(root):
             break
@@ -117,14 +121,17 @@ def find_virtualenv(folder: Path, root: Path) -> Path | None:
         named = (place / name for name in ("env", ".env", "ENV"))
         others = [each for each in named if os.path.isfile(each / "pyvenv.cfg")]  # noqa: PTH113
         for found in (*(place / name for name in _USUAL_NAMES), *others):
-            # One that came with a commit could put any program in a verify command's place.
+            # A committed environment could substitute any program for a verify command.
             if os.access(found / "bin/python", os.X_OK) and not committed_as(found):
                 return found
     return None
 
 
 def _with_virtualenv(variables: Mapping[str, str], folder: Path) -> dict[str, str]:
-    """As if the project's were activated. A worktree without one borrows the main checkout's."""
+    """Activates the project's virtual environment.
+
+    A worktree without one uses the main checkout's.
+    """
     given, folder = dict(variables), folder.resolve()
     if not (root := checkout_root(folder)):
         return given
@@ -138,7 +145,8 @@ def _with_virtualenv(variables: Mapping[str, str], folder: Path) -> dict[str, st
             given["PATH"] = f"{chosen / 'bin'}{os.pathsep}{given.get('PATH', os.defpath)}"
             given.pop("VIRTUAL_ENV", None)  # Poetry and PDM would take it over the project's.
     if main:
-        # An editable install leads to the main checkout, whose code is not the one to judge.
+        # An editable install points at the main checkout, but it is the worktree's code that must
+        # run.
         installed = _editable_folders(chosen or Path(sys.prefix))
         own = [root / each.relative_to(main) for each in installed if each.is_relative_to(main)]
         if paths := [str(each) for each in dict.fromkeys(own) if each.is_dir()]:
@@ -148,7 +156,7 @@ def _with_virtualenv(variables: Mapping[str, str], folder: Path) -> dict[str, st
 
 @cache
 def _with_pipefail() -> tuple[str, ...]:
-    """Older versions of dash lack the option."""
+    """The command for a shell with `pipefail`, which older versions of dash lack."""
     for shell in (("sh",), ("bash", "--posix", "-O", "xpg_echo"), ("busybox", "sh")):
         asked = (*shell, "-o", "pipefail")
         if shutil.which(shell[0]):
@@ -159,7 +167,9 @@ def _with_pipefail() -> tuple[str, ...]:
 
 
 def _activated(variables: Mapping[str, str]) -> Path | None:
-    """One that the user chose. Ours may be active only so that stress-stack can be started."""
+    """The environment that the user activated. stress-stack's own does not count, as it may be
+    active only to start us.
+    """
     is_named = variables.get("CONDA_DEFAULT_ENV", "base") != "base"
     active = variables.get("VIRTUAL_ENV") or (is_named and variables.get("CONDA_PREFIX"))
     return Path(active) if active and Path(active).resolve() != Path(sys.prefix).resolve() else None

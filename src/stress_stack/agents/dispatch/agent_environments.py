@@ -44,7 +44,7 @@ class EnvironmentCheck:
 
 
 def check_environments(loaded: LoadedSpec) -> Iterator[EnvironmentCheck]:
-    """The spec's own first. One that is not trusted is not asked."""
+    """Checks for each environment, starting with the spec's own. An untrusted one is skipped."""
     for name, host in _known(loaded).items():
         if untrusted(loaded, f"agent_environments.{name}"):
             yield EnvironmentCheck(name, False, "not asked, as the spec is not trusted")
@@ -66,7 +66,7 @@ def detect_environment(loaded: LoadedSpec) -> str | None:
 def start_instructions(
     loaded: LoadedSpec, name: str, start: AgentStart, run: Mapping[str, object]
 ) -> str:
-    """How the caller starts it there. `run` is more for a hook to know."""
+    """Tells the caller how to start the agent in that environment. A hook is also given `run`."""
     require_trust(loaded, f"agent_environments.{name}")
     host = _known(loaded).get(name, AgentEnvironment())
     facts = {"format_version": 1, **run, **asdict(start)}

@@ -1,4 +1,4 @@
-"""Where one attempt works, and what it changed there."""
+"""Making a run's attempts on this machine, each a plain model call or a harness process."""
 
 import tempfile
 import threading
@@ -54,7 +54,7 @@ _VERDICTS: dict[type, AttemptVerdict] = {
     ModelTimeoutError: AttemptVerdict.OUT_OF_TIME,
 }
 type SeatJob = tuple[int, Seat, DispatchAttempt | None]
-"""A seat with its number, and the failed attempt that it follows."""
+"""A seat's number, the seat, and the failed attempt that it follows, if any."""
 
 
 @dataclass(frozen=True)
@@ -79,10 +79,10 @@ class DispatchContext:
 
 @dataclass(frozen=True)
 class WorkArea:
-    """Changes are found with a repository of its own, so the user's index is never touched."""
+    """The folder in which one attempt works, and a snapshot of it from before the attempt."""
 
     folder: str
-    """The checkout, or a copy of it."""
+    """The checkout itself, or a disposable copy for a read-only role."""
     temporary: str
     before: str = ""
 
@@ -113,7 +113,10 @@ class WorkArea:
         return Path(self.temporary, "scratch")
 
     def changes(self) -> tuple[tuple[str, ...], bytes]:
-        """Files that git ignores don't count. Raises GitError if the site is gone."""
+        """The changed paths and their patch, without ignored files.
+
+        Raises GitError if the folder is gone.
+        """
         return self._tracker.changes_since(self.before)
 
     def close(self) -> None:
@@ -121,6 +124,7 @@ class WorkArea:
 
     @property
     def _tracker(self) -> ChangeTracker:
+        # The folder keeps this name because a pending run of an earlier release may have made it.
         return ChangeTracker(Path(self.folder), Path(self.temporary, "ledger"))
 
 
@@ -131,14 +135,14 @@ def folder_name(number: int, route: Route, escalated: bool = False) -> str:
 def run_seats(
     context: DispatchContext, seats: Mapping[int, Seat], done: list[DispatchAttempt]
 ) -> list[SeatJob]:
-    """All at once. `done` gains the attempts that ended, in the seats' order, whatever happens.
+    """Runs all seats at once, and returns the escalations that the agent environment must start.
 
-    Returns the escalations that are the agent environment's to start.
+    The attempts that ended are added to `done` in the seats' order, even if this raises.
     """
     left: dict[int, SeatJob] = {}
     attempts: dict[int, list[DispatchAttempt]] = {number: [] for number in seats}
     bugs: list[Exception] = []
-    # Not `Thread.join`, which once interrupted takes the thread for ended.
+    # Events are used because an interrupted `Thread.join` wrongly marks the thread as ended.
     ends = {number: threading.Event() for number in seats}
 
     def work(number: int) -> None:
@@ -152,7 +156,8 @@ def run_seats(
 
     try:
         for number in seats:
-            # A daemon, as a model call can't be interrupted and must not hold up a Ctrl-C.
+            # The threads are daemons, because a model call can't be interrupted and must not delay
+            # Ctrl-C.
             threading.Thread(target=work, args=(number,), daemon=True).start()
         for end in ends.values():
             end.wait()
@@ -169,7 +174,7 @@ def run_seats(
 
 
 def run_attempt(context: DispatchContext, name: str, route: Route, brief: str) -> DispatchAttempt:
-    """`name` is its folder, in the run's. A failure is in the result, never raised."""
+    """`name` is the attempt's folder inside the run's. A failure is returned, never raised."""
     began = time.monotonic()
     context.log.write(f"{name}/brief.md", brief)
     brief = context.log.redactor.text(brief)

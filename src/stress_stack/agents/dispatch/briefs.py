@@ -25,7 +25,7 @@ _MOST_RULE_BYTES = 64 * 1024
 def compose_brief(
     spec: Spec, plan: DispatchPlan, route: Route, after: DispatchAttempt | None = None
 ) -> str:
-    """`after` is the attempt whose failure led here."""
+    """`after` is the failed attempt that this one is an escalation of."""
     order = plan.order
     own = spec.roles[order.role].instructions if order.role in spec.roles else None
     sections = [f"# Your role: {order.role}", _PURPOSES.get(order.role), own]
@@ -68,7 +68,7 @@ def _product(spec: Spec) -> list[str]:
 
 
 def _rules(plan: DispatchPlan, quoted: bool) -> list[str]:
-    """A plain model call can't open a file, so it is given their text."""
+    """With `quoted`, the files' text is included, because a plain model call can't open a file."""
     if not plan.rules:
         return []
     if not quoted:

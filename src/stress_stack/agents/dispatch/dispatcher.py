@@ -1,4 +1,4 @@
-"""Carrying out an order."""
+"""Carrying out an order from start to end: trust, the writer's lock, attempts or a handoff."""
 
 import os
 import tempfile
@@ -47,7 +47,11 @@ def dispatch(
     say: Callable[[str], None] = lambda text: None,
     budget: Budget | None = None,
 ) -> DispatchRun:
-    """`say` is told of progress, from any thread. Runs that share a `budget` share its cap."""
+    """Carries out an order, and returns its run whether or not that succeeded.
+
+    It raises only for what stops a run from starting: bad input, or an untrusted spec. `say` is
+    told of progress, from any thread. Runs that share a `budget` share its cap.
+    """
     if not order.brief.strip():
         raise InputError("The brief is empty.", "Say what the role is to do.")
     if order.report_to:
@@ -78,7 +82,7 @@ def dispatch(
 def smoke_test(
     loaded: LoadedSpec, route: Route, budget: Budget, say: Callable[[str], None]
 ) -> DispatchAttempt:
-    """As a read-only role would take it. Raises UntrustedError."""
+    """Tests a route with one tiny read-only request. Raises UntrustedError."""
     if route.harness:
         require_trust(loaded, f"harnesses.{route.harness}", "roles", "tiers", "target.repo")
     seconds = min(_SMOKE_SECONDS, loaded.spec.routing.timeout)
@@ -115,7 +119,10 @@ def smoke_test(
 def _drop_refused_fallbacks(
     loaded: LoadedSpec, plan: DispatchPlan
 ) -> tuple[DispatchPlan, tuple[str, ...]]:
-    """Without the escalations that would be refused as routes."""
+    """Drops each escalation that may not be started, with a warning.
+
+    Raises for such a first route.
+    """
     seats, warnings = [], []
     for seat in plan.decision.seats:
         if keys := plan.guarded_keys(loaded, seat.route):
@@ -166,7 +173,7 @@ def _run_or_hand_over(context: DispatchContext, run: DispatchRun) -> DispatchRun
 
 @contextmanager
 def _writer_lock(checkout: Checkout, run: str) -> Iterator[int]:
-    """Gives the lock's descriptor. The kernel lets go of it, so a crash leaves no stale lock."""
+    """Lets one writer have the checkout at a time, and yields the lock's file descriptor."""
     path = checkout.private / "writer.lock"
 
     def refusal() -> _LockedError:

@@ -1,4 +1,4 @@
-"""Runs that an agent environment was asked to start, and that are not recorded yet."""
+"""Handing a run over to the caller's agent environment, and recording its reports afterwards."""
 
 import shlex
 import time
@@ -39,7 +39,7 @@ from stress_stack.store.records import read_record, write_record
 @dataclass(frozen=True)
 class PendingAttempt:
     name: str
-    """Its folder, in the run's."""
+    """The attempt's folder inside the run's."""
     seat: Seat
     area: WorkArea = field(metadata=stored_as("site"))
     start: AgentStart
@@ -48,8 +48,10 @@ class PendingAttempt:
 
 @dataclass(frozen=True)
 class PendingRun:
+    """A run that an agent environment was asked to start, and that is not recorded yet."""
+
     run: DispatchRun
-    """With the attempts that are over."""
+    """The run so far, with the attempts that have ended."""
     decision: RoutingDecision
     environment: str
     attempts: tuple[PendingAttempt, ...] = field(metadata=stored_as("errands"))
@@ -61,7 +63,7 @@ class PendingRun:
 
     @property
     def expires(self) -> float:
-        """From then on it no longer keeps other writers out."""
+        """The time after which this run no longer keeps other writers out of the checkout."""
         return self.issued + self.decision.timeout
 
 
@@ -122,10 +124,11 @@ def record_reports(
     escalate: bool = True,
     checkout: Path | None = None,
 ) -> DispatchRun:
-    """Finish a run that was handed over; the only open one, if `run_id` is None.
+    """Finishes a run that was handed over. If `run_id` is None, it is the only pending one.
 
-    `reports` are in the order of its starts. Without them, each is read from its `report_file`.
-    With `failed`, those that have none failed, and the run may be handed over again, a tier up.
+    `reports` are in the order of the run's starts. Without them, each is read from its
+    `report_file`. With `failed`, a start with no report has failed, and may be handed over again
+    one tier up.
     """
     target = Checkout.of(loaded, checkout)
     pending = _find_pending(target, run_id)
@@ -195,7 +198,7 @@ def _read_reports(pending: PendingRun, given: Sequence[str], failed: bool) -> li
     if not files[1:]:
         if failed:
             return [""]
-        # A caller may well save it straight to where it wanted it.
+        # The caller may have saved the report straight to the file that --report named.
         wanted = Path(pending.report_to or files[0])
         if not files[0].is_file() and wanted.is_file() and wanted.stat().st_mtime > pending.issued:
             files = [wanted]

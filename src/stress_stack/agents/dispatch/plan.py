@@ -1,4 +1,4 @@
-"""An order, resolved against the spec and the checkout: all that is known before anything runs."""
+"""Resolving an order against the spec and the checkout. This is what `dispatch --dry-run` shows."""
 
 from dataclasses import dataclass, replace
 
@@ -15,7 +15,7 @@ from stress_stack.spec.loading import LoadedSpec
 @dataclass(frozen=True)
 class DispatchPlan:
     order: DispatchOrder
-    """With its paths filled in."""
+    """The caller's order, with its paths and its implementer filled in."""
     checkout: Checkout
     decision: RoutingDecision
     rules: tuple[str, ...]
@@ -24,7 +24,7 @@ class DispatchPlan:
     """The agent environment that is to start the harnesses."""
 
     def guarded_keys(self, loaded: LoadedSpec, route: Route) -> tuple[str, ...]:
-        """What the user must have trusted for `route` to be taken."""
+        """The spec keys that the user must trust before `route` is taken."""
         if not route.harness:
             return ()
         keys = [f"harnesses.{route.harness}", f"roles.{self.order.role}", "tiers", "routing"]
@@ -55,7 +55,7 @@ def plan_dispatch(loaded: LoadedSpec, order: DispatchOrder) -> DispatchPlan:
 
 
 def _may_hand_over(loaded: LoadedSpec, order: DispatchOrder) -> bool:
-    # An agent that we started inherits the environment's variables, and none of its tools.
+    # An agent that we started inherits the agent environment's variables, but can't use its tools.
     return not (order.direct or loaded.spec.routing.launch == "direct" or dispatch_depth())
 
 

@@ -1,4 +1,4 @@
-"""What comes of an order."""
+"""The result of a dispatch: its status, its attempts and its report."""
 
 from dataclasses import dataclass
 from enum import IntEnum, StrEnum
@@ -7,7 +7,7 @@ from stress_stack.agents.routes import Route
 
 
 class DispatchStatus(IntEnum):
-    """Also the exit status of `dispatch`."""
+    """The values are also the exit statuses of `dispatch`."""
 
     REPORTED = 0
     FAILED = 1
@@ -32,10 +32,10 @@ class DispatchAttempt:
     failure: str = ""
     seconds: float = 0
     cost: float | None = None
-    """In dollars; None if nobody said."""
+    """In dollars. None if neither the service nor the harness reported a cost."""
     tokens: int | None = None
     changed: tuple[str, ...] = ()
-    """The files that it added, edited or deleted: in its copy, for a read-only role."""
+    """The files that it added, edited or deleted. For a read-only role, they are in its copy."""
     escalated_from: Route | None = None
     notes: tuple[str, ...] = ()
 
@@ -81,14 +81,14 @@ class DispatchRun:
 
     @property
     def reported(self) -> tuple[DispatchAttempt, ...]:
-        """One, or as many as answered on a panel. Their `report` is as the agent wrote it."""
+        """The attempts that gave a report, of which a panel can have several."""
         return tuple(
             attempt for attempt in self.attempts if attempt.verdict is AttemptVerdict.REPORTED
         )
 
     @property
     def report(self) -> str:
-        """For a reader: every report, then the warnings."""
+        """The text to show: every report, followed by the warnings."""
         if self.status is not DispatchStatus.REPORTED:
             return ""
         parts = [

@@ -1,4 +1,7 @@
-"""What a caller asks of a role."""
+"""Choosing the route for a brief: hints, tiers, panels, escalation and independent reviews.
+
+Nothing here reads a file or starts a process.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -28,14 +31,19 @@ REVIEW = "review"
 
 @dataclass(frozen=True)
 class DispatchOrder:
+    """What a caller asks of a role."""
+
     role: str
     brief: str = ""
     paths: tuple[str, ...] = ()
-    """What the work is about, from the checkout's root. If none, those that the brief names."""
+    """The paths that the work concerns, from the checkout's root.
+
+    By default, those in the brief.
+    """
     hint: str | None = None
     kind: str | None = None
     route: Route | None = None
-    """In place of whatever the spec would choose."""
+    """Overrides the route that the spec would choose."""
     implementer: str | None = None
     """For a review: the family or the model that wrote the change. If None, it is looked up."""
     timeout: int | None = None
@@ -47,30 +55,34 @@ class DispatchOrder:
     checkout: Path | None = None
     """A worktree to work in, in place of the spec's target."""
     report_to: Path | None = None
-    """Written only if there is a report."""
+    """The file for the report. It is written only if there is one."""
 
 
 @dataclass(frozen=True)
 class Seat:
+    """One agent or model that gets the brief. A panel has a seat for each member."""
+
     route: Route
     fallback: Route | None = None
-    """Where a failure goes."""
+    """The stronger route that is tried if `route` fails."""
 
 
 @dataclass(frozen=True)
 class RoutingDecision:
     role: str
     seats: tuple[Seat, ...]
-    """Several for a panel; none if the caller is to do the work."""
+    """One for each agent that gets the brief: several for a panel, none if the caller does the
+    work.
+    """
     reason: str
     read_only: bool
     timeout: int
     implementer: str | None = None
-    """The family that a review is to differ from."""
+    """The model family that wrote the change, which a reviewer should not share."""
 
     @property
     def routes(self) -> tuple[Route, ...]:
-        """All that could be taken, escalations included."""
+        """Every route that could be taken, including escalations."""
         return tuple(r for seat in self.seats for r in (seat.route, seat.fallback) if r)
 
     def family_warning(self, routes: Sequence[Route]) -> tuple[str, ...]:
@@ -100,7 +112,7 @@ def role_named(spec: Spec, name: str) -> Role:
 
 
 def decide(spec: Spec, order: DispatchOrder, has_key: bool) -> RoutingDecision:
-    """`order` has its paths and its implementer filled in."""
+    """`order` must already have its paths and its implementer filled in."""
     role = role_named(spec, order.role)
     _check_kind(spec, role, order.kind)
     nobody = _Pick((), f"roles.{order.role} names no harness, model or tier")
@@ -112,7 +124,8 @@ def decide(spec: Spec, order: DispatchOrder, has_key: bool) -> RoutingDecision:
     may_escalate = order.escalate and spec.routing.escalate
     seats: list[Seat] = []
     for route in pick.routes:
-        # A panel is there for its variety, so no voice is doubled or swapped for a guess.
+        # A panel exists for its variety. So a member never escalates to another member's route, and
+        # one on no tier does not escalate.
         taken = [*pick.routes, *(seat.fallback for seat in seats if seat.fallback)]
         higher = (
             stronger_routes(spec, route)
@@ -145,7 +158,10 @@ def routes_in_use(spec: Spec, has_key: bool) -> dict[Route, list[str]]:
 def chosen_route(
     spec: Spec, role: str, tier: str | None, harness: str | None, model: str | None
 ) -> Route | None:
-    """A model alone goes to the role's usual harness."""
+    """The route that --tier, --harness and --model choose.
+
+    A model alone gets the role's harness.
+    """
     if tier is not None and tier not in spec.tiers:
         advice = suggest(tier, spec.tiers) if spec.tiers else "Define it under tiers."
         raise InputError(f"There is no tier {quote(tier)}.", advice)
@@ -159,7 +175,7 @@ def chosen_route(
 
 
 def _picks(spec: Spec, role: Role, order: DispatchOrder, has_key: bool) -> Iterator[_Pick]:
-    """In the order of precedence."""
+    """Every rule that applies to the order, starting with the one that takes precedence."""
     if order.route:
         yield _Pick((order.route,), "the caller chose it", is_pinned=True)
     if order.hint:

@@ -1,4 +1,7 @@
-"""What runs leave in `.stress_stack/runs/`: a folder each, and a line each in the index."""
+"""Finishing a dispatch run, and logging it in `.stress_stack/runs/`.
+
+Each run has a folder there, and a line in the index.
+"""
 
 import json
 import os
@@ -40,7 +43,7 @@ class RunLog:
         return self.checkout.workspace / "runs" / self.id
 
     def write(self, name: str, content: str | bytes) -> Path:
-        # Each time, as an agent may have cleaned the checkout since the last.
+        # This is repeated for each write, because an agent may have run `git clean` meanwhile.
         claim_workspace(self.checkout.workspace)
         data = content.encode(errors="replace") if isinstance(content, str) else content
         write_atomically(self.folder / name, self.redactor.clean(data))
@@ -72,7 +75,7 @@ class RunLog:
 
 
 def run_document(run: DispatchRun) -> dict[str, Json]:
-    """`route` is the one that gave the first report, or else the last to be tried."""
+    """The run as JSON. Its `route` gave the first report, or else was the last to be tried."""
     fields = plain(run)
     assert isinstance(fields, dict)
     decisive = (*run.reported[:1], *run.attempts[-1:])
@@ -95,7 +98,8 @@ def last_writer(checkout: Checkout) -> str | None:
     for line in reversed(lines):
         try:
             run = json.loads(line)
-            # A plain model call edits nothing, though `implement`'s answer is there to be applied.
+            # A plain model call edits nothing, but its answer to `implement` is meant to be
+            # applied.
             wrote = run["route"]["harness"] or run["role"] == "implement"
             if wrote and run["read_only"] is False and run["outcome"] == "reported":
                 return str(run["route"]["family"])
@@ -105,7 +109,7 @@ def last_writer(checkout: Checkout) -> str | None:
 
 
 def check_destination(path: Path) -> None:
-    """Before the work is paid for."""
+    """Checks that a report can be written to `path`, before any work is paid for."""
     existing = next(place for place in (path, *path.absolute().parents) if place.exists())
     if path.is_dir():
         raise InputError(f"{path} is a folder.", "Name a file for the report.")

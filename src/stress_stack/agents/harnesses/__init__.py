@@ -1,1 +1,1 @@
-"""Agents' command lines as data: how to start each, and how to read what it leaves."""
+"""Harnesses are agents' command lines: how to start each, and how to read its output."""

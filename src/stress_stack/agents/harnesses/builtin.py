@@ -134,11 +134,11 @@ _AIDER = Harness(
     with_service=Options(
         arguments=("--model", "openai/{model}", "--model-metadata-file", "{scratch}/model.json"),
         variables=_OPENAI | {"OPENAI_API_KEY": "{api_key}"},
-        # Told nothing of a model, it downloads a price list.
+        # Without metadata for the model, aider downloads a price list.
         files={"model.json": json.dumps({"openai/{model}": {"litellm_provider": "openai"}})},
     ),
     reading=Options(arguments=("--chat-mode", "ask", "--dry-run")),
-    # It exits with 0 whatever happens.
+    # aider exits with 0 whatever happens, so failures are found in its output.
     report=Answer(
         failure_marks=tuple(
             f"litellm.{name}Error"

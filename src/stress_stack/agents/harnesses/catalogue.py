@@ -1,4 +1,4 @@
-"""The harnesses that a spec knows: the built-in ones, as it adjusts them, and its own."""
+"""Looking up a harness by name, finding its program, and choosing its environment variables."""
 
 import os
 import shutil
@@ -15,14 +15,15 @@ from stress_stack.spec.agent_keys import Harness
 from stress_stack.spec.model import Spec
 from stress_stack.spec.problems import quote, suggest
 
-# Set when a git hook calls us. They would lead an agent in a copy back to the original.
+# git sets these when one of its hooks calls us. They would point an agent that works in a copy at
+# the original checkout.
 _GIT_PLACES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 
 
 def harness_named(spec: Spec, name: str) -> Harness:
     own, built_in = spec.harnesses.get(name), BUILT_IN.get(name)
     if own and built_in:
-        # A command of its own is another program, to which the built-in flags mean nothing.
+        # A harness with its own command is another program, so it gets none of the built-in flags.
         own = _overlaid(Harness(family=built_in.family) if own.command else built_in, own)
     harness = own or built_in
     if harness is None:
@@ -33,7 +34,10 @@ def harness_named(spec: Spec, name: str) -> Harness:
 
 
 def find_program(name: str, harness: Harness, folder: Path) -> Path:
-    """Where its program is on this machine. A relative path is from `folder`, the spec's."""
+    """The harness's program on this machine.
+
+    A relative path starts at `folder`, the spec's folder.
+    """
     if found := locate(harness.command[0], folder):
         return found
     hint = f"Install it ({harness.install})" if harness.install else "Install it"
@@ -53,7 +57,10 @@ def locate(program: str, folder: Path) -> Path | None:
 
 
 def host_variables(secrets: Collection[str] = ()) -> dict[str, str]:
-    """The user's variables for a harness or a hook: without the model key, unless it is named."""
+    """The environment for a harness or a hook.
+
+    It lacks the model key, unless `secrets` names it.
+    """
     keys = [key.secret for key in all_keys()]
     variables = {
         name: value

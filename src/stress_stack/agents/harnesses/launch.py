@@ -1,4 +1,4 @@
-"""From a harness and a job to a command line. It touches nothing, so it suits a sandbox too."""
+"""Building a harness's command line for one job. It does no I/O, so it also serves a sandbox."""
 
 import json
 import re
@@ -19,7 +19,7 @@ _LONGEST_ARGUMENT = 100_000
 
 @dataclass(frozen=True)
 class ProxyAccess:
-    """A proxy, by the address at which the harness will see it."""
+    """The model proxy's address, as the harness will see it, and its token."""
 
     base_url: str
     token: str = field(repr=False)
@@ -33,7 +33,7 @@ class HarnessJob:
     checkout: str
     """The working folder, as the harness will see it."""
     scratch: str
-    """Likewise: a writable folder outside the checkout, for `Launch.files` and the report."""
+    """A writable folder outside the checkout, for `Launch.files` and the report."""
     access: ProxyAccess | None = None
 
 
@@ -42,13 +42,13 @@ class Launch:
     argv: tuple[str, ...]
     variables: Mapping[str, str] = field(repr=False)
     files: Mapping[str, str] = field(repr=False)
-    """To write in the scratch folder first. BRIEF_FILE is among them."""
+    """The files to write into the scratch folder before starting. BRIEF_FILE is one of them."""
     brief_on_stdin: bool
-    """If not, stdin is empty."""
+    """If false, stdin is empty."""
 
 
 def can_use_proxy(harness: Harness) -> bool:
-    """Whether it can reach a model through ours. If not, it needs its own login and network."""
+    """Whether the harness can use our model proxy. If not, it needs its own login and network."""
     return needs_proxy(harness) or (harness.with_service != Options() and not harness.own_login)
 
 
@@ -88,7 +88,10 @@ def launch(harness: Harness, job: HarnessJob) -> Launch:
 
 
 def fill(template: str, values: Mapping[str, str]) -> str:
-    """In one pass, so that a value is never read as a template. Other braces stay as they are."""
+    """Replaces placeholders in one pass, so that a value is never read as a template.
+
+    Other braces stay as they are.
+    """
     return re.sub(r"\{(\w+)\}", lambda found: values.get(found[1], found[0]), template)
 
 

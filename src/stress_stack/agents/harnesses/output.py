@@ -1,4 +1,4 @@
-"""Reading what a harness left: its report, its cost, and whether it failed."""
+"""Reading a harness's output: its report, its cost, and whether it failed."""
 
 import json
 import math
@@ -18,7 +18,7 @@ class HarnessOutput:
     failure: str
     """Why the harness did not do its job; empty if it did. A missing report is not counted."""
     cost: float | None
-    """By its own account."""
+    """In dollars, as the harness reported it."""
 
 
 def read_harness_output(
@@ -27,7 +27,7 @@ def read_harness_output(
     """`report_file` is the content of REPORT_FILE in the scratch folder, if it was written."""
     answer = harness.report
     out, err = _text(stdout), _text(stderr)
-    # A command that is told where to put its report, and does so, means that one.
+    # If the harness wrote the report file, that takes precedence over what it printed.
     text = out if report_file is None else _text(report_file)
     if report_file is None and answer.source == "file" and (answer.expect or _documents(out)):
         text = ""
@@ -66,7 +66,7 @@ def _cost(answer: Answer, documents: Sequence[object]) -> float | None:
 
 
 def _documents(text: str) -> list[object]:
-    """Each JSON object that starts a line. Programs print notices around theirs."""
+    """Each JSON object that starts a line. Harnesses print notices around their JSON."""
     decoder, end = json.JSONDecoder(), 0
     documents: list[object] = []
     for start in re.finditer(r'^(\{(?=\s*")|\[(?=\s*\{))', text, re.MULTILINE):

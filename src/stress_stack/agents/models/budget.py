@@ -1,4 +1,4 @@
-"""What model calls have used, and the cap on it."""
+"""What model calls cost: the usage so far, the spending cap, and estimates for lost calls."""
 
 import threading
 from collections.abc import Mapping
@@ -32,8 +32,10 @@ class Usage:
 
 
 class Budget:
-    """Safe to share between threads. A call's cost is known only afterwards, so those in flight
-    when the cap is reached take the total past it.
+    """A spending cap that is safe to share between threads.
+
+    A call's cost is known only afterwards, so the calls that are in flight when the cap is reached
+    take the total past it.
     """
 
     def __init__(
@@ -69,7 +71,10 @@ class Budget:
             self._parent.add(usage)
 
     def begin(self, estimate: Usage) -> object:
-        """Admit a call, and give the handle for `end`. If abandoned, it costs `estimate`."""
+        """Admits a call, and returns the handle to pass to `end`.
+
+        An abandoned call costs `estimate`.
+        """
         with self._lock:
             self.check()
             call = object()
@@ -94,7 +99,10 @@ class Budget:
 
 
 class PriceEstimator:
-    """Learnt from the calls that were answered. Safe to share between threads."""
+    """Estimates the cost of a call that gave no answer, which a service bills but never reports.
+
+    It learns prices from the calls that were answered. It is safe to share between threads.
+    """
 
     def __init__(self, max_tokens: int) -> None:
         self._max_tokens = max_tokens
@@ -108,7 +116,7 @@ class PriceEstimator:
             self._known[model] = max(usage.cost / tokens, self._known.get(model) or 0)
 
     def estimate(self, body: Mapping[str, object], size: int) -> Usage:
-        """As if the reply had run to its limit. `size` is the request's, in bytes."""
+        """Assumes that the reply ran to its token limit. `size` is the request's size in bytes."""
         price = self._known.get(str(body.get("model")), _DEFAULT_PRICE)
         if price is None:
             return Usage(calls=1, unpriced=1)

@@ -51,7 +51,7 @@ class ModelClient:
         self._transport.close()
 
     def metered(self, seconds: float | None = None, cap: float | None = None) -> Self:
-        """A client for one job, whose `budget.spent` is that job's share of this one's."""
+        """A client for one job. What it spends counts in its own budget and in this client's."""
         part = copy.copy(self)
         part.budget = Budget(cap, parent=self.budget)
         if seconds is not None:
@@ -94,7 +94,10 @@ class ModelClient:
         return parse_reply(shape, reply.text), replace(reply, usage=job.budget.spent)
 
     def relay(self, body: Mapping[str, object]) -> dict[str, Any]:
-        """The service's own response to someone else's request, even an empty one. Never cached."""
+        """Forwards an agent's request, and returns the response even if it is empty.
+
+        It is never cached.
+        """
         return self._transport.exchange(body, self.budget, self._deadline, may_be_empty=True)
 
     def _body(

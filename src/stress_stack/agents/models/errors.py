@@ -1,4 +1,7 @@
-"""Why a model gave no answer. A stage that can do without one catches ModelError."""
+"""The errors of a model call, and how to tell whether the model or the service caused one.
+
+A stage that can do without a model catches ModelError.
+"""
 
 import re
 from enum import Enum, auto
@@ -42,7 +45,7 @@ class ModelError(StressStackError):
 
 
 class UnavailableError(ModelError):
-    """No other request would fare better: no key, no credit, or a service that stays down."""
+    """Any other request would fail too: there is no key or credit, or the service is down."""
 
 
 class NoKeyError(UnavailableError):
@@ -62,7 +65,7 @@ class RequestRefusedError(ModelError):
 
 
 class DeclinedError(RequestRefusedError):
-    """The model's doing: it overflowed its context, refused, or made a malformed tool call."""
+    """The model itself failed: it overflowed its context, refused, or made a malformed tool call."""
 
 
 class TruncatedReplyError(ModelError):
@@ -74,6 +77,13 @@ class SchemaMismatchError(ModelError):
 
 
 class ErrorSource(Enum):
+    """What caused an error of the model service.
+
+    The HTTP status is not enough to tell. OpenRouter answers 403 both for a spent key and for
+    moderation, Anthropic answers 400 for an empty account, and a gateway answers 502 for an
+    overflowed context. So the error's message counts too.
+    """
+
     MODEL = auto()
     """The context overflowed, the content was declined, or a tool call is malformed."""
     REQUEST = auto()
@@ -93,7 +103,10 @@ def error_source(status: int, words: str) -> ErrorSource:
 
 
 def indicates_outage(failure: str) -> bool:
-    """For a harness with its own login, whose last words are all that we see of its service."""
+    """Whether a harness's error message blames its model service.
+
+    For a harness with its own login, that message is all that we see of the service.
+    """
     if _ACCOUNT.search(failure):
         return True
     return bool(_OUTAGE.search(failure)) and not (

@@ -49,7 +49,7 @@ def find_key() -> ApiKey | None:
 
 
 def all_keys() -> tuple[ApiKey, ...]:
-    """The one in use comes first."""
+    """The keys from the environment and from the key file. The first is the one in use."""
     found = (
         ApiKey(_tidy(os.environ.get(KEY_VARIABLE, "")), KEY_VARIABLE),
         ApiKey(_stored(), str(key_file())),
@@ -84,7 +84,7 @@ def forget_key() -> bool:
 
 
 def _tidy(typed: str) -> str:
-    """As it is pasted from a .env file or saved by an editor."""
+    """Removes what surrounds a key that was pasted from a .env file or saved by an editor."""
     text = typed.lstrip("\ufeff").strip().removeprefix("export ").removeprefix(f"{KEY_VARIABLE}=")
     return text[1:-1] if re.fullmatch(r"""(["']).*\1""", text) else text
 

@@ -1,4 +1,4 @@
-"""What is said to a model, and what it replies."""
+"""The chat-completions format: messages, tools, structured replies and the service's responses."""
 
 import json
 import math
@@ -13,7 +13,7 @@ from stress_stack.agents.models.budget import Usage
 from stress_stack.agents.models.errors import SchemaMismatchError
 
 type Message = Mapping[str, Any]
-"""As the chat-completions API has it."""
+"""A message in the form that the chat-completions API takes."""
 
 
 def system(text: str) -> Message:
@@ -37,7 +37,7 @@ class ToolCall:
     id: str
     name: str
     arguments: str
-    """Meant to be JSON, but a model wrote it."""
+    """This should be JSON, but a model wrote it, so it may not be."""
 
     def result(self, text: str) -> Message:
         return {"role": "tool", "tool_call_id": self.id, "content": text}
@@ -48,10 +48,13 @@ class Reply:
     text: str
     tool_calls: tuple[ToolCall, ...]
     message: Message
-    """To append when the talk goes on. It keeps the reasoning that some models need back."""
+    """Append this to continue the conversation.
+
+    It keeps the reasoning that some models need back.
+    """
     model: str
     usage: Usage
-    """What it cost this time: nothing, if it was cached."""
+    """What this call cost, which is nothing for a cached reply."""
     cached: bool = False
 
     @classmethod
@@ -65,7 +68,7 @@ class Reply:
 
 
 def schema_request(shape: type[BaseModel]) -> dict[str, object]:
-    """The members of a request that ask for `shape`, from a provider that can give it."""
+    """The request fields that ask for a reply of this `shape`, from a provider that supports it."""
     schema = {"name": shape.__name__, "strict": True, "schema": _strict(shape.model_json_schema())}
     return {
         "response_format": {"type": "json_schema", "json_schema": schema},
@@ -74,7 +77,7 @@ def schema_request(shape: type[BaseModel]) -> dict[str, object]:
 
 
 def parse_reply[T: BaseModel](shape: type[T], text: str) -> T:
-    """Providers promise the schema and don't all keep to it."""
+    """Validates a structured reply, because not every provider keeps to the schema."""
     fenced = re.fullmatch(r"\s*```\w*\s(.*)```\s*", text, re.DOTALL)
     try:
         return shape.model_validate_json(fenced[1] if fenced else text)
@@ -89,6 +92,8 @@ def parse_reply[T: BaseModel](shape: type[T], text: str) -> T:
 
 
 class _ResponsePart(BaseModel):
+    """A part of the service's response, which may lack any field and add others."""
+
     model_config = ConfigDict(frozen=True, extra="ignore")
 
 
@@ -132,7 +137,7 @@ class ChatResponse(_ResponsePart):
 
 
 def follows_tool(request: Mapping[str, object]) -> bool:
-    """Whether it ends with a tool's result, after which a model may well have nothing to say."""
+    """Whether the request ends with a tool's result, after which a model may say nothing."""
     messages = request.get("messages")
     last = messages[-1] if isinstance(messages, list) and messages else None
     return isinstance(last, dict) and last.get("role") == "tool"
@@ -153,7 +158,7 @@ def usage_in(document: Mapping[str, Any]) -> Usage:
 
 
 def error_status_and_message(error: object) -> tuple[int | None, str]:
-    """The status and the words in an `error` member."""
+    """The HTTP status and the message in a response's `error` field."""
     if not isinstance(error, dict):
         return None, str(error or "")
     code = str(error.get("code"))
@@ -162,7 +167,10 @@ def error_status_and_message(error: object) -> tuple[int | None, str]:
 
 
 def error_details(error: object) -> str:
-    """The other members that name an error's kind. A gateway keeps the provider's words there."""
+    """The other fields that name an error's kind.
+
+    A gateway puts the provider's own message there.
+    """
     if not isinstance(error, dict):
         return ""
     inner = error.get("metadata")

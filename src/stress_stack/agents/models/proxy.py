@@ -30,10 +30,11 @@ from stress_stack.agents.models.errors import (
 _MOST_BYTES = 32 * 2**20
 _GRACE_SECONDS = 5
 _SLOWNESS_FACTOR = 2
-"""A model may be slow. A wait is lost only past this many times its slowest answer."""
+"""A wait counts as lost time only beyond this many times the model's slowest answer."""
 _SHORTEST_WAIT_SECONDS = 1
-"""An agent that ends fewer seconds than this after asking did not give up waiting."""
-# Not `models`, `plugins` and the like, which would reach another model or the web.
+"""An agent that ends sooner than this after a request did not end because it gave up waiting."""
+# Fields such as `models` and `plugins` are dropped, because they would reach another model or the
+# web.
 _FORWARDED_FIELDS = (
     *("messages", "tool_choice", "parallel_tool_calls", "response_format", "stop", "seed"),
     *("temperature", "top_p", "frequency_penalty", "presence_penalty"),
@@ -48,7 +49,7 @@ type Listener = Callable[[Mapping[str, Any], Mapping[str, Any]], object]
 class _Call:
     job: ModelClient
     subject: bytes
-    """A digest of its messages, by which a repeat is known."""
+    """A digest of the request's messages, by which a repeated request is recognised."""
     began: float
     is_answered: bool = False
     is_replaced: bool = False
@@ -68,7 +69,7 @@ class Proxy:
         """`listener` is given each request with its response."""
         self.model = model
         self.token = f"proxy-{secrets.token_hex(16)}"
-        """What the agent has in place of a key. It is worthless once the block ends."""
+        """The agent gets this in place of the key. It stops working when the `with` block ends."""
         self.failure: ModelError | None = None
         """Why the latest request got no reply, if it got none."""
         self.lost_seconds = 0.0
@@ -170,7 +171,7 @@ class Proxy:
             if call.is_answered:
                 taken = time.monotonic() - call.began - call.job.budget.spent.lost_seconds
                 self._slowest = max(self._slowest, taken)
-            # What comes after the agent has ended can't be why it ended.
+            # A failure after the agent has ended can't be the reason why it ended.
             if not self._is_closed:
                 self.failure = self.failure if call.is_replaced else failure
                 self._outages.pop(call.subject, None)
@@ -188,7 +189,7 @@ class _ProxyServer(socketserver.ThreadingMixIn, socketserver.BaseServer):
     proxy: Proxy
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        """An agent that was stopped in the middle of a call is no news."""
+        """Stays quiet, because an agent that is stopped during a call breaks its connection."""
 
 
 class _TcpServer(_ProxyServer, socketserver.TCPServer):
@@ -274,7 +275,10 @@ def _status_of(error: ModelError) -> HTTPStatus:
 
 
 def _has_link(messages: object) -> bool:
-    """The service would fetch an attachment's URL, for an agent that has no network."""
+    """Whether an attachment is a URL.
+
+    The service would fetch it for an agent that has no network.
+    """
     listed = messages if isinstance(messages, list) else ()
     contents = (message.get("content") for message in listed if isinstance(message, dict))
     parts = (part for content in contents if isinstance(content, list) for part in content)

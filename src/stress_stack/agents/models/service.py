@@ -1,4 +1,4 @@
-"""Which service to ask, with which key. An untrusted spec decides neither."""
+"""Which model service to call, and with which key. An untrusted spec decides neither."""
 
 import ipaddress
 import os

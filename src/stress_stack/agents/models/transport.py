@@ -1,4 +1,4 @@
-"""One request to the model service, repeated within bounds until it gives an answer."""
+"""Sending one HTTP request to the model service, with retries, and charging it to a budget."""
 
 import json
 import random
@@ -37,7 +37,7 @@ LONGEST_WAIT = 120
 _MOST_BYTES = 32 * 2**20
 _CONNECT_SECONDS = 10
 _ACCEPTED_AFTER_SECONDS = 2
-"""A connection that drops sooner than this, with no response, was turned away at no cost."""
+"""A connection that drops sooner than this, with no response, is assumed to have cost nothing."""
 _HINTS = {
     401: f"Check the key in {KEY_VARIABLE}, or run `stress-stack configure`.",
     402: "Add credit to the account, or raise the key's limit.",
@@ -69,7 +69,8 @@ class Transport:
             self._url = httpx.URL(f"{service.base_url}/chat/completions")
             self._http = httpx.Client(
                 headers={"Authorization": f"Bearer {service.key}", "X-Title": "stress-stack"},
-                # A transport of our own keeps the environment's proxies away from loopback.
+                # An explicit transport stops httpx from sending loopback requests through the
+                # environment's proxies.
                 transport=httpx.HTTPTransport() if service.is_local else None,
             )
         except (httpx.InvalidURL, ImportError, OSError, ValueError):
@@ -138,7 +139,7 @@ class Transport:
     def _charged(
         self, body: Mapping[str, object], budget: Budget, deadline: float | None
     ) -> tuple[httpx.Response, Any]:
-        """The response and its JSON. Unless the call is known to be free, it costs an estimate."""
+        """Returns the response and its JSON. A call with no known cost is charged an estimate."""
         request = json.dumps(body)
         usage = self._prices.estimate(body, len(request))
         call = budget.begin(usage)
@@ -153,7 +154,7 @@ class Transport:
                 if document.get("choices"):
                     self._prices.learn(body, usage)
             elif not response.is_success or content.lstrip()[:1] not in (b"", b"{"):
-                usage = Usage()  # it is no reply that broke off
+                usage = Usage()  # This is an error page, not a reply that broke off.
             return response, document
         except _TransientError as fault:
             usage = usage if fault.is_billed else Usage()
@@ -195,7 +196,7 @@ class Transport:
         return response, bytes(content)
 
     def _check(self, read: ChatResponse, response: httpx.Response) -> None:
-        """HTTP 200 can hold an error, in three places."""
+        """Raises for an error inside an HTTP 200 response, which can hold one in three places."""
         choices = read.choices or []
         # OpenRouter reports a model's own failure as an error, and says only here what it was.
         native = str(choices[0].native_finish_reason or "") if choices else ""

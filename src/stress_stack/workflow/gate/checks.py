@@ -1,4 +1,4 @@
-"""Running every check, and giving one verdict."""
+"""Running the merge gate: every check on a change, joined into one verdict."""
 
 import os
 import re
@@ -36,7 +36,8 @@ from stress_stack.workflow.gate.verdict import (
 )
 from stress_stack.workflow.shell import CommandRun, run_shell
 
-# Where an edit changes what a command demands, though the command does not name the file.
+# The files that each tool reads by default. An edit there changes what a verify command demands,
+# though the command does not name the file.
 _READ_BY = {
     "make": ("Makefile", "makefile", "GNUmakefile"),
     "just": ("justfile", "Justfile"),
@@ -74,7 +75,8 @@ def run_gate(
         if theirs := _left_to(other, rules, root, changed):
             place = (other.file or other.folder / SPEC_NAME).relative_to(root).as_posix()
             why = f"the change touches {listed(theirs)}, so run the gate in this spec's folder"
-            # Only one above can judge the whole change in place of these rules.
+            # Only a spec further up can judge the whole change in place of this one, so only that
+            # is a failure.
             if rules.folder.is_relative_to(other.folder):
                 failures.append(MergeFailure(FailureKind.SPEC, place, why))
             else:
@@ -100,7 +102,7 @@ def run_gate(
 def _breaches(
     rules: LoadedSpec, protection: Protection, root: Path, base: BaseBranch, tree: str
 ) -> list[MergeFailure]:
-    """A push carries the commits, and a commit the index, whatever the working files say."""
+    """Checks the working files, the last commit and the index, as any could be pushed."""
     found: dict[tuple[str, str], MergeFailure] = {}
     for start, state, where in (
         (base.fork, tree, ""),
@@ -125,7 +127,7 @@ def _breaches(
 
 
 def _left_to(other: LoadedSpec, rules: LoadedSpec, root: Path, changed: Sequence[str]) -> list[str]:
-    """The changed files that `other` would test, and to which it is nearer than `rules`."""
+    """The changed files that `other` would test, and that are nearer to it than to `rules`."""
 
     def nearness(spec: LoadedSpec, path: str) -> int:
         return len(spec.folder.parts) if (root / path).is_relative_to(spec.folder) else 0
@@ -138,7 +140,10 @@ def _left_to(other: LoadedSpec, rules: LoadedSpec, root: Path, changed: Sequence
 def _verify(
     rules: LoadedSpec, root: Path, tree: str, say: Say
 ) -> tuple[tuple[CommandRun, ...], list[MergeFailure]]:
-    """The tree is looked at after each command, since a later one could put it back."""
+    """Runs the verify commands.
+
+    The files are compared after each, since a later command could undo an edit.
+    """
     gate, logs = rules.spec.gate, gate_folder(root)
     runs, failures = [], []
     for number, command in enumerate(gate.verify, 1):
@@ -162,7 +167,7 @@ def _verify(
 def _unverified(
     rules: LoadedSpec, root: Path, base: BaseBranch, changed: Sequence[str]
 ) -> list[MergeFailure]:
-    """With no command, only what needs none can pass. So can the spec that brings one."""
+    """Without a verify command, only prose and the spec itself may change."""
     code = [
         path
         for path in changed
@@ -182,7 +187,9 @@ def _prove(
     tree: str,
     say: Say,
 ) -> NewTests:
-    """The base says which code needs a test. Another language or folder would exempt the change."""
+    """Uses the base's `target`, because a change could exempt itself by naming another language or
+    folder.
+    """
     # Validation is slow to import, and most gates do without it.
     from stress_stack.workflow.gate.proving import prove
 

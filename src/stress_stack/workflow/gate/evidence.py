@@ -27,11 +27,11 @@ class Evidence:
     name: str
     """A before and an after of the same name are a pair."""
     file: str
-    """Our own copy, named by its content."""
+    """The path of our own copy, which is named by its digest."""
     command: str | None
     branch: str | None
     tree: str
-    """The checkout's files when it was recorded."""
+    """The id of the checkout's tree when this was recorded."""
     date: str
 
 
@@ -74,7 +74,7 @@ def record_evidence(
 
 
 def current_evidence(root: Path, base: BaseBranch, tree: str) -> list[Evidence]:
-    """What speaks for the change from `base` to `tree`, oldest first."""
+    """The evidence that counts for the change from `base` to `tree`, oldest first."""
     branch, untouched = branch_of(root), tree_of(root, base.fork)
 
     def holds(item: Evidence) -> bool:
@@ -82,7 +82,8 @@ def current_evidence(root: Path, base: BaseBranch, tree: str) -> list[Evidence]:
             return item.tree == tree
         if item.command and item.tree == tree != untouched:
             return False  # it ran with the change already made
-        # People look at the fault first, and then make a branch.
+        # Evidence from the untouched base branch counts, since people reproduce a fault before they
+        # make a branch.
         return item.branch == branch or (item.branch == base.name and item.tree == untouched)
 
     latest = {(item.side, item.name): item for item in all_evidence(root) if holds(item)}
@@ -120,7 +121,7 @@ def clear_evidence(root: Path) -> int:
 
 
 def _folder(root: Path) -> Path:
-    """A screenshot of the old state can't be taken again, so `git clean` must not reach it."""
+    """Evidence is kept out of reach of `git clean`, since the old state can't be captured again."""
     return git_path(root, "stress-stack/evidence")
 
 

@@ -1,4 +1,4 @@
-"""Which files a change may not touch."""
+"""Protected paths: the files that a change may not edit, delete or add."""
 
 import os
 import posixpath
@@ -31,11 +31,14 @@ from stress_stack.workflow.base_branch import BaseBranch
 @dataclass(frozen=True)
 class Protection:
     folder: str
-    """The spec's, from the root and with a slash; globs start there."""
+    """The spec's folder from the root, ending in a slash. The globs start there."""
     globs: tuple[str, ...]
     additions: tuple[str, ...]
     linked: tuple[tuple[str, str], ...] = ()
-    """Where each protected link leads, and the link. An edit there is an edit of it."""
+    """The target of each protected link, paired with the link.
+
+    An edit to the target edits the link.
+    """
     unused: tuple[str, ...] = ()
     """The globs that match nothing on the base."""
 
@@ -77,7 +80,7 @@ class Protection:
         return None
 
     def breaches(self, changes: Iterable[Difference]) -> dict[str, str]:
-        """What is wrong, by path."""
+        """The reason why each forbidden change is forbidden, by path."""
         found = {}
         for change in changes:
             # What a link or a submodule holds can be changed later, from elsewhere.
@@ -124,15 +127,15 @@ def _ignored_at(root: Path, commit: str, paths: list[str]) -> set[str]:
 
 
 def covers(glob: str, path: str) -> bool:
-    """A folder stands for all that is in it."""
+    """Whether `glob` matches `path` or a folder above it."""
     glob = _tidy(glob)
-    if glob == "." or f"{path}/".startswith(f"{glob}/"):  # as written: app/[id] is also a name
+    if glob == "." or f"{path}/".startswith(f"{glob}/"):  # app/[id] may be a plain name.
         return True
     return matches(glob, path) or matches(f"{glob}/**", path)
 
 
 def fixed_folder(glob: str) -> str:
-    """The path that holds all that `glob` can match; "" for the spec's folder."""
+    """The deepest path that contains every match of `glob`. It is "" for the spec's own folder."""
     parts = takewhile(lambda part: not re.search(r"[*?\[]|^\.$", part), _tidy(glob).split("/"))
     return "/".join(parts)
 

@@ -1,4 +1,4 @@
-"""The gate's rules, which only the base branch gives, and the user's trust in them."""
+"""The merge gate's rules: reading them from the base, trusting them, and seeing them loosened."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -29,11 +29,13 @@ _STRICTNESS = ("skip", "report", "require")
 
 
 class NoGateError(InputError):
-    """The base branch asks nothing of a change, so a pass would mean nothing."""
+    """The base branch has no merge gate, so a pass would mean nothing."""
 
 
 def load_even_if_broken(file: Path | None, trust: bool) -> LoadedSpec:
-    """A change that breaks the spec is to get a verdict, which needs only the spec's place."""
+    """Loads the spec, or only its location if it is broken, so that the change still gets a
+    verdict.
+    """
     try:
         return load_nearest(file, trust=trust)
     except SpecError:
@@ -44,9 +46,10 @@ def load_even_if_broken(file: Path | None, trust: bool) -> LoadedSpec:
 
 
 def base_spec(loaded: LoadedSpec, root: Path, base: BaseBranch) -> LoadedSpec:
-    """The base's nearest file with a gate, under no layer. Its folder is in `root`."""
+    """The base branch's nearest spec that has a gate, without any personal layer."""
     place, without_gate = PurePosixPath(spec_path(loaded) or SPEC_NAME), None
-    # Else a change could bring a spec of its own to a subfolder, and so have no rules.
+    # Parent folders are searched too. Otherwise a change could add a spec to a subfolder, and so
+    # have no rules.
     above = (folder / name for folder in place.parents for name in SPEC_NAMES)
     for path in dict.fromkeys((place, *above)):
         if found := _spec_at(root, base, str(path), loaded.vouched):
@@ -56,7 +59,7 @@ def base_spec(loaded: LoadedSpec, root: Path, base: BaseBranch) -> LoadedSpec:
     if without_gate:
         return without_gate
     if loaded.file and not checkout_root(loaded.folder):
-        # It is kept beside the repository, where no change can reach it.
+        # This spec is kept outside the repository, where no change can edit it.
         layer = file_layer("project", files.read(loaded.file))
         return from_layers([layer], root, loaded.file, loaded.vouched)
     raise NoGateError(
@@ -66,7 +69,10 @@ def base_spec(loaded: LoadedSpec, root: Path, base: BaseBranch) -> LoadedSpec:
 
 
 def other_rules(rules: LoadedSpec, root: Path, base: BaseBranch) -> Iterator[LoadedSpec]:
-    """The base's other specs with a gate. Where it is run must not decide what is protected."""
+    """The base's other specs that have a gate.
+
+    They protect their files wherever the gate is run.
+    """
     for path in files_at(root, base.commit):
         if PurePosixPath(path).name in SPEC_NAMES and root / path != rules.file:
             with suppress(SpecError):  # it may be a test's sample
@@ -75,7 +81,10 @@ def other_rules(rules: LoadedSpec, root: Path, base: BaseBranch) -> Iterator[Loa
 
 
 def find_rules(loaded: LoadedSpec, root: Path, name: str | None) -> tuple[BaseBranch, LoadedSpec]:
-    """Until a gate is pushed, the local base branch's will do: it can't be the looser one."""
+    """The base and its rules.
+
+    If the remote's base has no gate yet, the local branch's is used, which can only be stricter.
+    """
     base = find_base(root, name)
     try:
         return base, _with_gate(loaded, root, base)
@@ -96,7 +105,10 @@ def require_rules(rules: LoadedSpec, base: BaseBranch) -> None:
 
 
 def lacks_verify(rules: LoadedSpec) -> bool:
-    """`verify: []` is a choice: the code is tested elsewhere, and the gate only protects."""
+    """Whether nothing would test a change.
+
+    An explicit `verify: []` says that it is tested elsewhere.
+    """
     gate = rules.spec.gate
     return not (
         gate.verify or rules.origins.get(VERIFY) == "project" or gate.new_tests == "require"
@@ -111,7 +123,10 @@ def verify_hint(base: BaseBranch) -> str:
 
 
 def require_trusted(loaded: LoadedSpec, rules: LoadedSpec, root: Path, base: BaseBranch) -> None:
-    """The user may have seen the same commands in their own checkout's spec."""
+    """Requires trust in the base's commands.
+
+    Trust in the same commands in the checkout's spec counts.
+    """
     if not (rules.spec.gate.verify and untrusted(rules, VERIFY)):
         return
     seen_here = replace(rules, folder=loaded.folder, file=loaded.file)
@@ -124,7 +139,10 @@ def require_trusted(loaded: LoadedSpec, rules: LoadedSpec, root: Path, base: Bas
 
 
 def require_work_trusted(loaded: LoadedSpec, *keys: str) -> None:
-    """A run may follow the base's `work`, which the user trusts apart from their checkout's."""
+    """Requires trust in `work`.
+
+    A run may follow the base's `work`, which is trusted separately from the checkout's.
+    """
     doubts, home = untrusted(loaded, *keys), checkout_root(loaded.folder)
     is_shared = all(loaded.origins.get(key) != "local" for key in doubts)
     if doubts and not (home and is_shared and not untrusted(shared_claim(loaded, home), *keys)):
@@ -132,7 +150,7 @@ def require_work_trusted(loaded: LoadedSpec, *keys: str) -> None:
 
 
 def shared_claim(rules: LoadedSpec, root: Path) -> LoadedSpec:
-    """The base's commands and chain, under a name that all of a repository's worktrees share."""
+    """The base's `gate.verify` and `work` as a spec to trust, at a path that all worktrees share."""
     origins = {
         key: layer
         for key, layer in rules.origins.items()
@@ -143,7 +161,10 @@ def shared_claim(rules: LoadedSpec, root: Path) -> LoadedSpec:
 
 
 def base_claim(loaded: LoadedSpec, base: str | None) -> tuple[str, LoadedSpec] | None:
-    """The base's name and its `shared_claim`, if it makes one. Only a named base must exist."""
+    """The base's name and its `shared_claim`, if it needs trust.
+
+    A missing base is an error only if it was named.
+    """
     try:
         root = checkout_for(loaded).root
         start, rules = find_rules(loaded, root, base)
@@ -158,7 +179,7 @@ def base_claim(loaded: LoadedSpec, base: str | None) -> tuple[str, LoadedSpec] |
 def loosenings(
     rules: LoadedSpec, protection: Protection, root: Path, fork: str, tree: str
 ) -> list[MergeFailure]:
-    """How the spec in `tree` asks less than it did. Merged, that would hold for the next change."""
+    """How the change loosens the gate. Once merged, that would apply to later changes."""
     if not (rules.file and rules.file.is_relative_to(root)):
         return []
     path = rules.file.relative_to(root).as_posix()

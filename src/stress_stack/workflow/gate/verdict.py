@@ -1,4 +1,4 @@
-"""What the gate found, and whether that still holds."""
+"""The merge gate's verdict: what it holds, where it is stored, and when it is out of date."""
 
 import textwrap
 from dataclasses import dataclass
@@ -35,9 +35,9 @@ class NewTests:
     """What the change's tests do on the base."""
 
     failing: tuple[str, ...] = ()
-    """They pass with the change, and fail on behaviour without it."""
+    """The tests that pass with the change, and fail on behaviour without it."""
     passing: tuple[str, ...] = ()
-    """They are new, and pass without the change too."""
+    """The new tests that also pass without the change."""
     reason: str = ""
     """Why none fails, if none does."""
     applies: bool = True
@@ -103,7 +103,10 @@ def save_verdict(root: Path, verdict: MergeVerdict | None) -> None:
 
 
 def current_verdict(root: Path, base: str | None = None) -> MergeVerdict | None:
-    """The last one, unless the files or the base have changed. `base` defaults to its own."""
+    """The last verdict, unless the files or the base have changed since.
+
+    `base` defaults to the verdict's own.
+    """
     try:
         verdict = read_record(gate_folder(root) / "verdict.json", MergeVerdict)
     except DamagedRecordError:  # A verdict is only a cache: running the gate makes it again.

@@ -1,4 +1,8 @@
-"""Drafting what makes a lesson needless: a rule, a line in a skill, or a check in the gate."""
+"""`lessons encode`: turning a lesson into a rule in AGENTS.md, a line in a skill or a verify
+command.
+
+The docs and the stored format call each of these a cure.
+"""
 
 import os
 import re
@@ -38,14 +42,14 @@ _DUTY = re.compile(
     r"(?:commit|push|finish|merg|open|pull request)",
     re.IGNORECASE,
 )
-# They quote the very text that is forbidden.
+# These files are not searched, because they quote the forbidden text in stating the rule.
 _PROSE = ("**/*.md", "**/stress*.yaml")
 _EDGE = "[^[:alnum:]_]"
 
 
 @dataclass(frozen=True)
 class CureOptions:
-    """What the user asked for. Whatever is unset is chosen for them."""
+    """The options of `lessons encode`. Whatever is unset is chosen from the lesson."""
 
     kind: str | None = None
     skill: str | None = None
@@ -139,7 +143,7 @@ def _requested_kind(options: CureOptions) -> CureKind | None:
 
 
 def _best_kind(entry: LessonEntry, fitting: list[CureKind], check: _VerifyCheck | None) -> CureKind:
-    """The strongest that fits. Once words have failed, only a check is left."""
+    """The strongest cure that fits. If a written rule has not helped, only a check is left."""
     if not entry.cures:
         return fitting[0]
     if entry.recurs and check and all(cure.kind is not CureKind.CHECK for cure in entry.cures):
@@ -170,7 +174,7 @@ def _draft_check(store: LessonStore, lesson: Lesson, check: _VerifyCheck | None)
 
 
 def _rules_file(store: LessonStore, lesson: Lesson) -> str:
-    """The innermost that governs all of its paths."""
+    """The innermost AGENTS.md that governs all of the lesson's paths."""
     places = [fixed_part(path) for path in lesson.paths]
     above = [
         file
@@ -181,12 +185,12 @@ def _rules_file(store: LessonStore, lesson: Lesson) -> str:
 
 
 def _with_rule(root: Path, file: str, line: str) -> FileEdit:
-    """At the end of the file's section of lessons, which is added if need be."""
+    """Adds `line` at the end of the file's section of lessons, which is created if need be."""
     change = open_for_edit(root, file)
     text = change.before
     if line in text:
         return change
-    # Blanked, so that a comment in an example is not taken for a heading.
+    # Code blocks are blanked out, so that a comment in one is not taken for a heading.
     prose = re.sub(_FENCED, lambda block: "x" * len(block[0]), text, flags=re.DOTALL | re.MULTILINE)
     section = re.search(rf"^{_HEADING} *$.*?(?=^#+ |\Z)", prose, re.DOTALL | re.MULTILINE)
     if not section:
@@ -197,7 +201,7 @@ def _with_rule(root: Path, file: str, line: str) -> FileEdit:
 
 
 def _skills_in(root: Path) -> dict[str, list[str]]:
-    """Every copy of each, and one name for those that are links to the same file."""
+    """The files of each skill in the checkout. Links to the same file count once."""
     found: dict[str, dict[Path, str]] = {}
     for home in (*SKILL_FOLDERS, "skills"):
         for path in sorted(root.glob(f"{home}/*/SKILL.md")):
@@ -214,7 +218,7 @@ def _names_skill(lesson: Lesson, skill: str) -> bool:
 
 
 def _implied_check(root: Path, lesson: Lesson) -> _VerifyCheck | None:
-    """From "Never use `X`", or "Run `X` before committing"."""
+    """The check that follows from "Never use `X`" or "Run `X` before committing"."""
     # With no paths, it may be about a command to avoid, which no search of files would enforce.
     if lesson.pins and (ban := _BAN.search(lesson.text)):
         return _forbidding_check(root, lesson, re.sub(r"\((\.\.\.)?\)$", "(", ban[1]))
@@ -223,7 +227,7 @@ def _implied_check(root: Path, lesson: Lesson) -> _VerifyCheck | None:
 
 
 def _forbidding_check(root: Path, lesson: Lesson, text: str) -> _VerifyCheck:
-    """As whole words, so that a ban on `print(` spares `pprint(`."""
+    """A check that forbids `text` as whole words, so that a ban on `print(` allows `pprint(`."""
     pattern = re.sub(r"([][\\.*+?(){}|^$])", r"\\\1", text)
     start = f"(^|{_EDGE})" if re.match(r"\w", text) else ""
     end = f"({_EDGE}|$)" if re.search(r"\w$", text) else ""

@@ -17,7 +17,7 @@ class FileEdit:
     path: Path
     source: SpecText
     after: str
-    """With plain line ends, like `before`. An empty file is deleted."""
+    """The new text, with Unix line ends like `before`. If it is empty, the file is deleted."""
 
     @property
     def before(self) -> str:
@@ -44,7 +44,7 @@ class FileEdit:
 
 
 def open_for_edit(root: Path, file: str) -> FileEdit:
-    """As yet with nothing changed."""
+    """An edit of `file` that changes nothing yet."""
     path = root / file
     if not is_inside(path, root):
         raise InputError(f"{file} leads outside the checkout's files, so it is left as it is.")

@@ -1,4 +1,4 @@
-"""Having a harness reflect on each session as it ends."""
+"""`lessons hook`: the entry in a harness's settings that reflects on each session as it ends."""
 
 import json
 from pathlib import Path

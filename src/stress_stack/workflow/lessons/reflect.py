@@ -1,4 +1,4 @@
-"""From a transcript to pending lessons."""
+"""`lessons reflect`: proposing lessons from a transcript, by asking a role or by patterns."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -69,7 +69,7 @@ _ADVICE = re.compile(
     r"(use|run|prefer|put|call|write|keep|we|you (must|should|need|have))\b", _FLAGS
 )
 _PLACE = re.compile(r"\b(?:in|under|inside) `?([\w.@+-]*[/.][\w./@+-]*)", _FLAGS)
-# The command itself was wrong, which a failing test is not.
+# These messages mean that the command itself was wrong, as opposed to a test failing.
 _MISUSE = re.compile(
     r"command not found|: not found|no module named|missing script|no rule to make target"
     r"|(unrecognized|unknown|invalid|no such) (arguments?|option|command|flag)"
@@ -98,7 +98,7 @@ class Reflection:
     lessons: tuple[Lesson, ...]
     """Each is new and pending, or was seen once more. None was rejected before."""
     role: str | None
-    """The one that answered."""
+    """The role that answered, or None if only patterns were used."""
 
 
 def reflect(store: LessonStore, transcript: Path, *, ask: bool = True, say: Say) -> Reflection:
@@ -120,7 +120,9 @@ def reflect(store: LessonStore, transcript: Path, *, ask: bool = True, say: Say)
 
 
 def reflect_on_ended_session(store: LessonStore, say: Say) -> None:
-    """No role is asked: a harness that is closing does not wait, and nobody agreed to the cost."""
+    """Uses only patterns, because a closing harness does not wait and nobody agreed to a model's
+    cost.
+    """
     transcript = ended_session()
     if transcript and (lessons := reflect(store, transcript, ask=False, say=say).lessons):
         say(f"Noted {counted(len(lessons), 'lesson')}. See `stress-stack lessons list`.")
@@ -173,7 +175,10 @@ def _may_send(loaded: LoadedSpec, role: str) -> bool:
 
 
 def _shown(turns: Sequence[Turn]) -> str:
-    """A long session loses the middle of each turn, the user's least; then its start."""
+    """The transcript, cut to fit.
+
+    Turns lose their middles first, the user's least. Then the start is dropped.
+    """
     for room in (2000, 500, 100):
         parts = []
         for turn in turns:
@@ -281,6 +286,6 @@ def _command_advice(wrong: Turn, later: Sequence[Turn]) -> str | None:
 
 
 def _words(command: Turn) -> list[str]:
-    """Without where it ran and where its output went. A script teaches no one command."""
+    """A command's words, without a leading `cd` or any redirection. A whole script gives none."""
     line = re.sub(r"^cd \S+ *(&&|;) *", "", command.text)
     return [] if "\n" in line or len(line) > _LONGEST else re.split(r" 2>| \| ", line)[0].split()

@@ -1,4 +1,4 @@
-"""The lessons that one checkout sees: its repository's, and the user's for all repositories."""
+"""Adding, finding, accepting and editing lessons, and recognising one that is already known."""
 
 import re
 import secrets
@@ -44,6 +44,8 @@ _LEAST_SHARE = 0.8
 
 @dataclass(frozen=True)
 class LessonStore:
+    """The lessons that one checkout sees: its repository's, and the user's global ones."""
+
     loaded: LoadedSpec
     checkout: Checkout
     files: dict[LessonScope, Path]
@@ -54,7 +56,7 @@ class LessonStore:
         return cls(loaded, checkout, storage.lesson_files(checkout))
 
     def lessons(self) -> tuple[Lesson, ...]:
-        """The repository's first, oldest first."""
+        """The repository's lessons and then the global ones, each oldest first."""
         return storage.read_all_lessons(self.files.values())
 
     def entries(self, lessons: Iterable[Lesson] | None = None) -> tuple[LessonEntry, ...]:
@@ -63,7 +65,7 @@ class LessonStore:
         return tuple(entry_of(each, self.loaded.spec, self.checkout, files) for each in chosen)
 
     def find(self, name: str) -> Lesson:
-        """By its id, or the start of it."""
+        """Finds a lesson by its id, or by the start of its id."""
         found = [each for each in self.lessons() if name and each.id.startswith(name.lower())]
         if len(found) != 1:
             count = "Several lessons have" if found else "No lesson has"
@@ -73,12 +75,15 @@ class LessonStore:
         return found[0]
 
     def resembling(self, lesson: Lesson) -> list[Lesson]:
-        """Others that may mean the same, which only a reader can tell."""
+        """Other lessons with similar words. Only a reader can tell whether they mean the same."""
         others = (other for other in self.lessons() if other.id != lesson.id)
         return [other for other in others if _resembles(other.text, lesson.text)][:3]
 
     def add(self, proposal: LessonProposal) -> Lesson | None:
-        """A new one is pending, and a known one is seen once more. None if it counted before."""
+        """Adds a pending lesson, or a sighting of a known one.
+
+        None if this occasion was already counted.
+        """
         text = self._text(proposal.text)
         named = self.find(proposal.again) if proposal.again else None
         scope = named.scope if named else proposal.scope
@@ -90,7 +95,7 @@ class LessonStore:
         pins, roles = self._pins(proposal.paths, scope), self._roles(proposal.roles)
         evidence = redactor_for(self.loaded.spec).text(proposal.evidence)[:MOST_CHARACTERS]
         sighting = Sighting(now("seconds"), text, evidence, proposal.occasion)
-        # What the user keeps for all repositories is not learned afresh in each.
+        # A lesson that the user already keeps globally is not added again for this repository.
         if not named and scope is LessonScope.REPOSITORY and not pins:
             named = _known(storage.read_lessons(self.files[LessonScope.ALL]).values(), text)
             scope = named.scope if named else scope
@@ -110,7 +115,7 @@ class LessonStore:
         return lesson
 
     def accept(self, name: str) -> Lesson:
-        """Also vouches for it at the paths as they now stand, so that it is no longer stale."""
+        """Also renews the digests of its pinned paths, so that it is no longer stale."""
         files = PinnedFiles(self.checkout)
 
         def accepted(lesson: Lesson) -> Lesson:
@@ -121,7 +126,7 @@ class LessonStore:
         return self._decide(name, accepted)
 
     def reject(self, name: str) -> Lesson:
-        """It is kept, so that reflection does not propose it again."""
+        """A rejected lesson is kept, so that reflection does not propose it again."""
         return self._decide(name, lambda lesson: replace(lesson, status=LessonStatus.REJECTED))
 
     def remove(self, name: str) -> Lesson:
@@ -198,7 +203,10 @@ def select_lessons(
     stale: bool,
     for_all: bool,
 ) -> list[Lesson]:
-    """With no status named, all but the rejected."""
+    """Filters the lessons for `lessons list`.
+
+    With no status, it gives all but the rejected ones.
+    """
     wanted = {word.lower() for word in statuses} or set(LessonStatus) - {LessonStatus.REJECTED}
     for word in wanted - set(LessonStatus):
         raise InputError(f"There is no status {quote(word)}.", suggest(word, LessonStatus))
@@ -226,7 +234,7 @@ def _known(lessons: Iterable[Lesson], text: str) -> Lesson | None:
 def _seen_again(
     lesson: Lesson, sighting: Sighting, pins: tuple[Pin, ...], roles: tuple[str, ...]
 ) -> Lesson:
-    """It gains the new paths and roles, unless it already applies to all."""
+    """Adds the new paths and roles, unless the lesson already applies to all paths or roles."""
     added = tuple(pin for pin in pins if pin.path not in lesson.paths)
     return replace(
         lesson,
@@ -237,7 +245,10 @@ def _seen_again(
 
 
 def _same_advice(one: str, other: str) -> bool:
-    """A few words may be added. None may be swapped or moved, which can reverse the advice."""
+    """Whether two texts say the same.
+
+    A few words may be added, but none swapped or moved, since that can reverse the advice.
+    """
     if _code(one) and _code(other) and _code(one) != _code(other):
         return False
     short, long = sorted((_words(one), _words(other)), key=len)

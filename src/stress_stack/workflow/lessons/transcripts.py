@@ -1,4 +1,4 @@
-"""A session with an agent, from whichever harness saved it, as a list of turns."""
+"""Reading an agent's session, in any harness's format, as a list of turns."""
 
 import hashlib
 import json
@@ -28,7 +28,7 @@ _LABEL = re.compile(
     rf"^(?:[#*_ ]*({_NAMES})[*_]*:[*_]*|(?:#+ |[*_]+|\[)({_NAMES})(?:\]|[*_]*[ \t]*$))",
     re.IGNORECASE | re.MULTILINE,
 )
-# What harnesses, and `dispatch`, put in the user's mouth. It holds rules that are known already.
+# Text that harnesses and `dispatch` add to the user's turns. It holds rules that are already known.
 _INJECTED = re.compile(
     r"<([a-z]+[-_][-\w]+)>.*?(</\1>|\Z)|\A\s*# (AGENTS\.md instructions|Your role:).*", re.DOTALL
 )
@@ -48,11 +48,14 @@ class Turn:
     output: str = ""
     failed: bool = False
     occasion: str = ""
-    """A digest of the transcript up to here: the same in a copy, and once the session has grown."""
+    """A digest of the transcript up to this turn.
+
+    It is the same in a copy, and after the session has grown.
+    """
 
 
 def read_transcript(path: Path, say: Say) -> list[Turn]:
-    """Each command holds its output. `-` is stdin."""
+    """Each command's turn includes its output. The path `-` means stdin."""
     text = read_text(path, MOST_BYTES, strict=False).lstrip("\ufeff").replace("\r", "\n")
     turns: list[Turn] = []
     commands: dict[str, int] = {}

@@ -1,4 +1,4 @@
-"""Merging a finished run, where the remote's base branch says that it may be."""
+"""Merging a finished run's pull request, if the spec on the remote's base branch allows it."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -34,7 +34,7 @@ def fetch_base(root: Path, ref: str) -> bool:
 
 
 def merge_if_allowed(loaded: LoadedSpec, root: Path, run: WorkRun, say: Say) -> str:
-    """Why it is not merged; nothing if it is. The run's worktree may be gone."""
+    """Returns why the run was not merged, or "" if it was. The run's worktree may be gone."""
     store, number, remote = WorkRunStore.of(root), run.pull_number, loaded.spec.work.remote
     if not fetch_base(root, ref := find_base(root, run.base).ref):
         return "its base is no remote's branch"
@@ -44,7 +44,7 @@ def merge_if_allowed(loaded: LoadedSpec, root: Path, run: WorkRun, say: Say) -> 
         return f"{base.name} allows no merge"
     deadline = monotonic() + policy.overnight.wait_for_checks
     state = pull_state(loaded, root, number, remote=remote)
-    # A kill may have come between the merge and our note of it.
+    # It may be merged already, if we were killed between the merge and our record of it.
     while state.state != "merged":
         if objection := _objection(loaded, root, run, base, policy):
             return objection
@@ -89,7 +89,10 @@ def _objection(loaded: LoadedSpec, root: Path, run: WorkRun, base: BaseBranch, p
 
 
 def as_strict(own: Work, policy: Work, run: WorkRun) -> bool:
-    """A personal layer may ease a run, and then that run is not what the base agreed to merge."""
+    """Whether the run's rules were at least as strict as the base's.
+
+    A personal layer can ease them, and the base did not agree to merge such a run.
+    """
     taken, asked = (chain_of(work, run.playbook) for work in (own, policy))
     for_a_person = set(asked.stops) - set(policy.overnight.approve)
     return (

@@ -1,4 +1,4 @@
-"""The queue's file: a list in Markdown or plain text, or in YAML."""
+"""Reading a queue of requests from a Markdown, plain text or YAML file."""
 
 import hashlib
 import re
@@ -37,7 +37,7 @@ class QueueItem(Section):
 
     @property
     def id(self) -> str:
-        """The same each night, so that a queue that is run again goes on where it stopped."""
+        """The run's id. It is stable, so that a second run of the queue resumes the first."""
         words = " ".join(unicodedata.normalize("NFC", self.request).split())
         digest = hashlib.sha256(words.encode(errors="replace"))
         return self.name or f"{run_name_for(self.request)}-{digest.hexdigest()[:6]}"

@@ -1,4 +1,4 @@
-"""Taking each request of a queue in turn. One that goes wrong does not stop the rest."""
+"""Taking each request of a queue through `work`. One that goes wrong does not stop the rest."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -65,7 +65,7 @@ class OvernightRun:
 
     @classmethod
     def of(cls, loaded: LoadedSpec, queue: Path, base: str | None, say: Say) -> "OvernightRun":
-        """Refuses now whatever can be known to fail, while somebody is still there."""
+        """Checks all that can be checked in advance, while the user is still there to mend it."""
         root = checkout_for(loaded).root
         start = base_named(root, base)
         loaded, _ = governing_chain(loaded, root, start, None, say)
@@ -87,7 +87,10 @@ class OvernightRun:
         return next((stop for stop in chain.stops if stop not in allowed), None)
 
     def work(self, seconds: int | None, say: Say) -> Iterator[list[QueueResult]]:
-        """How all stand, at the start and after each request. None begins after `seconds`."""
+        """Yields all results at the start and after each request.
+
+        No request begins after `seconds`.
+        """
         store, began = WorkRunStore.of(self.root), monotonic()
         budget = Budget(spending_cap(self.loaded, "models.max_cost"))
         stored = {run.id: run for run in store.runs()}

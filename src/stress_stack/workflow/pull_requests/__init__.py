@@ -1,1 +1,1 @@
-"""TODO"""
+"""A branch's pull request on GitHub."""

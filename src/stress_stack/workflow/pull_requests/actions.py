@@ -1,4 +1,4 @@
-"""Pushing a branch, and opening or updating its pull request."""
+"""Opening, commenting on and merging a pull request."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -46,7 +46,10 @@ def open_pull(
     force: bool = False,
     say: Say = silent,
 ) -> PullSummary:
-    """Safe to repeat. An open one keeps what is not given, and all that other people wrote."""
+    """Pushes the branch, and opens or updates its pull request. It is safe to repeat.
+
+    An update keeps each field that is not given, and all text that other people wrote.
+    """
     start = verdict.base
     head = git(root, "rev-parse", "HEAD").decode().strip()
     branch = branch_of(root)
@@ -77,7 +80,7 @@ def open_pull(
         else:
             ends = {"head": f"{github.owner}:{branch}", "base": start.name, "draft": draft}
             pull = github.send(github_schema.PullRequest, "POST", "pulls", {**fields, **ends})
-    # GitHub hears of a push a little later.
+    # GitHub's answer may still name the commit from before the push.
     return replace(PullSummary.of(pull), head=head, created=old is None)
 
 
@@ -95,7 +98,10 @@ def merge_pull(
     remote: str = "origin",
     say: Say = silent,
 ) -> str:
-    """The merge's commit. GitHub refuses if a commit arrives after the state was read."""
+    """Returns the merge commit.
+
+    GitHub refuses the merge if a commit arrived after the state was read.
+    """
     require_person()
     with connect(loaded, root, remote, say) as github:
         pull = github.pull(number)
@@ -122,7 +128,7 @@ def comment_on(
     remote: str = "origin",
     say: Say = silent,
 ) -> str:
-    """The comment's address. Only a comment on the code has a thread to reply in."""
+    """Returns the comment's URL. Only a comment on the code has a thread to reply in."""
     if not 0 < len(body.strip()) <= MOST_CHARACTERS:
         raise InputError(f"A comment has from 1 to {MOST_CHARACTERS:,} characters.")
     with connect(loaded, root, remote, say) as github:

@@ -1,4 +1,4 @@
-"""A pull request's description: our marked sections in it, among other people's text."""
+"""Writing our marked sections of a pull request's description, and quoting text in Markdown."""
 
 import re
 
@@ -15,7 +15,8 @@ def with_section(body: str | None, name: str, content: str) -> str:
     start, end = f"<!-- stress-stack:{name} -->", f"<!-- /stress-stack:{name} -->"
     content = _MARK.sub(r"<!--  \1", Redactor.of_user().text(content).strip())
     section = f"{start}\n\n{content}\n\n{end}"
-    # From the last start before an end: one whose end was deleted must not swallow what follows.
+    # The match begins at the last start mark before an end mark. Otherwise a section whose end mark
+    # was deleted would swallow the text after it.
     own = re.search(rf"(?ms)^{start}(?:(?!^{start}).)*?^{end}", body)
     if own:
         body = body[: own.start()] + section + body[own.end() :]

@@ -1,4 +1,4 @@
-"""The GitHub repository of a checkout."""
+"""Finding a checkout's repository on GitHub, calling its API, and pushing to it."""
 
 import os
 import re
@@ -44,7 +44,7 @@ class GitHubRepository:
     client: Client
     slug: str
     owner: str
-    """Of the repository that branches are pushed to, which may be a fork."""
+    """The owner of the repository that branches are pushed to, which may be a fork."""
     root: Path
     remote: str
 
@@ -52,7 +52,7 @@ class GitHubRepository:
         return _parsed(kind, self.client.get(f"/repos/{self.slug}/{path}").data)
 
     def every[T: BaseModel](self, kind: type[T], path: str, key: str = "", **query: str) -> list[T]:
-        """`key` holds the list, where a page is an object."""
+        """Every item of every page. If a page is an object, `key` names its list."""
         found: list[T] = []
         address = f"/repos/{self.slug}/{path}?{urlencode(query | {'per_page': '100'})}"
         for page in self.client.pages(address):
@@ -75,7 +75,7 @@ class GitHubRepository:
         return sorted((p for p in found if p.head.ref == branch), key=lambda p: -p.number)
 
     def pull(self, number: int | None) -> github_schema.PullRequest:
-        """By default the current branch's: its open one, else its last."""
+        """With no number, the current branch's open pull request, or else its latest."""
         if number is None:
             branch = branch_of(self.root)
             if not (found := self.pulls_from(branch, "all") if branch else []):
@@ -101,7 +101,10 @@ class GitHubRepository:
 def locate_repository(
     loaded: LoadedSpec, root: Path, remote: str, writes: bool = True
 ) -> tuple[Endpoint, str, str]:
-    """The API, the repository and `Hub.owner`, or what is lacking. Nothing is sent."""
+    """The API, the repository's name and the pushing owner.
+
+    It makes no request, and raises if one is unknown.
+    """
     endpoint = Endpoint.of(loaded)
     url = git_line(root, "config", "--get", f"remote.{remote}.url")
     if url is None:

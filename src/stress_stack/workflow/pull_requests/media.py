@@ -29,7 +29,7 @@ class Media:
     pull: PullSummary
     shown: int
     uploaded: tuple[str, ...]
-    """Their addresses."""
+    """The URLs of the uploaded files."""
 
 
 def attach_media(
@@ -90,7 +90,7 @@ def _cell(item: Evidence, urls: Mapping[str, str]) -> str:
 
 
 def _inline(item: Evidence) -> str | None:
-    """None for what has to be uploaded."""
+    """The evidence as Markdown, or None if it has to be uploaded."""
     if item.file.endswith(_IMAGES):
         return None
     try:

@@ -1,4 +1,4 @@
-"""What stands between a pull request and its merge."""
+"""A pull request's checks, reviews and comments, and whether it is ready to merge."""
 
 import time
 from dataclasses import dataclass
@@ -120,7 +120,7 @@ def pull_state(
     remote: str = "origin",
     say: Say = silent,
 ) -> PullState:
-    """Waits up to `wait` seconds, for as long as waiting is all there is to do."""
+    """Waits up to `wait` seconds while something is pending and nothing blocks the merge."""
     deadline, pause = time.monotonic() + wait, _FIRST_PAUSE
     with connect(loaded, root, remote, say, writes=False) as github:
         while True:
@@ -155,13 +155,19 @@ def _obstacles(
 
 
 def _expects_checks(github: GitHubRepository, pull: github_schema.PullRequest) -> bool:
-    """Just after a push there are none yet. Later, that means that none applies."""
+    """Whether checks may still start.
+
+    Soon after a push there are none yet; later, none means that none applies.
+    """
     is_fresh = time.time() - pull.updated_at.timestamp() < _CHECKS_START_SECONDS
     return is_fresh and (github.root / ".github/workflows").is_dir()
 
 
 def _check_runs(github: GitHubRepository, commit: str) -> tuple[list[github_schema.CheckRun], bool]:
-    """And whether those are all. No permission lets a fine-grained token call the Checks API."""
+    """The check runs, and whether the list is complete.
+
+    A fine-grained token can't call the Checks API.
+    """
     try:
         return github.every(
             github_schema.CheckRun, f"commits/{commit}/check-runs", "check_runs"

@@ -1,4 +1,4 @@
-"""What agents answer, and how it is found in what they wrote."""
+"""The JSON that each step's agent must answer with, and the checks on requirements and plans."""
 
 import re
 import textwrap
@@ -13,7 +13,8 @@ from stress_stack.agents.json_answers import AnswerRefusedError
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.prose import listed
 
-# Not the "..." of the form in the brief, which some harnesses print back.
+# Text must hold a word, which rules out the "..." of the brief's template. Some harnesses print
+# that template back.
 _Prose = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"\w")]
 _Id = Annotated[str, StringConstraints(strip_whitespace=True, to_upper=True)]
 _NUMBERED = re.compile(
@@ -68,10 +69,10 @@ class PlanCheck:
     covers: _Ids
     command: str | None = None
     how: str | None = None
-    """For the reviewer, where no command can tell."""
+    """How the reviewer is to check it, where no command can."""
     phase: int = 1
     temporary: bool = False
-    """It holds in its own phase only."""
+    """Whether the check applies only in its own phase."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ class WorkPlan:
 
 @dataclass(frozen=True)
 class ProofCommand:
-    """A command that tells the code before the change from the code after."""
+    """A test or benchmark whose result shows what the change did."""
 
     command: _Prose
     files: tuple[str, ...] = ()
@@ -127,13 +128,13 @@ class Rulings:
 
 
 def stated_in(request: str) -> tuple[Requirement, ...]:
-    """The lines that the request itself numbers R1, R2 and so on."""
+    """The requirements that the request itself numbers R1, R2 and so on."""
     found = _NUMBERED.findall("\n".join(request.replace("\xa0", " ").splitlines()))
     return tuple(Requirement(f"R{int(number)}", " ".join(text.split())) for number, text in found)
 
 
 def as_requested(request: str) -> Recon:
-    """What holds until recon says more, or with no recon."""
+    """The requirements and title to use until recon has run, or if there is no recon."""
     first = next(line for line in request.splitlines() if line.strip())
     ids = [requirement.id for requirement in stated_in(request)]
     if twice := [name for name, times in Counter(ids).items() if times > 1]:

@@ -1,4 +1,4 @@
-"""What a checkout holds beyond its base, and making one commit of it."""
+"""A run's branch in git: its checkout or worktree, its diff against the base, and its commits."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -32,6 +32,8 @@ from stress_stack.workflow.work.runs import WorkRun, WorkRunStore
 
 @dataclass(frozen=True)
 class BranchChange:
+    """All that a checkout holds beyond its base, including uncommitted files."""
+
     root: Path
     base: BaseBranch
     tree: str
@@ -42,12 +44,12 @@ class BranchChange:
 
     @property
     def subject(self) -> str:
-        """Names the diff. Committing the same files leaves it as it is."""
+        """Identifies the diff. Committing the same files does not change it."""
         return f"{self.base.fork}..{self.tree}"
 
     @property
     def judged(self) -> str:
-        """The diff, and the commit whose rules the gate applies to it."""
+        """Identifies the diff together with the base commit whose rules apply to it."""
         return f"{self.subject} by {self.base.commit}"
 
     @cached_property
@@ -58,7 +60,8 @@ class BranchChange:
         return tuple(each.path for each in differences(self.root, old, self.tree))
 
     def diff(self) -> str:
-        # Outside the work tree, so that a change's own .gitattributes can't hide it as binary.
+        # git runs outside the working tree, so that the change's own .gitattributes can't hide a
+        # file as binary.
         folder = Path(git_line(self.root, "rev-parse", "--absolute-git-dir") or "")
         bare = {"GIT_DIR": str(folder), "GIT_INDEX_FILE": str(folder / "no-index")}
         arguments = ("--bare", "diff-tree", "-r", "-p", "-M", self.base.fork, self.tree)
@@ -70,9 +73,9 @@ class BranchChange:
         return decode(content or b"")
 
     def commit(self, anchor: str, kept: Iterable[str], message: str) -> str:
-        """All since `anchor` becomes one commit, so no draft that was sent back is ever pushed.
+        """Squashes all since `anchor` into one commit, so that no rejected draft is ever pushed.
 
-        Nothing that one of `kept` holds is rewritten. Doing it again changes nothing.
+        No commit in the history of `kept` is rewritten. Calling it again changes nothing.
         """
         root, head = self.root, self._head()
         if not (is_ancestor(root, self.base.fork, anchor) and is_ancestor(root, anchor, head)):
@@ -106,7 +109,7 @@ def existing_tip(root: Path, remote: str, branch: str) -> str | None:
 
 
 def require_free(store: WorkRunStore, root: Path, base: BaseBranch, branch: str, say: Say) -> None:
-    """For a run in the user's own checkout."""
+    """Checks that a run can take over the user's own checkout without losing anything."""
     if others := [run.id for run in store.runs() if run.is_open and run.folder == str(root)]:
         hint = "Finish or abandon that, or pass --worktree."
         raise InputError(f"The run {others[0]} is open in this checkout.", hint)
@@ -129,7 +132,10 @@ def require_free(store: WorkRunStore, root: Path, base: BaseBranch, branch: str,
 
 
 def prepare_checkout(run: WorkRun, root: Path, say: Say) -> None:
-    """The branch, and the worktree if it has one. A start that was killed is finished here."""
+    """Creates the run's branch and any worktree, or switches to them.
+
+    It also completes a start that was killed.
+    """
     folder, is_new = Path(run.folder), not (run.tip or run.events)
     if is_new and not tip_of(root, run.branch):
         git(root, "branch", "--no-track", "--", run.branch, run.anchor)
@@ -147,7 +153,7 @@ def prepare_checkout(run: WorkRun, root: Path, say: Say) -> None:
 
 
 def undo_checkout(run: WorkRun, root: Path, *, with_branch: bool) -> None:
-    """After a `make_place` that failed, and before any work."""
+    """Undoes a `prepare_checkout` that failed. It must be called before any work is done."""
     if _has_worktree(run):
         remove_worktree(root, Path(run.folder))
     if with_branch:
@@ -156,9 +162,9 @@ def undo_checkout(run: WorkRun, root: Path, *, with_branch: bool) -> None:
 
 @contextmanager
 def scratch_worktree(root: Path, tree: str) -> Iterator[Path]:
-    """Those files, on no branch, with the ignored ones that `.worktreeinclude` lists."""
+    """A temporary worktree of `tree`, with the ignored files that `.worktreeinclude` lists."""
     commit = commit_tree(root, tree, "The files before the change", rev_parse(root, "HEAD"))
-    # Inside the checkout, so that it is on the same disk.
+    # It is made inside the checkout, so that a benchmark runs on the same disk.
     claim_workspace(workspace := root / WORKSPACE)
     with temporary_worktree(root, commit, prefix="before-", parent=workspace) as folder:
         preflight(folder, base=commit, copy=True)

@@ -52,7 +52,10 @@ _PHASED = (
 
 
 def brief(session: WorkSession, step: Step, *more: tuple[str, str], task: str | None = None) -> str:
-    """`more` are further sections, each with its title. `task` is in place of the step's kind."""
+    """`more` adds sections as titles and texts.
+
+    `task` overrides the step's kind in choosing the instructions.
+    """
     run, method = session.run, METHODS[session.chain.method]
     is_early = step.kind in ("recon", "plan")
     is_first = step.kind == "recon" and not run.remarks

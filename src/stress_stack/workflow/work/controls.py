@@ -1,4 +1,4 @@
-"""What a caller can do to a stored run. Each takes it on as far as it goes."""
+"""The `work` commands after `start`: resume, approve, reject, submit, abandon and review."""
 
 import hashlib
 from collections.abc import Iterator
@@ -47,7 +47,7 @@ class RunControls:
     caller: Caller = field(default_factory=Caller)
 
     def resume(self, reload: bool = False) -> WorkRun:
-        """A blocked run gets its retries anew. A finished one goes on if its files have changed."""
+        """A blocked run gets new retries. A finished run continues if its files have changed."""
         with self._session(reload) as session:
             run = session.run
             if run.state is WorkState.BLOCKED:
@@ -62,7 +62,10 @@ class RunControls:
             return self._go(session)
 
     def approve(self, seen: WorkRun | None = None) -> WorkRun:
-        """`seen` is the run as a person was shown it. If it has moved since, that is refused."""
+        """`seen` is the run as the person saw it.
+
+        The approval is refused if the run has moved on since.
+        """
         with self._session() as session:
             run = session.run
             require_person()
@@ -99,7 +102,7 @@ class RunControls:
             return self._go(session)
 
     def abandon(self) -> WorkRun:
-        """Its branch, its files and its pull request stay."""
+        """The run's branch, files and pull request are kept."""
         with self._session(acts=False) as session:
             if not session.run.is_open:
                 raise InputError(f"{session.run.id} is {session.run.state} already.")
@@ -143,7 +146,10 @@ def review_alone(
     reports: tuple[str, ...] = (),
     fresh: bool = False,
 ) -> WorkRun:
-    """DONE if it passed, CALLER if it needs `reports`, else BLOCKED. A verdict is remembered."""
+    """Reviews the checkout's change outside any chain. The verdict on a diff is remembered.
+
+    The state is DONE if it passed, CALLER if it needs `reports`, and BLOCKED otherwise.
+    """
     checkout = checkout_for(loaded)
     change = BranchChange.of(checkout.root, base_named(checkout.root, base).label)
     if not change.paths:
@@ -178,21 +184,26 @@ def review_alone(
         return replace(session.run, state=WorkState.DONE) if session.run.is_past else session.run
 
 
-def _require_trust(frozen: LoadedSpec, folder: Path) -> None:
+def _require_trust(stored_spec: LoadedSpec, folder: Path) -> None:
     try:
-        require_work_trusted(frozen, "work")
+        require_work_trusted(stored_spec, "work")
     except UntrustedError as error:
         own = f"If `work` has changed since the run began, read it in {folder}, and pass --trust."
         raise UntrustedError(error.cause, f"Run `stress-stack trust`. {own}") from None
 
 
-def _reloaded(frozen: LoadedSpec) -> LoadedSpec:
+def _reloaded(stored_spec: LoadedSpec) -> LoadedSpec:
     require_person()
-    return with_work_of(load_spec(frozen.file, folder=frozen.folder, trust=frozen.vouched), frozen)
+    return with_work_of(
+        load_spec(stored_spec.file, folder=stored_spec.folder, trust=stored_spec.vouched),
+        stored_spec,
+    )
 
 
 def _is_recorded(run: WorkRun) -> bool:
-    """The caller may have used `dispatch record`, which only looking can tell."""
+    """Whether the caller could have finished the step with `dispatch record`, so that it must be
+    checked.
+    """
     return bool(run.handoff and run.handoff.dispatched)
 
 
@@ -203,14 +214,17 @@ def _answered(session: WorkSession, outcome: str, said: str) -> None:
 
 
 def _target(session: WorkSession, name: str | None) -> str:
-    """By default the step itself, unless it only judges what another made."""
+    """The step to go back to.
+
+    By default it is the current one, unless that only judges another's work.
+    """
     chain = session.chain
     reached = chain.steps[: chain.names.index(session.run.step) + 1]
     if name is None:
         makers = [step for step in reached if step.kind not in (*JUDGES, "pr", "command")]
         writers = [step for step in makers if step.kind == "implement"]
         return (reached if reached[-1] in makers else writers or makers or reached)[-1].name
-    # A run that fell back has been further than it is now.
+    # A run that fell back has already visited steps beyond its current one.
     visited = {event.step for event in session.run.events}
     if session.run.rejection and session.run.rejection.tree:
         visited.add("gate")

@@ -1,4 +1,4 @@
-"""Taking a run along its chain until it ends, or needs somebody."""
+"""The loop that takes a run from step to step, with retries and stops, until it ends or waits."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -80,7 +80,7 @@ def attempt(session: WorkSession, step: Step) -> None:
         )
         raise
     except (StressStackError, OSError) as error:
-        # A report that was handed in stays, for when the cause is mended.
+        # A submitted report is kept, so that it can be used once the error is mended.
         session.set(handoff=run.handoff, message=session.clean(str(error)))
         end("error", str(error).partition("\n")[0])
         session.save()
@@ -106,7 +106,7 @@ def _conclude(session: WorkSession, step: Step, outcome: StepResult) -> None:
     session.set(is_past=True, refusal="", failures=failures)
     if step.kind not in JUDGES:
         session.set(approvals={n: on for n, on in run.approvals.items() if n != step.name})
-    # It is for the implementer too, even where the chain fell back further.
+    # Feedback is kept until the implementer has seen it, even if the chain fell back further.
     if step.kind in ("implement", *JUDGES):
         session.set(feedback="")
 

@@ -1,4 +1,4 @@
-"""What each playbook tells its agents, and what code holds them to."""
+"""What each playbook tells its agents, and which demands our code enforces for it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 class PlaybookMethod:
     enforced: str
     advice: Mapping[str, str]
-    """By the kind of step."""
+    """Advice for the brief, by the kind of step."""
     needs_cause: bool = False
     is_phased: bool = False
 

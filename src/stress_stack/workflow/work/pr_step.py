@@ -1,4 +1,4 @@
-"""Committing what was judged, pushing it, and its pull request."""
+"""The pr step: committing what was judged, pushing it, and opening its pull request."""
 
 import html
 import textwrap
@@ -62,7 +62,7 @@ def pr(session: WorkSession, step: Step) -> StepResult:
 
 
 def commit_judged(session: WorkSession) -> str | StepResult:
-    """The commit that holds the change, or a failure if any verdict is not for that commit."""
+    """Commits the change. Returns the commit, or a failure if a verdict is for other files."""
     run, change = session.run, session.change()
     if stale := next(outdated_checks(session, change), None):
         return _rejudge(session, stale)
@@ -84,7 +84,7 @@ def commit_judged(session: WorkSession) -> str | StepResult:
 
 
 def first_check(session: WorkSession) -> str:
-    """Where a change that somebody has edited enters the chain."""
+    """The step at which the chain starts to judge a change again after an edit."""
     steps = session.chain.steps
     judge = next(at for at, step in enumerate(steps) if step.kind in JUDGES)
     while judge and steps[judge - 1].kind == "command":
@@ -116,7 +116,7 @@ def description(run: WorkRun) -> str:
 
 
 def _escaped(text: str) -> str:
-    """One line that mentions nobody, and is neither markup nor a link."""
+    """Escapes text to one line that holds no mention, markup or link."""
     safe = html.escape(" ".join(text.split())[:_MOST_CELL], quote=False)
     return safe.translate({ord(c): f"\\{c}" for c in "\\`*_["} | {ord("@"): "@\u200b"})
 

@@ -1,4 +1,7 @@
-"""Running what tells the code before a change from the code after: a test, a benchmark, checks."""
+"""The commands that prove a change: a playbook's test or benchmark, and the plan's checks.
+
+Each is run before the change and after it.
+"""
 
 import math
 import posixpath
@@ -29,7 +32,7 @@ _NOT_RUN = (None, 126, 127)
 
 
 def prepare(session: WorkSession, step: Step) -> StepResult:
-    """A playbook's own step: reproduce, pin or baseline."""
+    """Runs a playbook's own step (reproduce, pin or baseline), which writes the proof's command."""
     run, method = session.run, session.chain.method
     is_late = bool(run.proof) and any(event.step in _writers(session) for event in run.events)
     if is_late and method == "performance":
@@ -97,7 +100,10 @@ def proof_failures(session: WorkSession, step: Step, change: BranchChange) -> It
 
 
 def _require_unprotected(session: WorkSession, change: BranchChange) -> None:
-    """Else the gate would demand that the test be taken out, and the proof that it stay."""
+    """Refuses a test in a protected file.
+
+    The gate would demand its removal, and the proof that it stays.
+    """
     if not session.chain.of_kind("gate"):
         return
     root, base = session.root, change.base
@@ -192,7 +198,9 @@ def _figure(ran: StepCommand) -> float:
 def _passages(
     change: BranchChange, old: str, probe: ProofCommand, touched: tuple[str, ...]
 ) -> dict[str, tuple[str, ...]]:
-    """A listed file whole. Of any other only what was added, as it may hold the code too."""
+    """The text that must stay unedited: all of a listed file, and only the additions to any other,
+    which may also hold the code to change.
+    """
     inside = [path for path in probe.files if ".." not in path.split("/")]
     held: dict[str, tuple[str, ...]] = {}
     for path in touched:

@@ -1,4 +1,4 @@
-"""Holding a run to a person's rejection: what was sent back may not pass as it was."""
+"""Enforcing `work reject`: what a person sent back may not pass unchanged."""
 
 import hashlib
 from dataclasses import replace
@@ -32,7 +32,7 @@ def rejection_of(session: WorkSession, target: str) -> Rejection | None:
 
 
 def enforce_rejection(session: WorkSession, step: Step, outcome: StepResult) -> StepResult:
-    """The `outcome` of a step that makes something, unless it made the same again."""
+    """Returns `outcome`, unless the step has produced the very thing that was rejected."""
     run, rejection = session.run, session.run.rejection
     if not (rejection and outcome.passed) or step.kind in (*JUDGES, "pr", "command"):
         return outcome
@@ -45,7 +45,8 @@ def enforce_rejection(session: WorkSession, step: Step, outcome: StepResult) -> 
                 f"{UNCHANGED}\n(For that person. {accept})" if has_gate else UNCHANGED
             )
     elif step.name == rejection.step and _answer(run, step, tree) == rejection.answer:
-        # The files of a benchmark that stands are the implementer's to change.
+        # A measured benchmark can't be redone, so it is the implementer who must answer the
+        # rejection.
         if step.kind == "prepare" and run.proof and run.proof.before is not None and rejection.tree:
             return outcome
         if step.name not in session.chain.stops or step.name in run.yes:
@@ -55,13 +56,16 @@ def enforce_rejection(session: WorkSession, step: Step, outcome: StepResult) -> 
 
 
 def is_rejected(run: WorkRun, tree: str) -> bool:
-    """Where a check was mended, the fault may have lain there and not in the files."""
+    """Whether `tree` is the rejected one.
+
+    If a check's command has changed, the fault may have been in the check, so the tree may pass.
+    """
     rejection = run.rejection
     return bool(rejection and (rejection.tree, rejection.commands) == (tree, _commands(run)))
 
 
 def _edits_the_change(session: WorkSession, step: Step) -> bool:
-    """A role of the spec's own that may write, and comes after the implementer."""
+    """Whether this custom step's role may write, and comes after the implementer."""
     chain, name = session.chain, step.role or ""
     before = chain.steps[: chain.names.index(step.name)]
     is_writer = not role_named(session.loaded.spec, name).is_read_only(name)

@@ -1,4 +1,4 @@
-"""The gate and the review, and whether their verdicts hold for the files as they stand."""
+"""The review step: asking for a score and findings, and having the findings confirmed."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -24,7 +24,7 @@ _MOST_DIFF = 2**20
 
 
 def review(session: WorkSession, step: Step) -> StepResult:
-    """The same diff is not reviewed twice, so asking again can't turn a no into a yes."""
+    """A diff is never reviewed twice, so that asking again can't turn a failure into a pass."""
     change = session.change()
     if own := sorted(reviewer_files(session.loaded, session.chain) & set(change.paths)):
         fault = f"The change edits {listed(own)}, which an agent's or a reviewer's command names."
@@ -44,7 +44,7 @@ def review(session: WorkSession, step: Step) -> StepResult:
 
 
 def outdated_checks(session: WorkSession, change: BranchChange) -> Iterator[str]:
-    """The gate and the reviews that have not passed exactly this change."""
+    """The names of the gate and review steps that have not passed exactly this change."""
     run = session.run
     if session.chain.of_kind("gate") and run.gated != change.judged:
         yield "gate"
@@ -55,7 +55,10 @@ def outdated_checks(session: WorkSession, change: BranchChange) -> Iterator[str]
 
 
 def propose_lesson(session: WorkSession, text: str, file: str | None = None) -> None:
-    """A pending lesson, for a person to accept. It is never worth stopping a run for."""
+    """Adds a pending lesson.
+
+    A failure is ignored, since a lesson is not worth stopping a run for.
+    """
     name = session.run.id
     pins = (file,) if file and (session.root / file).is_file() else ()
     with suppress(StressStackError, OSError):
@@ -89,7 +92,10 @@ def _request_review(
 def _confirm_findings(
     session: WorkSession, step: Step, change: BranchChange, seen: WorkReview
 ) -> WorkReview:
-    """On a panel, one voice confirms."""
+    """Asks for each Important finding to be refuted.
+
+    On a panel, one member's confirmation is enough.
+    """
     second = replace(step, name=f"{step.name}.confirm")
     if role := session.loaded.spec.work.confirm_role:
         second = replace(second, role=role, command=None)

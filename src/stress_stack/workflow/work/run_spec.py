@@ -1,4 +1,4 @@
-"""The spec that governs a run. It is fixed at the start, so no edit in the run can loosen it."""
+"""The spec that governs a run. It is copied at the start, so that no later edit loosens it."""
 
 import posixpath
 import re
@@ -27,7 +27,8 @@ class _StoredSpec:
 
 
 def save_run_spec(loaded: LoadedSpec, folder: Path) -> None:
-    # A harness that adjusts a built-in one goes by which of its keys were set.
+    # Defaults are left out, because a harness overrides only those keys of a built-in one that were
+    # set.
     spec = loaded.spec.model_dump(mode="json", exclude_unset=True)
     file = str(loaded.file) if loaded.file else None
     stored = _StoredSpec(spec, str(loaded.folder), file, loaded.origins)
@@ -51,7 +52,7 @@ def with_work_of(loaded: LoadedSpec, other: LoadedSpec) -> LoadedSpec:
 def governing_spec(
     loaded: LoadedSpec, root: Path, base: BaseBranch, tree: str = "HEAD"
 ) -> LoadedSpec:
-    """Where the spec in `tree` is not the base branch's, `work` is as the base has it."""
+    """Takes `work` from the base branch's spec, if the spec in `tree` differs from that."""
     if (path := spec_path(loaded)) is None:
         return loaded
     if (theirs := read_at(root, base.commit, path)) == read_at(root, tree, path):
@@ -66,7 +67,10 @@ def governing_spec(
 
 
 def reviewer_files(loaded: LoadedSpec, chain: Chain) -> set[str]:
-    """The paths that a reviewer's command may name. A change to one would judge itself."""
+    """The paths that a harness's or reviewer's command may name.
+
+    A change that edits one would judge itself.
+    """
     lines = [step.command or "" for step in chain.of_kind(*JUDGES)]
     for harness in loaded.spec.harnesses.values():
         lines += [*harness.command, *harness.arguments, harness.program or ""]

@@ -1,4 +1,4 @@
-"""All that is known of a run. It is stored whole, after each change."""
+"""The state of a `work` run, and where it is stored. It is written whole after each change."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -23,7 +23,7 @@ from stress_stack.workflow.work.answers import Finding, ProofCommand, Recon, Rul
 
 class WorkState(StrEnum):
     RUNNING = "running"
-    """Or killed while it was."""
+    """This is also the state of a run that was killed or met an error."""
     APPROVAL = "approval"
     CALLER = "caller"
     BLOCKED = "blocked"
@@ -33,7 +33,7 @@ class WorkState(StrEnum):
 
 @dataclass(frozen=True)
 class StepEvent:
-    """One go at a step, or one answer at a stop."""
+    """One attempt at a step, or one answer by a person at a stop."""
 
     step: str
     outcome: str
@@ -49,7 +49,7 @@ class StepEvent:
 @dataclass(frozen=True)
 class WorkReview:
     subject: str
-    """The diff that it saw: see `Change.subject`."""
+    """The diff that was reviewed. See `BranchChange.subject`."""
     score: float
     min_score: float
     summary: str
@@ -86,7 +86,7 @@ class Proof:
     failure: str = ""
     """What a bug's test printed before the fix."""
     tree: str | None = None
-    """The files that a benchmark's `before` was taken on."""
+    """The tree on which a benchmark's `before` was measured."""
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ class Rejection:
     answer: str | None
     """A digest of what that step had made."""
     tree: str | None
-    """The files, if they are to be made again."""
+    """The rejected tree, if the files must be changed before the run goes on."""
     commands: tuple[str, ...]
     """The plan's checks and the proof, as they then were."""
 
@@ -109,11 +109,11 @@ class Handoff:
     purpose: str
     subject: str
     brief: str
-    """Its file."""
+    """The path of the brief."""
     dispatched: str | None = None
     """The folder of the dispatch run, if an agent environment is to start it."""
     reports: tuple[str, ...] | None = None
-    """Once submitted. None of them means that it failed."""
+    """None until the caller submits. An empty tuple means that the caller failed."""
 
 
 @dataclass(frozen=True)
@@ -137,7 +137,7 @@ class WorkRun:
     stop: str | None = None
     """The approval that it waits for."""
     shown: str = ""
-    """The subject on which that approval was asked."""
+    """What the person was asked to approve, such as a diff's `subject`."""
     yes: tuple[str, ...] = ()
     """The stops that were answered beforehand."""
     phase: int = 1
@@ -145,7 +145,7 @@ class WorkRun:
     proof: Proof | None = None
     reports: Mapping[str, str] = field(default_factory=dict)
     gated: str | None = None
-    """What the gate last passed: see `Change.judged`."""
+    """What the merge gate last passed. See `BranchChange.judged`."""
     reviews: Mapping[str, WorkReview] = field(default_factory=dict)
     approvals: Mapping[str, str] = field(default_factory=dict)
     """By stop, the subject that was approved."""
@@ -159,11 +159,11 @@ class WorkRun:
     rejection: Rejection | None = None
     handoff: Handoff | None = None
     tip: str | None = None
-    """Its branch, as the run last left it. None until there is a place to work."""
+    """The branch's tip as the run last left it. None until the checkout is ready."""
     kept: str | None = None
-    """The last commit that the run found there and did not make. It is never rewritten."""
+    """The latest commit on the branch that the run did not make. It is never rewritten."""
     pushed: str | None = None
-    """Noted before the push, so that a kill can't hide one."""
+    """The pushed commit. It is stored before the push, so that a kill can't hide a push."""
     pull_number: int | None = None
     pull_url: str | None = None
     merged: bool = False
@@ -189,7 +189,10 @@ class WorkRun:
 
 @dataclass(frozen=True)
 class WorkRunStore:
-    """One for a repository and all its worktrees."""
+    """The runs of a repository and all its worktrees.
+
+    They are kept in git's own folder, where no commit can plant one and `git clean` does not reach.
+    """
 
     folder: Path
 
@@ -209,7 +212,7 @@ class WorkRunStore:
         write_record(self.folder / run.id / "run.json", run)
 
     def runs(self) -> list[WorkRun]:
-        """Oldest first. One that can't be read is left out, and says why when it is named."""
+        """Oldest first. An unreadable run is left out here, and gives an error when it is named."""
         found = []
         for name in self.ids():
             with suppress(DamagedRecordError, NewerFormatError):
@@ -217,7 +220,7 @@ class WorkRunStore:
         return sorted(found, key=lambda run: run.created)
 
     def pick(self, name: str | None) -> str:
-        """With no name: the only open run, or else the latest."""
+        """Checks a run's id. With none, it picks the only open run, or else the latest."""
         if not (known := self.ids()):
             raise InputError("This repository has no runs.", "Begin one: stress-stack work start")
         if name is not None:

@@ -1,4 +1,4 @@
-"""A run in this process's hands, and the ways in which a step can end."""
+"""What a step can do with the run in progress: save it, run a command, or get a brief answered."""
 
 import time
 from collections.abc import Iterable
@@ -39,7 +39,7 @@ _BY_CALLER = "It was done by the caller, who may also have written the change."
 
 @dataclass(frozen=True)
 class Caller:
-    """What comes from whoever runs the command."""
+    """The settings of whoever runs the command."""
 
     say: Say = silent
     budget: Budget | None = None
@@ -52,13 +52,13 @@ class StepResult:
     passed: bool
     summary: str
     feedback: str = ""
-    """For the step that it falls back to."""
+    """What to tell the step that the run falls back to."""
     to: str | None = None
-    """In place of the step's `on_fail`."""
+    """The step to fall back to, in place of `on_fail`."""
 
 
 class HaltError(Exception):
-    """The step can't go on without somebody."""
+    """The run must stop in `state` until somebody acts."""
 
     def __init__(self, state: WorkState, message: str) -> None:
         super().__init__(message)
@@ -69,7 +69,7 @@ class HaltError(Exception):
 class StepCommand:
     command: str
     status: int | None
-    """None if it was stopped."""
+    """The exit status, or None if the command was stopped at a limit."""
     stdout: str
     tail: str
 
@@ -82,7 +82,7 @@ class StepCommand:
 @dataclass(frozen=True)
 class AgentReports:
     reports: tuple[str, ...]
-    """Several from a panel."""
+    """One report, or one from each member of a panel."""
     warnings: tuple[str, ...] = ()
 
 
@@ -99,7 +99,9 @@ class WorkSession:
         return Path(self.run.folder)
 
     def set(self, **changes: Any) -> None:
-        """Not stored before `save`, so that a step's results and its ending are one write."""
+        """Changes the run in memory only, so that `save` writes a step's results and its ending at
+        once.
+        """
         self.run = replace(self.run, **changes)
 
     def amend_event(self, **changes: Any) -> None:
@@ -122,7 +124,7 @@ class WorkSession:
         return redactor_for(self.loaded.spec).text(text)
 
     def write(self, name: str, text: str) -> Path:
-        """A file of the current event."""
+        """Saves a file in the run's folder, numbered by the current event."""
         path = self.store.folder / self.run.id / f"{len(self.run.events):03}-{name}"
         write_atomically(path, self.clean(text).encode())
         return path
@@ -143,7 +145,10 @@ class WorkSession:
 def ask(
     session: WorkSession, step: Step, brief: str, paths: Iterable[str] = (), subject: str = ""
 ) -> AgentReports:
-    """An answer that was handed back counts only while `subject` is what it was."""
+    """Gets a brief answered by the step's command, its role or the caller.
+
+    A report that the caller submitted counts only if `subject` has not changed since the brief.
+    """
     if session.run.refusal:
         brief += f"\n\n### Your last answer was refused\n\n{session.run.refusal}"
     handoff = session.run.handoff
@@ -185,7 +190,10 @@ def ask(
 
 
 def submit_reports(session: WorkSession, reports: tuple[str, ...]) -> None:
-    """No reports means that it failed. The next `ask` takes them."""
+    """Stores the caller's reports for the next `ask`.
+
+    An empty tuple means that the caller failed.
+    """
     handoff = session.run.handoff
     if handoff is None:
         raise InputError(f"{session.run.id} is not waiting for a report.")
@@ -198,7 +206,9 @@ def submit_reports(session: WorkSession, reports: tuple[str, ...]) -> None:
 
 
 def withdraw_handoff(session: WorkSession) -> None:
-    """An open dispatch run would keep the checkout locked."""
+    """Cancels any brief that waits for the caller, whose dispatch run would keep the checkout
+    locked.
+    """
     if (handoff := session.run.handoff) and handoff.dispatched:
         with suppress(InputError):
             name, root = handoff.dispatched, session.root

@@ -1,4 +1,4 @@
-"""From a request to a stored run, with a branch and a place to work."""
+"""`work start`: checking a request, and creating its run, its branch and its checkout."""
 
 import re
 import unicodedata
@@ -55,13 +55,13 @@ class WorkRequest:
     name: str | None = None
     base: str | None = None
     branch: str | None = None
-    """It may exist already, and then its changes are part of the run's."""
+    """The run's branch. If it exists, its commits are judged as part of the change."""
     worktree: bool = False
     yes: tuple[str, ...] = ()
 
 
 def start_run(loaded: LoadedSpec, request: WorkRequest, say: Say) -> WorkRun:
-    """Refuses here what would otherwise fail after agents were paid."""
+    """Creates a run. It first checks what would otherwise fail after agents had been paid for."""
     text = redactor_for(loaded.spec).text(request.text.strip())
     if not 0 < len(text) <= MOST_REQUEST:
         raise InputError(f"A request has from 1 to {MOST_REQUEST:,} characters.", "Say what to do.")
@@ -132,7 +132,7 @@ def governing_chain(
 
 
 def preview_chain(loaded: LoadedSpec, playbook: str | None, say: Say) -> tuple[Work, Chain]:
-    """What a run started now would follow. Outside a repository, the spec as it is."""
+    """The chain that a run would follow if it started now. Outside a repository, the spec's own."""
     if root := checkout_root(loaded.folder):
         with suppress(NoBaseError):
             loaded, _ = governing_chain(loaded, root, find_base(root), playbook, say)
@@ -160,6 +160,7 @@ def require_ready(loaded: LoadedSpec, root: Path, base: BaseBranch, chain: Chain
 
 
 def run_name_for(text: str) -> str:
+    """Queues find their earlier runs by this name, so the rule must not change."""
     first = unicodedata.normalize("NFKD", text.strip().partition("\n")[0])
     bare = "".join(letter for letter in first if not unicodedata.combining(letter))
     words = "-".join(re.findall(r"[a-z0-9]+", bare.lower()))
@@ -167,7 +168,9 @@ def run_name_for(text: str) -> str:
 
 
 def _prepare_branch(run: WorkRun, store: WorkRunStore, root: Path, say: Say) -> WorkRun:
-    """A run that can't get its place is not left behind, open, to block the next."""
+    """If the checkout can't be prepared, the run is removed, so that it does not block the next
+    one.
+    """
     has_branch = bool(tip_of(root, run.branch))
     try:
         prepare_checkout(run, root, say)

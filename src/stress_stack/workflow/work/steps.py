@@ -1,4 +1,4 @@
-"""The steps that make something: requirements, a plan, a change, or a step of the spec's own."""
+"""The steps recon, plan, implement and gate, and a spec's own role and command steps."""
 
 from dataclasses import replace
 
@@ -83,7 +83,10 @@ def command(session: WorkSession, step: Step) -> StepResult:
 
 
 def _save_reports(session: WorkSession, step: Step, reply: AgentReports) -> str:
-    """Of a panel's reports, the last that holds an answer is the one that is read."""
+    """Saves a step's reports, and returns them joined.
+
+    So on a panel, the last answer is the one read.
+    """
     report = "\n\n".join(reply.reports)
     session.write(f"{step.name}-report.md", report)
     if step.kind in ("role", "command"):
