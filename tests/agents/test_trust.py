@@ -13,8 +13,8 @@ from stress_stack.agents.models.service import ModelService
 from stress_stack.agents.redaction import Redactor
 from stress_stack.domain.errors import InputError, SetupError
 from stress_stack.spec import trust
-from stress_stack.spec.editing import edit_spec
-from stress_stack.spec.loading import load_spec
+from stress_stack.spec.edit import edit_spec
+from stress_stack.spec.loader import load_spec
 from support.desk import sh
 from support.model_server import KEY, model_server, says
 

@@ -7,13 +7,13 @@ from pathlib import Path
 import pytest
 
 from stress_stack.domain.errors import InputError
-from stress_stack.spec.loading import load_spec
+from stress_stack.spec.loader import load_spec
 from stress_stack.spec.trust import UntrustedError
 from stress_stack.store.records import NewerFormatError
 from stress_stack.workflow.work.runs import WorkRunStore
 from stress_stack.workflow.work.start import WorkRequest, start_run
 from support.github import serving
-from support.product import write
+from support.repos import write
 from support.work_runs import LOCAL, SHORT, ScriptedProject, edits, plans, says, trail
 
 

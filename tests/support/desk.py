@@ -10,8 +10,9 @@ import yaml
 
 from stress_stack.agents.dispatch.dispatcher import dispatch
 from stress_stack.agents.dispatch.routing import DispatchOrder
-from stress_stack.spec.loading import load_spec
-from support.product import Repo, cli
+from stress_stack.spec.loader import load_spec
+from support.product import cli
+from support.repos import Repo
 
 _TOOLS = ("git", "bwrap", "sh", "bash", "env", "setsid", "sleep", "echo", "cat", "grep", "head")
 _TOOLS += ("touch", "rm", "ls")

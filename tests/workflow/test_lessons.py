@@ -17,8 +17,8 @@ from stress_stack.agents.lessons import LessonProposal
 from stress_stack.agents.routes import route_of
 from stress_stack.cli.commands.lessons import app
 from stress_stack.domain.errors import InputError
-from stress_stack.spec.agent_keys import Choice
-from stress_stack.spec.loading import config_folder
+from stress_stack.spec.agent_keys import RouteChoice
+from stress_stack.spec.loader import config_folder
 from stress_stack.workflow.lessons.hooks import COMMAND
 from stress_stack.workflow.lessons.reflect import _pattern_proposals
 from stress_stack.workflow.lessons.store import LessonStore, _same_advice
@@ -26,7 +26,8 @@ from stress_stack.workflow.lessons.transcripts import read_transcript
 from stress_stack.workflow.shell import run_shell
 from support.desk import Desk, sh
 from support.model_server import model_server, says
-from support.product import Ran, Repo, write
+from support.product import Ran
+from support.repos import Repo, write
 
 LESSONS = typer.main.get_command(app)
 PRINT = "Never use `print()` for logging."
@@ -63,7 +64,7 @@ def brief(desk, role="implement", *paths, **keys):
     """What a harness is given."""
     desk.spec(**keys)
     loaded = desk.load()
-    route = route_of(loaded.spec, Choice(harness="pi"))
+    route = route_of(loaded.spec, RouteChoice(harness="pi"))
     return compose_brief(
         loaded.spec, plan_dispatch(loaded, DispatchOrder(role, "Do it.", paths)), route
     )

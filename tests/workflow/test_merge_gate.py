@@ -7,11 +7,11 @@ from stress_stack.agents.dispatch.briefs import compose_brief
 from stress_stack.agents.dispatch.plan import plan_dispatch
 from stress_stack.agents.dispatch.routing import DispatchOrder
 from stress_stack.agents.routes import Route
-from stress_stack.spec.loading import config_folder, load_spec
+from stress_stack.spec.loader import config_folder, load_spec
 from stress_stack.workflow.gate.checks import run_gate
 from stress_stack.workflow.gate.verdict import current_verdict
 from support.gated import Gated, run, spec
-from support.product import Repo, write
+from support.repos import Repo, write
 from support.sandboxes import require
 
 FILES = {"app.txt": "good\n", "tests/a.txt": "a\n", "tests/b.txt": "b\n", ".gitignore": "*.log\n"}

@@ -5,11 +5,11 @@ from types import SimpleNamespace
 import pytest
 
 from stress_stack.domain.errors import InputError
-from stress_stack.spec.work_keys import Work
+from stress_stack.spec.workflow_keys import WorkKeys
 from stress_stack.workflow.overnight.auto_merge import as_strict
 from stress_stack.workflow.overnight.queue import read_queue
 from support.github import serving
-from support.product import write
+from support.repos import write
 from support.work_runs import SHORT, ScriptedProject, edits, plans
 
 
@@ -68,9 +68,9 @@ def test_overnight_waits_for_checks_and_begins_nothing_once_its_time_is_up(shop,
     ],
 )
 def test_a_run_that_a_layer_eased_is_not_merged(own, yes, is_strict):
-    policy = Work(overnight={"merge": "squash", "approve": ("recon", "plan", "review")})
+    policy = WorkKeys(overnight={"merge": "squash", "approve": ("recon", "plan", "review")})
     run = SimpleNamespace(playbook="feature", yes=yes)
-    assert as_strict(Work(**own), policy, run) is is_strict
+    assert as_strict(WorkKeys(**own), policy, run) is is_strict
 
 
 @pytest.mark.parametrize(

@@ -5,13 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from stress_stack.spec.loading import load_spec
+from stress_stack.spec.loader import load_spec
 from stress_stack.workflow.pull_requests.actions import NotReadyError, merge_pull
 from stress_stack.workflow.pull_requests.description import with_section
 from stress_stack.workflow.pull_requests.media import BRANCH
 from support.gated import Hosted
 from support.github import TOKEN, WEB, Answer, serving
-from support.product import write
+from support.repos import write
 
 PNG = b"\x89PNG\r\n\x1a\n\0"
 

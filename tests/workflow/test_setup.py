@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from stress_stack.spec.loading import load_spec
+from stress_stack.spec.loader import load_spec
 from stress_stack.workflow.setup import _additions_for
 from support.gated import Gated, run, spec
-from support.product import write
+from support.repos import write
 from support.sandboxes import require
 
 PROJECT = {

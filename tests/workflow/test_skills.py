@@ -9,13 +9,13 @@ import pytest
 import skills_ref
 from typer.testing import CliRunner
 
-from stress_stack.version import __version__
 from stress_stack.cli.commands.skills import app
 from stress_stack.domain.errors import InputError
+from stress_stack.version import VERSION
 from stress_stack.workflow import agent_skills
 from stress_stack.workflow.agent_skills import SKILL_FOLDERS, Skill, shipped_skills
 from support.mentions import check, code_in
-from support.product import Repo, write
+from support.repos import Repo, write
 
 ROOT = Path(__file__).parents[2]
 PAGES = {page.parent.name: page.read_text() for page in sorted(ROOT.glob("skills/*/SKILL.md"))}
@@ -143,7 +143,7 @@ def test_a_plugin_holds_the_skills_and_manifests_of_this_version(root):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     for name in ("plugin.json", ".claude-plugin/plugin.json"):
         manifest = json.loads((folder / name).read_text())
-        assert (manifest["name"], manifest["version"]) == (project["name"], __version__)
+        assert (manifest["name"], manifest["version"]) == (project["name"], VERSION)
     (listed,) = json.loads((folder / ".claude-plugin/marketplace.json").read_text())["plugins"]
     assert (listed["name"], listed["source"]) == (project["name"], "./")
     run("uninstall", "how", "--plugin", folder)

@@ -11,7 +11,7 @@ import yaml
 
 from stress_stack.agents.json_answers import AnswerRefusedError, read_answer
 from stress_stack.domain.errors import InputError, SpecError
-from stress_stack.spec.loading import load_spec
+from stress_stack.spec.loader import load_spec
 from stress_stack.spec.work_chain import chain_of
 from stress_stack.workflow.work.answers import (
     PlanCheck,
@@ -29,7 +29,7 @@ from support.desk import sh
 from support.example import build_example
 from support.gated import run as command
 from support.github import serving
-from support.product import Repo, write
+from support.repos import Repo, write
 from support.work_runs import LOCAL, SHORT, ScriptedProject, edits, plans, requirements, says, trail
 
 

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stress_stack.domain.errors import InputError
-from stress_stack.spec.loading import SPEC_NAME, LoadedSpec, config_folder
-from stress_stack.spec.nearest import checkout_root
+from stress_stack.spec.loader import SPEC_NAME, LoadedSpec, checkout_root, config_folder
 from stress_stack.store.git import git_line
 from stress_stack.store.repository import is_url
 from stress_stack.store.store import WORKSPACE

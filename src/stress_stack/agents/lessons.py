@@ -19,9 +19,9 @@ from stress_stack.agents.text_files import read_text
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.globs import matches
 from stress_stack.domain.prose import counted, listed
-from stress_stack.spec.loading import config_folder
+from stress_stack.domain.suggestions import quote
+from stress_stack.spec.loader import config_folder
 from stress_stack.spec.model import Spec
-from stress_stack.spec.problems import quote
 from stress_stack.store.git import git, git_line
 from stress_stack.store.locks import hold
 from stress_stack.store.records import read_record, write_record

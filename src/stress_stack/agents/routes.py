@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from stress_stack.agents.harnesses.catalogue import harness_named
-from stress_stack.spec.agent_keys import Choice, Tier
+from stress_stack.spec.agent_keys import RouteChoice, Tier
 from stress_stack.spec.model import Spec
 
 # OpenRouter's standing names for each line's newest model, which outlive any one version.
@@ -53,7 +53,7 @@ class Route:
 
 def route_of(spec: Spec, choice: Tier) -> Route | None:
     """None if `choice` names no tier, harness or model."""
-    tier = choice.tier if isinstance(choice, Choice) else None
+    tier = choice.tier if isinstance(choice, RouteChoice) else None
     base = spec.tiers[tier] if tier else Tier()
     harness = choice.harness or base.harness
     # One harness's name for a model means nothing to another.
@@ -67,7 +67,7 @@ def route_of(spec: Spec, choice: Tier) -> Route | None:
 
 
 def tier_route(spec: Spec, tier: str) -> Route:
-    route = route_of(spec, Choice(tier=tier))
+    route = route_of(spec, RouteChoice(tier=tier))
     assert route, "the loader refuses an empty tier"
     return route
 

@@ -14,11 +14,11 @@ from pathlib import Path, PurePosixPath
 import yaml
 
 from stress_stack.domain.errors import InputError, SetupError
-from stress_stack.spec.nearest import checkout_root
-from stress_stack.spec.problems import quote, suggest
+from stress_stack.domain.suggestions import did_you_mean, quote
+from stress_stack.spec.loader import checkout_root
 from stress_stack.store.atomic import write_atomically
-from stress_stack.store.committed import is_gits, is_inside
 from stress_stack.store.records import DamagedRecordError, read_record, write_record
+from stress_stack.store.untrusted_paths import is_gits, is_inside
 
 # The folders in which harnesses look for skills, in a checkout or in the user's home.
 SKILL_FOLDERS = (".agents/skills", ".claude/skills")
@@ -137,7 +137,7 @@ def skill_installs(
     known = dict.fromkeys((*wanted, *pages))
     for name in names:
         if name not in known:
-            raise InputError(f"There is no skill {quote(name)}.", suggest(name, known))
+            raise InputError(f"There is no skill {quote(name)}.", did_you_mean(name, known))
     chosen = list(names or known)
     if site.is_plugin:
         wanted[_MANIFEST] = _plugin_manifests()

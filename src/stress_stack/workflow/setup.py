@@ -15,8 +15,8 @@ from stress_stack.agents.text_files import read_text
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.prose import listed
 from stress_stack.spec import files
-from stress_stack.spec.editing import edit_spec
-from stress_stack.spec.loading import SPEC_NAME, LoadedSpec, file_layer, flag_layer, merge
+from stress_stack.spec.edit import edit_spec
+from stress_stack.spec.loader import SPEC_NAME, LoadedSpec, file_layer, flag_layer, merge
 from stress_stack.spec.trust import require_trust
 from stress_stack.store.git import git
 from stress_stack.store.worktrees import differences, snapshot

@@ -20,9 +20,9 @@ from stress_stack.agents.processes import HostCommand, HostResult, run_on_host
 from stress_stack.agents.redaction import Redactor
 from stress_stack.domain.text import decode
 from stress_stack.sandbox.process import Ending
-from stress_stack.spec.nearest import checkout_root
+from stress_stack.spec.loader import checkout_root
 from stress_stack.store.atomic import write_atomically
-from stress_stack.store.committed import committed_as
+from stress_stack.store.untrusted_paths import committed_as
 from stress_stack.store.worktrees import main_checkout
 
 _TAIL_LINES = 30

@@ -14,7 +14,7 @@ from stress_stack.domain.errors import SetupError
 from stress_stack.domain.text import decode
 from stress_stack.sandbox.process import Ending
 from stress_stack.spec.agent_keys import AgentEnvironment
-from stress_stack.spec.loading import LoadedSpec
+from stress_stack.spec.loader import LoadedSpec
 from stress_stack.spec.trust import require_trust, untrusted
 
 _HOOK_SECONDS = 60

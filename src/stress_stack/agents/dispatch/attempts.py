@@ -36,7 +36,7 @@ from stress_stack.agents.routes import Route
 from stress_stack.domain.errors import CancelledError, StressStackError
 from stress_stack.sandbox.process import Ending
 from stress_stack.spec.agent_keys import Harness
-from stress_stack.spec.loading import LoadedSpec
+from stress_stack.spec.loader import LoadedSpec
 from stress_stack.store.atomic import remove
 from stress_stack.store.git import GitError
 from stress_stack.store.store import Store

@@ -26,7 +26,7 @@ from stress_stack.agents.processes import dispatch_depth
 from stress_stack.agents.routes import Route
 from stress_stack.domain.errors import InputError, StressStackError
 from stress_stack.domain.text import decode
-from stress_stack.spec.loading import LoadedSpec
+from stress_stack.spec.loader import LoadedSpec
 from stress_stack.spec.trust import require_trust, spending_cap, untrusted
 from stress_stack.store.locks import hold_or_raise
 from stress_stack.store.timestamps import now

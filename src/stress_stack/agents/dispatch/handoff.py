@@ -30,9 +30,9 @@ from stress_stack.agents.harnesses.catalogue import harness_named, redactor_for
 from stress_stack.agents.routes import Route
 from stress_stack.agents.text_files import read_text
 from stress_stack.domain.errors import InputError, StressStackError
+from stress_stack.domain.suggestions import did_you_mean, quote
 from stress_stack.domain.testing import stored_as
-from stress_stack.spec.loading import SPEC_NAME, LoadedSpec
-from stress_stack.spec.problems import quote, suggest
+from stress_stack.spec.loader import SPEC_NAME, LoadedSpec
 from stress_stack.store.records import read_record, write_record
 
 
@@ -187,7 +187,7 @@ def _find_pending(checkout: Checkout, run_id: str | None) -> PendingRun:
         raise InputError("Several runs are waiting.", f"Name one of: {', '.join(waiting)}.")
     name = Path(run_id).name if run_id else next(iter(waiting))
     if name not in waiting:
-        raise InputError(f"The run {quote(name)} is not waiting.", suggest(name, waiting))
+        raise InputError(f"The run {quote(name)} is not waiting.", did_you_mean(name, waiting))
     return waiting[name]
 
 

@@ -19,12 +19,13 @@ from stress_stack.agents.routes import (
     tier_route,
 )
 from stress_stack.domain.errors import InputError
-from stress_stack.spec.agent_keys import AGENT_ROLES, MODEL_ROLES, Choice, Hint, Role
+from stress_stack.domain.suggestions import did_you_mean, quote
+from stress_stack.spec.agent_keys import AGENT_ROLES, MODEL_ROLES, Hint, RoleKeys, RouteChoice
 from stress_stack.spec.expressions import parse_predicate
 from stress_stack.spec.fields import ROUTE_FIELDS
-from stress_stack.spec.loading import flag_layer
+from stress_stack.spec.loader import flag_layer
 from stress_stack.spec.model import Spec
-from stress_stack.spec.problems import quote, refuse, suggest
+from stress_stack.spec.problems import refuse
 
 REVIEW = "review"
 
@@ -105,10 +106,10 @@ def role_names(spec: Spec) -> tuple[str, ...]:
     return tuple(dict.fromkeys((*AGENT_ROLES, *MODEL_ROLES, *spec.roles)))
 
 
-def role_named(spec: Spec, name: str) -> Role:
+def role_named(spec: Spec, name: str) -> RoleKeys:
     if name not in role_names(spec):
-        raise InputError(f"There is no role {quote(name)}.", suggest(name, role_names(spec)))
-    return spec.roles.get(name, Role())
+        raise InputError(f"There is no role {quote(name)}.", did_you_mean(name, role_names(spec)))
+    return spec.roles.get(name, RoleKeys())
 
 
 def decide(spec: Spec, order: DispatchOrder, has_key: bool) -> RoutingDecision:
@@ -163,7 +164,7 @@ def chosen_route(
     A model alone gets the role's harness.
     """
     if tier is not None and tier not in spec.tiers:
-        advice = suggest(tier, spec.tiers) if spec.tiers else "Define it under tiers."
+        advice = did_you_mean(tier, spec.tiers) if spec.tiers else "Define it under tiers."
         raise InputError(f"There is no tier {quote(tier)}.", advice)
     if harness is not None:
         harness_named(spec, harness)
@@ -171,10 +172,10 @@ def chosen_route(
         raise refuse([problem.replace("roles.role.", "--") for problem in problems])
     if model and not (tier or harness) and (usual := route_of(spec, role_named(spec, role))):
         harness = usual.harness
-    return route_of(spec, Choice(tier=tier, harness=harness, model=model))
+    return route_of(spec, RouteChoice(tier=tier, harness=harness, model=model))
 
 
-def _picks(spec: Spec, role: Role, order: DispatchOrder, has_key: bool) -> Iterator[_Pick]:
+def _picks(spec: Spec, role: RoleKeys, order: DispatchOrder, has_key: bool) -> Iterator[_Pick]:
     """Every rule that applies to the order, starting with the one that takes precedence."""
     if order.route:
         yield _Pick((order.route,), "the caller chose it", is_pinned=True)
@@ -193,17 +194,17 @@ def _picks(spec: Spec, role: Role, order: DispatchOrder, has_key: bool) -> Itera
     if routes := _routes(spec, role):
         yield _Pick(routes, "the role's default")
     if has_key and (model := DEFAULT_MODELS.get(order.role)):
-        yield _Pick(_routes(spec, Choice(model=model)), "the built-in default")
+        yield _Pick(_routes(spec, RouteChoice(model=model)), "the built-in default")
 
 
-def _routes(spec: Spec, *choices: Choice) -> tuple[Route, ...]:
+def _routes(spec: Spec, *choices: RouteChoice) -> tuple[Route, ...]:
     return tuple(route for choice in choices if (route := route_of(spec, choice)))
 
 
-def _hint_named(role: Role, role_name: str, name: str) -> Hint:
+def _hint_named(role: RoleKeys, role_name: str, name: str) -> Hint:
     named = {hint.name: hint for hint in reversed(role.hints) if hint.name}
     if name not in named:
-        advice = suggest(name, named) if named else f"Add it to roles.{role_name}.hints."
+        advice = did_you_mean(name, named) if named else f"Add it to roles.{role_name}.hints."
         raise InputError(f"The role {role_name} has no hint {quote(name)}.", advice)
     return named[name]
 
@@ -218,7 +219,7 @@ def _subject(hint: Hint, order: DispatchOrder) -> str | None:
     return next((path for path in order.paths if condition.test(row | {"path": path})), None)
 
 
-def _check_kind(spec: Spec, role: Role, kind: str | None) -> None:
+def _check_kind(spec: Spec, role: RoleKeys, kind: str | None) -> None:
     known = dict.fromkeys((*spec.routing.kinds, *spec.tiers))
     is_tested = any(
         "kind" in parse_predicate(hint.when, ROUTE_FIELDS).fields
@@ -226,10 +227,10 @@ def _check_kind(spec: Spec, role: Role, kind: str | None) -> None:
         if kind and hint.when
     )
     if kind and spec.routing.kinds and kind not in known and not is_tested:
-        raise InputError(f"routing.kinds has no kind {quote(kind)}.", suggest(kind, known))
+        raise InputError(f"routing.kinds has no kind {quote(kind)}.", did_you_mean(kind, known))
 
 
-def _independent(spec: Spec, role: Role, pick: _Pick, family: str) -> _Pick:
+def _independent(spec: Spec, role: RoleKeys, pick: _Pick, family: str) -> _Pick:
     if pick.is_pinned or not pick.routes or any(r.family != family for r in pick.routes):
         return pick
     for other in (*_routes(spec, *role.panel, role), *reversed(ladder_routes(spec))):

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Mapping
 
-from stress_stack.spec.agent_keys import Answer, Harness, Options
+from stress_stack.spec.agent_keys import Harness, HarnessOptions, ReportKeys
 
-_MODEL = Options(arguments=("--model", "{model}"))
+_MODEL = HarnessOptions(arguments=("--model", "{model}"))
 _PROVIDER = "stress-stack"
 _TOKEN = "STRESS_STACK_PROXY_TOKEN"
 _LITELLM_OFFLINE = {"LITELLM_LOCAL_MODEL_COST_MAP": "True"}
@@ -19,9 +19,11 @@ _CLAUDE = Harness(
         *("--setting-sources", "user", "--strict-mcp-config"),
     ),
     with_model=_MODEL,
-    writing=Options(arguments=("--permission-mode", "acceptEdits", "--allowedTools", "Bash")),
-    reading=Options(arguments=("--permission-mode", "dontAsk", "--tools", "Read,Grep,Glob")),
-    report=Answer(fields=("result",), cost_field="total_cost_usd", error_field="is_error"),
+    writing=HarnessOptions(
+        arguments=("--permission-mode", "acceptEdits", "--allowedTools", "Bash")
+    ),
+    reading=HarnessOptions(arguments=("--permission-mode", "dontAsk", "--tools", "Read,Grep,Glob")),
+    report=ReportKeys(fields=("result",), cost_field="total_cost_usd", error_field="is_error"),
     secrets=("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"),
     family="anthropic",
     install="npm install -g @anthropic-ai/claude-code",
@@ -29,9 +31,9 @@ _CLAUDE = Harness(
 _CODEX = Harness(
     command=("codex", "exec", "--json", "--skip-git-repo-check", "-o", "{report_file}"),
     with_model=_MODEL,
-    writing=Options(arguments=("--sandbox", "workspace-write", "-")),
-    reading=Options(arguments=("--sandbox", "read-only", "-")),
-    report=Answer(source="file"),
+    writing=HarnessOptions(arguments=("--sandbox", "workspace-write", "-")),
+    reading=HarnessOptions(arguments=("--sandbox", "read-only", "-")),
+    report=ReportKeys(source="file"),
     secrets=("CODEX_API_KEY", "OPENAI_API_KEY"),
     family="openai",
     install="npm install -g @openai/codex",
@@ -39,9 +41,9 @@ _CODEX = Harness(
 _GEMINI = Harness(
     command=("gemini", "-p", "Carry out the brief above.", "-o", "json", "--skip-trust"),
     with_model=_MODEL,
-    writing=Options(arguments=("--approval-mode", "yolo")),
+    writing=HarnessOptions(arguments=("--approval-mode", "yolo")),
     # Its plan mode is not read-only.
-    reading=Options(
+    reading=HarnessOptions(
         arguments=("--approval-mode", "default", "--policy", "{scratch}/read-only.toml"),
         files={
             "read-only.toml": "[[rule]]\n"
@@ -49,7 +51,7 @@ _GEMINI = Harness(
             'decision = "deny"\npriority = 999\n'
         },
     ),
-    report=Answer(fields=("response",), error_field="error"),
+    report=ReportKeys(fields=("response",), error_field="error"),
     secrets=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
     family="google",
     install="npm install -g @google/gemini-cli",
@@ -59,7 +61,7 @@ _PI = Harness(
     command=("pi", "-p", "--no-session", "--offline", "--no-extensions"),
     variables={"PI_TELEMETRY": "0", "PI_SKIP_VERSION_CHECK": "1"},
     with_model=_MODEL,
-    with_service=Options(
+    with_service=HarnessOptions(
         arguments=("--provider", _PROVIDER, "--model", "{model}"),
         variables={"PI_CODING_AGENT_DIR": "{scratch}", _TOKEN: "{api_key}"},
         files={
@@ -78,14 +80,14 @@ _PI = Harness(
             "settings.json": json.dumps({"retry": {"enabled": False}}),
         },
     ),
-    reading=Options(arguments=("--tools", "read,grep,find,ls")),
+    reading=HarnessOptions(arguments=("--tools", "read,grep,find,ls")),
     install="npm install -g @mariozechner/pi-coding-agent",
 )
 _OPENCODE = Harness(
     command=("opencode", "run", "--format", "json", "--auto"),
     variables={"OPENCODE_DISABLE_AUTOUPDATE": "true"},
     with_model=_MODEL,
-    with_service=Options(
+    with_service=HarnessOptions(
         arguments=("--model", f"{_PROVIDER}/{{model}}"),
         variables={
             "OPENCODE_CONFIG": "{scratch}/opencode.json",
@@ -108,16 +110,16 @@ _OPENCODE = Harness(
             )
         },
     ),
-    reading=Options(variables={"OPENCODE_PERMISSION": '{"edit": "deny", "bash": "deny"}'}),
-    report=Answer(fields=("part.text",), cost_field="part.cost", error_field="error"),
+    reading=HarnessOptions(variables={"OPENCODE_PERMISSION": '{"edit": "deny", "bash": "deny"}'}),
+    report=ReportKeys(fields=("part.text",), cost_field="part.cost", error_field="error"),
     install="npm install -g opencode-ai",
 )
 _CURSOR = Harness(
     command=("cursor-agent", "-p", "--trust", "--output-format", "json"),
     with_model=_MODEL,
-    writing=Options(arguments=("--force",)),
-    reading=Options(arguments=("--mode", "ask")),
-    report=Answer(fields=("result",), error_field="is_error"),
+    writing=HarnessOptions(arguments=("--force",)),
+    reading=HarnessOptions(arguments=("--mode", "ask")),
+    report=ReportKeys(fields=("result",), error_field="is_error"),
     secrets=("CURSOR_API_KEY",),
     install="see cursor.com/cli; the npm package of that name is someone else's",
 )
@@ -131,15 +133,15 @@ _AIDER = Harness(
     ),
     variables=_LITELLM_OFFLINE,
     with_model=_MODEL,
-    with_service=Options(
+    with_service=HarnessOptions(
         arguments=("--model", "openai/{model}", "--model-metadata-file", "{scratch}/model.json"),
         variables=_OPENAI | {"OPENAI_API_KEY": "{api_key}"},
         # Without metadata for the model, aider downloads a price list.
         files={"model.json": json.dumps({"openai/{model}": {"litellm_provider": "openai"}})},
     ),
-    reading=Options(arguments=("--chat-mode", "ask", "--dry-run")),
+    reading=HarnessOptions(arguments=("--chat-mode", "ask", "--dry-run")),
     # aider exits with 0 whatever happens, so failures are found in its output.
-    report=Answer(
+    report=ReportKeys(
         failure_marks=tuple(
             f"litellm.{name}Error"
             for name in ("Authentication", "BadRequest", "NotFound", "PermissionDenied")
@@ -152,7 +154,7 @@ _MINI = Harness(
     command=("mini", "-y", "--exit-immediately", "-t", "{brief}", "-o", "{report_file}"),
     variables=_LITELLM_OFFLINE | {"MSWEA_CONFIGURED": "1", "MSWEA_SILENT_STARTUP": "1"},
     with_model=_MODEL,
-    with_service=Options(
+    with_service=HarnessOptions(
         arguments=("--model", "openai/{model}", "--cost-limit", "0"),
         variables=_OPENAI
         | {
@@ -163,7 +165,7 @@ _MINI = Harness(
             "MSWEA_MODEL_RETRY_STOP_AFTER_ATTEMPT": "1",
         },
     ),
-    report=Answer(
+    report=ReportKeys(
         source="file",
         fields=("info.submission", "messages.-2.content", "info.exit_status"),
         cost_field="info.model_stats.instance_cost",

@@ -11,9 +11,9 @@ from stress_stack.agents.harnesses.builtin import BUILT_IN
 from stress_stack.agents.models.keys import KEY_VARIABLE, all_keys
 from stress_stack.agents.redaction import Redactor
 from stress_stack.domain.errors import InputError, SetupError
+from stress_stack.domain.suggestions import did_you_mean, quote
 from stress_stack.spec.agent_keys import Harness
 from stress_stack.spec.model import Spec
-from stress_stack.spec.problems import quote, suggest
 
 # git sets these when one of its hooks calls us. They would point an agent that works in a copy at
 # the original checkout.
@@ -28,7 +28,7 @@ def harness_named(spec: Spec, name: str) -> Harness:
     harness = own or built_in
     if harness is None:
         names = dict.fromkeys((*BUILT_IN, *spec.harnesses))
-        raise InputError(f"There is no harness {quote(name)}.", suggest(name, names))
+        raise InputError(f"There is no harness {quote(name)}.", did_you_mean(name, names))
     program = harness.program or harness.command[0]
     return harness.model_copy(update={"command": (program, *harness.command[1:])})
 

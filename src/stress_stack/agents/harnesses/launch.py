@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from stress_stack.domain.errors import InputError
-from stress_stack.spec.agent_keys import Harness, Options
+from stress_stack.spec.agent_keys import Harness, HarnessOptions
 
 BRIEF_FILE = "brief.md"
 REPORT_FILE = "report.out"
@@ -49,7 +49,9 @@ class Launch:
 
 def can_use_proxy(harness: Harness) -> bool:
     """Whether the harness can use our model proxy. If not, it needs its own login and network."""
-    return needs_proxy(harness) or (harness.with_service != Options() and not harness.own_login)
+    return needs_proxy(harness) or (
+        harness.with_service != HarnessOptions() and not harness.own_login
+    )
 
 
 def needs_proxy(harness: Harness) -> bool:
@@ -58,10 +60,10 @@ def needs_proxy(harness: Harness) -> bool:
 
 
 def launch(harness: Harness, job: HarnessJob) -> Launch:
-    served = job.access and harness.with_service != Options() and not harness.own_login
+    served = job.access and harness.with_service != HarnessOptions() and not harness.own_login
     parts = [
         harness,
-        harness.with_service if served else harness.with_model if job.model else Options(),
+        harness.with_service if served else harness.with_model if job.model else HarnessOptions(),
         harness.reading if job.read_only else harness.writing,
     ]
     brief = "\n\n".join(filter(None, (job.brief.rstrip("\n"), harness.report.request))) + "\n"
@@ -113,7 +115,7 @@ def _values(job: HarnessJob, brief: str) -> dict[str, str]:
     return values
 
 
-def _mentioned(command: tuple[str, ...], *parts: Options) -> Iterator[str]:
+def _mentioned(command: tuple[str, ...], *parts: HarnessOptions) -> Iterator[str]:
     texts = [t for p in parts for t in (*p.arguments, *p.variables.values(), *p.files.values())]
     for text in (*command, *texts):
         yield from _PLACEHOLDER.findall(text)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from stress_stack.domain.text import decode
-from stress_stack.spec.agent_keys import Answer, Harness
+from stress_stack.spec.agent_keys import Harness, ReportKeys
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
@@ -41,12 +41,12 @@ def read_harness_output(
     return HarnessOutput(report.strip(), failure, _cost(answer, documents))
 
 
-def _report(answer: Answer, documents: Sequence[object]) -> str:
+def _report(answer: ReportKeys, documents: Sequence[object]) -> str:
     found = (_at(document, path) for path in answer.fields for document in reversed(documents))
     return next((text for text in found if isinstance(text, str) and text.strip()), "")
 
 
-def _failure(answer: Answer, documents: Sequence[object], report: str, output: str) -> str:
+def _failure(answer: ReportKeys, documents: Sequence[object], report: str, output: str) -> str:
     last = documents[-1] if documents else None
     if answer.error_field and (error := _at(last, answer.error_field)):
         said = _at(error, "message") or _at(error, "data.message") or error
@@ -59,7 +59,7 @@ def _failure(answer: Answer, documents: Sequence[object], report: str, output: s
     return _last_line(next(marked, ""))
 
 
-def _cost(answer: Answer, documents: Sequence[object]) -> float | None:
+def _cost(answer: ReportKeys, documents: Sequence[object]) -> float | None:
     found = [_at(document, answer.cost_field) for document in documents if answer.cost_field]
     costs = [cost for cost in found if isinstance(cost, int | float) and 0 <= cost < math.inf]
     return float(sum(costs)) if costs else None

@@ -23,7 +23,7 @@ from stress_stack.agents.models.messages import (
 )
 from stress_stack.agents.models.service import ModelService
 from stress_stack.agents.models.transport import Transport
-from stress_stack.store.results import Results
+from stress_stack.store.store import Results
 
 _CACHE_VERSION = 1
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from stress_stack.agents.models.errors import UnavailableError
 from stress_stack.domain.errors import InputError, SetupError
-from stress_stack.spec.loading import config_folder
+from stress_stack.spec.loader import config_folder
 from stress_stack.store.git import git_line
 from stress_stack.store.records import (
     DamagedRecordError,

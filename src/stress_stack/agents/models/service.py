@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 
 from stress_stack.agents.models.errors import NoKeyError, UnavailableError
 from stress_stack.agents.models.keys import KEY_VARIABLE, find_key
-from stress_stack.spec.address import Address
-from stress_stack.spec.loading import LoadedSpec
+from stress_stack.spec.key_types import Address
+from stress_stack.spec.loader import LoadedSpec
 from stress_stack.spec.trust import UntrustedError, require_trust, spending_cap
 
 OPENROUTER = "https://openrouter.ai/api/v1"

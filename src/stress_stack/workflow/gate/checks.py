@@ -8,8 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from stress_stack.agents.checkout import checkout_for
 from stress_stack.domain.prose import listed
-from stress_stack.spec.loading import SPEC_NAME, LoadedSpec
-from stress_stack.spec.nearest import checkout_root
+from stress_stack.spec.loader import SPEC_NAME, LoadedSpec, checkout_root
 from stress_stack.store.git import git_line
 from stress_stack.store.timestamps import now
 from stress_stack.store.worktrees import differences, snapshot

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from stress_stack.agents.checkout import open_checkout
 from stress_stack.domain.globs import matches
-from stress_stack.spec.loading import LoadedSpec
+from stress_stack.spec.loader import LoadedSpec
 from stress_stack.store.atomic import write_atomically
 from stress_stack.store.git import git
 from stress_stack.store.worktrees import (

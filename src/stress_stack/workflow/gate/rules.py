@@ -8,16 +8,18 @@ from pathlib import Path, PurePosixPath
 from stress_stack.agents.checkout import checkout_for, spec_path
 from stress_stack.domain.errors import InputError, SpecError
 from stress_stack.spec import files
-from stress_stack.spec.loading import (
+from stress_stack.spec.loader import (
     SPEC_NAME,
     SPEC_NAMES,
     LoadedSpec,
+    checkout_root,
     file_layer,
     from_layers,
     layer_paths,
+    load_nearest,
+    nearest_folder,
 )
 from stress_stack.spec.model import Spec
-from stress_stack.spec.nearest import checkout_root, load_nearest, nearest_folder
 from stress_stack.spec.trust import UntrustedError, require_trust, untrusted
 from stress_stack.store.worktrees import branch_of, common_git_folder, files_at, read_at
 from stress_stack.workflow.base_branch import BaseBranch, NoBaseError, find_base

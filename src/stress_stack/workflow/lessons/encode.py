@@ -21,9 +21,9 @@ from stress_stack.agents.lessons import (
 )
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.prose import listed
-from stress_stack.spec.loading import SPEC_NAME, file_layer
-from stress_stack.spec.problems import quote, suggest
-from stress_stack.spec.splicing import set_key
+from stress_stack.domain.suggestions import did_you_mean, quote
+from stress_stack.spec.edit import set_key
+from stress_stack.spec.loader import SPEC_NAME, file_layer
 from stress_stack.store.git import git_line
 from stress_stack.workflow.agent_skills import SKILL_FOLDERS
 from stress_stack.workflow.caller import require_person
@@ -106,7 +106,7 @@ def draft(store: LessonStore, entry: LessonEntry, options: CureOptions | None = 
     if kind is CureKind.SKILL and skill not in skills:
         cause = f"The checkout has no skill {quote(skill)}." if skill else "Name it with --skill."
         raise InputError(
-            cause, suggest(skill or "", skills) if skills else "Install it there first."
+            cause, did_you_mean(skill or "", skills) if skills else "Install it there first."
         )
     files = skills[skill] if skill and kind is CureKind.SKILL else [_rules_file(store, lesson)]
     where = ", ".join(f"`{path}`" for path in lesson.paths)

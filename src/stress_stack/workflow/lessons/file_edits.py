@@ -7,7 +7,7 @@ from pathlib import Path
 from stress_stack.domain.errors import InputError
 from stress_stack.spec import files
 from stress_stack.spec.files import SpecText
-from stress_stack.store.committed import is_inside
+from stress_stack.store.untrusted_paths import is_inside
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from stress_stack.agents.lessons import Lesson, LessonProposal, LessonStatus, Pi
 from stress_stack.agents.models.keys import is_configured
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.prose import counted
-from stress_stack.spec.loading import LoadedSpec
+from stress_stack.spec.loader import LoadedSpec
 from stress_stack.spec.trust import UntrustedError, untrusted
 from stress_stack.workflow.caller import Say
 from stress_stack.workflow.lessons.hooks import ended_session

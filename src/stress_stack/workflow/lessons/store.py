@@ -25,8 +25,8 @@ from stress_stack.agents.lessons import (
     entry_of,
 )
 from stress_stack.domain.errors import InputError
-from stress_stack.spec.loading import LoadedSpec
-from stress_stack.spec.problems import quote, suggest
+from stress_stack.domain.suggestions import did_you_mean, quote
+from stress_stack.spec.loader import LoadedSpec
 from stress_stack.store.timestamps import now
 from stress_stack.store.worktrees import rev_parse
 from stress_stack.workflow.caller import require_person
@@ -209,7 +209,7 @@ def select_lessons(
     """
     wanted = {word.lower() for word in statuses} or set(LessonStatus) - {LessonStatus.REJECTED}
     for word in wanted - set(LessonStatus):
-        raise InputError(f"There is no status {quote(word)}.", suggest(word, LessonStatus))
+        raise InputError(f"There is no status {quote(word)}.", did_you_mean(word, LessonStatus))
     if role:
         role_named(store.loaded.spec, role)
     files, placed = PinnedFiles(store.checkout), [store.checkout.place(path) for path in paths]

@@ -6,9 +6,9 @@ from time import monotonic, sleep
 
 from stress_stack.agents.checkout import spec_path
 from stress_stack.domain.prose import counted, listed
-from stress_stack.spec.loading import LOCAL_NAMES, SPEC_NAMES, LoadedSpec
+from stress_stack.spec.loader import LOCAL_NAMES, SPEC_NAMES, LoadedSpec
 from stress_stack.spec.work_chain import chain_of, playbook_names
-from stress_stack.spec.work_keys import Work
+from stress_stack.spec.workflow_keys import WorkKeys
 from stress_stack.store.git import git
 from stress_stack.store.worktrees import tree_of
 from stress_stack.workflow.base_branch import BaseBranch, find_base
@@ -67,7 +67,9 @@ def merge_if_allowed(loaded: LoadedSpec, root: Path, run: WorkRun, say: Say) -> 
     return ""
 
 
-def _objection(loaded: LoadedSpec, root: Path, run: WorkRun, base: BaseBranch, policy: Work) -> str:
+def _objection(
+    loaded: LoadedSpec, root: Path, run: WorkRun, base: BaseBranch, policy: WorkKeys
+) -> str:
     rules = policy.overnight
     change = BranchChange(
         root, replace(base, fork=base.commit), tree_of(root, run.pushed or run.anchor)
@@ -88,7 +90,7 @@ def _objection(loaded: LoadedSpec, root: Path, run: WorkRun, base: BaseBranch, p
     return ""
 
 
-def as_strict(own: Work, policy: Work, run: WorkRun) -> bool:
+def as_strict(own: WorkKeys, policy: WorkKeys, run: WorkRun) -> bool:
     """Whether the run's rules were at least as strict as the base's.
 
     A personal layer can ease them, and the base did not agree to merge such a run.

@@ -15,11 +15,11 @@ from pydantic import Field
 from stress_stack.agents.text_files import read_text
 from stress_stack.domain.errors import InputError
 from stress_stack.spec.files import SpecText
-from stress_stack.spec.nodes import Entries, Entry, Items, Leaf, Node
-from stress_stack.spec.parsing import parse
-from stress_stack.spec.reading import read_value
-from stress_stack.spec.section import Name, Section
+from stress_stack.spec.key_types import Name, Section
 from stress_stack.spec.shapes import Listing, record_of
+from stress_stack.spec.validation import read_value
+from stress_stack.spec.yaml_nodes import YamlList, YamlMapping, YamlNode, YamlPair, YamlScalar
+from stress_stack.spec.yaml_parser import parse
 from stress_stack.store.values import typed
 from stress_stack.workflow.work.start import MOST_REQUEST, run_name_for
 
@@ -63,18 +63,20 @@ def read_queue(file: Path, playbooks: Collection[str]) -> list[QueueItem]:
 
 
 def _structured(source: SpecText, playbooks: Collection[str]) -> list[QueueItem]:
-    def whole(node: Node) -> Node:
+    def whole(node: YamlNode) -> YamlNode:
         match node:
-            case Leaf(text=text) if text:
-                return Entries((Entry("request", Leaf("request"), node),), node.start)
+            case YamlScalar(text=text) if text:
+                return YamlMapping((YamlPair("request", YamlScalar("request"), node),), node.start)
             # `- bug: Text`, as in a Markdown queue
-            case Entries(entries=(only,)) if playbook := _playbook(only.name, playbooks):
-                named = Entry("playbook", Leaf("playbook"), Leaf(playbook))
-                return Entries((named, Entry("request", Leaf("request"), only.value)), node.start)
+            case YamlMapping(entries=(only,)) if playbook := _playbook(only.name, playbooks):
+                named = YamlPair("playbook", YamlScalar("playbook"), YamlScalar(playbook))
+                return YamlMapping(
+                    (named, YamlPair("request", YamlScalar("request"), only.value)), node.start
+                )
         return node
 
     root = parse(source)
-    nodes = Items(tuple(map(whole, root.items if isinstance(root, Items) else (root,))))
+    nodes = YamlList(tuple(map(whole, root.items if isinstance(root, YamlList) else (root,))))
     return typed(list[QueueItem], read_value(Listing(record_of(QueueItem)), nodes, source, "queue"))
 
 

@@ -11,7 +11,7 @@ from stress_stack.agents.dispatch.routing import DispatchOrder
 from stress_stack.agents.harnesses.catalogue import redactor_for
 from stress_stack.agents.models.budget import Budget
 from stress_stack.domain.errors import InputError, StressStackError
-from stress_stack.spec.loading import LoadedSpec
+from stress_stack.spec.loader import LoadedSpec
 from stress_stack.spec.trust import require_trust, spending_cap
 from stress_stack.spec.work_chain import Chain, chain_of, playbook_names
 from stress_stack.workflow.caller import Say

@@ -7,7 +7,7 @@ from stress_stack.agents.redaction import Redactor
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.prose import counted
 from stress_stack.domain.text import decode
-from stress_stack.spec.loading import LoadedSpec
+from stress_stack.spec.loader import LoadedSpec
 from stress_stack.store.git import git
 from stress_stack.store.worktrees import branch_of, tree_of
 from stress_stack.workflow.base_branch import remote_base

@@ -14,7 +14,7 @@ from stress_stack.agents.checkout import checkout_for
 from stress_stack.domain.errors import InputError, SetupError
 from stress_stack.environment.pulls.client import Client, GitHubError
 from stress_stack.environment.pulls.endpoint import Endpoint, host_and_slug
-from stress_stack.spec.loading import LoadedSpec
+from stress_stack.spec.loader import LoadedSpec
 from stress_stack.store.git import GitError, git, git_line
 from stress_stack.store.repository import is_url, without_credentials
 from stress_stack.store.worktrees import branch_of

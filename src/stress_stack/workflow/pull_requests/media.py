@@ -7,7 +7,7 @@ from pathlib import Path
 from stress_stack.agents.text_files import read_text
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.text import decode
-from stress_stack.spec.loading import LoadedSpec
+from stress_stack.spec.loader import LoadedSpec
 from stress_stack.store.git import GitError, git
 from stress_stack.store.worktrees import commit_tree, rev_parse
 from stress_stack.workflow.base_branch import remote_base

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from stress_stack.environment.pulls.client import DeniedError
-from stress_stack.spec.loading import LoadedSpec
+from stress_stack.spec.loader import LoadedSpec
 from stress_stack.workflow.caller import Say, silent
 from stress_stack.workflow.pull_requests import github_schema
 from stress_stack.workflow.pull_requests.github import GitHubRepository, PullSummary, connect

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from stress_stack.spec.work_chain import Step
+from stress_stack.spec.work_chain import ChainStep
 from stress_stack.workflow.pull_requests.description import fenced
 from stress_stack.workflow.work import summaries
 from stress_stack.workflow.work.playbooks import METHODS
@@ -51,7 +51,9 @@ _PHASED = (
 )
 
 
-def brief(session: WorkSession, step: Step, *more: tuple[str, str], task: str | None = None) -> str:
+def brief(
+    session: WorkSession, step: ChainStep, *more: tuple[str, str], task: str | None = None
+) -> str:
     """`more` adds sections as titles and texts.
 
     `task` overrides the step's kind in choosing the instructions.

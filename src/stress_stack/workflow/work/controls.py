@@ -9,8 +9,8 @@ from pathlib import Path
 from stress_stack.agents.checkout import checkout_for
 from stress_stack.agents.models.budget import Budget
 from stress_stack.domain.errors import InputError
-from stress_stack.spec.loading import LoadedSpec, load_spec
-from stress_stack.spec.problems import quote, suggest
+from stress_stack.domain.suggestions import did_you_mean, quote
+from stress_stack.spec.loader import LoadedSpec, load_spec
 from stress_stack.spec.trust import UntrustedError, spending_cap
 from stress_stack.spec.work_chain import JUDGES, chain_of
 from stress_stack.store.timestamps import now
@@ -231,7 +231,7 @@ def _target(session: WorkSession, name: str | None) -> str:
     names = [step.name for step in reached]
     names += [step.name for step in chain.of_kind(*JUDGES) if step.name in visited]
     if name not in names:
-        raise InputError(f"The run has not been at {quote(name)}.", suggest(name, names))
+        raise InputError(f"The run has not been at {quote(name)}.", did_you_mean(name, names))
     return name
 
 

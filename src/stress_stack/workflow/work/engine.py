@@ -7,7 +7,7 @@ from dataclasses import replace
 from stress_stack.agents.json_answers import AnswerRefusedError
 from stress_stack.domain.errors import StressStackError
 from stress_stack.domain.prose import counted
-from stress_stack.spec.work_chain import JUDGES, Step
+from stress_stack.spec.work_chain import JUDGES, ChainStep
 from stress_stack.store.timestamps import now
 from stress_stack.workflow.work import pr_step, proofs, review_step, steps
 from stress_stack.workflow.work.branch import require_branch, tip_of
@@ -15,7 +15,7 @@ from stress_stack.workflow.work.rejection import enforce_rejection
 from stress_stack.workflow.work.runs import StepEvent, WorkState
 from stress_stack.workflow.work.session import HaltError, StepResult, WorkSession
 
-_ACTIONS: Mapping[str, Callable[[WorkSession, Step], StepResult]] = {
+_ACTIONS: Mapping[str, Callable[[WorkSession, ChainStep], StepResult]] = {
     "recon": steps.recon,
     "plan": steps.plan,
     "prepare": proofs.prepare,
@@ -35,7 +35,7 @@ def advance(session: WorkSession) -> None:
         turn(session, _move_on if session.run.is_past else attempt)
 
 
-def turn(session: WorkSession, move: Callable[[WorkSession, Step], object]) -> None:
+def turn(session: WorkSession, move: Callable[[WorkSession, ChainStep], object]) -> None:
     step = session.chain.named(session.run.step)
     if (tip := tip_of(session.root, session.run.branch)) != session.run.tip:
         session.set(tip=tip, kept=tip)
@@ -49,7 +49,7 @@ def turn(session: WorkSession, move: Callable[[WorkSession, Step], object]) -> N
     session.save()
 
 
-def attempt(session: WorkSession, step: Step) -> None:
+def attempt(session: WorkSession, step: ChainStep) -> None:
     run = session.run
     events = [
         replace(e, outcome="interrupted") if e.outcome == "running" else e for e in run.events
@@ -94,7 +94,7 @@ def go_to(session: WorkSession, name: str) -> None:
     session.set(step=name, is_past=False, refusal="", stop=None)
 
 
-def _conclude(session: WorkSession, step: Step, outcome: StepResult) -> None:
+def _conclude(session: WorkSession, step: ChainStep, outcome: StepResult) -> None:
     run = session.run
     if not outcome.passed:
         go_to(session, outcome.to or step.on_fail)
@@ -111,14 +111,14 @@ def _conclude(session: WorkSession, step: Step, outcome: StepResult) -> None:
         session.set(feedback="")
 
 
-def _count(session: WorkSession, step: Step, name: str, why: str) -> None:
+def _count(session: WorkSession, step: ChainStep, name: str, why: str) -> None:
     times = session.run.failures.get(name, 0) + 1
     session.set(failures={**session.run.failures, name: times})
     if times > step.retries:
         raise HaltError(WorkState.BLOCKED, f"{step.name} failed {counted(times, 'time')}.\n{why}")
 
 
-def _move_on(session: WorkSession, step: Step) -> None:
+def _move_on(session: WorkSession, step: ChainStep) -> None:
     run, chain = session.run, session.chain
     seen = run.reviews[step.name].subject if step.kind == "review" else ""
     session.require_approval(step.name, (run.gated or "") if step.kind == "gate" else seen)

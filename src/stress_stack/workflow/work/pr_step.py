@@ -5,8 +5,8 @@ import textwrap
 from dataclasses import replace
 
 from stress_stack.domain.errors import StressStackError
-from stress_stack.spec.work_chain import JUDGES, Step
-from stress_stack.spec.work_keys import PUSH
+from stress_stack.spec.work_chain import JUDGES, ChainStep
+from stress_stack.spec.workflow_keys import PUSH
 from stress_stack.store.git import GitError
 from stress_stack.store.worktrees import snapshot
 from stress_stack.workflow.gate.evidence import current_evidence
@@ -25,7 +25,7 @@ from stress_stack.workflow.work.session import HaltError, StepResult, WorkSessio
 _MOST_CELL, _MOST_SECTION = 300, 8000
 
 
-def pr(session: WorkSession, step: Step) -> StepResult:
+def pr(session: WorkSession, step: ChainStep) -> StepResult:
     """Safe to repeat at any point: git sends nothing twice, and the pull request is looked up."""
     head = commit_judged(session)
     if isinstance(head, StepResult):

@@ -14,7 +14,7 @@ from difflib import SequenceMatcher
 
 from stress_stack.agents.json_answers import AnswerRefusedError, read_answer
 from stress_stack.domain.prose import listed
-from stress_stack.spec.work_chain import Step
+from stress_stack.spec.work_chain import ChainStep
 from stress_stack.store.git import GitError
 from stress_stack.store.worktrees import differences
 from stress_stack.workflow.gate.evidence import EvidenceSide, record_evidence
@@ -31,7 +31,7 @@ _SAMPLES = 5
 _NOT_RUN = (None, 126, 127)
 
 
-def prepare(session: WorkSession, step: Step) -> StepResult:
+def prepare(session: WorkSession, step: ChainStep) -> StepResult:
     """Runs a playbook's own step (reproduce, pin or baseline), which writes the proof's command."""
     run, method = session.run, session.chain.method
     is_late = bool(run.proof) and any(event.step in _writers(session) for event in run.events)
@@ -71,7 +71,7 @@ def prepare(session: WorkSession, step: Step) -> StepResult:
     )
 
 
-def record_before(session: WorkSession, step: Step) -> None:
+def record_before(session: WorkSession, step: ChainStep) -> None:
     plan = session.run.plan
     commands = [check.command for check in plan.checks if check.command] if plan else []
     if commands and not session.change().since(session.run.anchor):
@@ -79,7 +79,7 @@ def record_before(session: WorkSession, step: Step) -> None:
             _run_as_evidence(session, step, command, "before")
 
 
-def proof_failures(session: WorkSession, step: Step, change: BranchChange) -> Iterator[str]:
+def proof_failures(session: WorkSession, step: ChainStep, change: BranchChange) -> Iterator[str]:
     """How the change falls short of its proof, and of the plan's checks that are due."""
     run, proven = session.run, None
     if proof := run.proof:
@@ -119,7 +119,7 @@ def _require_unprotected(session: WorkSession, change: BranchChange) -> None:
         raise AnswerRefusedError(f"The gate would fail: {faults}. {hint}")
 
 
-def _proof_command_failures(session: WorkSession, step: Step, proof: Proof) -> Iterator[str]:
+def _proof_command_failures(session: WorkSession, step: ChainStep, proof: Proof) -> Iterator[str]:
     command = proof.probe.command
     if proof.before is None:
         if (ran := _run_as_evidence(session, step, command, "after")).status != 0:
@@ -140,19 +140,19 @@ def _proof_command_failures(session: WorkSession, step: Step, proof: Proof) -> I
 
 
 def _run_as_evidence(
-    session: WorkSession, step: Step, command: str, side: EvidenceSide
+    session: WorkSession, step: ChainStep, command: str, side: EvidenceSide
 ) -> StepCommand:
     ran = session.shell(step, command)
     record_evidence(session.root, side, name=command, text=ran.account)
     return ran
 
 
-def _figures(session: WorkSession, step: Step, command: str) -> list[float]:
+def _figures(session: WorkSession, step: ChainStep, command: str) -> list[float]:
     return [_figure(session.shell(step, command)) for _ in range(_SAMPLES)]
 
 
 def _interleaved_figures(
-    session: WorkSession, step: Step, proof: Proof
+    session: WorkSession, step: ChainStep, proof: Proof
 ) -> tuple[list[float], list[float]]:
     """The old code and the new, run in turns, so that the machine's load is the same for both.
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from stress_stack.agents.dispatch.routing import role_named
 from stress_stack.agents.json_answers import AnswerRefusedError
-from stress_stack.spec.work_chain import JUDGES, Step
+from stress_stack.spec.work_chain import JUDGES, ChainStep
 from stress_stack.store.values import encode
 from stress_stack.store.worktrees import snapshot
 from stress_stack.workflow.work.runs import Rejection, WorkRun
@@ -31,7 +31,7 @@ def rejection_of(session: WorkSession, target: str) -> Rejection | None:
     return Rejection(target, answer, tree if is_made else None, _commands(run))
 
 
-def enforce_rejection(session: WorkSession, step: Step, outcome: StepResult) -> StepResult:
+def enforce_rejection(session: WorkSession, step: ChainStep, outcome: StepResult) -> StepResult:
     """Returns `outcome`, unless the step has produced the very thing that was rejected."""
     run, rejection = session.run, session.run.rejection
     if not (rejection and outcome.passed) or step.kind in (*JUDGES, "pr", "command"):
@@ -64,7 +64,7 @@ def is_rejected(run: WorkRun, tree: str) -> bool:
     return bool(rejection and (rejection.tree, rejection.commands) == (tree, _commands(run)))
 
 
-def _edits_the_change(session: WorkSession, step: Step) -> bool:
+def _edits_the_change(session: WorkSession, step: ChainStep) -> bool:
     """Whether this custom step's role may write, and comes after the implementer."""
     chain, name = session.chain, step.role or ""
     before = chain.steps[: chain.names.index(step.name)]
@@ -72,7 +72,7 @@ def _edits_the_change(session: WorkSession, step: Step) -> bool:
     return is_writer and any(each.kind == "implement" for each in before)
 
 
-def _answer(run: WorkRun, step: Step, tree: str) -> str:
+def _answer(run: WorkRun, step: ChainStep, tree: str) -> str:
     answers = {"recon": run.recon, "plan": run.plan, "prepare": run.proof and run.proof.probe}
     made = (tree, answers.get(step.kind, run.reports.get(step.name)))
     return hashlib.sha256(encode(made)).hexdigest()

@@ -9,7 +9,7 @@ from stress_stack.agents.json_answers import AnswerRefusedError, read_answer
 from stress_stack.agents.lessons import LessonProposal
 from stress_stack.domain.errors import InputError, StressStackError
 from stress_stack.domain.prose import counted, listed
-from stress_stack.spec.work_chain import Step
+from stress_stack.spec.work_chain import ChainStep
 from stress_stack.workflow.lessons.store import LessonStore
 from stress_stack.workflow.pull_requests.description import fenced
 from stress_stack.workflow.work.answers import Finding, ReviewAnswer, Rulings
@@ -23,7 +23,7 @@ from stress_stack.workflow.work.summaries import finding_text, review_text
 _MOST_DIFF = 2**20
 
 
-def review(session: WorkSession, step: Step) -> StepResult:
+def review(session: WorkSession, step: ChainStep) -> StepResult:
     """A diff is never reviewed twice, so that asking again can't turn a failure into a pass."""
     change = session.change()
     if own := sorted(reviewer_files(session.loaded, session.chain) & set(change.paths)):
@@ -67,7 +67,7 @@ def propose_lesson(session: WorkSession, text: str, file: str | None = None) -> 
 
 
 def _request_review(
-    session: WorkSession, step: Step, change: BranchChange, last: WorkReview | None
+    session: WorkSession, step: ChainStep, change: BranchChange, last: WorkReview | None
 ) -> WorkReview:
     earlier = "\n".join(f"- {finding_text(f)}" for f in last.blocking.values()) if last else ""
     text = brief(session, step, ("Found in an earlier version", earlier), *_review_material(change))
@@ -90,7 +90,7 @@ def _request_review(
 
 
 def _confirm_findings(
-    session: WorkSession, step: Step, change: BranchChange, seen: WorkReview
+    session: WorkSession, step: ChainStep, change: BranchChange, seen: WorkReview
 ) -> WorkReview:
     """Asks for each Important finding to be refuted.
 

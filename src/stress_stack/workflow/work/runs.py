@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from stress_stack.domain.errors import InputError
-from stress_stack.spec.nearest import checkout_root
-from stress_stack.spec.problems import quote, suggest
+from stress_stack.domain.suggestions import did_you_mean, quote
+from stress_stack.spec.loader import checkout_root
 from stress_stack.store.locks import hold_or_raise
 from stress_stack.store.records import (
     DamagedRecordError,
@@ -225,7 +225,7 @@ class WorkRunStore:
             raise InputError("This repository has no runs.", "Begin one: stress-stack work start")
         if name is not None:
             if name not in known:
-                raise InputError(f"There is no run {quote(name)}.", suggest(name, known))
+                raise InputError(f"There is no run {quote(name)}.", did_you_mean(name, known))
             return name
         runs = sorted(map(self.load, known), key=lambda run: run.created)
         unfinished = [run.id for run in runs if run.is_open]

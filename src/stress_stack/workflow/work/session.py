@@ -21,8 +21,8 @@ from stress_stack.agents.routes import Route
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.text import decode
 from stress_stack.sandbox.process import Ending
-from stress_stack.spec.loading import LoadedSpec
-from stress_stack.spec.work_chain import Chain, Step
+from stress_stack.spec.loader import LoadedSpec
+from stress_stack.spec.work_chain import Chain, ChainStep
 from stress_stack.store.atomic import write_atomically
 from stress_stack.store.records import read_record
 from stress_stack.workflow.caller import WORK_VARIABLE, Say, silent
@@ -130,7 +130,7 @@ class WorkSession:
         return path
 
     def shell(
-        self, step: Step, command: str, stdin: str = "", folder: Path | None = None
+        self, step: ChainStep, command: str, stdin: str = "", folder: Path | None = None
     ) -> StepCommand:
         own = {WORK_VARIABLE: self.run.id, "STRESS_STACK_BASE": self.run.base}
         seconds = step.timeout or self.loaded.spec.routing.timeout
@@ -143,7 +143,7 @@ class WorkSession:
 
 
 def ask(
-    session: WorkSession, step: Step, brief: str, paths: Iterable[str] = (), subject: str = ""
+    session: WorkSession, step: ChainStep, brief: str, paths: Iterable[str] = (), subject: str = ""
 ) -> AgentReports:
     """Gets a brief answered by the step's command, its role or the caller.
 
@@ -217,7 +217,7 @@ def withdraw_handoff(session: WorkSession) -> None:
 
 
 def _dispatch_order(
-    session: WorkSession, step: Step, brief: str, paths: Iterable[str]
+    session: WorkSession, step: ChainStep, brief: str, paths: Iterable[str]
 ) -> DispatchOrder:
     checkout, inside = Checkout(session.root, None), []
     for path in paths:

@@ -11,12 +11,11 @@ from pathlib import Path
 from stress_stack.agents.checkout import checkout_for
 from stress_stack.agents.harnesses.catalogue import redactor_for
 from stress_stack.domain.errors import InputError, StressStackError
+from stress_stack.domain.suggestions import did_you_mean, quote
 from stress_stack.domain.text import decode
-from stress_stack.spec.loading import LoadedSpec
-from stress_stack.spec.nearest import checkout_root
-from stress_stack.spec.problems import quote, suggest
+from stress_stack.spec.loader import LoadedSpec, checkout_root
 from stress_stack.spec.work_chain import Chain, chain_of
-from stress_stack.spec.work_keys import Work
+from stress_stack.spec.workflow_keys import WorkKeys
 from stress_stack.store.atomic import remove
 from stress_stack.store.git import GitError, git, git_line
 from stress_stack.store.store import claim_workspace
@@ -131,7 +130,7 @@ def governing_chain(
     return rules, chain_of(rules.spec.work, playbook)
 
 
-def preview_chain(loaded: LoadedSpec, playbook: str | None, say: Say) -> tuple[Work, Chain]:
+def preview_chain(loaded: LoadedSpec, playbook: str | None, say: Say) -> tuple[WorkKeys, Chain]:
     """The chain that a run would follow if it started now. Outside a repository, the spec's own."""
     if root := checkout_root(loaded.folder):
         with suppress(NoBaseError):
@@ -195,7 +194,7 @@ def _stops(chain: Chain, given: Iterable[str]) -> tuple[str, ...]:
     for name in names:
         if name not in known or name == "pr":
             raise InputError(
-                f"There is no stop {quote(name)}.", suggest(name, (*chain.stops, "all"))
+                f"There is no stop {quote(name)}.", did_you_mean(name, (*chain.stops, "all"))
             )
     return tuple(stop for stop in chain.stops if stop in names or "all" in names)
 

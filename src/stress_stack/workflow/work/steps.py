@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from stress_stack.agents.json_answers import AnswerRefusedError, read_answer
 from stress_stack.domain.prose import counted, listed
-from stress_stack.spec.work_chain import Step
+from stress_stack.spec.work_chain import ChainStep
 from stress_stack.workflow.gate.checks import run_gate
 from stress_stack.workflow.work.answers import Recon, WorkPlan, accepted_plan, accepted_recon
 from stress_stack.workflow.work.briefs import brief
@@ -16,7 +16,7 @@ from stress_stack.workflow.work.session import AgentReports, StepResult, WorkSes
 _MOST_KEPT = 100_000
 
 
-def recon(session: WorkSession, step: Step) -> StepResult:
+def recon(session: WorkSession, step: ChainStep) -> StepResult:
     report = _save_reports(session, step, ask(session, step, brief(session, step)))
     needs_cause = METHODS[session.chain.method].needs_cause
     found = read_answer(Recon, "requirements", report)
@@ -26,7 +26,7 @@ def recon(session: WorkSession, step: Step) -> StepResult:
     return StepResult(True, counted(len(found.requirements), "requirement"))
 
 
-def plan(session: WorkSession, step: Step) -> StepResult:
+def plan(session: WorkSession, step: ChainStep) -> StepResult:
     report = _save_reports(session, step, ask(session, step, brief(session, step)))
     is_phased = METHODS[session.chain.method].is_phased
     made = read_answer(WorkPlan, "steps", report)
@@ -36,7 +36,7 @@ def plan(session: WorkSession, step: Step) -> StepResult:
     return StepResult(True, ", ".join(counted(len(n), noun) for noun, n in sizes.items() if n))
 
 
-def implement(session: WorkSession, step: Step) -> StepResult:
+def implement(session: WorkSession, step: ChainStep) -> StepResult:
     run = session.run
     if not (run.proof or run.pushed or run.handoff or run.phase > 1):
         record_before(session, step)
@@ -51,7 +51,7 @@ def implement(session: WorkSession, step: Step) -> StepResult:
     return StepResult(True, counted(len(changed), "changed file"))
 
 
-def gate(session: WorkSession, step: Step) -> StepResult:
+def gate(session: WorkSession, step: ChainStep) -> StepResult:
     run, change = session.run, session.change()
     session.set(gated=None)
     faults = list(proof_failures(session, step, change))
@@ -71,18 +71,18 @@ def gate(session: WorkSession, step: Step) -> StepResult:
     return StepResult(True, f"tree {change.tree[:12]}")
 
 
-def role(session: WorkSession, step: Step) -> StepResult:
+def role(session: WorkSession, step: ChainStep) -> StepResult:
     reply = ask(session, step, brief(session, step), session.change().paths)
     return StepResult(True, _save_reports(session, step, reply).strip().partition("\n")[0][:200])
 
 
-def command(session: WorkSession, step: Step) -> StepResult:
+def command(session: WorkSession, step: ChainStep) -> StepResult:
     ran = session.shell(step, step.command or "", brief(session, step))
     _save_reports(session, step, AgentReports((ran.tail,)))
     return StepResult(ran.status == 0, ran.account.partition("\n")[0], ran.account)
 
 
-def _save_reports(session: WorkSession, step: Step, reply: AgentReports) -> str:
+def _save_reports(session: WorkSession, step: ChainStep, reply: AgentReports) -> str:
     """Saves a step's reports, and returns them joined.
 
     So on a panel, the last answer is the one read.
