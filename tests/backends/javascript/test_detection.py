@@ -5,9 +5,8 @@ import json
 import pytest
 
 from stress_stack.backends.javascript import LANGUAGE as JAVASCRIPT
-from stress_stack.backends.javascript import locks
-from stress_stack.backends.javascript.declarations import Declarations
-from stress_stack.backends.javascript.hygiene import eslint_findings
+from stress_stack.backends.javascript.linter import eslint_findings
+from stress_stack.backends.javascript.lock import InstallFiles, portable_lock
 from stress_stack.backends.javascript.manifests import Workspace
 from stress_stack.backends.javascript.toolchain import allows
 from stress_stack.domain.errors import SpecError
@@ -30,7 +29,7 @@ def detected(files):
 
 def declared(files, folder=""):
     files = tree(files)
-    return Declarations(files, Workspace.around(files, folder), folder, {}, frozenset({"husky"}))
+    return InstallFiles(files, Workspace.around(files, folder), folder, {}, frozenset({"husky"}))
 
 
 def test_each_file_has_its_role():
@@ -167,7 +166,7 @@ def test_a_recipe_has_no_script_credential_or_registry():
     assert files[".npmrc"] == b"legacy-peer-deps=true\n"
     pnpm = "  a@1.0.0:\n    resolution: {integrity: sha512-A%s}\n%s    hasBin: true\n"
     noisy = pnpm % (f", tarball: {address}", "    deprecated: |-\n      See\n\n      this.\n")
-    assert locks.portable("pnpm-lock.yaml", noisy.encode()).decode() == pnpm % ("", "")
+    assert portable_lock("pnpm-lock.yaml", noisy.encode()).decode() == pnpm % ("", "")
 
 
 @pytest.mark.parametrize(

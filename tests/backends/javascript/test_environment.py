@@ -34,8 +34,8 @@ class Built:
         host = BUILD_TOOL.toolchain(project, None).find_on_host()
         self.rig = rig = Rig.open(folder, Settings(backend="bubblewrap"), host)
         self.tree = rig.tree(texts)
-        workshop = LockContext(rig.objects, rig.toolchain, Limits(), rig.sandbox.run)
-        self.lock = lock = BUILD_TOOL.lock(workshop, self.tree, layout, project, LockRequest(""))
+        context = LockContext(rig.objects, rig.toolchain, Limits(), rig.sandbox.run)
+        self.lock = lock = BUILD_TOOL.lock(context, self.tree, layout, project, LockRequest(""))
         variables = tuple(tuple(v.split("=", 1)) for v in project.values("test_variable"))
         recipe, kit = Recipe(rig.toolchain, lock.recipe), rig.tree(JAVASCRIPT.runner.files()).digest
         self.environment = TestEnvironment(

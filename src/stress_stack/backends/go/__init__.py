@@ -10,7 +10,7 @@ LANGUAGE = Language(
     parts=Parts(
         build_tool=f"{__name__}.build:GoModules",
         syntax=f"{__name__}.syntax:syntax",
-        linter=f"{__name__}.hygiene:linter",
+        linter=f"{__name__}.linter:linter",
     ),
     private_name=r"[a-z_]\w*",
     test_names=("*_test.go",),

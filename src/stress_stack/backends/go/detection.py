@@ -1,13 +1,13 @@
-"""What a Go repository says about itself."""
+"""What a Go repository says about itself, in go.mod, in its code and in its CI files."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator
+from enum import StrEnum
 from posixpath import basename, dirname, join
 
-from stress_stack.backends.build_tool import Fact, Project
-from stress_stack.backends.go.commands import system_packages, usual_options
-from stress_stack.backends.go.facts import Kind
+from stress_stack.backends.build_tool import CommonFact, Fact, Project
+from stress_stack.backends.ci import apt_packages, arguments_of
 from stress_stack.backends.go.runner.directives import directive
 from stress_stack.backends.licences import licence_facts
 from stress_stack.domain.files import Files, Layout, Role, is_under
@@ -16,9 +16,23 @@ _CGO = re.compile(rb'^(import\s+|\s+)"C"\s*$', re.MULTILINE)
 _PACKAGE = re.compile(rb'^package (\w+)(?:\s*// import "([^"]+)")?', re.MULTILINE)
 _IMPORT = re.compile(rb'^(?:import)?\s+(?:[\w.]+ )?"([\w-]+\.[\w.-]+/[\w./~-]+)"\s*$', re.MULTILINE)
 _UNNAMED = "example.com/project"
+_GO_TEST = r"(?:\bgo|\$[({]GO[)}])\s+test|\bgotestsum"
+_TAGS = re.compile(r"""\s--?tags[= ]\s*(?:"([^"]*)"|'([^']*)'|(\S+))""")
+_NOT_THE_SUITE = re.compile(r"\s--?(bench|fuzz)\b")
 
 
-def detect(files: Files, layout: Layout) -> Project:
+class GoFact(StrEnum):
+    MODULE = "module"
+    GO_VERSION = "go_version"
+    """The oldest Go that builds the module."""
+    TOOLCHAIN = "toolchain"
+    """The release that the module prefers."""
+    WORKSPACE = "workspace"
+    VENDORED = "vendored"
+    CGO = "cgo"
+
+
+def detect_project(files: Files, layout: Layout) -> Project:
     code = [
         path
         for path in sorted(files)
@@ -27,31 +41,33 @@ def detect(files: Files, layout: Layout) -> Project:
         and not is_under(path, layout.test_folders)
     ]
     facts = list(_declared(files, layout))
-    if not any(fact.name == Kind.MODULE for fact in facts):
+    if not any(fact.name == GoFact.MODULE for fact in facts):
         facts += _undeclared(files, layout.root, code)
     if native := next((path for path in code if _CGO.search(files[path])), None):
-        facts += [Fact(Kind.CGO, "true", native), *system_packages(files, layout.root)]
-    facts += [*usual_options(files, layout.root), *licence_facts(files, layout.root)]
-    module = next(fact.value for fact in facts if fact.name == Kind.MODULE)
+        facts += [Fact(GoFact.CGO, "true", native), *_system_packages(files, layout.root)]
+    facts += [*_test_options(files, layout.root), *licence_facts(files, layout.root)]
+    module = next(fact.value for fact in facts if fact.name == GoFact.MODULE)
     return Project("go", basename(re.sub(r"[/.]v\d+$", "", module)), tuple(facts))
 
 
 def _declared(files: Files, layout: Layout) -> Iterator[Fact]:
     work, vendored = join(layout.root, "go.work"), join(layout.root, "vendor/modules.txt")
     manifests = [work, *(join(folder, "go.mod") for folder in layout.import_roots)]
-    verbs = {"module": Kind.MODULE, "go": Kind.GO_VERSION, "toolchain": Kind.TOOLCHAIN}
+    verbs = {"module": GoFact.MODULE, "go": GoFact.GO_VERSION, "toolchain": GoFact.TOOLCHAIN}
     for path in manifests:
         for verb, kind in verbs.items():
             if value := directive(files.get(path, b""), verb):
                 yield Fact(kind, value, path)
     if work in files:
-        yield Fact(Kind.WORKSPACE, " ".join(folder or "." for folder in layout.import_roots), work)
+        yield Fact(
+            GoFact.WORKSPACE, " ".join(folder or "." for folder in layout.import_roots), work
+        )
     if vendored in files:
-        yield Fact(Kind.VENDORED, "true", vendored)
+        yield Fact(GoFact.VENDORED, "true", vendored)
 
 
 def _undeclared(files: Files, root: str, code: list[str]) -> list[Fact]:
-    """With no go.mod, the module's path must be the one by which its packages import each other."""
+    """With no go.mod, guess the module's path from how its packages import each other."""
     packages: dict[str, str] = {}
     votes: Counter[tuple[str, str]] = Counter()
     for path in code:
@@ -68,7 +84,7 @@ def _undeclared(files: Files, root: str, code: list[str]) -> list[Fact]:
     module = totals.most_common(1)[0][0] if totals else _UNNAMED
     origin = next((path for name, path in votes if name == module), "no go.mod")
     problem = f"There is no go.mod, so the module is taken for {module}, with the newest packages"
-    return [Fact(Kind.MODULE, module, origin), Fact(Kind.PROBLEM, problem, origin)]
+    return [Fact(GoFact.MODULE, module, origin), Fact(CommonFact.PROBLEM, problem, origin)]
 
 
 def _module_of(imported: str, packages: dict[str, str], is_top: bool, importer: bytes) -> str:
@@ -79,3 +95,30 @@ def _module_of(imported: str, packages: dict[str, str], is_top: bool, importer: 
     name = packages.get("", "")
     is_outsider = not is_top or f"package {name}_test".encode() in importer
     return imported if is_outsider and name in re.split(r"[.-]", basename(imported)) else ""
+
+
+def _test_options(files: Files, root: str) -> Iterator[Fact]:
+    """The build tags that every `go test` has, and `-short` if each has that."""
+    calls = [
+        (arguments, path)
+        for arguments, path in arguments_of(_GO_TEST, files, root)
+        if not _NOT_THE_SUITE.search(arguments)
+    ]
+    if not calls:
+        return
+    if tags := set.intersection(*(_tags(arguments) for arguments, _ in calls)):
+        yield Fact(CommonFact.TEST_OPTION, f"-tags={','.join(sorted(tags))}", calls[0][1])
+    if all("-short" in arguments.split() for arguments, _ in calls):
+        yield Fact(CommonFact.TEST_OPTION, "-short", calls[0][1])
+
+
+def _system_packages(files: Files, root: str) -> Iterator[Fact]:
+    """The headers and libraries that CI installs, which cgo may need."""
+    for name, path in apt_packages(files, root):
+        if re.fullmatch(r"lib[a-z0-9+.-]+|[a-z0-9][a-z0-9+.-]*-dev", name):
+            yield Fact(CommonFact.SYSTEM_PACKAGE, name, path)
+
+
+def _tags(arguments: str) -> set[str]:
+    listed = " ".join(map("".join, _TAGS.findall(arguments)))
+    return {tag for tag in re.split(r"[\s,]+", listed) if re.fullmatch(r"[\w.]+", tag)}

@@ -12,7 +12,7 @@ from stress_stack.domain.files import Files, Layout, folders_above, is_under, ou
 # A `replace` or a vendored copy could swap the library that the tests assert with.
 _SETTINGS = ("go.mod", "go.sum", "go.work", "go.work.sum")
 _ASIDE = frozenset({"example", "examples", "docs", "doc", "scripts", "hack", "tools", "benchmarks"})
-_NOT_BY_HAND = re.compile(
+_GENERATED_OR_IGNORED = re.compile(
     rb"^// Code generated .* DO NOT EDIT\.\r?$|^//(go:build| \+build) (ignore|tools)\r?$",
     re.MULTILINE,
 )
@@ -21,16 +21,16 @@ _COMMAND = re.compile(rb"^package main\b", re.MULTILINE)
 _FOR_TESTS = re.compile(r"(?<!la)(?<!at)(?<!con)test|^(mock|fake|assert|require|fixture|check)")
 
 
-def survey(files: Files, wanted: str | None) -> Layout:
+def find_layout(files: Files, wanted: str | None) -> Layout:
     code = sorted(path for path in files if path.endswith(".go"))
-    modules = {dirname(p) for p in files if basename(p) == "go.mod" and not _is_passed_over(p)}
+    modules = {dirname(p) for p in files if basename(p) == "go.mod" and not _is_ignored_by_go(p)}
     root = _root(files, code, modules, wanted)
     roots = _workspace(files, root, modules) or (root,)
     built = [
         path
         for path in code
         if (home := _nearest(dirname(path), {*modules, root})) in roots
-        and not _is_passed_over(path.removeprefix(home).lstrip("/"))
+        and not _is_ignored_by_go(path.removeprefix(home).lstrip("/"))
     ]
     sources = [path for path in built if not path.endswith("_test.go")]
     helpers = _test_helpers(files, sources, built)
@@ -53,7 +53,7 @@ def survey(files: Files, wanted: str | None) -> Layout:
 
 
 def _root(files: Files, code: list[str], modules: set[str], wanted: str | None) -> str:
-    """The workspace or module that has the most tests, unless the top is one and has any."""
+    """The top of the tree if it is a module with tests; else the module or workspace with most."""
     places = modules | {dirname(path) for path in files if basename(path) == "go.work"}
     if wanted is not None:
         around = _nearest(wanted, places)
@@ -61,7 +61,7 @@ def _root(files: Files, code: list[str], modules: set[str], wanted: str | None) 
     owners = {module: place for place in places for module in _workspace(files, place, modules)}
     weights: Counter[str] = Counter()
     for path in code:
-        if path.endswith("_test.go") and not _is_passed_over(path):
+        if path.endswith("_test.go") and not _is_ignored_by_go(path):
             home = _nearest(dirname(path), modules) or ""
             weights[owners.get(home, home)] += 1
     if "" in places and weights[""]:
@@ -82,7 +82,7 @@ def _nearest(folder: str, places: Collection[str]) -> str | None:
     return folder if folder in places else None
 
 
-def _is_passed_over(path: str) -> bool:
+def _is_ignored_by_go(path: str) -> bool:
     return any(map(is_ignored, path.split("/")))
 
 
@@ -96,13 +96,13 @@ def _aside(files: Files, sources: list[str]) -> Iterator[str]:
     """Generated code, and the programs that show or maintain the project."""
     for path in sources:
         head = files[path][:_HEAD]
-        is_sideline = not _ASIDE.isdisjoint(path.split("/")[:-1]) and _COMMAND.search(head)
-        if is_sideline or _NOT_BY_HAND.search(head):
+        is_side_program = not _ASIDE.isdisjoint(path.split("/")[:-1]) and _COMMAND.search(head)
+        if is_side_program or _GENERATED_OR_IGNORED.search(head):
             yield path
 
 
 def _test_helpers(files: Files, sources: list[str], built: list[str]) -> set[str]:
-    """Packages named for tests, which only tests import, and which no outsider is offered."""
+    """The internal packages that are named for tests, and that only tests import."""
     helpers = {
         folder
         for folder in map(dirname, sources)
@@ -123,6 +123,6 @@ def _test_helpers(files: Files, sources: list[str], built: list[str]) -> set[str
 
 
 def _import_ending(folder: str) -> str:
-    """Enough of an import path to know it by, wherever its module starts."""
+    """The end of the folder's import path, which is the same whatever the module's path is."""
     parts = folder.split("/")
     return "/".join(parts[-2:] if len(parts) > 1 and parts[-2] == "internal" else parts[-1:])

@@ -12,7 +12,7 @@ LANGUAGE = Language(
     parts=Parts(
         build_tool=f"{__name__}.build:NodePackages",
         syntax=f"{__name__}.syntax:syntax",
-        linter=f"{__name__}.hygiene:linter",
+        linter=f"{__name__}.linter:linter",
     ),
     private_name=r"[_#].*",
     made_folders=("node_modules/*",),

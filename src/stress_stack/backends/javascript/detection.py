@@ -3,25 +3,22 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from enum import StrEnum
 
-from stress_stack.backends.build_tool import Fact, Project
+from stress_stack.backends.build_tool import CommonFact, Fact, Project
+from stress_stack.backends.config_files import text_of
 from stress_stack.backends.javascript import SUFFIXES
-from stress_stack.backends.javascript.facts import Kind
-from stress_stack.backends.javascript.imports import (
-    local_imports,
-    resolved,
-    specifiers,
-)
-from stress_stack.backends.javascript.manifests import Manifest, Workspace, text_of
-from stress_stack.backends.javascript.runner.command import BUILD, COMMAND
-from stress_stack.backends.javascript.scripts import (
+from stress_stack.backends.javascript.layout import local_imports, resolve_import, specifiers
+from stress_stack.backends.javascript.manifests import Manifest, Workspace
+from stress_stack.backends.javascript.npm_scripts import (
     UNSUPPORTED,
-    Call,
+    FrameworkCall,
     call_in,
     commands_of,
     compilation_in,
     unsupported_in,
 )
+from stress_stack.backends.javascript.runner.command import BUILD, COMMAND
 from stress_stack.backends.licences import licence_facts
 from stress_stack.domain.files import Files, Layout, Role
 
@@ -35,8 +32,14 @@ _TEST_SCRIPTS = (
     "spec",
     "coverage",
 )
-_BY_IMPORT = {"vitest": "vitest", "@jest/globals": "jest", "node:test": "node", "mocha": "mocha"}
-# For releases, commits and sites. They are large, and some bundle the libraries that they use.
+_FRAMEWORK_BY_IMPORT = {
+    "vitest": "vitest",
+    "@jest/globals": "jest",
+    "node:test": "node",
+    "mocha": "mocha",
+}
+# Tools for releases, commits and websites. They are large, and some bundle the libraries that they
+# use.
 _NOT_FOR_TESTS = re.compile(
     r"husky|lint-staged|nano-staged|lefthook|simple-git-hooks|pre-commit|commitizen|cz-.*|np"
     r"|@commitlint/.*|@changesets/.*|(@?semantic-release|release-it|@release-it)(/.*)?|changelogen"
@@ -45,7 +48,18 @@ _NOT_FOR_TESTS = re.compile(
 )
 
 
-def detect(files: Files, layout: Layout) -> Project:
+class NodeFact(StrEnum):
+    NODE_REQUIRES = "node_requires"
+    NODE_PREFERRED = "node_preferred"
+    PACKAGE_MANAGER = "package_manager"
+    WORKSPACE = "workspace"
+    RUNNER = "runner"
+    UNSUPPORTED_RUNNER = "unsupported_runner"
+    LEFT_OUT = "left_out"
+    """A development package that is installed only if the tests turn out to need it."""
+
+
+def detect_project(files: Files, layout: Layout) -> Project:
     manifest = Manifest.at(files, layout.root)
     workspace = Workspace.around(files, layout.root)
     facts = [
@@ -59,34 +73,34 @@ def detect(files: Files, layout: Layout) -> Project:
 def _about(files: Files, manifest: Manifest, workspace: Workspace) -> Iterator[Fact]:
     top = workspace.top
     if name := manifest.text("name"):
-        yield Fact(Kind.NAME, name, manifest.path)
+        yield Fact(CommonFact.NAME, name, manifest.path)
     stated = ((m.text("license") or m.text("license", "type"), m.path) for m in (manifest, top))
     if licence := next((pair for pair in stated if pair[0]), None):
-        yield Fact(Kind.LICENCE, *licence)
+        yield Fact(CommonFact.LICENCE, *licence)
     else:
         yield from licence_facts(files, manifest.folder)
-    yield Fact(Kind.PACKAGE_MANAGER, workspace.manager, workspace.lock or top.path)
+    yield Fact(NodeFact.PACKAGE_MANAGER, workspace.manager, workspace.lock or top.path)
     for member in workspace.members:
-        yield Fact(Kind.WORKSPACE, member.folder, top.path)
+        yield Fact(NodeFact.WORKSPACE, member.folder, top.path)
     for each in workspace.manifests:
         if each.problem:
-            yield Fact(Kind.PROBLEM, f"{each.path} is not JSON: {each.problem}", each.path)
+            yield Fact(CommonFact.PROBLEM, f"{each.path} is not JSON: {each.problem}", each.path)
         for name, version in each.table("devDependencies").items():
             if _NOT_FOR_TESTS.fullmatch(name):
-                yield Fact(Kind.LEFT_OUT, f"{name}@{version}", each.path)
+                yield Fact(NodeFact.LEFT_OUT, f"{name}@{version}", each.path)
 
 
 def _node(files: Files, manifest: Manifest, top: Manifest) -> Iterator[Fact]:
     for each in (manifest, top):
         if wanted := each.text("engines", "node"):
-            yield Fact(Kind.NODE_REQUIRES, wanted, each.path)
+            yield Fact(NodeFact.NODE_REQUIRES, wanted, each.path)
         stated = [(each.text("volta", "node"), each.path)]
         for name in (".nvmrc", ".node-version", ".tool-versions"):
             path = posixpath.join(each.folder, name)
             stated.append((text_of(files.get(path, b"")), path))
         for text, origin in stated:
             if major := re.search(r"(?m)^\s*(?:node(?:js)?\s+)?v?(\d+)\b", text):
-                yield Fact(Kind.NODE_PREFERRED, major[1], origin)
+                yield Fact(NodeFact.NODE_PREFERRED, major[1], origin)
 
 
 def _tests(files: Files, layout: Layout, manifest: Manifest, top: Manifest) -> Iterator[Fact]:
@@ -97,30 +111,30 @@ def _tests(files: Files, layout: Layout, manifest: Manifest, top: Manifest) -> I
     declared = top.declared | manifest.declared
     other = next(filter(None, map(unsupported_in, commands)), None)
     if call is None and other is None:
-        call, origin = _guess(files, tests, declared, manifest.path)
+        call, origin = _guess_framework(files, tests, declared, manifest.path)
     if call is None:
         if other := other or next((name for name in UNSUPPORTED if name in declared), None):
-            yield Fact(Kind.UNSUPPORTED_RUNNER, other, manifest.path)
+            yield Fact(NodeFact.UNSUPPORTED_RUNNER, other, manifest.path)
         return
-    yield Fact(Kind.RUNNER, call.runner, origin)
-    yield Fact(Kind.TEST_VARIABLE, f"{COMMAND}={call}", origin)
+    yield Fact(NodeFact.RUNNER, call.framework, origin)
+    yield Fact(CommonFact.TEST_VARIABLE, f"{COMMAND}={call}", origin)
     if _lack_built_files(files, tests, manifest):
         for script in ("test", "build", "compile", "prepare"):
             if steps := list(filter(None, map(compilation_in, commands_of(scripts, script)))):
-                yield Fact(Kind.TEST_VARIABLE, f"{BUILD}={'; '.join(steps)}", manifest.path)
+                yield Fact(CommonFact.TEST_VARIABLE, f"{BUILD}={'; '.join(steps)}", manifest.path)
                 break
 
 
-def _guess(
+def _guess_framework(
     files: Files, tests: list[str], declared: dict[str, str], origin: str
-) -> tuple[Call | None, str]:
-    """For a script that hides its runner, as `make test` does."""
+) -> tuple[FrameworkCall | None, str]:
+    """By the tests' imports or the manifest, for a script that hides it, such as `make test`."""
     for path in tests:
         for specifier in specifiers(files[path]):
-            if runner := _BY_IMPORT.get(specifier):
-                return Call(runner, ("--test",) if runner == "node" else ()), path
-    runner = next((name for name in ("vitest", "jest", "mocha") if name in declared), None)
-    return (Call(runner) if runner else None), origin
+            if framework := _FRAMEWORK_BY_IMPORT.get(specifier):
+                return FrameworkCall(framework, ("--test",) if framework == "node" else ()), path
+    framework = next((name for name in ("vitest", "jest", "mocha") if name in declared), None)
+    return (FrameworkCall(framework) if framework else None), origin
 
 
 def _lack_built_files(files: Files, tests: list[str], manifest: Manifest) -> bool:
@@ -132,6 +146,6 @@ def _lack_built_files(files: Files, tests: list[str], manifest: Manifest) -> boo
         targets = list(local_imports(path, files[path]))
         if folder in targets or manifest.text("name") in specifiers(files[path]):
             targets.append(main)
-        if any(f"{t}/".startswith(outputs) and not resolved(t, files) for t in targets):
+        if any(f"{t}/".startswith(outputs) and not resolve_import(t, files) for t in targets):
             return True
     return False

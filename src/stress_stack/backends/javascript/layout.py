@@ -1,19 +1,18 @@
-"""Which files are the project's code, which are tests, and which steer the runner."""
+"""Which files are the project's code, which are tests, and which steer the test framework."""
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import replace
 
+from stress_stack.backends.config_files import text_of
 from stress_stack.backends.javascript import SUFFIXES
-from stress_stack.backends.javascript.imports import local_imports, resolved
 from stress_stack.backends.javascript.manifests import (
     Manifest,
     member_folders,
     package_folders,
-    text_of,
 )
-from stress_stack.backends.javascript.scripts import call_in, commands_of
+from stress_stack.backends.javascript.npm_scripts import call_in, commands_of
 from stress_stack.domain.files import Files, Layout, Role, folders_above, folders_beside, is_under
 
 _RUNNER_NAMES = ("node_modules", "__mocks__")
@@ -24,7 +23,6 @@ _SETTINGS_NAMES = (
     *(".mocharc*", "mocha.opts", "babel.config.*", ".babelrc*", ".swcrc"),
     *("jest.setup.*", "vitest.setup.*", "setupTests.*"),
 )
-
 _ALWAYS_TESTS = frozenset({"__tests__", "__test__", "__snapshots__", "__fixtures__"})
 _TEST_FOLDERS = frozenset({"test", "tests", "spec", "specs", "test-d", "e2e"})
 _DATA_FOLDERS = frozenset({"fixtures", "testdata", "test-utils", "testing"})
@@ -46,9 +44,10 @@ _LOADED_BY_SETTINGS = re.compile(
     r"""|--config|-c)[ =](\S+)"""
 )
 _OUTPUT = re.compile(r'"outDir"\s*:\s*"([^"]+)"')
+_SPECIFIER = re.compile(rb"""(?:\bfrom|\bimport|\brequire)\s*\(?\s*['"]([^'"\n]{1,200})['"]""")
 
 
-def survey(files: Files, root: str | None) -> Layout:
+def find_layout(files: Files, root: str | None) -> Layout:
     packages = package_folders(files)
     root = _main_package(files, packages) if root is None else root
     inside = [path for path in files if not root or is_under(path, (root,))]
@@ -70,8 +69,28 @@ def survey(files: Files, root: str | None) -> Layout:
     return _with_unimported(files, layout, [*doubtful, *_doubtful_files(files, outside, layout)])
 
 
+def specifiers(content: bytes) -> list[str]:
+    """What a file imports, by a quick look at its text."""
+    return [found.decode(errors="replace") for found in _SPECIFIER.findall(content)]
+
+
+def local_imports(path: str, content: bytes) -> Iterator[str]:
+    """Its relative imports as paths from the tree's root, with or without a suffix as written."""
+    for specifier in specifiers(content):
+        if specifier.startswith("."):
+            target = posixpath.normpath(posixpath.join(posixpath.dirname(path), specifier))
+            yield "" if target == "." else target
+
+
+def resolve_import(target: str, files: Container[str]) -> str | None:
+    """The file that an import means. TypeScript names a `.ts` file by the suffix of its output."""
+    stem = re.sub(r"\.[cm]?jsx?$", "", target)
+    guesses = (f"{base}{s}" for base in (stem, posixpath.join(target, "index")) for s in SUFFIXES)
+    return next((path for path in (target, *guesses, f"{target}.json") if path in files), None)
+
+
 def _main_package(files: Files, packages: list[str]) -> str:
-    """The top, unless it only gathers packages that are tested one by one."""
+    """The top of the tree, unless it only gathers packages that are tested one by one."""
     scripts = Manifest.at(files, "").table("scripts")
     if any(map(call_in, commands_of(scripts, "test"))):
         return ""
@@ -97,7 +116,7 @@ def _looks_tested(path: str) -> bool:
 
 
 def _test_folders(paths: list[str], tops: set[str]) -> tuple[tuple[str, ...], list[str]]:
-    """Those that surely hold only tests, and those that may be the project's own modules."""
+    """The folders that surely hold only tests, and those that may be the project's own modules."""
     sure, doubtful = set(), set()
     for folder in {posixpath.dirname(path) for path in paths}:
         parts = folder.split("/")
@@ -123,7 +142,7 @@ def _doubtful_files(files: Files, paths: list[str], layout: Layout) -> Iterator[
 
 
 def _named_in_settings(files: Files, settings: str) -> Iterator[str]:
-    """Set-up files and the like, which the runner loads before any test."""
+    """Set-up files and the like, which the test framework loads before any test."""
     folder = posixpath.dirname(settings)
     if settings.endswith("package.json"):
         manifest = Manifest.at(files, folder)
@@ -138,21 +157,24 @@ def _named_in_settings(files: Files, settings: str) -> Iterator[str]:
             r"[\w.@/-]+", (match[1] or match[2] or "").replace("<rootDir>", ".")
         ):
             target = posixpath.normpath(posixpath.join(folder, word))
-            if ("/" in word or "." in word) and (path := resolved(target, files)):
+            if ("/" in word or "." in word) and (path := resolve_import(target, files)):
                 yield path
 
 
 def _with_unimported(files: Files, layout: Layout, doubtful: list[str]) -> Layout:
-    """Restoring tests must never restore the answer, so what the project's code uses stays code."""
+    """Count the doubtful places as tests, except those that the project's code imports.
+
+    Grading restores the tests, and must never restore the answer with them.
+    """
     places = tuple(
         place for place in doubtful if layout.role(place) not in (Role.TEST, Role.RUNNER)
     )
     if not places:
         return layout
     sources = [p for p in files if layout.role(p) is Role.SOURCE and not is_under(p, places)]
-    used = {resolved(target, files) for p in sources for target in local_imports(p, files[p])}
+    used = {resolve_import(target, files) for p in sources for target in local_imports(p, files[p])}
     main = Manifest.at(files, layout.root).text("main")
-    used.add(resolved(posixpath.normpath(posixpath.join(layout.root, main or ".")), files))
+    used.add(resolve_import(posixpath.normpath(posixpath.join(layout.root, main or ".")), files))
     free = [p for p in sorted(set(places)) if not any(is_under(u or "", (p,)) for u in used)]
     return replace(
         layout,

@@ -1,5 +1,6 @@
 """Reading package.json files, and finding those that are installed together."""
 
+import glob
 import json
 import posixpath
 import re
@@ -7,6 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from stress_stack.backends.config_files import lookup, text_of
+from stress_stack.domain import globs
 from stress_stack.domain.files import Files
 
 MANIFEST = "package.json"
@@ -20,27 +23,9 @@ LOCKS = {
     "bun.lock": "bun",
     "bun.lockb": "bun",
 }
-
 _NOT_JSON = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _LAST_COMMA = re.compile(r'("(?:[^"\\]|\\.)*")|,(?=\s*[}\]])')
 _YAML_PACKAGES = re.compile(r"^packages\s*:(.*(?:\n(?:[ \t#\]-].*|))*)", re.MULTILINE)
-
-
-def text_of(content: bytes) -> str:
-    is_wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))
-    return content.decode("utf-16" if is_wide else "utf-8-sig", "replace").replace("\r\n", "\n")
-
-
-def parse_json(content: bytes) -> dict[str, Any]:
-    """An object, which may have comments and trailing commas. Raises ValueError."""
-    text = text_of(content)
-    try:
-        value = json.loads(text)
-    except ValueError:
-        value = json.loads(_LAST_COMMA.sub(r"\1", _NOT_JSON.sub(r"\1", text)))
-    if not isinstance(value, dict):
-        raise ValueError("it holds no object")
-    return value
 
 
 @dataclass(frozen=True)
@@ -61,9 +46,7 @@ class Manifest:
         return posixpath.join(self.folder, MANIFEST)
 
     def text(self, *keys: str) -> str:
-        value: object = self.fields
-        for key in keys:
-            value = value.get(key) if isinstance(value, dict) else None
+        value = lookup(self.fields, *keys)
         return value if isinstance(value, str) else ""
 
     def table(self, key: str) -> dict[str, str]:
@@ -106,6 +89,18 @@ class Workspace:
         return (self.top, *self.members)
 
 
+def parse_json(content: bytes) -> dict[str, Any]:
+    """A JSON object that may have comments and trailing commas. It raises ValueError otherwise."""
+    text = text_of(content)
+    try:
+        value = json.loads(text)
+    except ValueError:
+        value = json.loads(_LAST_COMMA.sub(r"\1", _NOT_JSON.sub(r"\1", text)))
+    if not isinstance(value, dict):
+        raise ValueError("it holds no object")
+    return value
+
+
 def package_folders(files: Files) -> list[str]:
     paths = (path for path in files if path == MANIFEST or path.endswith(f"/{MANIFEST}"))
     return sorted(posixpath.dirname(p) for p in paths if "node_modules" not in p.split("/"))
@@ -115,14 +110,14 @@ def member_folders(files: Files, top: str) -> list[str]:
     patterns = _member_patterns(files, top)
     if not patterns:
         return []
-    wanted = [_glob(top, pattern) for pattern in patterns if not pattern.startswith("!")]
-    unwanted = [_glob(top, pattern[1:]) for pattern in patterns if pattern.startswith("!")]
+    wanted = [pattern for pattern in patterns if not pattern.startswith("!")]
+    unwanted = [pattern[1:] for pattern in patterns if pattern.startswith("!")]
     return [
         folder
         for folder in package_folders(files)
         if folder != top
-        and any(pattern.fullmatch(folder) for pattern in wanted)
-        and not any(pattern.fullmatch(folder) for pattern in unwanted)
+        and any(_is_match(top, pattern, folder) for pattern in wanted)
+        and not any(_is_match(top, pattern, folder) for pattern in unwanted)
     ]
 
 
@@ -136,13 +131,13 @@ def _member_patterns(files: Files, top: str) -> list[str]:
     return [each for each in stated if isinstance(each, str)] if isinstance(stated, list) else []
 
 
-def _glob(top: str, pattern: str) -> re.Pattern[str]:
-    text = re.escape(posixpath.normpath(posixpath.join(top, pattern)))
-    text = text.replace(r"\*\*/", "(.+/)?").replace(r"/\*\*", "(/.+)?").replace(r"\*\*", ".+")
-    return re.compile(text.replace(r"\*", "[^/]*"))
-
-
 def _above(folder: str) -> Iterator[str]:
     while folder:
         folder = posixpath.dirname(folder)
         yield folder
+
+
+def _is_match(top: str, pattern: str, folder: str) -> bool:
+    """To a package manager, `a/**` includes the folder `a` itself."""
+    whole = posixpath.normpath(posixpath.join(glob.escape(top), pattern))
+    return globs.matches(whole, folder) or globs.matches(whole.removesuffix("/**"), folder)

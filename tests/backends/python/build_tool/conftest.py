@@ -37,9 +37,9 @@ class Shop:
     def lock(self, files: dict[str, str], version: str = "", **request: object) -> "Locked":
         tree = self.tree(files)
         layout = BUILD_TOOL.layout(tree)
-        workshop = LockContext(self.objects, self.toolchain, Limits(), self.sandbox.run)
+        context = LockContext(self.objects, self.toolchain, Limits(), self.sandbox.run)
         project = BUILD_TOOL.detect(tree, layout)
-        lock = BUILD_TOOL.lock(workshop, tree, layout, project, LockRequest(version, **request))
+        lock = BUILD_TOOL.lock(context, tree, layout, project, LockRequest(version, **request))
         return Locked(self, tree, layout, lock)
 
 

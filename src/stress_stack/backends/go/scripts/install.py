@@ -52,7 +52,10 @@ def main() -> None:
 
 
 def _fetch(go: str, modules: list[str], variables: dict[str, str]) -> None:
-    """By way of the shared cache, which may hold anything, the project's own releases included."""
+    """Download to the shared cache, then copy only these modules from it to the environment.
+
+    The shared cache can't be used as it is: it may hold the project's own releases.
+    """
     DEPENDENCIES.mkdir()
     if not modules:
         return
@@ -67,12 +70,12 @@ def _fetch(go: str, modules: list[str], variables: dict[str, str]) -> None:
     for each in (variables, from_cache):
         if subprocess.run([go, "mod", "download", *modules], env=each).returncode:
             sys.exit(1)
-        # It fetches only go.mod files, which a build may ask for.
+        # This fetches the go.mod files of the whole graph, which a build may ask for.
         subprocess.run([go, "mod", "graph"], env=each, stdout=subprocess.DEVNULL)
 
 
 def _compile(go: str, packages: list[str], tags: str, variables: dict[str, str]) -> None:
-    """One that imports the project can't be compiled yet; each run does that."""
+    """Fill the build cache. A package that imports the project is left for each run to compile."""
     command = [go, "list", "-e", "-deps", "-export", f"-tags={tags}", "-f={{.Export}}", *packages]
     listed = subprocess.run(command, env=variables, stdout=subprocess.PIPE, text=True)
     outputs = {Path(line).name for line in listed.stdout.splitlines() if line}

@@ -9,10 +9,10 @@ from fnmatch import fnmatchcase
 
 UNSUPPORTED = (
     *("ava", "tap", "tape", "uvu", "jasmine", "karma", "qunit", "lab", "vows", "nodeunit"),
-    *("react-scripts", "ng", "playwright", "cypress", "wtr", "web-test-runner", "borp", "aegir"),
+    *("react-scripts", "ng", "playwright", "cypress", "wtr", "web-test-framework", "borp", "aegir"),
 )
 
-_RUNNERS = {"vitest": "vitest", "jest": "jest", "mocha": "mocha", "_mocha": "mocha"}
+_FRAMEWORKS = {"vitest": "vitest", "jest": "jest", "mocha": "mocha", "_mocha": "mocha"}
 _MANAGERS = ("npm", "pnpm", "yarn", "bun", "nr")
 _WRAPPERS = (
     *(*_MANAGERS, "npx", "pnpx", "bunx", "cross-env", "env", "dotenv", "time"),
@@ -22,7 +22,7 @@ _SEQUENCERS = ("run-s", "run-p", "npm-run-all", "npm-run-all2", "concurrently")
 _COMPILERS = ("tsc", "babel", "swc", "esbuild", "rollup", "tsup", "tsdown", "unbuild", "tshy")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=.*", re.DOTALL)
 _MOST_DEPTH = 8
-# What only reports, watches, stops early or spreads the work. The kit decides those.
+# Options that only report, watch, stop early or spread the work. The test runner decides those.
 _DROPPED = re.compile(
     r"--(no-)?(coverage.*|collect-?[cC]overage|watch.*|bail|colors?|verbose|silent|ci|ui|run"
     r"|typecheck.*|parallel|runInBand|forceExit|exit|passWithNoTests|detectOpenHandles|growl"
@@ -33,6 +33,7 @@ _DROPPED_WITH_VALUE = re.compile(
     r"|shard|coverage(Directory|Reporters|Provider)|collectCoverageFrom|test-concurrency"
     r"|test-reporter(-destination)?|test-timeout)"
 )
+# For each framework, the short forms of those options: without a value, and with one.
 _SHORT = {
     "mocha": (("-w", "-b", "-c", "-C", "-p"), ("-R", "-O", "-j")),
     "jest": (("-i", "-b", "-u"), ("-w",)),
@@ -42,21 +43,21 @@ _SHORT = {
 
 
 @dataclass(frozen=True)
-class Call:
-    """One start of a test runner."""
+class FrameworkCall:
+    """One command that starts a test framework."""
 
-    runner: str
+    framework: str
     arguments: tuple[str, ...] = ()
     assignments: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         pairs = (assignment.partition("=") for assignment in self.assignments)
         prefix = "".join(f"{name}={shlex.quote(value)} " for name, _, value in pairs)
-        return prefix + shlex.join((self.runner, *self.arguments))
+        return prefix + shlex.join((self.framework, *self.arguments))
 
 
 def commands_of(scripts: Mapping[str, str], name: str, depth: int = 0) -> Iterator[list[str]]:
-    """The simple commands of a script, with those of the scripts that it starts in their place."""
+    """The simple commands of a script. A call of another script is replaced by its commands."""
     if depth > _MOST_DEPTH or name not in scripts:
         return
     for words in (w for part in (f"pre{name}", name) for w in _split(scripts.get(part, ""))):
@@ -71,25 +72,29 @@ def commands_of(scripts: Mapping[str, str], name: str, depth: int = 0) -> Iterat
                 yield [*assignments, *inner, *more]
 
 
-def call_in(words: list[str]) -> Call | None:
+def call_in(words: list[str]) -> FrameworkCall | None:
+    """The call of a supported test framework in this command, if it has one."""
     rest = [word for word in words if not _ASSIGNMENT.fullmatch(word)]
     names = [_program(word) for word in rest]
     reach = len(rest) if names[:1] and names[0] in _WRAPPERS else 1
     for index, name in enumerate(names[:reach]):
         before, after = words[: words.index(rest[index])], words[words.index(rest[index]) + 1 :]
         assignments = [word for word in before if _ASSIGNMENT.fullmatch(word)]
-        if name in _RUNNERS:
+        if name in _FRAMEWORKS:
             flags = before[before.index("node") :] if "node" in before else []
             if options := [flag for flag in flags if flag.startswith("--")]:
                 assignments.append(f"NODE_OPTIONS={' '.join(options)}")
-            return Call(_RUNNERS[name], _kept(_RUNNERS[name], after), tuple(assignments))
+            return FrameworkCall(
+                _FRAMEWORKS[name], _kept(_FRAMEWORKS[name], after), tuple(assignments)
+            )
         if name in ("node", "tsx") and "--test" in after:
             loader = ("--import", "tsx") if name == "tsx" else ()
-            return Call("node", (*loader, *_kept("node", after)), tuple(assignments))
+            return FrameworkCall("node", (*loader, *_kept("node", after)), tuple(assignments))
     return None
 
 
 def unsupported_in(words: list[str]) -> str | None:
+    """The name of the unsupported test framework that this command starts, if it starts one."""
     names = [_program(word) for word in words if not _ASSIGNMENT.fullmatch(word)]
     if names[:2] in (["bun", "test"], ["deno", "test"]):
         return " ".join(names[:2])
@@ -144,8 +149,8 @@ def _program(word: str) -> str:
     return re.sub(r"\.[cm]?js$", "", posixpath.basename(word))
 
 
-def _kept(runner: str, arguments: list[str]) -> tuple[str, ...]:
-    plain, valued = _SHORT[runner]
+def _kept(framework: str, arguments: list[str]) -> tuple[str, ...]:
+    plain, valued = _SHORT[framework]
     kept = []
     words = iter(arguments)
     for word in words:

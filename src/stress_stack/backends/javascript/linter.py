@@ -20,21 +20,8 @@ _INSTALLED = """\
 _FIX = 'eslint --fix --fix-type layout "$@"'
 
 
-def node_tools(tree: Tree, subject: LintContext) -> LintTools:
-    return LintTools(
-        Formatter(
-            "prettier",
-            probe=_INSTALLED.format("prettier") + "prettier --version",
-            write='prettier --write "$@"',
-        ),
-        Checker(
-            "eslint",
-            probe=_INSTALLED.format("eslint") + "eslint --print-config index.js > /dev/null",
-            check='eslint --format json "$@"',
-            parse=eslint_findings,
-            fix=_FIX,
-        ),
-    )
+def linter() -> CommandLinter:
+    return CommandLinter("prettier and eslint", _tools)
 
 
 def eslint_findings(output: str) -> Iterator[LintFinding]:
@@ -49,5 +36,18 @@ def eslint_findings(output: str) -> Iterator[LintFinding]:
                         )
 
 
-def linter() -> CommandLinter:
-    return CommandLinter("prettier and eslint", node_tools)
+def _tools(tree: Tree, context: LintContext) -> LintTools:
+    return LintTools(
+        Formatter(
+            "prettier",
+            probe=_INSTALLED.format("prettier") + "prettier --version",
+            write='prettier --write "$@"',
+        ),
+        Checker(
+            "eslint",
+            probe=_INSTALLED.format("eslint") + "eslint --print-config index.js > /dev/null",
+            check='eslint --format json "$@"',
+            parse=eslint_findings,
+            fix=_FIX,
+        ),
+    )

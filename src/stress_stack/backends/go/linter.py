@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Iterator
 
+from stress_stack.backends.build_tool import CommonFact
 from stress_stack.backends.linter import (
     Checker,
     CommandLinter,
@@ -20,12 +21,16 @@ _FINDING = re.compile(r'"posn": "(.+?):(\d+):\d+",(?:\s*"end": .*)?\s*"message":
 _TYPE_ERROR = re.compile(r"^(?:vet: )?(\S+\.go):(\d+):\d+: (.*)", re.MULTILINE)
 
 
-def go_tools(tree: Tree, subject: LintContext) -> LintTools:
-    options = subject.project.values("test_option")
+def linter() -> CommandLinter:
+    return CommandLinter("gofmt and go vet", _tools)
+
+
+def _tools(tree: Tree, context: LintContext) -> LintTools:
+    options = context.project.values(CommonFact.TEST_OPTION)
     tags = shlex.join(option for option in options if option.startswith("-tags="))
-    root = f"{subject.layout.root}/".lstrip("/")
+    root = f"{context.layout.root}/".lstrip("/")
     folders = (
-        f"{folder}/".removeprefix(root).lstrip("/") for folder in subject.layout.import_roots
+        f"{folder}/".removeprefix(root).lstrip("/") for folder in context.layout.import_roots
     )
     packages = shlex.join(f"./{folder}..." for folder in folders)
     return LintTools(
@@ -35,14 +40,10 @@ def go_tools(tree: Tree, subject: LintContext) -> LintTools:
 
 
 def _findings(output: str) -> Iterator[LintFinding]:
-    """A JSON object for each package comes among plain lines, for those that do not compile."""
+    """There is a JSON object for each package, and plain lines for those that don't compile."""
     _, *parts = _HEADING.split(output)
     for analyser, text in zip(parts[::2], parts[1::2], strict=True):
         for path, line, message in _FINDING.findall(text):
             yield LintFinding(path, int(line), analyser, json.loads(message))
     for path, line, message in _TYPE_ERROR.findall(output):
         yield LintFinding(path, int(line), "typecheck", message)
-
-
-def linter() -> CommandLinter:
-    return CommandLinter("gofmt and go vet", go_tools)

@@ -1,1 +1,0 @@
-"""The scripts that install a lock. They ship in every recipe."""

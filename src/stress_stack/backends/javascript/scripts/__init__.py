@@ -1,0 +1,1 @@
+"""The scripts that resolve a lock and install it. All but `resolve.sh` ship in every recipe."""
