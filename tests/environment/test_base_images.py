@@ -10,7 +10,7 @@ import pytest
 from stress_stack.backends.build_tool import Fact, Project
 from stress_stack.backends.language import language
 from stress_stack.domain.errors import SetupError
-from stress_stack.environment.base_images import toolchain_request, validating_image
+from stress_stack.environment.sandboxes import toolchain_request, validating_image
 from stress_stack.sandbox.choice import open_sandbox
 from stress_stack.sandbox.settings import Settings
 from stress_stack.spec.model import Spec

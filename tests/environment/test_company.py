@@ -11,7 +11,7 @@ from urllib.parse import quote
 import pytest
 
 from stress_stack.domain.errors import SetupError, SpecError
-from stress_stack.environment.private_index import PASSWORD, URL, USERNAME, install_variables
+from stress_stack.environment.private_index import _PASSWORD, _URL, _USERNAME, install_variables
 from stress_stack.spec.editing import edit_spec
 from stress_stack.spec.loading import load_spec
 from support.package_index import package_index
@@ -103,15 +103,15 @@ def holding_the_secret(root):
 def test_a_task_that_needs_a_private_package_and_redis_ships_and_is_graded(tmp_path, index):
     assert shutil.which("redis-server"), "Install Debian's redis-server."
     root = project(tmp_path / "counter", index)
-    own = {URL: index, "XDG_CACHE_HOME": str(tmp_path / "cache")}
-    login = {USERNAME: "user", PASSWORD: SECRET}
+    own = {_URL: index, "XDG_CACHE_HOME": str(tmp_path / "cache")}
+    login = {_USERNAME: "user", _PASSWORD: SECRET}
     options = {"cwd": root, "store": None}
 
     withheld = cli("deps", **options, env=own | login, status=2)
     assert "401" in withheld.err and "its installs get no credentials" in withheld.err
     cli("trust", **options)
 
-    refused = cli("deps", **options, env=own | login | {PASSWORD: "wrong-password"}, status=2)
+    refused = cli("deps", **options, env=own | login | {_PASSWORD: "wrong-password"}, status=2)
     assert "could not be downloaded" in refused.err
     assert "refused the credentials, or got none (401 Unauthorized)" in refused.err
     assert "wrong-password" not in refused.err
@@ -123,7 +123,7 @@ def test_a_task_that_needs_a_private_package_and_redis_ships_and_is_graded(tmp_p
     [task] = (moved / "tasks").iterdir()
     assert "test_the_index_is_unknown_here" in (task / "task.json").read_text()
     write(tmp_path, {"netrc": f"machine 127.0.0.1 login user password {SECRET}\n"})
-    elsewhere = {URL: index, "NETRC": str(tmp_path / "netrc"), "XDG_CACHE_HOME": f"{tmp_path}/new"}
+    elsewhere = {_URL: index, "NETRC": str(tmp_path / "netrc"), "XDG_CACHE_HOME": f"{tmp_path}/new"}
     options = {"cwd": moved, "store": None, "env": elsewhere}
     graded = cli(
         "grade", task, "--patch", task / "solution.diff", "--trust", "--log", "--json", **options
@@ -173,7 +173,7 @@ def given(tmp_path, monkeypatch):
     ],
 )
 def test_credentials_go_to_their_own_index_only(given, other):
-    variables = {URL: INDEX, PASSWORD: "pw"}
+    variables = {_URL: INDEX, _PASSWORD: "pw"}
     assert (
         given(f"{INDEX}/team", **variables) == "https://__token__:pw@packages.invalid/simple/team"
     )
@@ -182,7 +182,7 @@ def test_credentials_go_to_their_own_index_only(given, other):
 
 def test_a_repository_cannot_choose_among_the_users_logins(given, tmp_path):
     netrc = "machine packages.invalid login me password pw"
-    with pytest.raises(SetupError, match=f"set {URL}"):
+    with pytest.raises(SetupError, match=f"set {_URL}"):
         given(INDEX, netrc)
     edit_spec("stages.deps.index", INDEX, layer="user", file=tmp_path / "stress.yaml")
     assert given(INDEX, netrc) == "https://me:pw@packages.invalid/simple"

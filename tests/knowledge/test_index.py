@@ -9,11 +9,11 @@ import pytest
 from stress_stack.backends.language import language
 from stress_stack.backends.language_choice import layout_or_bare
 from stress_stack.domain.errors import InputError
-from stress_stack.knowledge.index import questions
+from stress_stack.knowledge.index import queries
 from stress_stack.knowledge.index.database import Index
-from stress_stack.knowledge.index.mentions import mentions
-from stress_stack.knowledge.index.names import find, find_one
-from stress_stack.knowledge.index.raw import select
+from stress_stack.knowledge.index.queries import find, find_one
+from stress_stack.knowledge.index.sql import select
+from stress_stack.knowledge.index.step import _mentions
 from stress_stack.pipeline.querying import knowledge_of
 from stress_stack.spec.loading import load_spec
 from stress_stack.store.objects import Objects
@@ -233,28 +233,28 @@ def test_an_unclear_name_gets_the_nearest(index, name, said):
 
 def test_calls_and_coverage(index):
     def sources(symbol):
-        return [(call.caller, call.line) for call in questions.callers(index, symbol)]
+        return [(call.caller, call.line) for call in queries.callers(index, symbol)]
 
     assert len(find(index, "total")) == 2
     assert sources("till/money.py::tax") == [(TAX, 5), ("till/money.py::total", 11)]
     assert sources("till/cart.py::Cart.__init__") == [(TOTAL, 5), (PRICES, 9)]
-    assert questions.covering_tests(index, "till/money.py::tax") == [TOTAL, TAX]
-    assert questions.covering_tests(index, "till/cart.py::Cart") == [PRICES, TOTAL]
-    assert questions.covering_tests(index, "till/cart.py::Cart.clear") == []
-    clear = questions.Gap("till/cart.py::Cart.clear", 1, (12,))
-    refusal = questions.Gap("till/money.py::total", 3, (10,))
-    assert questions.uncovered(index, "till/")[:2] == [clear, refusal]
-    assert questions.uncovered(index, "Cart") == [clear]
+    assert queries.covering_tests(index, "till/money.py::tax") == [TOTAL, TAX]
+    assert queries.covering_tests(index, "till/cart.py::Cart") == [PRICES, TOTAL]
+    assert queries.covering_tests(index, "till/cart.py::Cart.clear") == []
+    clear = queries.CoverageGap("till/cart.py::Cart.clear", 1, (12,))
+    refusal = queries.CoverageGap("till/money.py::total", 3, (10,))
+    assert queries.uncovered(index, "till/")[:2] == [clear, refusal]
+    assert queries.uncovered(index, "Cart") == [clear]
     with pytest.raises(InputError, match="was measured"):
-        questions.uncovered(index, "test_tax")
+        queries.uncovered(index, "test_tax")
 
 
 def test_the_calls_that_the_graph_lacks_are_given_as_possible(repo, index):
     def possible(name):
-        calls = questions.possible_callers(index, f"till/shapes.py::{name}")
+        calls = queries.possible_callers(index, f"till/shapes.py::{name}")
         return [(call.caller.removeprefix("till/shapes.py"), call.line) for call in calls]
 
-    assert questions.callers(index, "till/shapes.py::Square.area") == []
+    assert queries.callers(index, "till/shapes.py::Square.area") == []
     assert possible("Square.area") == [("::Shape.describe", 6), ("::first", 20)]
     assert possible("Shape.area") == [("::first", 20)]
     assert possible("side") == [("", 23)]
@@ -284,7 +284,7 @@ def test_the_calls_that_the_graph_lacks_are_given_as_possible(repo, index):
 def test_a_name_with_no_edge_is_found_in_each_language(name, path, code, tmp_path):
     tree = Tree.of(Objects(tmp_path), {path: code.encode()})
     graph = language(name).syntax.graph(tree, layout_or_bare(language(name), tree))
-    assert [(word[-3:], line) for word, _, line in mentions(graph, tree)] == [("hit", 4)]
+    assert [(word[-3:], line) for word, _, line in _mentions(graph, tree)] == [("hit", 4)]
 
 
 @pytest.mark.parametrize(

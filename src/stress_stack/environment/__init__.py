@@ -1,1 +1,1 @@
-"""Detect, lock and build an environment, and run a tree's tests in it."""
+"""Open a target, lock and build its environment, and run a tree's tests in that."""

@@ -1,4 +1,4 @@
-"""The container stage: the base tree's suite, repeated, and the image that runs it."""
+"""The container stage: run the base tree's suite several times, and build an image that runs it."""
 
 from dataclasses import dataclass, replace
 
@@ -7,17 +7,17 @@ from stress_stack.domain.files import Digest
 from stress_stack.domain.testing import Conditions, Outcome, RunReport, RunRequest
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import Step
-from stress_stack.environment.image import DOCKERFILE, containerised
+from stress_stack.environment.dockerfiles import DOCKERFILE, containerised
 from stress_stack.environment.test_runs import RunTests, TestEnvironment, TestRun, log_tail
 from stress_stack.sandbox.process import Ending
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Tree
 from stress_stack.store.values import get_value, put_value
 
-# Another year, month, weekday, half of the day and order of sets.
-ELSEWHERE = Conditions(hash_seed=4099, time_zone="FAR-12:45", days_ahead=410)
+# These differ from the usual in the year, month, weekday, half of the day and order of sets.
+OTHER_CONDITIONS = Conditions(hash_seed=4099, time_zone="FAR-12:45", days_ahead=410)
 _IMAGE_RUNS = 2
-_CURES = {
+_HINTS = {
     Ending.TIMED_OUT: ", or raise sandbox.timeout",
     Ending.OUT_OF_MEMORY: ", or raise sandbox.memory",
     Ending.TOO_MANY_PROCESSES: ", or raise sandbox.processes",
@@ -29,14 +29,9 @@ class ImageFailedError(BuildError):
     """The image was built, and its tests did not pass."""
 
 
-def repeated(request: RunRequest, attempt: int) -> RunRequest:
-    """Each repeat has another order of sets."""
-    return replace(request, conditions=Conditions(hash_seed=attempt))
-
-
 @dataclass(frozen=True)
 class Baseline:
-    """How the base tree's tests do. Only the passing ones can judge anything."""
+    """How the base tree's tests do. Only those that pass in every run can judge a solution."""
 
     passing: Digest
     passed: int
@@ -68,6 +63,15 @@ class Container:
 
 
 @dataclass(frozen=True)
+class RepoCopy:
+    """The result of the repo stage: the copy of the repository that is handed over."""
+
+    image: Image
+    tests: int
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Containerise(Step[Image]):
     """On Docker, the image is built as a user would build it, and must pass twice."""
 
@@ -83,9 +87,8 @@ class Containerise(Step[Image]):
         objects, tree = context.objects, Tree(context.objects, self.tree)
         required = get_value(objects, self.passing, tuple[str, ...])
         request = replace(self.environment.whole_suite(tree), required=required)
-        if (
-            self.environment.test_timeout
-        ):  # a test hangs, and the image may be run on a slower machine
+        if self.environment.test_timeout:
+            # Some test hangs, so run only the others. The image may be run on a slower machine.
             request = replace(
                 request, tests=required, test_timeout=self.environment.max_test_timeout
             )
@@ -126,12 +129,13 @@ class CheckContainer(Step[Container]):
         plain = RunTests(self.environment, self.tree, request)
         runs = [context.get(plain)]
         if not runs[0].load(objects).having(Outcome.PASSED):
-            context.forget(plain)  # The cure may be a program on this machine, which is in no key.
+            # The remedy may be to install a program on this machine, which would change no key.
+            context.forget(plain)
             raise _nothing_passes(runs[0].load(objects))
         again = RunTests(
             self.environment, self.tree, repeated(request, 1), None, 1, runs[0].build_cache
         )
-        elsewhere = replace(again, request=replace(request, conditions=ELSEWHERE), attempt=0)
+        elsewhere = replace(again, request=replace(request, conditions=OTHER_CONDITIONS), attempt=0)
         runs += context.get_all([again, elsewhere])
         reports = [run.load(objects) for run in runs]
         first = reports[0]
@@ -156,13 +160,18 @@ class CheckContainer(Step[Container]):
         return Container(baseline, context.get(image))
 
 
+def repeated(request: RunRequest, attempt: int) -> RunRequest:
+    """The request for a repeat, which has its own hash seed and so its own order of sets."""
+    return replace(request, conditions=Conditions(hash_seed=attempt))
+
+
 def _nothing_passes(report: RunReport) -> InputError:
-    for ending, cure in _CURES.items():
+    for ending, hint in _HINTS.items():
         for error in report.load_errors:
             if not error.path and error.message.startswith(f"the test run {ending}"):
                 return InputError(
                     f"The repository's suite can't finish: {error.message}.",
-                    f"Leave tests out with stages.container.test_options{cure}.",
+                    f"Leave tests out with stages.container.test_options{hint}.",
                 )
     problems = [f"{error.path or 'the runner'}: {error.message}" for error in report.load_errors]
     problems += [f"{result.id}: {result.message}" for result in report.results if result.message]
@@ -177,3 +186,6 @@ def _nothing_passes(report: RunReport) -> InputError:
         "For a missing package set stages.deps.extra; for another version of the language, "
         "stages.deps.toolchain; for a server or a variable, stages.container.",
     )
+
+
+ELSEWHERE = OTHER_CONDITIONS  # FORWARD

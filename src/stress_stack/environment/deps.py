@@ -1,8 +1,8 @@
-"""The deps stage: lock what the tests need, until none of it is missing."""
+"""The deps stage: lock what the tests need, and lock again while a test run lacks a package."""
 
 from dataclasses import dataclass, field, replace
 
-from stress_stack.backends.build_tool import Lock, LockContext, LockRequest, Project
+from stress_stack.backends.build_tool import CommonFact, Lock, LockContext, LockRequest, Project
 from stress_stack.backends.language import language
 from stress_stack.domain.files import Digest, Layout
 from stress_stack.domain.testing import Service
@@ -17,7 +17,7 @@ _MOST_RETRIES = 3
 
 
 @dataclass(frozen=True)
-class Environment:
+class LockedEnvironment:
     environment: TestEnvironment
     toolchain_version: str
     packages: int
@@ -50,15 +50,15 @@ class LockOnce(Step[Lock]):
         return language(self.project.language).plugins
 
     def run(self, context: Context) -> Lock:
-        workshop = LockContext(context.objects, self.toolchain, self.limits, context.run)
+        lock_context = LockContext(context.objects, self.toolchain, self.limits, context.run)
         tree = Tree(context.objects, self.tree)
         build_tool = language(self.project.language).build_tool
-        return build_tool.lock(workshop, tree, self.layout, self.project, self.request)
+        return build_tool.lock(lock_context, tree, self.layout, self.project, self.request)
 
 
 @dataclass(frozen=True)
 class KeepTestTimeout(Step[int]):
-    """The first measurement stands. Each run would measure another, and so change every key."""
+    """Stores the first measured timeout. Each run would measure another, and change every key."""
 
     kind = "test-timeout"
 
@@ -71,7 +71,7 @@ class KeepTestTimeout(Step[int]):
 
 
 @dataclass(frozen=True)
-class ResolveDependencies(Step[Environment]):
+class ResolveDependencies(Step[LockedEnvironment]):
     kind = "deps"
     portable = True
 
@@ -90,15 +90,15 @@ class ResolveDependencies(Step[Environment]):
     def plugins(self) -> tuple[str, ...]:
         return language(self.project.language).plugins
 
-    def run(self, context: Context) -> Environment:
+    def run(self, context: Context) -> LockedEnvironment:
         build_tool = language(self.project.language).build_tool
         tree = Tree(context.objects, self.tree)
         added: tuple[str, ...] = ()
         for retries_left in reversed(range(_MOST_RETRIES + 1)):
             context.say("locking")
             request = replace(self.request, extra=self.request.extra + added)
-            subject = (self.tree, self.layout, self.project, self.toolchain)
-            lock = context.get(LockOnce(*subject, request, self.limits, self.tool_versions))
+            inputs = (self.tree, self.layout, self.project, self.toolchain)
+            lock = context.get(LockOnce(*inputs, request, self.limits, self.tool_versions))
             environment = self._environment(lock)
             context.say(f"installing {lock.packages} packages")
             context.build(environment.recipe)
@@ -113,18 +113,21 @@ class ResolveDependencies(Step[Environment]):
                 break
             added += tuple(missing)
         if hanging := overdue(report) - {""}:
-            # This step is not stored, so every run tries them again. While they still hang, it
-            # gives the same environment, and the later stages are cached.
+            # A run that hit a limit is not stored, so every `apply` tries these tests again. As
+            # long as they still hang, this gives the same environment, and the later stages stay
+            # cached.
             environment = replace(environment, hanging=tuple(sorted(hanging)))
             test_timeout = context.get(
                 KeepTestTimeout(environment, self.tree, timeout_after(report))
             )
             environment = replace(environment, test_timeout=test_timeout)
         notes = (f"The tests also needed {', '.join(added)}.",) if added else ()
-        return Environment(environment, lock.toolchain_version, lock.packages, lock.notes + notes)
+        return LockedEnvironment(
+            environment, lock.toolchain_version, lock.packages, lock.notes + notes
+        )
 
     def _environment(self, lock: Lock) -> TestEnvironment:
-        detected = (entry.partition("=") for entry in self.project.values("test_variable"))
+        detected = (entry.partition("=") for entry in self.project.values(CommonFact.TEST_VARIABLE))
         variables = {name: value for name, _, value in detected} | dict(self.settings.variables)
         return TestEnvironment(
             self.project.language,
@@ -133,7 +136,7 @@ class ResolveDependencies(Step[Environment]):
             self.runner,
             self.layout,
             self.limits,
-            (*self.project.values("test_option"), *self.settings.test_options),
+            (*self.project.values(CommonFact.TEST_OPTION), *self.settings.test_options),
             tuple(sorted(variables.items())),
             self.settings.services,
         )

@@ -1,4 +1,4 @@
-"""Environments for old commits: one for each half of a year, resolved as of its last day."""
+"""Environments for old commits. An era is half a year, and is locked as of its last day."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -9,8 +9,8 @@ from stress_stack.domain.errors import BuildError, DownloadError, InputError, Se
 from stress_stack.domain.files import Digest
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import Step
-from stress_stack.environment.deps import Environment, ResolveDependencies, RunSettings
-from stress_stack.environment.job import LayoutChoices
+from stress_stack.environment.deps import LockedEnvironment, ResolveDependencies, RunSettings
+from stress_stack.environment.detection import LayoutChoices
 from stress_stack.sandbox.process import Limits, Toolchain
 from stress_stack.store.trees import Tree
 
@@ -18,14 +18,15 @@ from stress_stack.store.trees import Tree
 @dataclass(frozen=True)
 class Era:
     tree: Digest
-    """That of its last commit, whose declarations stand for all its commits."""
+    """The tree of its last commit, whose declarations stand for all its commits."""
     end: str
     version: str
+    """The project's version at that commit."""
 
 
 @dataclass(frozen=True)
 class EraEnvironment:
-    environment: Environment | None
+    environment: LockedEnvironment | None
     problem: str = ""
 
 
@@ -58,8 +59,8 @@ class EraSettings:
         try:
             layout = self.choices.layout(build_tool, tree)
             project = build_tool.detect(tree, layout)
-        except InputError as error:  # it may have had another build system then
-            return _without(error)
+        except InputError as error:  # The project may have had another build tool then.
+            return _no_environment(error)
         toolchain = self.toolchain
         for version in () if self.is_toolchain_fixed else build_tool.versions_as_of(era.end):
             with suppress(SetupError):
@@ -82,7 +83,7 @@ class EraSettings:
 
 @dataclass(frozen=True)
 class LockEra(Step[EraEnvironment]):
-    """That an era has no environment is a result too, and is found out once."""
+    """An era that can't be locked is a result too, so that it is tried only once."""
 
     kind = "era"
 
@@ -94,8 +95,8 @@ class LockEra(Step[EraEnvironment]):
         except DownloadError:
             raise
         except (BuildError, InputError) as error:
-            return _without(error)
+            return _no_environment(error)
 
 
-def _without(error: BuildError | InputError) -> EraEnvironment:
+def _no_environment(error: BuildError | InputError) -> EraEnvironment:
     return EraEnvironment(None, " ".join(error.cause.split())[:300])

@@ -6,12 +6,11 @@ from dataclasses import dataclass, field
 from stress_stack.domain.files import Digest
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import Step, named
+from stress_stack.environment.pulls.matching import MOST_COMMITS, match_pulls
 from stress_stack.environment.pulls.records import Pull, PullRecord
 from stress_stack.store.objects import Objects
 from stress_stack.store.repository import Commit
 from stress_stack.store.values import get_value, put_value
-
-MOST_COMMITS = 20_000
 
 
 @dataclass(frozen=True)
@@ -23,11 +22,11 @@ class History:
     pull_count: int
 
     def load(self, objects: Objects) -> tuple[Commit, ...]:
-        """Newest first."""
+        """The commits, newest first."""
         return get_value(objects, self.commits, tuple[Commit, ...])
 
     def pulls(self, objects: Objects) -> Mapping[str, Pull]:
-        """By the id of the one commit that makes all of a pull request's change."""
+        """Each pull request, by the id of the one commit that makes all of its change."""
         return get_value(objects, self.pull_requests, dict[str, Pull])
 
 
@@ -44,9 +43,7 @@ class Ingest(Step[History]):
         commits = list(context.repository.history(self.commit, MOST_COMMITS))
         merges = sum(len(commit.parents) > 1 for commit in commits)
         records = get_value(objects, self.records, tuple[PullRecord, ...]) if self.records else ()
-        from stress_stack.environment.pulls.matching import match
-
-        pulls = match(records, commits, context.repository)
+        pulls = match_pulls(records, commits, context.repository)
         return History(
             put_value(objects, commits), len(commits), merges, put_value(objects, pulls), len(pulls)
         )

@@ -1,62 +1,31 @@
-"""What the stages are planned from: a spec, resolved against one commit and this machine."""
+"""A job: a spec, resolved against one commit and this machine. The stages are planned from it."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import dataclass
 from pathlib import Path
 
-from stress_stack.backends.assertion_helpers import with_assertion_helpers
-from stress_stack.backends.build_tool import BuildTool, Project
-from stress_stack.backends.generated_code import generated_files
+from stress_stack.backends.build_tool import Project
 from stress_stack.backends.language import Language
-from stress_stack.domain.files import Files, Layout, Role, is_under
-from stress_stack.environment.models import Models
-from stress_stack.environment.pulls.source import PullSource
+from stress_stack.domain.files import Layout
+from stress_stack.environment.detection import LayoutChoices
+from stress_stack.environment.model_access import ModelAccess
+from stress_stack.environment.private_index import index_of
+from stress_stack.environment.pulls.source import PullSource, pull_source
+from stress_stack.environment.sandboxes import sandbox_for, toolchain_request
+from stress_stack.environment.target import BaseCommit, Target, open_target
 from stress_stack.sandbox.process import Limits, Toolchain
+from stress_stack.sandbox.protocol import Sandbox
+from stress_stack.spec.loading import LoadedSpec
 from stress_stack.spec.model import Spec
+from stress_stack.spec.places import output_of
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Tree
 
 
 @dataclass(frozen=True)
-class Base:
-    """The commit at `target.ref`."""
-
-    repository: str
-    """Its public URL, or else its folder's name."""
-    commit: str
-    date: str
-    version: str
-    """By the nearest tag; "" if there is none."""
-
-
-@dataclass(frozen=True)
-class LayoutChoices:
-    """What the spec says of where things are, which holds for every commit."""
-
-    project: str | None = None
-    test_paths: tuple[str, ...] = ()
-
-    def layout(self, build_tool: BuildTool, tree: Files) -> Layout:
-        found = self._with_test_paths(build_tool.layout(tree, self.project), tree)
-        return with_assertion_helpers(tree, replace(found, generated=generated_files(tree, found)))
-
-    def _with_test_paths(self, found: Layout, tree: Files) -> Layout:
-        if not self.test_paths:
-            return found
-        # A path that holds the project's code too, such as ".", must not be restored as tests.
-        only_tests = tuple(
-            path
-            for path in self.test_paths
-            if path not in ("", found.root)
-            and not any(is_under(p, (path,)) and found.role(p) is Role.SOURCE for p in tree)
-        )
-        folders = tuple(dict.fromkeys(found.test_folders + only_tests))
-        return replace(found, suite_paths=self.test_paths, test_folders=folders)
-
-
-@dataclass(frozen=True)
 class Job:
     spec: Spec
-    base: Base
+    base: BaseCommit
     shallow: bool
     tree: Tree
     language: Language
@@ -70,7 +39,7 @@ class Job:
     """The stages that were asked for by name; none for a whole run."""
     pulls: PullSource
     package_index: str | None
-    models: Models
+    models: ModelAccess
 
     @property
     def objects(self) -> Objects:
@@ -81,5 +50,37 @@ class Job:
         return limits_of(self.spec)
 
 
+def open_job(loaded: LoadedSpec, goals: Collection[str] = ()) -> tuple[Target, Job, Sandbox]:
+    spec = loaded.spec
+    output = output_of(loaded)
+    target = open_target(loaded)
+    request = toolchain_request(target.language.build_tool, target.project, spec)
+    root = target.repository.root
+    sandbox, toolchain = sandbox_for(loaded, target.store, request, str(root), (root, output))
+    job = Job(
+        spec,
+        target.base,
+        target.repository.is_shallow(),
+        target.tree,
+        target.language,
+        target.choices,
+        target.layout,
+        target.project,
+        toolchain,
+        target.workspace,
+        output,
+        tuple(goals),
+        pull_source(loaded, target.base.repository, target.repository, target.store),
+        index_of(loaded),
+        ModelAccess(loaded, target.store.results),
+    )
+    return target, job, sandbox
+
+
 def limits_of(spec: Spec) -> Limits:
     return Limits(spec.sandbox.memory, spec.sandbox.timeout, spec.sandbox.processes)
+
+
+from stress_stack.environment.detection import LayoutChoices as LayoutChoices  # FORWARD # noqa
+
+Base = BaseCommit  # FORWARD

@@ -1,44 +1,7 @@
-"""A test run as evidence: its log, and JUnit XML."""
-
-from stress_stack.domain.testing import Outcome, RunReport
-from stress_stack.environment.test_runs import TestRun
-from stress_stack.store.objects import Objects
-from stress_stack.store.trees import Edit, Entry, Mode
-
-_TAGS = {Outcome.FAILED: "failure", Outcome.SKIPPED: "skipped"}
-
-
-def evidence_files(objects: Objects, name: str, run: TestRun) -> dict[str, Edit]:
-    return {
-        f"{name}.log": Entry(Mode.FILE, run.log),
-        f"{name}.xml": junit_xml(name, run.load(objects)),
-    }
-
-
-def junit_xml(name: str, report: RunReport) -> bytes:
-    from xml.etree.ElementTree import Element, SubElement, indent, tostring
-
-    suite = Element("testsuite", name=_text(name))
-    for result in report.results:
-        case = SubElement(suite, "testcase", classname=_text(result.path), name=_text(result.id))
-        if result.outcome is not Outcome.PASSED:
-            tag = _TAGS.get(result.outcome, "error")
-            SubElement(case, tag, type=result.outcome.value, message=_text(result.message))
-    for error in report.load_errors:
-        case = SubElement(suite, "testcase", classname=_text(error.path), name="(loading)")
-        SubElement(case, "error", type=Outcome.UNBUILT.value, message=_text(error.message))
-    suite.set("tests", str(len(suite)))
-    for total, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
-        suite.set(total, str(len(suite.findall(f"testcase/{tag}"))))
-    root = Element("testsuites")
-    root.append(suite)
-    indent(root)
-    xml: bytes = tostring(root, encoding="utf-8", xml_declaration=True)
-    return xml + b"\n"
-
-
-def _text(text: str) -> str:
-    """XML has no way to hold most control characters."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
+# FORWARD to stress_stack.environment.evidence
+# ruff: noqa
+# fmt: off
+from stress_stack.environment.evidence import _TAGS as _TAGS  # FORWARD
+from stress_stack.environment.evidence import evidence_files as evidence_files  # FORWARD
+from stress_stack.environment.evidence import junit_xml as junit_xml  # FORWARD
+from stress_stack.environment.evidence import _text as _text  # FORWARD

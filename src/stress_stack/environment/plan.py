@@ -8,16 +8,16 @@ from stress_stack.domain.prose import counted, listed
 from stress_stack.domain.testing import Service
 from stress_stack.engine.node import Delivery, Node, Ref
 from stress_stack.environment.container import CheckContainer, Container
-from stress_stack.environment.deps import Environment, ResolveDependencies, RunSettings
-from stress_stack.environment.image import DOCKERFILE, ENVIRONMENT_FOLDER
+from stress_stack.environment.deps import LockedEnvironment, ResolveDependencies, RunSettings
+from stress_stack.environment.dockerfiles import DOCKERFILE, ENVIRONMENT_FOLDER
+from stress_stack.environment.evidence import evidence_files
 from stress_stack.environment.ingest import History, Ingest
 from stress_stack.environment.job import Job
-from stress_stack.environment.junit import evidence_files
 from stress_stack.store.trees import Edit, Tree
 from stress_stack.store.values import put_value, readable
 
 INGEST: Ref[History] = Ref("ingest")
-DEPS: Ref[Environment] = Ref("deps")
+DEPS: Ref[LockedEnvironment] = Ref("deps")
 CONTAINER: Ref[Container] = Ref("container")
 _BASELINE_FIELDS = ("passed", "failing", "unsteady", "unloadable")
 
@@ -29,14 +29,14 @@ def nodes(job: Job) -> Sequence[Node[Any]]:
         Node(
             INGEST,
             needs=(),
-            step=lambda _: _ingesting(job),
+            step=lambda _: _ingest_step(job),
             summary=_history_summary,
             notes=lambda history: _missing_pulls(job, history),
         ),
         Node(
             DEPS,
             needs=(),
-            step=lambda _: resolving(job),
+            step=lambda _: deps_step(job),
             summary=lambda env: (
                 f"{counted(env.packages, 'package')} pinned, "
                 f"for {job.language.name} {env.toolchain_version} on {job.toolchain.backend}"
@@ -57,7 +57,7 @@ def nodes(job: Job) -> Sequence[Node[Any]]:
     ]
 
 
-def resolving(job: Job) -> ResolveDependencies:
+def deps_step(job: Job) -> ResolveDependencies:
     deps, container = job.spec.stages.deps, job.spec.stages.container
     return ResolveDependencies(
         job.tree.digest,
@@ -76,7 +76,7 @@ def resolving(job: Job) -> ResolveDependencies:
     )
 
 
-def _ingesting(job: Job) -> Ingest:
+def _ingest_step(job: Job) -> Ingest:
     records = job.pulls.records()
     digest = None if records is None else put_value(job.objects, records)
     return Ingest(job.base.commit, job.shallow, digest)
@@ -126,3 +126,6 @@ def _container_files(job: Job, container: Container) -> Tree:
     for name, run in zip(("first", "second", "elsewhere"), container.baseline.runs, strict=True):
         files |= evidence_files(job.objects, name, run)
     return Tree.of(job.objects, files)
+
+
+resolving = deps_step  # FORWARD

@@ -17,15 +17,15 @@ from stress_stack.spec.loading import LoadedSpec, file_layer, layer_paths
 from stress_stack.spec.trust import require_trust, trusts_code, untrusted
 from stress_stack.store.repository import without_credentials
 
-URL = "STRESS_STACK_INDEX_URL"
-USERNAME = "STRESS_STACK_INDEX_USERNAME"
-PASSWORD = "STRESS_STACK_INDEX_PASSWORD"
+_URL = "STRESS_STACK_INDEX_URL"
+_USERNAME = "STRESS_STACK_INDEX_USERNAME"
+_PASSWORD = "STRESS_STACK_INDEX_PASSWORD"
 _TOKEN_USER = "__token__"
 _PORTS = {"http": 80, "https": 443}
 
 
 def index_of(loaded: LoadedSpec) -> str | None:
-    """Its URL, without credentials."""
+    """The private index's URL, without credentials; None if there is none."""
     return loaded.spec.stages.deps.index or without_credentials(_from_variable()) or None
 
 
@@ -43,7 +43,7 @@ def install_variables(loaded: LoadedSpec) -> tuple[tuple[str, str], ...]:
 
 
 def require_own_index(loaded: LoadedSpec) -> None:
-    """Where the user has a login for some index, only they may name another."""
+    """If the user has a login for some index, an untrusted spec may not name another."""
     own = (_origin(urlsplit(url)) for url in (_from_variable(), _from_user_layer()))
     index = loaded.spec.stages.deps.index
     logins = [name for name in _holding_logins(inherited()) if name.startswith(("UV_", "PIP_"))]
@@ -66,7 +66,9 @@ def withheld(loaded: LoadedSpec) -> tuple[str, ...]:
 
 @contextmanager
 def explaining_withheld(loaded: LoadedSpec) -> Iterator[None]:
-    """An installer that lacks a login may say anything, such as that a package does not exist."""
+    """Adds that note to a failed install, whose own message may only say that a
+    package is unknown.
+    """
     try:
         yield
     except BuildError as error:
@@ -80,30 +82,31 @@ def _holding_logins(variables: dict[str, str]) -> list[str]:
 
 
 def _account(index: SplitResult, is_trusted: bool) -> tuple[str, str] | None:
-    """A repository chooses its dependencies, and their build scripts can read what installs get.
+    """The user's login for this index, if they meant it for this index.
 
-    So it must not also choose which of the user's logins that is: the user names the index too.
+    A repository chooses its dependencies, and their build scripts can read what installs get. So it
+    must not also choose which of the user's logins that is: the user names the index too.
     """
     variable = urlsplit(_from_variable())
     # The variables belong to one index, even where the user names two.
     own = variable if variable.netloc else urlsplit(_from_user_layer())
     if _origin(own) == _origin(index):
         if own.username:
-            return unquote(own.username), unquote(own.password or os.environ.get(PASSWORD, ""))
-        if password := os.environ.get(PASSWORD):
-            return os.environ.get(USERNAME) or _TOKEN_USER, password
+            return unquote(own.username), unquote(own.password or os.environ.get(_PASSWORD, ""))
+        if password := os.environ.get(_PASSWORD):
+            return os.environ.get(_USERNAME) or _TOKEN_USER, password
     login = _from_netrc(index)
     if _origin(index) in (_origin(own), _origin(urlsplit(_from_user_layer()))):
         return login
     if is_trusted and login:
         return login
-    if is_trusted and not own.netloc and (password := os.environ.get(PASSWORD)):
-        return os.environ.get(USERNAME) or _TOKEN_USER, password
-    if login or (os.environ.get(PASSWORD) and not own.netloc):
+    if is_trusted and not own.netloc and (password := os.environ.get(_PASSWORD)):
+        return os.environ.get(_USERNAME) or _TOKEN_USER, password
+    if login or (os.environ.get(_PASSWORD) and not own.netloc):
         raise SetupError(
             "Your credentials go only to an index that you name, and so far only the spec names "
             f"{index.geturl()}.",
-            f"If they are meant for it, set {URL} to that URL, or run `stress-stack trust`.",
+            f"If they are meant for it, set {_URL} to that URL, or run `stress-stack trust`.",
         )
     return None
 
@@ -114,11 +117,11 @@ def _origin(url: SplitResult) -> tuple[str, str | None, str]:
 
 
 def _from_variable() -> str:
-    url = os.environ.get(URL, "").strip()
+    url = os.environ.get(_URL, "").strip()
     if url and not re.fullmatch(Address.pattern, without_credentials(url)):
         raise SetupError(
-            f"{URL} is not an http or https URL.",
-            f"Write it like https://packages.example.com/simple, with the password in {PASSWORD}.",
+            f"{_URL} is not an http or https URL.",
+            f"Write it like https://packages.example.com/simple, with the password in {_PASSWORD}.",
         )
     return url
 
@@ -133,7 +136,7 @@ def _from_user_layer() -> str:
 
 
 def _from_netrc(index: SplitResult) -> tuple[str, str] | None:
-    """Never its `default` entry, which belongs to no host."""
+    """The login in `.netrc`. Its `default` entry is never used, since it belongs to no host."""
     path = Path(os.environ.get("NETRC") or "~/.netrc").expanduser()
     try:
         hosts = {name.lower(): entry for name, entry in netrc.netrc(path).hosts.items()}

@@ -1,23 +1,33 @@
-"""From a spec to a sandbox on this machine."""
+"""From a spec to the toolchain and the sandbox that run its tests on this machine."""
 
+import re
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+from stress_stack.backends.build_tool import BuildTool, Project
+from stress_stack.domain.errors import SetupError, SpecError
 from stress_stack.environment.private_index import install_variables, require_own_index
 from stress_stack.sandbox.choice import open_sandbox
 from stress_stack.sandbox.process import Toolchain
-from stress_stack.sandbox.protocol import Sandbox, ToolchainRequest
+from stress_stack.sandbox.protocol import HostToolchain, Sandbox, ToolchainRequest
 from stress_stack.sandbox.settings import Settings
 from stress_stack.spec.loading import LoadedSpec
+from stress_stack.spec.model import Spec
 from stress_stack.spec.paths import path_of
 from stress_stack.spec.trust import require_trust, trusts_code
 from stress_stack.store.store import Store
 
-_GUARDED = (
+# A repository's own spec may set these only once it is trusted.
+_NEED_TRUST = (
     "sandbox.backend",
     "sandbox.build_network",
     "sandbox.ca_bundle",
     "stages.container.base_image",
 )
+# Python, Go and Rust number a series with two parts, and Node and GCC with one.
+_VERSIONED = re.compile(r"(?:[^@]*/)?(?P<name>[^/:@]+):(?P<series>[13]\.\d+|\d+)\b.*")
 
 
 def sandbox_for(
@@ -28,12 +38,12 @@ def sandbox_for(
     hidden: tuple[Path, ...] = (),
     is_trusted: bool | None = None,
 ) -> tuple[Sandbox, Toolchain]:
-    """`owner` is the place of the repository, or of the tasks, whose code will run.
+    """`owner` is the path of the repository, or of the tasks, whose code will run.
 
-    `hidden` and the store are never visible inside, wherever they lie.
-    `is_trusted` is for a worker, whose caller knows whether the repository is.
+    `hidden` and the store are never visible inside, wherever they lie. A cluster's worker passes
+    `is_trusted`, since only its caller knows whether the repository is.
     """
-    require_trust(loaded, *_GUARDED)
+    require_trust(loaded, *_NEED_TRUST)
     if is_trusted is None:
         require_own_index(loaded)
     wanted = loaded.spec.sandbox
@@ -48,3 +58,50 @@ def sandbox_for(
         owner=owner,
     )
     return open_sandbox(settings, store.objects, store.sandboxes, request)
+
+
+def toolchain_request(
+    build_tool: BuildTool, project: Project | None, spec: Spec
+) -> ToolchainRequest:
+    """Keeps the toolchain in step with the base image: without Docker, the image `node:20` asks for
+    this machine's Node 20.
+    """
+    version, image = spec.stages.deps.toolchain, spec.stages.container.base_image
+    request = build_tool.toolchain(project, version)
+    if image is None:
+        return request
+    if series := _series(build_tool, image):
+        if version is None:
+            request = build_tool.toolchain(project, series)
+        elif _series(build_tool, request.image) != series:
+            request = replace(request, find_on_host=partial(_refuse, version, image))
+    return request.on(image)
+
+
+def validating_image(build_tool: BuildTool, recorded: str, version: str) -> str:
+    """The image for a task that was validated with `version`, whichever one its record names.
+
+    Earlier releases recorded the image that Docker would have used, also on bubblewrap.
+    """
+    with suppress(SpecError):
+        actual = build_tool.toolchain(None, ".".join(version.split(".")[:2])).image
+        is_official = recorded.partition(":")[0] == actual.partition(":")[0]
+        if is_official and _series(build_tool, recorded) not in (None, _series(build_tool, actual)):
+            return actual
+    return recorded
+
+
+def _series(build_tool: BuildTool, image: str) -> str | None:
+    """If `image` is the language's official one or a mirror's copy, the series in its tag."""
+    if found := _VERSIONED.fullmatch(image):
+        with suppress(SpecError):
+            if build_tool.toolchain(None, found["series"]).image.startswith(f"{found['name']}:"):
+                return found["series"]
+    return None
+
+
+def _refuse(version: str, image: str) -> HostToolchain:
+    raise SetupError(
+        f"Tasks would be validated with {version}, and exported on the image {image}.",
+        "Make stages.deps.toolchain and stages.container.base_image agree, or remove one.",
+    )

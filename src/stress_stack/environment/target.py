@@ -1,4 +1,4 @@
-"""Finding the repository, the commit and the project that a spec points at."""
+"""Find the repository, the commit and the project that a spec points at."""
 
 import posixpath
 from dataclasses import dataclass
@@ -9,8 +9,7 @@ from stress_stack.backends.language import Language
 from stress_stack.backends.language_choice import choose_language
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.files import Layout, Role, is_under
-from stress_stack.environment.job import Base, LayoutChoices
-from stress_stack.environment.surveys import survey
+from stress_stack.environment.detection import LayoutChoices, detect_project
 from stress_stack.spec.listing import require_one
 from stress_stack.spec.loading import LoadedSpec
 from stress_stack.spec.places import may_log_in, repo_folder
@@ -20,19 +19,33 @@ from stress_stack.store.trees import Tree
 
 
 @dataclass(frozen=True)
-class Source:
-    """A commit in the store, whatever its language."""
+class BaseCommit:
+    """The commit at `target.ref`."""
+
+    repository: str
+    """Its public URL, or else its folder's name."""
+    commit: str
+    date: str
+    version: str
+    """The project's version by the nearest tag; "" if there is none."""
+
+
+@dataclass(frozen=True)
+class TargetCommit:
+    """The target's commit, copied into the store, before any language is chosen."""
 
     repository: Repository
     workspace: Path
     store: Store
-    base: Base
+    base: BaseCommit
     tree: Tree
     choices: LayoutChoices
 
 
 @dataclass(frozen=True)
-class Target(Source):
+class Target(TargetCommit):
+    """The target's commit, with its language and what was detected of its project."""
+
     language: Language
     layout: Layout
     project: Project
@@ -40,19 +53,19 @@ class Target(Source):
 
 
 def checkout_of(loaded: LoadedSpec) -> Repository | None:
-    """None for a URL."""
+    """The local repository that the spec names, or None if it names a URL."""
     folder = repo_folder(loaded)
     return Repository.containing(folder) if folder and not is_url(loaded.spec.target.repo) else None
 
 
 def mirror_of(loaded: LoadedSpec, store: Store) -> Repository:
-    """For a URL."""
+    """The store's clone of the URL that the spec names."""
     anonymous = repo_folder(loaded) is None and not may_log_in(loaded)
     return Repository.mirror(loaded.spec.target.repo, store.mirrors, anonymous)
 
 
 def workspace_of(loaded: LoadedSpec) -> Path:
-    """In the checkout. A URL or a bare repository has none, so there it is the current folder."""
+    """It lies in the checkout. For a URL or a bare repository, it lies in the current folder."""
     home = _home(checkout_of(loaded))
     check_workspace(home)
     return _workspace_in(home, loaded)
@@ -62,7 +75,7 @@ def store_of(loaded: LoadedSpec) -> Store:
     return _store_in(_home(checkout_of(loaded)))
 
 
-def open_source(loaded: LoadedSpec) -> Source:
+def open_commit(loaded: LoadedSpec) -> TargetCommit:
     """Reads the repository and runs none of its code."""
     wanted = loaded.spec.target
     require_one(loaded)
@@ -83,18 +96,20 @@ def open_source(loaded: LoadedSpec) -> Source:
         raise InputError(
             f"The commit at {wanted.ref} has no files.", "Commit code and tests first."
         )
-    base = Base(name, commit, repository.date(commit), repository.version(commit))
-    return Source(repository, workspace, store, base, tree, _choices(loaded, repository, tree))
+    base = BaseCommit(name, commit, repository.date(commit), repository.version(commit))
+    return TargetCommit(
+        repository, workspace, store, base, tree, _choices(loaded, repository, tree)
+    )
 
 
 def open_target(loaded: LoadedSpec) -> Target:
-    source = open_source(loaded)
-    tree, choices = source.tree, source.choices
+    opened = open_commit(loaded)
+    tree, choices = opened.tree, opened.choices
     chosen = choose_language(tree, choices.project, loaded.spec.target.language)
     language = chosen.language
-    found = survey(source.store.results, language, tree, choices)
-    notes = _notes(source.repository, tree) + chosen.notes
-    return Target(**vars(source), **vars(found), language=language, notes=notes)
+    found = detect_project(opened.store.results, language, tree, choices)
+    notes = _notes(opened.repository, tree) + chosen.notes
+    return Target(**vars(opened), **vars(found), language=language, notes=notes)
 
 
 def require_tests(target: Target) -> None:
@@ -114,7 +129,7 @@ def _home(repository: Repository | None) -> Path:
 
 
 def _workspace_in(home: Path, loaded: LoadedSpec) -> Path:
-    """Several of `targets` may have one home."""
+    """The entries of `targets` may share a repository, so each gets a folder of its own."""
     return home / "targets" / loaded.listed_as if loaded.listed_as else home
 
 
@@ -159,3 +174,9 @@ def _notes(repository: Repository, tree: Tree) -> tuple[str, ...]:
     if b"filter=lfs" in tree.get(".gitattributes", b""):
         notes.append("Git LFS files stay pointers. Tests that need their content are set aside.")
     return tuple(notes)
+
+
+Source = TargetCommit  # FORWARD
+
+
+open_source = open_commit  # FORWARD

@@ -1,15 +1,17 @@
-"""Judging many small variants of one tree in one sandbox, each forked from a warm test runner."""
+"""Judge many small variants of one tree in one sandbox, each forked from a warm test runner."""
 
 import os
+import shlex
+from base64 import b64decode, b64encode
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from stress_stack.domain.errors import InputError
-from stress_stack.domain.files import Digest
+from stress_stack.domain.files import Digest, Files
 from stress_stack.domain.testing import RunRequest
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import ONLY_SPEEDS_UP, Step
-from stress_stack.environment.splices import Variant
 from stress_stack.environment.test_runs import (
     KIT_CACHE,
     RunnerError,
@@ -28,16 +30,17 @@ _BATCH = "/opt/batch"
 _UNRELIABLE = "unreliable"
 _CHECKED = "checked"
 _STATE = "/tmp/kit-batch"
-# Each run gets the tree anew, and loses what the last one left in any other writable place, so that
-# nothing which one variant wrote can judge the next. Only the kit's own `/tmp/kit-*` lasts.
-# A request that has accepted nothing may be one that nothing passes, so it must accept the tree.
+# Each run gets a fresh tree, and what the last run left in any other writable place is removed, so
+# that nothing which one variant wrote can affect the next. Only the test runner's own folders stay.
+# A request that has accepted no variant may be one that nothing passes, so at the end it must
+# accept the unchanged tree.
 _SCRIPT = f"""
 own={_STATE}
 allowed=$1 vital=$2 warm=$3 old=$own/pristine new={TREE}
 export {KIT_CACHE}=/tmp/kit-cache
 mkdir -p ${KIT_CACHE} $own/pristine $own/run $own/refused $own/accepted &&
   cp -Rp {TREE}/. $own/pristine && mkfifo $own/ask $own/answer || exit 126
-[ ! -d {_BATCH}/warmth ] || cp -R {_BATCH}/warmth/. ${KIT_CACHE}
+[ ! -d {_BATCH}/build-cache ] || cp -R {_BATCH}/build-cache/. ${KIT_CACHE}
 if [ $warm = 1 ]; then
   sh {VERIFIER}/serve.sh {TREE} < $own/ask > $own/answer &
   exec 3> $own/ask 4< $own/answer
@@ -90,8 +93,51 @@ class UnreliableError(InputError):
 
 
 @dataclass(frozen=True)
+class Splice:
+    """One change to a file: the bytes between an unchanged head and an unchanged tail."""
+
+    path: str
+    head: int
+    """How many bytes of the file stay before the change."""
+    middle: str
+    """The new bytes, in base64, since a step's fields are stored as JSON."""
+    tail: int
+    """How many bytes stay after it."""
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A variant of a tree, kept as the bytes that differ, so that the store never
+    holds its files.
+    """
+
+    splices: tuple[Splice, ...]
+    title: str = ""
+    """The first line of its log."""
+
+    @classmethod
+    def of(cls, tree: Files, files: Files, title: str = "") -> "Variant":
+        """`files` are new versions of some in `tree`."""
+        return cls(tuple(_splice(path, tree[path], files[path]) for path in sorted(files)), title)
+
+    def files(self, tree: Files) -> dict[str, bytes]:
+        return {each.path: _spliced(tree[each.path], each) for each in self.splices}
+
+    def script(self) -> bytes:
+        """For `sh`, to write the files from the tree at $old into the one at $new."""
+        lines = [f"title={shlex.quote(self.title)}"]
+        for each in self.splices:
+            path = shlex.quote(each.path)
+            middle = "".join(f"\\{byte:03o}" for byte in b64decode(each.middle))
+            old = f'"$old"/{path}'
+            parts = f"head -c {each.head} {old} && printf '{middle}' && tail -c {each.tail} {old}"
+            lines.append(f'{{ {parts}; }} > "$new"/{path} || exit 126')
+        return os.fsencode("\n".join([*lines, ""]))
+
+
+@dataclass(frozen=True)
 class JudgeBatch(Step[tuple[TestRun, ...]]):
-    """The runs of a prefix of the variants. None, if a request or the server is unreliable."""
+    """The runs of as many variants as were tried. Empty if the unchanged tree is not accepted."""
 
     kind = "judge-batch"
     portable = True
@@ -109,7 +155,7 @@ class JudgeBatch(Step[tuple[TestRun, ...]]):
         objects, environment = context.objects, self.environment
         names = [f"{number:05}" for number in range(len(self.variants))]
         files: dict[str, Edit] = {
-            "warmth": Tree(objects, self.build_cache) if self.build_cache else None
+            "build-cache": Tree(objects, self.build_cache) if self.build_cache else None
         }
         files |= {f"requests/{n}": encode(request) for n, request in enumerate(self.requests)}
         for name, variant in zip(names, self.variants, strict=True):
@@ -140,7 +186,9 @@ class JudgeBatch(Step[tuple[TestRun, ...]]):
             result = Result(Ending.EXITED, int(status), log, batch.outputs)
             try:
                 runs.append(read_run(objects, result, report=f"{name}.json"))
-            except RunnerError:  # the same kit accepts the tree, so this is the variant's doing
+            except (
+                RunnerError
+            ):  # The same test runner accepts the tree, so the variant caused this.
                 runs.append(void_run(objects, "was brought down", log))
         if runs and _CHECKED not in written:
             # Cut short before the requests were tried on the tree, so these runs prove nothing yet.
@@ -149,8 +197,8 @@ class JudgeBatch(Step[tuple[TestRun, ...]]):
         if runs or self.warm:
             return tuple(runs)
         # The first variant had the sandbox to itself, and brought it down.
-        said = os.fsencode(f"{self.variants[0].title}\n").lstrip() + objects.get(batch.log)
-        return (read_run(objects, replace(batch, log=objects.put(said))),)
+        log_text = os.fsencode(f"{self.variants[0].title}\n").lstrip() + objects.get(batch.log)
+        return (read_run(objects, replace(batch, log=objects.put(log_text))),)
 
 
 def judge_variants(
@@ -175,9 +223,9 @@ def judge_variants(
         left = allowed - sum(run.accepted for run in runs)
         if left < 0:
             break
-        rest, ladder = tuple(variants[len(runs) :]), requests if warm else requests[-1:]
+        rest, tried = tuple(variants[len(runs) :]), requests if warm else requests[-1:]
         step = JudgeBatch(
-            environment, tree, ladder, rest, left, max(0, vital - len(runs)), warm, build_cache
+            environment, tree, tried, rest, left, max(0, vital - len(runs)), warm, build_cache
         )
         more = context.get(step)
         if not more and not warm:
@@ -185,3 +233,20 @@ def judge_variants(
         warm = warm and bool(more)
         runs += more
     return runs
+
+
+def _splice(path: str, old: bytes, new: bytes) -> Splice:
+    head = _shared(old, new)
+    tail = _shared(old[head:][::-1], new[head:][::-1])
+    return Splice(path, head, b64encode(new[head : len(new) - tail]).decode(), tail)
+
+
+def _spliced(old: bytes, splice: Splice) -> bytes:
+    return old[: splice.head] + b64decode(splice.middle) + old[len(old) - splice.tail :]
+
+
+def _shared(one: bytes, other: bytes) -> int:
+    """The length of their common start."""
+    return bisect_left(
+        range(min(len(one), len(other))), True, key=lambda n: one[: n + 1] != other[: n + 1]
+    )

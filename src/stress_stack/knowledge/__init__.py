@@ -1,1 +1,1 @@
-"""The symbol graph and the coverage map."""
+"""What is known about a target's code: its graph, coverage and index, and the optional stages."""

@@ -32,7 +32,7 @@ class CoverageMap:
         return self._statements.get(path, frozenset())
 
     def tests(self, path: str, lines: Iterable[int]) -> set[str]:
-        """Those that run any of these lines; "" stands for importing."""
+        """The tests that run any of these lines. The id "" stands for what runs on import."""
         by_line = self._tests.get(path, {})
         return {test for line in lines for test in by_line.get(line, ())}
 

@@ -1,13 +1,13 @@
 """The graph stage: files, symbols and the edges between them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from stress_stack.backends.language import language
 from stress_stack.backends.language_choice import layout_or_bare
 from stress_stack.domain.files import Digest, Layout
-from stress_stack.domain.symbols import EdgeKind, Graph
+from stress_stack.domain.symbols import EdgeKind, Graph, Symbol
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import Step
 from stress_stack.store.objects import Objects
@@ -65,6 +65,25 @@ class BuildGraph(Step[StoredGraph]):
         return StoredGraph(digest, len(graph.files), len(graph.symbols), len(graph.edges))
 
 
+def call_neighbours(graph: Graph, ignored_files: frozenset[str]) -> dict[str, set[str]]:
+    """For each symbol, those that it calls or is called by."""
+    neighbours: dict[str, set[str]] = defaultdict(set)
+    for edge in graph.edges:
+        if edge.kind is EdgeKind.CALLS and edge.source.partition("::")[0] not in ignored_files:
+            neighbours[edge.source].add(edge.target)
+            neighbours[edge.target].add(edge.source)
+    return dict(neighbours)
+
+
+def symbols_by_line(symbols: Iterable[Symbol], bodies_only: bool = False) -> dict[int, str]:
+    """The id of the innermost symbol at each line of one file."""
+    return {
+        line: symbol.id
+        for symbol in sorted(symbols, key=lambda symbol: (symbol.start, -symbol.end))
+        for line in range(symbol.body_start if bodies_only else symbol.start, symbol.end + 1)
+    }
+
+
 def _joined(parts: Sequence[Graph]) -> Graph:
     unresolved = sum((Counter(dict(part.unresolved)) for part in parts), Counter[str]())
     return Graph(
@@ -75,11 +94,4 @@ def _joined(parts: Sequence[Graph]) -> Graph:
     )
 
 
-def call_neighbours(graph: Graph, ignored_files: frozenset[str]) -> dict[str, set[str]]:
-    """For each symbol, those that it calls or is called by."""
-    neighbours: dict[str, set[str]] = defaultdict(set)
-    for edge in graph.edges:
-        if edge.kind is EdgeKind.CALLS and edge.source.partition("::")[0] not in ignored_files:
-            neighbours[edge.source].add(edge.target)
-            neighbours[edge.target].add(edge.source)
-    return dict(neighbours)
+owners = symbols_by_line  # FORWARD

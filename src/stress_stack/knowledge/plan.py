@@ -1,4 +1,4 @@
-"""The knowledge layer's part of a plan, and the copy of the repository that it adds tests to."""
+"""The plan's nodes for graph, coverage, enrich, hygiene, testgen and repo."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,25 +8,23 @@ from stress_stack.backends.linter import LintContext
 from stress_stack.domain.prose import counted
 from stress_stack.engine.node import Delivery, Finished, Node, Ref
 from stress_stack.engine.step import Step
-from stress_stack.environment.hygiene.report import REPORT
-from stress_stack.environment.hygiene.step import Hygiene, Tidy
+from stress_stack.environment.container import RepoCopy
+from stress_stack.environment.hygiene import HYGIENE_FILE, HygieneResult, RunHygiene
 from stress_stack.environment.job import Job
-from stress_stack.environment.models import unfinished
+from stress_stack.environment.model_access import unfinished_note
 from stress_stack.environment.plan import CONTAINER, DEPS
-from stress_stack.environment.repo import AssembleRepo, Repo
-from stress_stack.knowledge.coverage import Coverage, MeasureCoverage
-from stress_stack.knowledge.enrich.step import Enrich, Enriched
-from stress_stack.knowledge.graph import GRAPH_FILE, BuildGraph, StoredGraph
-from stress_stack.knowledge.testgen.step import Generated, GenerateTests
+from stress_stack.environment.repo_copy import AssembleRepo
+from stress_stack.knowledge.coverage import MeasureCoverage
+from stress_stack.knowledge.enrich import Enrich, EnrichResult
+from stress_stack.knowledge.graph import GRAPH_FILE, BuildGraph
+from stress_stack.knowledge.refs import COVERAGE, ENRICH, GRAPH, REPO, enriches
+from stress_stack.knowledge.testgen.proposals import ProposeTests
+from stress_stack.knowledge.testgen.step import GenerateTests, TestgenResult
 from stress_stack.store.trees import Tree
 from stress_stack.store.values import readable
 
-GRAPH: Ref[StoredGraph] = Ref("graph")
-COVERAGE: Ref[Coverage] = Ref("coverage")
-HYGIENE: Ref[Hygiene] = Ref("hygiene")
-TESTGEN: Ref[Generated] = Ref("testgen")
-ENRICH: Ref[Enriched] = Ref("enrich")
-REPO: Ref[Repo] = Ref("repo")
+HYGIENE: Ref[HygieneResult] = Ref("hygiene")
+TESTGEN: Ref[TestgenResult] = Ref("testgen")
 
 
 def nodes(job: Job) -> Sequence[Node[Any]]:
@@ -72,20 +70,22 @@ def nodes(job: Job) -> Sequence[Node[Any]]:
     ]
 
 
-def _hygiene(job: Job) -> Node[Hygiene]:
-    def files(hygiene: Hygiene) -> Tree:
+def _hygiene(job: Job) -> Node[HygieneResult]:
+    def files(hygiene: HygieneResult) -> Tree:
         report = hygiene.load(job.objects)
         if report is None:
-            return Tree.of(job.objects, {REPORT: "\n".join([*hygiene.notes, ""]).encode()})
-        return Tree.of(job.objects, {REPORT: report.markdown(), "report.json": readable(report)})
+            return Tree.of(job.objects, {HYGIENE_FILE: "\n".join([*hygiene.notes, ""]).encode()})
+        return Tree.of(
+            job.objects, {HYGIENE_FILE: report.markdown(), "report.json": readable(report)}
+        )
 
     return Node(
         HYGIENE,
         needs=(DEPS, CONTAINER),
-        step=lambda done: Tidy(
+        step=lambda done: RunHygiene(
             done[DEPS].environment,
             job.tree.digest,
-            _subject(job, done),
+            _lint_context(job, done),
             done[CONTAINER].baseline,
             _linter(job),
         ),
@@ -95,28 +95,25 @@ def _hygiene(job: Job) -> Node[Hygiene]:
     )
 
 
-def _testgen(job: Job) -> Node[Generated]:
-    objects, writer = job.objects, job.language.test_writer
+def _testgen(job: Job) -> Node[TestgenResult]:
+    objects = job.objects
 
-    def files(generated: Generated) -> Tree:
+    def files(generated: TestgenResult) -> Tree:
         tests = Tree(objects, generated.tests.files) if generated.tests else None
         report = objects.get(generated.report)
         return Tree.of(objects, {"testgen.json": report, "generated_tests": tests})
 
-    def step(done: Finished) -> Step[Generated]:
+    def step(done: Finished) -> Step[TestgenResult]:
         own = GenerateTests(
             done[DEPS].environment,
             job.tree.digest,
-            _subject(job, done),
+            _lint_context(job, done),
             done[CONTAINER].baseline,
             done[COVERAGE],
-            Tree.of(objects, writer.tools() if writer else {}).digest,
             _linter(job),
             job.spec.stages.testgen.limit,
         )
         if (role := job.spec.stages.testgen.role) and job.models.is_offered(TESTGEN.id, job.goals):
-            from stress_stack.knowledge.testgen.proposing import ProposeTests
-
             return ProposeTests(own, job.models.voice(role), job.models)
         return own
 
@@ -131,35 +128,31 @@ def _testgen(job: Job) -> Node[Generated]:
     )
 
 
-def enriches(job: Job) -> bool:
-    return job.spec.stages.enrich.enabled and job.models.is_offered(ENRICH.id, job.goals)
-
-
-def _enrich(job: Job) -> list[Node[Enriched]]:
+def _enrich(job: Job) -> list[Node[EnrichResult]]:
     wanted, models = job.spec.stages.enrich, job.models
     if not enriches(job):
         return []
-    voices = models.voice("worker"), models.voice("synthesis")
+    choices = models.voice("worker"), models.voice("synthesis")
     node = Node(
         ENRICH,
         needs=(GRAPH,),
-        step=lambda done: Enrich(job.tree.digest, done[GRAPH], wanted.limit, *voices, models),
+        step=lambda done: Enrich(job.tree.digest, done[GRAPH], wanted.limit, *choices, models),
         summary=lambda enriched: enriched.summary,
-        notes=lambda enriched: unfinished(ENRICH.id, enriched.trouble),
+        notes=lambda enriched: unfinished_note(ENRICH.id, enriched.trouble),
         delivery=Delivery(job.workspace / "knowledge", lambda e: Tree(job.objects, e.files)),
         limit=f"at most {counted(wanted.limit, 'file')}",
     )
     return [node]
 
 
-def _repo(job: Job, optional: Sequence[Node[Any]]) -> Node[Repo]:
+def _repo(job: Job, optional: Sequence[Node[Any]]) -> Node[RepoCopy]:
     return Node(
         REPO,
         needs=(DEPS, CONTAINER, *(node.ref for node in optional)),
         step=lambda done: AssembleRepo(
             done[DEPS].environment,
             job.tree.digest,
-            _subject(job, done),
+            _lint_context(job, done),
             done[CONTAINER],
             done.get(HYGIENE),
             done[TESTGEN].tests if TESTGEN in done else None,
@@ -172,9 +165,16 @@ def _repo(job: Job, optional: Sequence[Node[Any]]) -> Node[Repo]:
     )
 
 
-def _subject(job: Job, done: Finished) -> LintContext:
+def _lint_context(job: Job, done: Finished) -> LintContext:
     return LintContext(job.layout, job.project, done[DEPS].toolchain_version)
 
 
 def _linter(job: Job) -> str:
     return job.language.linter.tool() if job.language.linter else ""
+
+
+from stress_stack.knowledge.refs import COVERAGE as COVERAGE  # FORWARD # noqa
+from stress_stack.knowledge.refs import ENRICH as ENRICH  # FORWARD # noqa
+from stress_stack.knowledge.refs import GRAPH as GRAPH  # FORWARD # noqa
+from stress_stack.knowledge.refs import REPO as REPO  # FORWARD # noqa
+from stress_stack.knowledge.refs import enriches as enriches  # FORWARD # noqa

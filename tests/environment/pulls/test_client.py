@@ -2,8 +2,8 @@ from contextlib import closing
 
 import pytest
 
-from stress_stack.environment.pulls.client import Client, GitHubError
-from stress_stack.environment.pulls.endpoint import Endpoint
+from stress_stack.environment.pulls.client import GitHubClient, GitHubError
+from stress_stack.environment.pulls.endpoint import GitHubEndpoint
 from support.github import SLUG, TOKEN, Answer, serving
 
 ISSUE = f"/repos/{SLUG}/issues/1"
@@ -25,7 +25,9 @@ def waits():
 @pytest.fixture
 def client(github, waits):
     github.issue(1, "Bug", "", "2026-01-01")
-    with closing(Client(Endpoint(github.api, TOKEN), lambda _: None, waits.append)) as client:
+    with closing(
+        GitHubClient(GitHubEndpoint(github.api, TOKEN), lambda _: None, waits.append)
+    ) as client:
         yield client
 
 
@@ -87,5 +89,5 @@ def test_no_link_or_redirect_leads_to_another_server(client, github):
 )
 def test_a_token_that_would_be_exposed_is_refused_before_any_request(api, token, cause):
     with pytest.raises(GitHubError, match=cause) as refusal:
-        Client(Endpoint(api, token), lambda _: None)
+        GitHubClient(GitHubEndpoint(api, token), lambda _: None)
     assert token not in str(refusal.value)

@@ -3,7 +3,7 @@ import subprocess
 import pytest
 
 from stress_stack.domain.errors import SpecError
-from stress_stack.environment.pulls.endpoint import Endpoint, host_and_slug
+from stress_stack.environment.pulls.endpoint import GitHubEndpoint, host_and_slug
 from stress_stack.environment.pulls.records import Issue, Pull
 from stress_stack.spec.editing import edit_spec
 from stress_stack.spec.loading import load_spec
@@ -180,8 +180,8 @@ def test_the_variables_of_gh_choose_the_host_and_token(tmp_path, monkeypatch, ho
     monkeypatch.delenv("GITHUB_API_URL")
     monkeypatch.setenv("GH_HOST", host)
     monkeypatch.setenv("GH_ENTERPRISE_TOKEN", "enterprise\n")
-    endpoint = Endpoint.of(load_spec(folder=tmp_path))
-    assert endpoint == Endpoint(api, token)
+    endpoint = GitHubEndpoint.of(load_spec(folder=tmp_path))
+    assert endpoint == GitHubEndpoint(api, token)
     assert endpoint.serves(host or "github.com")
     assert not endpoint.serves("github.com.example")
 

@@ -3,9 +3,15 @@ import json
 import pytest
 
 from stress_stack.domain.errors import InputError, SpecError
-from stress_stack.environment.pulls.file import MOST_BYTES, read_file
-from stress_stack.environment.pulls.records import Issue, IssueRecord, Pull, PullRecord
-from stress_stack.environment.pulls.text import cleaned, closed_issues
+from stress_stack.environment.pulls.json_formats import MOST_BYTES, read_pulls_file
+from stress_stack.environment.pulls.records import (
+    Issue,
+    IssueRecord,
+    Pull,
+    PullRecord,
+    cleaned,
+    closed_issues,
+)
 
 COMMIT = "0123456789abcdef0123456789abcdef01234567"
 ISSUE = {"number": 1, "title": "Café", "body": "Off", "createdAt": "2026-01-01T00:00:00Z"}
@@ -40,7 +46,7 @@ LISTS = [[GH, UNMERGED], [ISSUE, ISSUE | {"number": 2}]]
 def test_each_way_of_saving_gives_the_same(tmp_path, content):
     (path := tmp_path / "pulls.json").write_bytes(content)
     issue = IssueRecord(1, "Café", "Off", 1767225600)
-    assert read_file(path, None) == (PullRecord(7, "Fix", "", COMMIT, None, None, (issue,)),)
+    assert read_pulls_file(path, None) == (PullRecord(7, "Fix", "", COMMIT, None, None, (issue,)),)
 
 
 @pytest.mark.parametrize(
@@ -52,22 +58,23 @@ def test_each_way_of_saving_gives_the_same(tmp_path, content):
         (json.dumps([{"number": 7, "title": "Fix"}]), "no pull request with a merge commit"),
         (json.dumps([OURS, OURS | {"commit": "main"}]), 'entry 2 has the commit "main"'),
         (json.dumps(OURS | {"created_at": "01/02/2026"}), 'has the date "01/02/2026"'),
-        (json.dumps({"format_version": 2, "pulls": []}), "is not in format 1"),
+        (json.dumps({"format_version": 2, "pulls": []}), "has format 2, .* up to format 1"),
+        (json.dumps({"format_version": "x", "pulls": []}), 'has the format_version "x"'),
         ("[" * 100_000, "nested too deeply"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_bad_file_is_refused_with_its_place(tmp_path, content, cause):
     (path := tmp_path / "pulls.json").write_text(content)
     with pytest.raises(InputError, match=cause):
-        read_file(path, None)
+        read_pulls_file(path, None)
 
 
 def test_a_file_past_the_limit_is_refused(tmp_path):
     with (path := tmp_path / "pulls.json").open("wb") as file:
         file.truncate(MOST_BYTES + 1)
     with pytest.raises(InputError, match="larger than 64 MiB"):
-        read_file(path, None)
+        read_pulls_file(path, None)
 
 
 def test_ingest_reads_the_file_and_notices_when_it_changes(shop, github):

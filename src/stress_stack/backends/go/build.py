@@ -78,7 +78,8 @@ class GoModules(BuildTool):
             return ToolchainRequest(f"golang:{version_text(series)}", partial(find_go, least, ()))
         if not re.fullmatch(r"(go)?1\.\d+(\.\d+)?", version) or release(version) < OLDEST:
             raise SpecError(
-                f"stages.deps.toolchain is {version!r}, which is not Go {version_text(OLDEST)} or later.",
+                f"stages.deps.toolchain is {version!r}, "
+                f"which is not Go {version_text(OLDEST)} or later.",
                 f'Give a version such as "{version_text(PREFERRED)}".',
             )
         exact = release(version)

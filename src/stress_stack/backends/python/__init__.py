@@ -10,8 +10,8 @@ LANGUAGE = Language(
     parts=Parts(
         build_tool=f"{__name__}.build:PythonPackaging",
         syntax=f"{__name__}.syntax.dialect:syntax",
-        linter=f"{__name__}.hygiene.facade:RuffLinter",
-        test_writer=f"{__name__}.testgen.facade:PythonTestWriter",
+        linter=f"{__name__}.linter:RuffLinter",
+        test_writer=f"{__name__}.test_writer.writer:PythonTestWriter",
     ),
     modules=ModuleRules(test_frameworks=("pytest", "unittest", "hamcrest")),
     pinned_tools=("uv",),

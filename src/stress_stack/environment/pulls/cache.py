@@ -1,12 +1,11 @@
-"""What has been fetched of one repository, kept on disk between runs."""
+"""What has been fetched from GitHub for one repository, kept on disk between runs."""
 
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from stress_stack.environment.pulls.records import IssueRecord, PullRecord
-from stress_stack.environment.pulls.text import closed_issues
+from stress_stack.environment.pulls.records import IssueRecord, PullRecord, closed_issues
 from stress_stack.store.atomic import write_atomically
 from stress_stack.store.values import encode, typed
 
@@ -16,12 +15,12 @@ MOST_ISSUES = 10
 @dataclass(frozen=True)
 class FetchedIssue:
     record: IssueRecord | None
-    """None if the number is a pull request's, or nothing's."""
+    """None if the number is a pull request's, or does not exist."""
     etag: str
 
 
 @dataclass(frozen=True)
-class Fetched:
+class PullCache:
     pulls: Mapping[int, PullRecord] = field(default_factory=dict)
     issues: Mapping[int, FetchedIssue] = field(default_factory=dict)
     ready: tuple[int, ...] = ()
@@ -30,7 +29,7 @@ class Fetched:
     """Every pull request that was last updated before this time has been seen."""
     etag: str = ""
     complete_for: tuple[str, ...] = ()
-    """Base commits."""
+    """The base commits for whose history everything has been fetched."""
     problem: str = ""
     """Why the last fetch stopped short."""
 
@@ -46,13 +45,13 @@ def linked_issues(pull: PullRecord, slug: str) -> list[int]:
     return closed_issues(f"{pull.title}\n{pull.body}", slug)[:MOST_ISSUES]
 
 
-def load(path: Path) -> Fetched:
-    """A damaged file is an empty one."""
+def load_cache(path: Path) -> PullCache:
+    """A damaged cache reads as empty, and is fetched again."""
     try:
-        return typed(Fetched, json.loads(path.read_bytes()))
+        return typed(PullCache, json.loads(path.read_bytes()))
     except (FileNotFoundError, ValueError):
-        return Fetched()
+        return PullCache()
 
 
-def save(path: Path, fetched: Fetched) -> None:
+def save_cache(path: Path, fetched: PullCache) -> None:
     write_atomically(path, encode(fetched))

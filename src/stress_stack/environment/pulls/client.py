@@ -1,4 +1,4 @@
-"""Requests to GitHub's REST API: one at a time, and patient within bounds."""
+"""Requests to GitHub's REST API, one at a time, with bounded retries and waits for rate limits."""
 
 import re
 import time
@@ -10,10 +10,10 @@ from http import HTTPStatus
 import httpx
 
 from stress_stack.domain.errors import StressStackError
-from stress_stack.environment.pulls.endpoint import Endpoint
+from stress_stack.environment.pulls.endpoint import GitHubEndpoint
 
 MOST_WAIT_SECONDS = 200
-"""For rate limits, in all: enough for a secondary one to be met twice."""
+"""The total wait for rate limits. It is enough to meet a secondary limit twice."""
 _SECONDARY_SECONDS = 60
 _RETRY_SECONDS = (0.5, 2)
 _MOST_LIMITS = 5
@@ -47,23 +47,23 @@ class DeniedError(GitHubError):
 
 
 @dataclass(frozen=True)
-class Reply:
+class GitHubReply:
     data: object
-    """None if it is still what the ETag stood for."""
+    """None if nothing has changed since the ETag that was sent."""
     etag: str
 
 
 @dataclass(frozen=True)
-class _Ask:
+class _Request:
     method: str = "GET"
     etag: str = ""
     body: Mapping[str, object] | None = None
 
 
-class Client:
+class GitHubClient:
     def __init__(
         self,
-        endpoint: Endpoint,
+        endpoint: GitHubEndpoint,
         say: Callable[[str], None],
         sleep: Callable[[float], None] = time.sleep,
     ) -> None:
@@ -85,29 +85,29 @@ class Client:
     def close(self) -> None:
         self._http.close()
 
-    def get(self, path: str, etag: str = "") -> Reply:
-        return _reply(self._answer(httpx.URL(self._api + path), _Ask(etag=etag)))
+    def get(self, path: str, etag: str = "") -> GitHubReply:
+        return _reply(self._answer(httpx.URL(self._api + path), _Request(etag=etag)))
 
-    def send(self, method: str, path: str, body: Mapping[str, object]) -> Reply:
-        return _reply(self._answer(httpx.URL(self._api + path), _Ask(method, body=body)))
+    def send(self, method: str, path: str, body: Mapping[str, object]) -> GitHubReply:
+        return _reply(self._answer(httpx.URL(self._api + path), _Request(method, body=body)))
 
-    def pages(self, path: str, etag: str = "") -> Iterator[Reply]:
-        """`etag` is that of the first."""
-        response = self._answer(httpx.URL(self._api + path), _Ask(etag=etag))
+    def pages(self, path: str, etag: str = "") -> Iterator[GitHubReply]:
+        """Every page of a list. `etag` is that of the first page."""
+        response = self._answer(httpx.URL(self._api + path), _Request(etag=etag))
         yield _reply(response)
         while following := response.links.get("next", {}).get("url"):
-            response = self._answer(self._at_home(response, following), _Ask())
+            response = self._answer(self._on_same_host(response, following), _Request())
             yield _reply(response)
 
-    def _answer(self, url: httpx.URL, ask: _Ask) -> httpx.Response:
+    def _answer(self, url: httpx.URL, request: _Request) -> httpx.Response:
         for _ in range(_MOST_REDIRECTS + 1):
-            response = self._unlimited(url, ask)
+            response = self._past_rate_limits(url, request)
             if not response.has_redirect_location:
                 return self._accepted(response)
-            url = self._at_home(response, response.headers["location"])
+            url = self._on_same_host(response, response.headers["location"])
         raise GitHubError("it redirects without end.")
 
-    def _at_home(self, response: httpx.Response, link: str) -> httpx.URL:
+    def _on_same_host(self, response: httpx.Response, link: str) -> httpx.URL:
         try:
             url = response.url.join(link)
         except (httpx.InvalidURL, ValueError):
@@ -116,9 +116,9 @@ class Client:
             raise GitHubError("it points to another host, which is not followed.")
         return url
 
-    def _unlimited(self, url: httpx.URL, ask: _Ask) -> httpx.Response:
+    def _past_rate_limits(self, url: httpx.URL, request: _Request) -> httpx.Response:
         for attempt in range(_MOST_LIMITS):
-            response = self._retried(url, ask)
+            response = self._retried(url, request)
             seconds = _rate_limit_wait(response, attempt)
             if seconds is None:
                 return response
@@ -127,19 +127,21 @@ class Client:
             self._say(f"waiting {seconds:.0f} s for GitHub's rate limit")
             self._waited += seconds
             self._sleep(seconds)
-        cure = "" if self._token else "GITHUB_TOKEN raises the limit."
-        raise GitHubError(f"its rate limit holds for another {seconds:.0f} s.", cure)
+        hint = "" if self._token else "GITHUB_TOKEN raises the limit."
+        raise GitHubError(f"its rate limit holds for another {seconds:.0f} s.", hint)
 
-    def _retried(self, url: httpx.URL, ask: _Ask) -> httpx.Response:
-        headers = {"If-None-Match": ask.etag} if ask.etag else {}
+    def _retried(self, url: httpx.URL, request: _Request) -> httpx.Response:
+        headers = {"If-None-Match": request.etag} if request.etag else {}
         if self._token:
             headers["Authorization"] = f"Bearer {self._token}"
         # A request that makes something may have worked, though its answer was lost.
-        for pause in (0, *(_RETRY_SECONDS if ask.method in ("GET", "PATCH") else ())):
+        for pause in (0, *(_RETRY_SECONDS if request.method in ("GET", "PATCH") else ())):
             if pause:
                 self._sleep(pause)
             try:
-                response = self._http.request(ask.method, url, headers=headers, json=ask.body)
+                response = self._http.request(
+                    request.method, url, headers=headers, json=request.body
+                )
             except (httpx.HTTPError, httpx.InvalidURL) as error:
                 cause = f"it can't be reached: {self._shown(str(error) or type(error).__name__)}."
                 continue
@@ -153,12 +155,12 @@ class Client:
         if status in (HTTPStatus.OK, HTTPStatus.CREATED, HTTPStatus.NOT_MODIFIED):
             return response
         cause = f"it answered {status} {self._shown(_message(response))}".strip() + "."
-        cure = self._cure(response)
+        hint = self._hint(response)
         if status in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE):
-            raise GoneError(cause, cure)
-        raise (DeniedError if status == HTTPStatus.FORBIDDEN else GitHubError)(cause, cure)
+            raise GoneError(cause, hint)
+        raise (DeniedError if status == HTTPStatus.FORBIDDEN else GitHubError)(cause, hint)
 
-    def _cure(self, response: httpx.Response) -> str:
+    def _hint(self, response: httpx.Response) -> str:
         status, request = response.status_code, response.request
         if status == HTTPStatus.UNAUTHORIZED and self._token:
             return f"The token in {_VARIABLES} is wrong, expired or revoked. Set a new one."
@@ -179,13 +181,13 @@ class Client:
         return " ".join(text.split())[:200].rstrip(".")
 
 
-def _reply(response: httpx.Response) -> Reply:
+def _reply(response: httpx.Response) -> GitHubReply:
     etag = response.headers.get("etag", "")
     etag = etag if etag.isascii() else ""
     if response.status_code == HTTPStatus.NOT_MODIFIED:
-        return Reply(None, etag)
+        return GitHubReply(None, etag)
     try:
-        return Reply(response.json(), etag)
+        return GitHubReply(response.json(), etag)
     except (ValueError, RecursionError):
         raise GitHubError("its answer is not JSON.", "Check the API's address.") from None
 
@@ -220,7 +222,9 @@ def _permissions(response: httpx.Response) -> str:
 
 
 def _rate_limit_wait(response: httpx.Response, attempt: int) -> float | None:
-    """As GitHub's "Best practices for using the REST API" has it. None: this is no rate limit."""
+    """Seconds to wait, by GitHub's "Best practices for using the REST API"; None if no limit was
+    hit.
+    """
     if response.status_code not in (HTTPStatus.FORBIDDEN, HTTPStatus.TOO_MANY_REQUESTS):
         return None
     headers = response.headers
@@ -235,8 +239,11 @@ def _rate_limit_wait(response: httpx.Response, attempt: int) -> float | None:
 
 
 def _now(response: httpx.Response) -> float:
-    """By the server's clock, as ours may be off."""
+    """The time by the server's clock, since ours may be off."""
     try:
         return parsedate_to_datetime(response.headers.get("date", "")).timestamp()
     except ValueError:
         return time.time()
+
+
+Client = GitHubClient  # FORWARD

@@ -22,12 +22,12 @@ _REMOTE = re.compile(
 
 
 @dataclass(frozen=True)
-class Endpoint:
+class GitHubEndpoint:
     api: str
     token: str = field(repr=False)
 
     @classmethod
-    def of(cls, loaded: LoadedSpec) -> "Endpoint":
+    def of(cls, loaded: LoadedSpec) -> "GitHubEndpoint":
         api = loaded.spec.stages.ingest.github_api
         if api and untrusted(loaded, "stages.ingest.github_api"):
             raise SpecError(
@@ -47,7 +47,10 @@ class Endpoint:
         return cls(api, next(filter(None, tokens), ""))
 
     def serves(self, host: str) -> bool:
-        """An API that the user named may also be a proxy for the public one."""
+        """Whether this API knows repositories on `host`.
+
+        The user's may be a proxy for the public one.
+        """
         own = (urlsplit(self.api).hostname or "").removeprefix("api.")
         return host.removeprefix("www.").removeprefix("ssh.") in (own, _PUBLIC_HOST)
 
@@ -61,3 +64,6 @@ def _api_of_gh() -> str:
     host = os.environ.get("GH_HOST", "").strip().lower() or _PUBLIC_HOST
     is_cloud = host == _PUBLIC_HOST or host.endswith(".ghe.com")
     return f"https://api.{host}" if is_cloud else f"https://{host}/api/v3"
+
+
+Endpoint = GitHubEndpoint  # FORWARD

@@ -1,14 +1,15 @@
-"""Which commit is a pull request's whole change, and which of its issues came first."""
+"""Match each pull request to the commit that makes its whole change, and to its earlier issues."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from stress_stack.environment.pulls.records import Issue, IssueRecord, Pull, PullRecord
-from stress_stack.environment.pulls.text import cleaned
+from stress_stack.environment.pulls.records import Issue, IssueRecord, Pull, PullRecord, cleaned
 from stress_stack.store.git import git
 from stress_stack.store.repository import Commit, Repository
 
+MOST_COMMITS = 20_000
+"""How much history is read, from the base commit back."""
 SHORTEST_ID = 7
 # GitHub commits a rebased branch in one go.
 _REBASE_SECONDS = 2
@@ -20,12 +21,12 @@ class _Times:
     committed: int
 
 
-def is_whole(commit: Commit, number: int) -> bool:
+def is_whole_pull(commit: Commit, number: int) -> bool:
     """Whether git alone shows that the commit merges or squashes all of a pull request."""
     return len(commit.parents) > 1 or _subject(commit).endswith(f"(#{number})")
 
 
-def match(
+def match_pulls(
     records: Sequence[PullRecord], commits: Sequence[Commit], repository: Repository
 ) -> dict[str, Pull]:
     """`commits` are newest first. Of two records for one commit, the later wins."""
@@ -44,7 +45,7 @@ def match(
     return {
         commit.id: _pull(record, _written(record, commit, repository))
         for commit, record in sorted(merged.items(), key=lambda pair: pair[0].id)
-        if is_whole(commit, record.number) or not _ends_a_series(record, commit, times, tips)
+        if is_whole_pull(commit, record.number) or not _ends_a_series(record, commit, times, tips)
     }
 
 
@@ -61,19 +62,19 @@ def _ends_a_series(
 
 
 def _is_headline(headline: str, subject: str) -> bool:
-    """gh cuts a long subject short."""
+    """Whether gh's headline is this subject, which it cuts short if it is long."""
     cut = headline.removesuffix("…")
     return subject == headline or (cut != headline and subject.startswith(cut))
 
 
 def _written(record: PullRecord, commit: Commit, repository: Repository) -> int | None:
-    """The earliest sign of the fix. Only a pull request with issues needs it."""
+    """When the fix was first seen. It is worked out only for a pull request that has issues."""
     if not record.issues:
         return None
     in_git = _times(repository, commit.id, *(f"^{parent}" for parent in commit.parents[:1]))
-    signs = [record.opened, *(times.authored for times in in_git.values())]
-    signs += [own.authored for own in record.branch or ()]
-    return min(sign for sign in signs if sign is not None)
+    moments = [record.opened, *(times.authored for times in in_git.values())]
+    moments += [own.authored for own in record.branch or ()]
+    return min(moment for moment in moments if moment is not None)
 
 
 def _pull(record: PullRecord, written: int | None) -> Pull:

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from stress_stack.domain.errors import SpecError
-from stress_stack.environment.ingest import MOST_COMMITS
-from stress_stack.environment.pulls import cache
-from stress_stack.environment.pulls.endpoint import Endpoint, host_and_slug
-from stress_stack.environment.pulls.file import read_file
+from stress_stack.environment.pulls.cache import load_cache, save_cache
+from stress_stack.environment.pulls.endpoint import GitHubEndpoint, host_and_slug
+from stress_stack.environment.pulls.json_formats import read_pulls_file
+from stress_stack.environment.pulls.matching import MOST_COMMITS
 from stress_stack.environment.pulls.records import PullRecord
 from stress_stack.spec.loading import LoadedSpec
 from stress_stack.spec.trust import require_trust, untrusted
@@ -21,30 +21,32 @@ _MOST_BASES = 100
 
 
 @dataclass(frozen=True)
-class GitHub:
-    endpoint: Endpoint
+class GitHubPulls:
+    """The pull requests of one repository on GitHub, by way of a cache on disk."""
+
+    endpoint: GitHubEndpoint
     slug: str
     cache: Path
     may_ask: bool
-    """If not, what an earlier run fetched is still used, so that tasks don't change."""
+    """Whether to use the network. If not, the cache is still read, so that tasks don't change."""
 
     def refresh(
         self, repository: Repository, base: str, forced: bool, say: Callable[[str], None]
     ) -> None:
         if not self.may_ask or (
-            base in (old := cache.load(self.cache)).complete_for and not forced
+            base in (old := load_cache(self.cache)).complete_for and not forced
         ):
             return
-        # httpx is slow to import.
-        from stress_stack.environment.pulls.client import Client, GitHubError
-        from stress_stack.environment.pulls.fetching import Fetch
+        # These import httpx, which is slow to import and which most runs don't need.
+        from stress_stack.environment.pulls.client import GitHubClient, GitHubError
+        from stress_stack.environment.pulls.fetch import PullFetcher
 
         others = tuple(commit for commit in old.complete_for if commit != base)[-_MOST_BASES:]
         new = replace(old, complete_for=others, problem="")
         say("asking GitHub for pull requests")
         try:
-            with closing(Client(self.endpoint, say)) as client:
-                fetch = Fetch(client, self.slug, new, say)
+            with closing(GitHubClient(self.endpoint, say)) as client:
+                fetch = PullFetcher(client, self.slug, new, say)
                 try:
                     fetch.run(list(repository.history(base, MOST_COMMITS)), forced)
                 finally:
@@ -53,10 +55,10 @@ class GitHub:
         except GitHubError as error:
             new = replace(new, problem=f"{error.cause} {error.cure}".strip())
         finally:
-            cache.save(self.cache, new)
+            save_cache(self.cache, new)
 
     def notes(self, base: str) -> tuple[str, ...]:
-        fetched = cache.load(self.cache)
+        fetched = load_cache(self.cache)
         if base in fetched.complete_for:
             return ()
         problem = fetched.problem if self.may_ask else "there is no token. Set GITHUB_TOKEN."
@@ -69,13 +71,13 @@ class GitHub:
 @dataclass(frozen=True)
 class PullSource:
     from_file: Callable[[], tuple[PullRecord, ...]] | None = None
-    github: GitHub | None = None
+    github: GitHubPulls | None = None
 
     def records(self) -> tuple[PullRecord, ...] | None:
-        """None if there is no source. The file's come last, and so win."""
+        """None if there is no source. The file's records come last, so they win over GitHub's."""
         if self.from_file is None and self.github is None:
             return None
-        fetched = cache.load(self.github.cache).records(self.github.slug) if self.github else ()
+        fetched = load_cache(self.github.cache).records(self.github.slug) if self.github else ()
         return fetched + (self.from_file() if self.from_file else ())
 
 
@@ -101,12 +103,12 @@ def pull_source(
             f"stages.ingest.pulls_file: {path} is outside the repository and the spec's folder.",
             "Move the file there, name it with `spec set --layer user`, or trust the spec.",
         )
-    return PullSource(lambda: read_file(path, slug), github)
+    return PullSource(lambda: read_pulls_file(path, slug), github)
 
 
-def _github(loaded: LoadedSpec, host: str, slug: str | None, store: Store) -> GitHub | None:
+def _github(loaded: LoadedSpec, host: str, slug: str | None, store: Store) -> GitHubPulls | None:
     wanted = loaded.spec.stages.ingest
-    endpoint = Endpoint.of(loaded)
+    endpoint = GitHubEndpoint.of(loaded)
     if slug is None and wanted.fetch:
         raise SpecError(
             "stages.ingest.fetch is on, and the remote `origin` names no GitHub repository.",
@@ -117,4 +119,4 @@ def _github(loaded: LoadedSpec, host: str, slug: str | None, store: Store) -> Gi
     name = hashlib.sha256(f"{endpoint.api}/{slug.lower()}".encode()).hexdigest()[:16]
     path = store.root / "pulls" / f"{name}.json"
     may_ask = bool(wanted.fetch or endpoint.token)
-    return GitHub(endpoint, slug, path, may_ask) if may_ask or path.exists() else None
+    return GitHubPulls(endpoint, slug, path, may_ask) if may_ask or path.exists() else None

@@ -1,4 +1,4 @@
-"""An index, opened so that nothing can be written."""
+"""The index's SQLite format, and an index opened so that nothing can be written."""
 
 import json
 import sqlite3
@@ -7,10 +7,36 @@ from typing import Any
 
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.files import Layout
-from stress_stack.knowledge.index.projection import FORMAT_VERSION, storable
 from stress_stack.store.values import typed
 
 REBUILD = "Run `stress-stack index`."
+INDEX_FILE = "index.sqlite"
+INDEX_VERSION = 1
+SCHEMA = f"""
+PRAGMA page_size = 4096;
+PRAGMA user_version = {INDEX_VERSION};
+CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT);
+CREATE TABLE files (path TEXT PRIMARY KEY, language TEXT, role TEXT, lines INTEGER);
+CREATE TABLE symbols (
+    id TEXT PRIMARY KEY, path TEXT, name TEXT, kind TEXT, start_line INTEGER, end_line INTEGER,
+    public INTEGER, signature TEXT, doc TEXT
+);
+CREATE TABLE edges (kind TEXT, source TEXT, target TEXT, line INTEGER);
+CREATE INDEX edges_by_source ON edges (source, kind);
+CREATE INDEX edges_by_target ON edges (target, kind);
+CREATE TABLE mentions (
+    name TEXT, source TEXT, line INTEGER, PRIMARY KEY (name, source, line)
+) WITHOUT ROWID;
+CREATE TABLE unresolved (reason TEXT PRIMARY KEY, count INTEGER);
+CREATE TABLE tests (number INTEGER PRIMARY KEY, id TEXT, path TEXT, symbol TEXT, outcome TEXT);
+CREATE TABLE statements (
+    path TEXT, line INTEGER, symbol TEXT, tests INTEGER, on_import INTEGER, PRIMARY KEY (path, line)
+) WITHOUT ROWID;
+CREATE INDEX statements_by_symbol ON statements (symbol);
+CREATE TABLE runs (symbol TEXT, test INTEGER, PRIMARY KEY (symbol, test)) WITHOUT ROWID;
+CREATE VIEW coverage AS
+    SELECT runs.symbol, tests.id AS test FROM runs JOIN tests ON tests.number = runs.test;
+"""
 
 
 class Index:
@@ -44,9 +70,9 @@ class Index:
         return [row[0] for row in self.rows(statement, **values)]
 
     def _meta(self) -> tuple[str, str, Layout]:
-        if (version := self.rows("PRAGMA user_version")[0][0]) != FORMAT_VERSION:
+        if (version := self.rows("PRAGMA user_version")[0][0]) != INDEX_VERSION:
             raise InputError(
-                f"{self._path} has format {version}, and this stress-stack reads {FORMAT_VERSION}.",
+                f"{self._path} has format {version}, and this stress-stack reads {INDEX_VERSION}.",
                 REBUILD,
             )
         meta = dict(self.rows("SELECT key, value FROM meta"))
@@ -63,3 +89,13 @@ def within(column: str) -> str:
     """
     first = ":id || CASE WHEN instr(:id, '::') THEN '.' ELSE '::' END"
     return f"({column} = :id OR {column} BETWEEN {first} AND {first} || char(1114111))"
+
+
+def storable(text: str) -> str:
+    """A file's name need not be UTF-8, and SQLite's text must be."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def last_name(symbol: str) -> str:
+    """What code calls it by: `size` for `a.py::Box.size#setter`."""
+    return symbol.partition("::")[2].rpartition(".")[2].partition("#")[0]

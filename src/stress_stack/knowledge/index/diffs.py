@@ -29,7 +29,7 @@ class FileChange:
 
 
 @dataclass(frozen=True)
-class Diffs:
+class DiffReader:
     repository: Repository
     suffixes: tuple[str, ...]
 
@@ -49,7 +49,7 @@ class Diffs:
         return self._between(root, start, end)
 
     def of_patch(self, patch: bytes, commit: str) -> list[FileChange]:
-        """One that applies to `commit`, or that `commit` already holds."""
+        """The changes of a patch that applies to `commit`, or that `commit` already holds."""
         if not patch.strip():
             return []
         if not git_line(self.repository.root, "rev-parse", "--verify", f"{commit}^{{tree}}"):
@@ -104,7 +104,7 @@ class Diffs:
 
 
 def _without_submodules(scratch: Path, commit: str) -> str:
-    """Patches are applied only to trees that have none."""
+    """The commit's tree without its submodules, since `apply_patch` takes no tree that has any."""
     entries = git(scratch, "ls-tree", "-r", "-z", commit).split(b"\0")
     kept = b"".join(entry + b"\0" for entry in entries if entry.split()[1:2] == [b"blob"])
     git(scratch, "update-index", "-z", "--index-info", stdin=kept, variables=WITHOUT_CONFIG)
@@ -118,3 +118,6 @@ def _undone(scratch: Path, tree: str, patch: bytes) -> str | None:
         return git_line(scratch, "write-tree")
     except GitError:
         return None
+
+
+Diffs = DiffReader  # FORWARD

@@ -1,4 +1,4 @@
-"""The blast radius of a diff: what changed, what calls it, and which tests to run."""
+"""The impact of a diff: what changed, what calls it, and which tests to run."""
 
 import posixpath
 from collections import defaultdict
@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from stress_stack.domain.files import Layout, Role, is_under
+from stress_stack.knowledge.graph import symbols_by_line
 from stress_stack.knowledge.index.database import Index, within
 from stress_stack.knowledge.index.diffs import FileChange
-from stress_stack.knowledge.index.questions import bases, callers, covering_tests, possible_callers
-from stress_stack.knowledge.index.spans import owners
+from stress_stack.knowledge.index.queries import bases, callers, covering_tests, possible_callers
 from stress_stack.syntax.protocol import Syntax
 
 
 @dataclass(frozen=True)
-class Changed:
+class ChangedSymbol:
     symbol: str
     """A file's path stands for its top level."""
     change: str
@@ -28,7 +28,7 @@ class Caller:
 
 @dataclass(frozen=True)
 class Impact:
-    changed: tuple[Changed, ...]
+    changed: tuple[ChangedSymbol, ...]
     callers: tuple[Caller, ...]
     possible_callers: tuple[str, ...]
     """What else may call a changed symbol directly."""
@@ -74,8 +74,11 @@ def impact(index: Index, syntax: Syntax, layout: Layout, files: Sequence[FileCha
 def _through_fixtures(
     index: Index, layout: Layout, symbols: Iterable[str], tests: set[str]
 ) -> tuple[set[str], set[str]]:
-    """These symbols with the test code that asks for one by name, and the files whose set-up the
-    runner calls unasked. Coverage credits shared set-up only to the first test that needs it."""
+    """Follow fixtures and set-up, which coverage credits only to the first test that needs them.
+
+    Gives these symbols together with the test code that asks for one of them by name, and the files
+    whose set-up the test framework calls without being asked.
+    """
     unasked: set[str] = set()
     classes = {test.rpartition(".")[0] for test in tests}
 
@@ -97,8 +100,8 @@ def _through_fixtures(
     return set(_reach(symbols, users)), unasked
 
 
-def _changed(syntax: Syntax, file: FileChange) -> list[Changed]:
-    """By name, so that neither side need have the index's line numbers."""
+def _changed(syntax: Syntax, file: FileChange) -> list[ChangedSymbol]:
+    """Symbols are compared by name, so that neither side needs the index's line numbers."""
     if file.before and file.after and syntax.is_equivalent(file.before, file.after):
         return []
     before, after = (_texts(syntax, file.path, side) for side in (file.before, file.after))
@@ -106,9 +109,9 @@ def _changed(syntax: Syntax, file: FileChange) -> list[Changed]:
     for symbol in {**before, **after}:
         old, new = before.get(symbol), after.get(symbol)
         if old is None or new is None:
-            changed.append(Changed(symbol, "added" if old is None else "removed"))
+            changed.append(ChangedSymbol(symbol, "added" if old is None else "removed"))
         elif old != new and not (symbol == file.path and syntax.is_equivalent(old, new)):
-            changed.append(Changed(symbol, "changed"))
+            changed.append(ChangedSymbol(symbol, "changed"))
     return changed
 
 
@@ -116,7 +119,7 @@ def _texts(syntax: Syntax, path: str, source: bytes | None) -> dict[str, bytes]:
     """Each symbol's own lines, without those of the symbols inside it."""
     if source is None:
         return {}
-    owner = owners(syntax.outline(path, source))
+    owner = symbols_by_line(syntax.outline(path, source))
     lines: dict[str, list[bytes]] = defaultdict(list, {path: []})
     for number, line in enumerate(source.split(b"\n"), 1):
         if number in owner or line.strip():
@@ -129,8 +132,8 @@ def _texts(syntax: Syntax, path: str, source: bytes | None) -> dict[str, bytes]:
     }
 
 
-def _running(index: Index, changed: Changed) -> list[str]:
-    """A new method may take over from an inherited one, wherever its class is used."""
+def _running(index: Index, changed: ChangedSymbol) -> list[str]:
+    """The tests that run it. A new method may override another, so its classes' tests count."""
     path, _, name = changed.symbol.partition("::")
     if changed.change != "added" or "." not in name:
         return covering_tests(index, changed.symbol)
@@ -138,7 +141,7 @@ def _running(index: Index, changed: Changed) -> list[str]:
     return [test for symbol in family for test in covering_tests(index, symbol)]
 
 
-def _runs_on_import(index: Index, changed: Changed) -> bool:
+def _runs_on_import(index: Index, changed: ChangedSymbol) -> bool:
     if "::" not in changed.symbol or changed.change == "removed":
         return True
     statement = f"SELECT 1 FROM statements WHERE on_import AND {within('symbol')} LIMIT 1"

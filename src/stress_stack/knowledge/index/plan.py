@@ -7,8 +7,9 @@ from stress_stack.backends.language_choice import other_languages
 from stress_stack.domain.prose import counted
 from stress_stack.engine.node import Delivery, Node, Ref
 from stress_stack.environment.job import Job
-from stress_stack.knowledge.index.projection import INDEX_FILE, BuildIndex, StoredIndex
-from stress_stack.knowledge.plan import COVERAGE, GRAPH
+from stress_stack.knowledge.index.database import INDEX_FILE
+from stress_stack.knowledge.index.step import BuildIndex, StoredIndex
+from stress_stack.knowledge.refs import COVERAGE, GRAPH
 from stress_stack.store.trees import Tree
 
 INDEX: Ref[StoredIndex] = Ref("index")

@@ -1,4 +1,4 @@
-"""What the real kit must say of a draft before it is kept."""
+"""The checks that a draft test must pass, under the real test runner, before it is kept."""
 
 import re
 from collections import defaultdict
@@ -11,10 +11,9 @@ from stress_stack.domain.prose import counted
 from stress_stack.domain.symbols import Mutant
 from stress_stack.domain.testing import Conditions, Outcome, RunReport, RunRequest
 from stress_stack.engine.context import Context
-from stress_stack.environment.container import ELSEWHERE
-from stress_stack.environment.splices import Variant
+from stress_stack.environment.container import OTHER_CONDITIONS
 from stress_stack.environment.test_runs import RunTests, TestEnvironment, TestRun, timeout_after
-from stress_stack.environment.variants import judge_variants
+from stress_stack.environment.variants import Variant, judge_variants
 from stress_stack.store.trees import Tree
 
 _OTHER_SEED = Conditions(hash_seed=1)
@@ -26,32 +25,37 @@ class Confirmation:
         self,
         context: Context,
         environment: TestEnvironment,
-        bench: WriterContext,
+        writer_context: WriterContext,
         write: Callable[[tuple[DraftTest, ...]], Files],
         baseline: TestRun,
     ) -> None:
         self._context = context
         self._environment = environment
-        self._bench = bench
+        self._writer_context = writer_context
         self._write = write
         self._test_timeout = timeout_after(baseline.load(context.objects))
         self._build_cache = baseline.build_cache
         self._ids: dict[DraftTest, str] = {}
         self.dropped: dict[DraftTest, str] = {}
         self.caught: set[Mutant] = set()
-        """Those that the whole suite kills after all."""
+        """The mutants that the screening missed, and that the whole suite kills after all."""
 
     def confirm(self, drafts: Sequence[DraftTest]) -> dict[DraftTest, str]:
         """The drafts that are kept, with their ids. Each is judged by the first of its kills."""
-        for check in (self._steady, self._killing, self._needed, self._harmless):
+        for check in (
+            self._check_steady,
+            self._check_kills,
+            self._check_needed,
+            self._check_harmless,
+        ):
             if drafts := [draft for draft in drafts if draft not in self.dropped]:
                 check(drafts)
         return {draft: self._ids[draft] for draft in drafts if draft not in self.dropped}
 
-    def _steady(self, drafts: Sequence[DraftTest]) -> None:
+    def _check_steady(self, drafts: Sequence[DraftTest]) -> None:
         self._context.say(f"repeating {counted(len(drafts), 'new test')}")
         tree, request = self._alone(drafts)
-        for conditions in (_OTHER_SEED, ELSEWHERE):
+        for conditions in (_OTHER_SEED, OTHER_CONDITIONS):
             report = self._run(tree, replace(request, conditions=conditions))
             found = {(r.path, re.split(r"\W", r.id)[-1]): r.id for r in report.results}
             self._ids = {draft: found.get((draft.path, draft.name), "") for draft in drafts}
@@ -63,7 +67,7 @@ class Confirmation:
                     elif result.reads and result.id == self._ids[draft]:
                         self.dropped.setdefault(draft, "it reads the source as text")
 
-    def _killing(self, drafts: Sequence[DraftTest]) -> None:
+    def _check_kills(self, drafts: Sequence[DraftTest]) -> None:
         self._context.say(f"trying {counted(len(drafts), 'new test')} on mutants")
         tree, request = self._alone(drafts)
         variants = [self._variant([draft]) for draft in drafts]
@@ -72,15 +76,23 @@ class Confirmation:
             if run.load(tree.objects).outcome(self._ids[draft]) is not Outcome.FAILED:
                 self.dropped[draft] = "it does not fail on its mutant"
 
-    def _needed(self, drafts: Sequence[DraftTest]) -> None:
-        """Mutants of different functions share a run: each has met its own tests alone already."""
+    def _check_needed(self, drafts: Sequence[DraftTest]) -> None:
+        """The existing suite must miss each mutant.
+
+        Mutants of different functions share a run, since each has already been tried alone on the
+        tests that cover it.
+        """
         layers: dict[int, list[DraftTest]] = defaultdict(list)
         for number, draft in enumerate(drafts):
             layers[sum(other.symbol == draft.symbol for other in drafts[:number])].append(draft)
-        bench, groups, runs_left = self._bench, list(layers.values()), _MOST_SUITE_RUNS
+        writer_context, groups, runs_left = (
+            self._writer_context,
+            list(layers.values()),
+            _MOST_SUITE_RUNS,
+        )
         request = replace(
-            bench.request,
-            required=tuple(bench.test_files),
+            writer_context.request,
+            required=tuple(writer_context.test_files),
             fail_fast=True,
             test_timeout=self._test_timeout,
         )
@@ -89,7 +101,7 @@ class Confirmation:
             batch, groups = groups[:runs_left], groups[runs_left:]
             runs_left -= len(batch)
             variants = [self._variant(group) for group in batch]
-            runs = self._judge(bench.tree, request, variants)
+            runs = self._judge(writer_context.tree, request, variants)
             for group in (g for g, run in zip(batch, runs, strict=True) if not run.accepted):
                 if len(group) > 1:
                     groups += [group[: len(group) // 2], group[len(group) // 2 :]]
@@ -99,14 +111,14 @@ class Confirmation:
         for group in groups:
             self.dropped |= dict.fromkeys(group, "no run was left to try its mutant on the suite")
 
-    def _harmless(self, drafts: Sequence[DraftTest]) -> None:
+    def _check_harmless(self, drafts: Sequence[DraftTest]) -> None:
         for _ in range(2):
             self._context.say("running the whole suite with the new tests")
-            files, request = self._write(tuple(drafts)), self._bench.request
+            files, request = self._write(tuple(drafts)), self._writer_context.request
             if request.paths:
                 request = replace(request, paths=(*request.paths, *files))
-            report = self._run(self._bench.tree.edit(files), request)
-            if not report.having(Outcome.PASSED).issuperset(self._bench.test_files):
+            report = self._run(self._writer_context.tree.edit(files), request)
+            if not report.having(Outcome.PASSED).issuperset(self._writer_context.test_files):
                 break
             self._require(drafts, report, "it fails in a run of the whole suite")
             passing = [draft for draft in drafts if draft not in self.dropped]
@@ -117,8 +129,10 @@ class Confirmation:
 
     def _alone(self, drafts: Sequence[DraftTest]) -> tuple[Tree, RunRequest]:
         files = self._write(tuple(drafts))
-        request = replace(self._bench.request, paths=tuple(files), test_timeout=self._test_timeout)
-        return self._bench.tree.edit(files), request
+        request = replace(
+            self._writer_context.request, paths=tuple(files), test_timeout=self._test_timeout
+        )
+        return self._writer_context.tree.edit(files), request
 
     def _run(self, tree: Tree, request: RunRequest) -> RunReport:
         run = self._context.get(
@@ -148,7 +162,7 @@ class Confirmation:
                 self.dropped.setdefault(draft, otherwise)
 
     def _variant(self, drafts: Sequence[DraftTest]) -> Variant:
-        tree = self._bench.tree
+        tree = self._writer_context.tree
         files: dict[str, bytes] = {}
         for mutant in sorted((draft.kills[0] for draft in drafts), key=lambda m: -m.start):
             files[mutant.path] = mutant.apply(files.get(mutant.path) or tree[mutant.path])

@@ -1,4 +1,4 @@
-"""What testgen tried, and what came of it."""
+"""testgen.json: what testgen tried, and what came of it."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,11 +14,11 @@ class KeptTest:
     path: str
     symbol: str
     confirmed: Mutant
-    """The kit saw this test fail on it, and the whole suite pass."""
+    """The test runner saw this test fail on that mutant, and the rest of the suite pass on it."""
     also_kills: tuple[Mutant, ...]
-    """By the screening alone."""
+    """The other mutants that it kills, going only by the writer's quick screening."""
     model: str | None = None
-    """The one that wrote it, if one did."""
+    """The model that wrote the test, if one did."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class FunctionScore:
 
 
 @dataclass(frozen=True)
-class Report:
+class TestgenReport:
     mutants: int
     killed_before: int
     killed_after: int
@@ -59,32 +59,32 @@ class Report:
 
 
 def report_of(
-    targets: Sequence[FunctionUnderTest],
-    fates: Mapping[Mutant, MutantStatus],
+    functions: Sequence[FunctionUnderTest],
+    statuses: Mapping[Mutant, MutantStatus],
     caught: Collection[Mutant],
     kept: Mapping[DraftTest, str],
     dropped: Mapping[DraftTest, str],
-) -> Report:
+) -> TestgenReport:
     gained = {mutant for draft in kept for mutant in draft.kills}
     scores = []
-    for target in targets:
+    for function in functions:
         tried = [
             m
-            for m in target.mutants
-            if fates.get(m, MutantStatus.UNTRIED) is not MutantStatus.UNTRIED
+            for m in function.mutants
+            if statuses.get(m, MutantStatus.UNTRIED) is not MutantStatus.UNTRIED
         ]
-        missed = [m for m in tried if fates[m] is MutantStatus.MISSED and m not in caught]
+        missed = [m for m in tried if statuses[m] is MutantStatus.MISSED and m not in caught]
         left = tuple(mutant for mutant in missed if mutant not in gained)
         count = len(tried)
         scores.append(
-            FunctionScore(target.symbol.id, count, count - len(missed), count - len(left), left)
+            FunctionScore(function.symbol.id, count, count - len(missed), count - len(left), left)
         )
     mutants = sum(score.mutants for score in scores)
-    return Report(
+    return TestgenReport(
         mutants,
         sum(score.killed_before for score in scores),
         sum(score.killed_after for score in scores),
-        sum(len(target.mutants) for target in targets) - mutants,
+        sum(len(function.mutants) for function in functions) - mutants,
         tuple(KeptTest(id, d.path, d.symbol.id, d.kills[0], d.kills[1:]) for d, id in kept.items()),
         tuple(DroppedTest(draft.name, reason) for draft, reason in dropped.items()),
         tuple(scores),

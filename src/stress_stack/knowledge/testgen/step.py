@@ -1,39 +1,48 @@
-"""From weakly tested functions to tests that are known to add something."""
+"""The testgen stage: from weakly tested functions to tests that are known to add something."""
 
+import random
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 
-from stress_stack.backends.language import language
+from stress_stack.backends.language import Language, language
 from stress_stack.backends.linter import LintContext, UnsupportedError
 from stress_stack.backends.test_writer import (
     TOOLS,
     DraftTest,
+    FunctionUnderTest,
     MutantStatus,
     TestWriter,
     WriterContext,
 )
 from stress_stack.domain.files import Digest, Files
 from stress_stack.domain.prose import counted
+from stress_stack.domain.symbols import Symbol, SymbolKind
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import Step, named
 from stress_stack.environment.container import Baseline
-from stress_stack.environment.hygiene.shell import shell_in
-from stress_stack.environment.repo import NewTests
+from stress_stack.environment.hygiene import shell_in
+from stress_stack.environment.repo_copy import NewTests
 from stress_stack.environment.test_runs import TestEnvironment, log_tail
 from stress_stack.environment.variants import UnreliableError
-from stress_stack.knowledge.coverage import Coverage
+from stress_stack.knowledge.coverage import Coverage, CoverageMap
+from stress_stack.knowledge.testgen.confirmation import Confirmation
+from stress_stack.knowledge.testgen.report import report_of
 from stress_stack.sandbox.process import PROJECT, Ending, Process
 from stress_stack.store.trees import Tree
 from stress_stack.store.values import readable
 
 _TESTS_PER_FUNCTION = 3
+_MUTANTS_PER_FUNCTION = 10
+_FUNCTIONS_PER_SLOT = 4
+_SUITE_RUNS = 20
+_LEAST_TEST_RUNS = 200
 
 
 @dataclass(frozen=True)
-class Generated:
+class TestgenResult:
     tests: NewTests | None
     report: Digest
     """A JSON document."""
@@ -41,80 +50,89 @@ class Generated:
     notes: tuple[str, ...] = ()
     is_supported: bool = True
     is_finished: bool = True
-    """Not if a model that was to propose tests gave no answer."""
+    """False if a model that was to propose tests gave no answer."""
 
 
 @dataclass(frozen=True)
-class GenerateTests(Step[Generated]):
+class GenerateTests(Step[TestgenResult]):
     kind = "testgen"
     portable = True
 
     environment: TestEnvironment
     tree: Digest
-    subject: LintContext
+    lint_context: LintContext
     baseline: Baseline
     coverage: Coverage
-    tools: Digest
     linter: str
+    """The name and version of the linter that formats the new tests."""
     limit: int = field(metadata=named("stages.testgen.limit"))
 
-    def run(self, context: Context) -> Generated:
+    def run(self, context: Context) -> TestgenResult:
         try:
-            if (writer := language(self.environment.language).test_writer) is None:
-                raise UnsupportedError(f"tests can't be written in {self.environment.language}.")
-            return self._generate(context, writer)
+            return self._generate(context, self._writer())
         except (UnsupportedError, UnreliableError) as error:
             report = context.objects.put(readable({"format_version": 1, "unsupported": str(error)}))
             notes = (f"No tests were generated: {error}",)
-            return Generated(None, report, "unsupported", notes, is_supported=False)
+            return TestgenResult(None, report, "unsupported", notes, is_supported=False)
 
-    def bench(self, context: Context) -> WriterContext:
+    def writer_context(self, context: Context) -> WriterContext:
         objects, tree = context.objects, Tree(context.objects, self.tree)
         before, passing = (
             self.baseline.runs[0].load(objects),
             set(self.baseline.passing_tests(objects)),
         )
-        homes = {result.id: result.path for result in before.results if result.id in passing}
+        test_files = {result.id: result.path for result in before.results if result.id in passing}
         run = partial(self._run_tools, context)
         return WriterContext(
-            tree, self.environment.layout, self.environment.whole_suite(tree), homes, run
+            tree, self.environment.layout, self.environment.whole_suite(tree), test_files, run
         )
 
-    def _generate(self, context: Context, writer: TestWriter) -> Generated:
-        from stress_stack.knowledge.testgen.confirmation import Confirmation
-        from stress_stack.knowledge.testgen.report import report_of
-        from stress_stack.knowledge.testgen.targets import choose
+    def _writer(self) -> TestWriter:
+        if (writer := language(self.environment.language).test_writer) is None:
+            raise UnsupportedError(f"tests can't be written in {self.environment.language}.")
+        return writer
 
-        objects, bench = context.objects, self.bench(context)
-        write = cache(lambda drafts: self.tidied(context, bench, writer.write(bench, drafts)))
-        confirmation = Confirmation(context, self.environment, bench, write, self.baseline.runs[0])
-        targets = choose(
-            bench, language(self.environment.language), self.coverage.load(objects), self.limit
+    def _generate(self, context: Context, writer: TestWriter) -> TestgenResult:
+
+        objects, writer_context = context.objects, self.writer_context(context)
+        write = cache(
+            lambda drafts: self.tidied(
+                context, writer_context, writer.write(writer_context, drafts)
+            )
         )
-        fates, drafts = {}, []
-        if targets:
-            context.say(f"trying {counted(sum(len(t.mutants) for t in targets), 'mutant')}")
-            screening = writer.screen(bench, targets)
-            fates = screening.statuses
+        confirmation = Confirmation(
+            context, self.environment, writer_context, write, self.baseline.runs[0]
+        )
+        functions = _choose_functions(
+            writer_context,
+            language(self.environment.language),
+            self.coverage.load(objects),
+            self.limit,
+        )
+        statuses, drafts = {}, []
+        if functions:
+            context.say(f"trying {counted(sum(len(t.mutants) for t in functions), 'mutant')}")
+            screening = writer.screen(writer_context, functions)
+            statuses = screening.statuses
             weak = [
-                replace(target, mutants=missed)
-                for target in targets
+                replace(function, mutants=missed)
+                for function in functions
                 if (
                     missed := {
                         m: t
-                        for m, t in target.mutants.items()
-                        if fates.get(m) is MutantStatus.MISSED
+                        for m, t in function.mutants.items()
+                        if statuses.get(m) is MutantStatus.MISSED
                     }
                 )
             ]
             context.say(f"trying inputs on {counted(len(weak), 'function')}")
-            drafts = writer.draft(bench, weak, screening.inputs) if weak else []
+            drafts = writer.draft(writer_context, weak, screening.inputs) if weak else []
         kept = confirmation.confirm(self._best(drafts))
-        report = report_of(targets, fates, confirmation.caught, kept, confirmation.dropped)
+        report = report_of(functions, statuses, confirmation.caught, kept, confirmation.dropped)
         tests = None
         if kept:
             tests = NewTests(Tree.of(objects, write(tuple(kept))).digest, tuple(kept.values()))
-        return Generated(tests, objects.put(readable(report)), report.summary())
+        return TestgenResult(tests, objects.put(readable(report)), report.summary())
 
     def _best(self, drafts: Sequence[DraftTest]) -> list[DraftTest]:
         by_symbol: dict[str, list[DraftTest]] = defaultdict(list)
@@ -124,17 +142,24 @@ class GenerateTests(Step[Generated]):
         groups.sort(key=lambda group: -sum(len(draft.kills) for draft in group))
         return [draft for group in groups[: self.limit] for draft in group]
 
-    def tidied(self, context: Context, bench: WriterContext, files: dict[str, bytes]) -> Files:
+    def tidied(
+        self, context: Context, writer_context: WriterContext, files: dict[str, bytes]
+    ) -> Files:
         if linter := language(self.environment.language).linter:
             # The hygiene stage says why it can't work, and the tests are as good unformatted.
             with suppress(UnsupportedError):
                 shell = shell_in(context, self.environment)
-                proposal = linter.propose(bench.tree.edit(files), self.subject, shell, files)
+                proposal = linter.propose(
+                    writer_context.tree.edit(files), self.lint_context, shell, files
+                )
                 files |= {path: found[0].content for path, found in proposal.revisions.items()}
         return files
 
     def _run_tools(self, context: Context, argv: tuple[str, ...], files: Files) -> Tree:
-        environment, tools = self.environment, Tree(context.objects, self.tools).edit(files)
+        environment, tools = (
+            self.environment,
+            Tree.of(context.objects, {**self._writer().tools(), **files}),
+        )
         mounts = ((PROJECT, environment.project_layer), (TOOLS, tools.digest))
         result = context.run(
             Process(
@@ -156,3 +181,69 @@ class GenerateTests(Step[Generated]):
             tail = log_tail(context.objects, result.log, lines=2)
             raise UnsupportedError(f"trying mutants ended with status {result.status}: {tail}")
         return Tree(context.objects, result.outputs)
+
+
+@dataclass(frozen=True)
+class _CoveredFunction:
+    symbol: Symbol
+    statements: tuple[int, ...]
+    uncovered: int
+    tests: frozenset[str]
+
+    @property
+    def weakness(self) -> tuple[bool, float]:
+        return self.uncovered > 0, len(self.statements) / (1 + len(self.tests))
+
+
+def _choose_functions(
+    context: WriterContext, language: Language, coverage: CoverageMap, limit: int
+) -> list[FunctionUnderTest]:
+    """The functions to try mutants on, within a budget that is counted in runs of one test.
+
+    Those with code that no test runs come first, then those with few tests for their size.
+    """
+    budget = max(_LEAST_TEST_RUNS, _SUITE_RUNS * len(context.test_files))
+    order = {test: number for number, test in enumerate(context.test_files)}
+    covered = _covered_functions(context, language, coverage)
+    chosen: list[FunctionUnderTest] = []
+    for function in sorted(covered, key=lambda function: function.weakness, reverse=True):
+        if len(chosen) == limit * _FUNCTIONS_PER_SLOT:
+            break
+        if len(function.tests) > budget:
+            continue
+        symbol = function.symbol
+        lines = range(symbol.body_start, symbol.end + 1)
+        every = language.syntax.mutants(symbol.path, context.tree[symbol.path], lines)
+        sample = random.Random(symbol.id).sample(every, min(len(every), _MUTANTS_PER_FUNCTION))
+        mutants = {}
+        for mutant in sorted(sample, key=lambda mutant: mutant.start):
+            first = max((n for n in function.statements if n <= mutant.line), default=lines[0])
+            tests = coverage.tests(symbol.path, range(first, mutant.line + 1)) & function.tests
+            mutants[mutant] = tuple(sorted(tests, key=order.__getitem__))
+        cost = sum(map(len, mutants.values()))
+        if mutants and cost <= budget:
+            budget -= cost
+            in_order = tuple(sorted(function.tests, key=order.__getitem__))
+            chosen.append(FunctionUnderTest(symbol, in_order, mutants))
+    return chosen
+
+
+def _covered_functions(
+    writer_context: WriterContext, language: Language, coverage: CoverageMap
+) -> Iterator[_CoveredFunction]:
+    for path in writer_context.request.sources:
+        for symbol in language.syntax.outline(path, writer_context.tree[path]):
+            if symbol.kind is SymbolKind.CLASS or not symbol.public:
+                continue
+            lines = range(symbol.body_start, symbol.end + 1)
+            statements = tuple(sorted(coverage.statements(path).intersection(lines)))
+            tests = coverage.tests(path, lines)
+            # What ran on import has had its effect before a mutant can be swapped in.
+            if statements and "" not in tests:
+                uncovered = sum(not coverage.tests(path, [line]) for line in statements)
+                yield _CoveredFunction(
+                    symbol,
+                    statements,
+                    uncovered,
+                    frozenset(tests & writer_context.test_files.keys()),
+                )

@@ -1,1 +1,1 @@
-"""What a repository declares, read without running any of it."""
+"""Read what a Python repository declares, without running any of it."""

@@ -55,7 +55,7 @@ def remove(folder: Path, modules: list[str]) -> None:
             path.unlink(missing_ok=True)
         if module and "/" not in module and (path.parent / "__init__.py").is_file():
             owners[path.parent / f"{module}.py"] = module
-    # Whoever vendored a copy still imports it from there, and now gets the tree's.
+    # A package that vendored a copy still imports it from there, and now gets the tree's.
     for path, module in owners.items():
         if path.parent != folder:
             path.write_text(FORWARDER.format(module))

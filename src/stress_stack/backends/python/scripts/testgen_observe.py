@@ -15,9 +15,8 @@ from types import CodeType
 from typing import Any, Callable
 
 from ..runner.search_path import SearchPath
-from .testgen_forks import Emit, allow, finish, in_fork, read_job
-from .testgen_targets import Target, load_targets
-from .testgen_values import UnwritableError, Writer, portable, ref
+from .testgen_forks import Emit, LiveFunction, allow, finish, in_fork, load_functions, read_job
+from .testgen_values import UnwritableError, ValueWriter, portable, ref
 
 RAISES = "raises"
 _SECONDS = 0.5
@@ -47,7 +46,7 @@ class EffectError(BaseException):
 class Observer:
     def __init__(self, sources: list[str]) -> None:
         self._sources = frozenset(sources)
-        self._writer = Writer(self._sources)
+        self._writer = ValueWriter(self._sources)
         self._effects: list[str] = []
 
     def confine(self) -> None:
@@ -169,7 +168,7 @@ def _holds(check: str, names: dict[str, Any]) -> bool:
 def _each(
     observer: Observer, numbers: list[int], work: Callable[[int], Any], prepare: Callable[[], None]
 ) -> dict[int, Any]:
-    """Each number's answer. One that hangs or crashes has none."""
+    """The answer of `work` for each number, from a fork. One that hangs or crashes has none."""
 
     def in_turn(pending: list[int], emit: Emit) -> None:
         prepare()
@@ -186,20 +185,20 @@ def _each(
     return answers
 
 
-def _study(observer: Observer, target: Target) -> list[dict[str, Any]]:
-    cases = target.fields["cases"]
+def _study(observer: Observer, function: LiveFunction) -> list[dict[str, Any]]:
+    cases = function.fields["cases"]
     seen = _each(observer, list(range(len(cases))), lambda n: observer.observe(cases[n]), _as_is)
 
     def failures(numbers: list[int], code: CodeType | None) -> dict[int, list[str]]:
-        prepare = partial(target.swap, code) if code else _as_is
+        prepare = partial(function.swap, code) if code else _as_is
         return _each(observer, numbers, lambda n: observer.failures(cases[n], seen[n]), prepare)
 
-    # Backwards, to find those that depend on what ran before them.
+    # Run the cases again in reverse, to find those that depend on what ran before them.
     again = failures([number for number in sorted(seen, reverse=True) if seen[number]], None)
     steady = sorted(number for number in again if not again[number])
     kills: dict[int, dict[int, list[str]]] = {number: {} for number in steady}
-    for index, mutant in enumerate(target.fields["mutants"]):
-        code = target.compiled(mutant["text"])
+    for index, mutant in enumerate(function.fields["mutants"]):
+        code = function.compiled(mutant["text"])
         for number, failed in failures(steady if code else [], code).items():
             if failed:
                 kills[number][index] = failed
@@ -214,6 +213,6 @@ def main(search_path: SearchPath) -> None:
     job = read_job()
     search_path.admit_tree()
     search_path.open()
-    targets = load_targets(job["targets"])
+    functions = load_functions(job["functions"])
     observer = Observer(job["sources"])
-    finish([_study(observer, target) for target in targets])
+    finish([_study(observer, function) for function in functions])

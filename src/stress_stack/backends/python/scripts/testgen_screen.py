@@ -14,10 +14,8 @@ import pytest
 
 from ..runner.configuration import Configuration
 from ..runner.search_path import SearchPath
-from .testgen_forks import Emit, allow, finish, in_fork, read_job
-from .testgen_hints import Hints
-from .testgen_recorder import Recorder
-from .testgen_targets import Target, load_targets
+from .testgen_forks import Emit, LiveFunction, allow, finish, in_fork, load_functions, read_job
+from .testgen_inputs import Hints, Recorder
 
 _LEAST_SECONDS = 1.0
 _LEAST_RECORDING = 5.0
@@ -44,29 +42,29 @@ class Screen:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> None:
         self._items = {item.nodeid: item for item in session.items}
-        targets = load_targets(self._job["targets"])
-        fates = [list(self._fates(target)) for target in targets]
-        weak = [target for n, target in enumerate(targets) if "missed" in fates[n]]
+        functions = load_functions(self._job["functions"])
+        statuses = [list(self._statuses(function)) for function in functions]
+        weak = [function for n, function in enumerate(functions) if "missed" in statuses[n]]
         # A test that brings the recording down must not cost the other sources of inputs.
         inputs = in_fork(lambda emit: self._record(weak, self._recorded_tests(weak), emit))
         inputs = inputs or in_fork(lambda emit: self._record(weak, [], emit))
-        finish({"fates": fates, "inputs": inputs[0] if inputs else {}})
+        finish({"statuses": statuses, "inputs": inputs[0] if inputs else {}})
 
-    def _fates(self, target: Target) -> Iterator[str]:
+    def _statuses(self, function: LiveFunction) -> Iterator[str]:
         killers: set[str] = set()
-        for mutant in target.fields["mutants"]:
-            code = target.compiled(mutant["text"])
+        for mutant in function.fields["mutants"]:
+            code = function.compiled(mutant["text"])
             if code is None or not all(test in self._items for test in mutant["tests"]):
                 yield "untried"
                 continue
             tests = sorted(mutant["tests"], key=lambda test: test not in killers)
-            killer = self._killer(target, code, tests)
+            killer = self._killer(function, code, tests)
             killers.update([killer] if killer else ())
             yield "killed" if killer else "missed"
 
-    def _killer(self, target: Target, code: CodeType, tests: list[str]) -> str | None:
+    def _killer(self, function: LiveFunction, code: CodeType, tests: list[str]) -> str | None:
         def work(emit: Emit) -> None:
-            target.swap(code)
+            function.swap(code)
             for test in tests:
                 emit([test, "hung"])
                 allow(_LEAST_SECONDS + _SLOWDOWN * (self._seconds.get(test) or 0))
@@ -93,7 +91,7 @@ class Screen:
     def _time(self, test: str) -> None:
         def work(emit: Emit) -> None:
             clock = time.process_time
-            allow(self._job["patience"])
+            allow(self._job["test_timeout"])
             started = clock()
             if self._passes(test, [test]):
                 emit(clock() - started)
@@ -109,15 +107,15 @@ class Screen:
         item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
         return not self._failed
 
-    def _recorded_tests(self, targets: list[Target]) -> list[str]:
+    def _recorded_tests(self, functions: list[LiveFunction]) -> list[str]:
         wanted: set[str] = set()
-        for target in targets:
-            tests = target.fields["tests"]
+        for function in functions:
+            tests = function.fields["tests"]
             wanted.update(tests[:: len(tests) // _RECORDED_TESTS + 1])
         return [test for test in self._items if test in wanted]
 
-    def _record(self, targets: list[Target], tests: list[str], emit: Emit) -> None:
-        self._recorder = recorder = Recorder(targets, self._job["sources"])
+    def _record(self, functions: list[LiveFunction], tests: list[str], emit: Emit) -> None:
+        self._recorder = recorder = Recorder(functions, self._job["sources"])
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         seconds = _LEAST_RECORDING + _SLOWDOWN * max(
             filter(None, self._seconds.values()), default=0
@@ -126,21 +124,21 @@ class Screen:
             allow(seconds)
             self._passes(test, tests)
         hints, inputs = Hints(recorder), {}
-        for number, target in enumerate(targets):
+        for number, function in enumerate(functions):
             allow(seconds)
-            callee = recorder.callees.get(target.functions[0].__code__)
+            callee = recorder.callees.get(function.objects[0].__code__)
             made_up: list[str] = []
             options: list[tuple[str, str]] = []
             with suppress(Exception):
                 for text in (
-                    target.functions[0].__doc__,
+                    function.objects[0].__doc__,
                     callee and callee.owner and callee.owner.__doc__,
                 ):
-                    recorder.run_examples(text or "", target.functions[0].__module__)
+                    recorder.run_examples(text or "", function.objects[0].__module__)
             with suppress(Exception):
                 if callee:
                     made_up, options = hints.programs(callee), hints.options(callee)
-            inputs[target.fields["id"]] = {
+            inputs[function.fields["id"]] = {
                 "direct": [*recorder.direct[number]],
                 "indirect": [*recorder.indirect[number]],
                 "made_up": made_up,

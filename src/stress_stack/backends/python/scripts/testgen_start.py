@@ -1,4 +1,4 @@
-"""Gives a testgen job the tree, variables and services that the kit gives to tests."""
+"""Start a testgen job with the tree, variables and services that the test runner gives to tests."""
 
 from __future__ import annotations
 

@@ -1,0 +1,155 @@
+"""The facts that detection finds in a Python project, and the collector that its readers share."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import Enum, StrEnum, auto
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
+
+from stress_stack.backends.build_tool import CommonFact, Fact
+from stress_stack.backends.python.known_packages import DEVELOPMENT_GROUP, TEST_GROUP, TOOLING
+from stress_stack.backends.python.project_files import ProjectFiles
+
+
+class PythonFact(StrEnum):
+    PYTHON_REQUIRES = "python_requires"
+    PYTHON_TESTED = "python_tested"
+    BUILD_BACKEND = "build_backend"
+    BUILD_REQUIREMENT = "build_requirement"
+    NATIVE_CODE = "native_code"
+    REQUIREMENT = "requirement"
+    TEST_REQUIREMENT = "test_requirement"
+    TEST_EXTRA = "test_extra"
+    DECLARED = "declared"
+    """A requirement that is installed only if the tests turn out to need it."""
+    UNINDEXED = "unindexed"
+    """A package that comes from a URL or a folder, so no index may stand in for it."""
+    CONSTRAINT = "constraint"
+    PIN = "pin"
+    """A version to prefer."""
+
+
+class Purpose(Enum):
+    """What a list of requirements is for."""
+
+    RUNTIME = auto()
+    TESTS = auto()
+    DEVELOPMENT = auto()
+    """Stands in for TESTS where the repository has no list just for the tests."""
+    OTHER = auto()
+
+    @classmethod
+    def of_group(cls, name: str) -> "Purpose":
+        if TEST_GROUP.fullmatch(canonicalize_name(name)):
+            return cls.TESTS
+        return cls.DEVELOPMENT if DEVELOPMENT_GROUP.fullmatch(name.lower()) else cls.OTHER
+
+
+@dataclass(frozen=True)
+class RequirementGroup:
+    requirements: tuple[str, ...]
+    origin: str
+
+
+class Declarations:
+    """The facts so far, and the named lists of requirements that later files may refer to."""
+
+    def __init__(self, config: ProjectFiles) -> None:
+        self.config = config
+        self.extras: dict[str, RequirementGroup] = {}
+        self.groups: dict[str, RequirementGroup] = {}
+        self.test_commands: list[tuple[tuple[str, ...], str]] = []
+        """The arguments of each call of pytest, with its origin."""
+        self._own_name = canonicalize_name(config.name[0])
+        self._facts: dict[tuple[str, str], Fact] = {}
+        self._development: list[RequirementGroup] = []
+        self._taken_extras: set[tuple[str, Purpose]] = set()
+
+    @property
+    def facts(self) -> tuple[Fact, ...]:
+        return tuple(self._facts.values())
+
+    def add(self, kind: PythonFact | CommonFact, value: str, origin: str) -> None:
+        if value:
+            self._facts.setdefault((kind, value), Fact(kind.value, value, origin))
+
+    def require(self, texts: Iterable[str], purpose: Purpose, origin: str) -> None:
+        texts = tuple(texts)
+        if purpose is Purpose.DEVELOPMENT:
+            self._development.append(RequirementGroup(texts, origin))
+        for requirement in self.parse(texts, origin):
+            name = canonicalize_name(requirement.name)
+            if name == self._own_name:
+                self.take_extras(sorted(requirement.extras), purpose)
+            elif requirement.url:
+                # A side job that tries a dependency's main branch says nothing of its releases.
+                if purpose is not Purpose.OTHER:
+                    self.add(PythonFact.UNINDEXED, name, origin)
+            elif purpose is Purpose.RUNTIME:
+                self.add(PythonFact.REQUIREMENT, str(requirement), origin)
+            elif purpose is Purpose.TESTS and not TOOLING.fullmatch(name):
+                self.add(PythonFact.TEST_REQUIREMENT, str(requirement), origin)
+            else:
+                self.add(PythonFact.DECLARED, str(requirement), origin)
+
+    def parse(self, texts: Iterable[str], origin: str) -> list[Requirement]:
+        parsed = []
+        for text in texts:
+            try:
+                if bare := re.sub(r"(^|\s)#.*", "", text).strip():
+                    parsed.append(Requirement(bare))
+            except InvalidRequirement:
+                # The text is left out because it may be an address with a password.
+                self.add(
+                    CommonFact.PROBLEM, f"{origin} has a requirement that can't be read", origin
+                )
+        return parsed
+
+    def take_extras(self, names: Iterable[str], purpose: Purpose, origin: str = "") -> None:
+        for name in map(canonicalize_name, names):
+            if (name, purpose) in self._taken_extras:
+                continue
+            self._taken_extras.add((name, purpose))
+            extra = self.extras.get(name, RequirementGroup((), origin))
+            self.require(extra.requirements, purpose, extra.origin)
+            if purpose is Purpose.TESTS and extra.origin:
+                self.add(PythonFact.TEST_EXTRA, name, origin or extra.origin)
+
+    def take_groups(self, names: Iterable[str], purpose: Purpose) -> None:
+        for name in names:
+            if group := self.groups.get(canonicalize_name(name)):
+                self.require(group.requirements, purpose, group.origin)
+
+    def take_development(self) -> None:
+        """Count the development requirements as the tests' own."""
+        for group in self._development:
+            self.require(group.requirements, Purpose.TESTS, group.origin)
+
+    def pin(self, name: str, version: str, origin: str) -> None:
+        try:
+            pin = f"{canonicalize_name(name, validate=True)}=={Version(version)}"
+        except (InvalidVersion, ValueError):
+            return
+        if canonicalize_name(name) != self._own_name:
+            self.add(PythonFact.PIN, pin, origin)
+
+    def python_requires(self, specifier: str, origin: str) -> None:
+        try:
+            self.add(PythonFact.PYTHON_REQUIRES, str(SpecifierSet(specifier)), origin)
+        except InvalidSpecifier:
+            self.add(
+                CommonFact.PROBLEM, f"{origin} has a Python version that can't be read", origin
+            )
+
+    def python_tested(self, text: str, origin: str) -> None:
+        if found := re.match(r"(?:Programming Language :: Python :: )?(3\.\d{1,2})\b", text):
+            self.add(PythonFact.PYTHON_TESTED, found[1], origin)
+
+
+def unindexed(name: str) -> str:
+    """A requirement that comes from a URL or a folder. The address itself is of no use to us."""
+    return f"{name} @ file:elsewhere"

@@ -1,1 +1,0 @@
-"""Formatting and linting with ruff."""

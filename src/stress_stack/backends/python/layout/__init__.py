@@ -1,1 +1,0 @@
-"""Where a tree keeps its code and its tests."""

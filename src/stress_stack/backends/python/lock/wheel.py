@@ -1,0 +1,185 @@
+"""Build the project's own wheel, with pinned tools and no network."""
+
+import json
+import re
+from dataclasses import dataclass
+from email.message import Message
+from email.parser import HeaderParser
+from functools import cached_property
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.version import InvalidVersion, Version
+
+from stress_stack.backends.build_tool import SCRIPTS, Project, ToolRun
+from stress_stack.backends.config_files import join, string, strings, table
+from stress_stack.backends.python.detection.declarations import PythonFact
+from stress_stack.backends.python.lock.recipes import PYTHON, LockSandbox, error_line
+from stress_stack.backends.python.lock.resolution import (
+    Demand,
+    Demands,
+    Firmness,
+    Resolution,
+    UnresolvableError,
+    resolve,
+)
+from stress_stack.backends.python.project_files import ProjectFiles
+from stress_stack.domain.files import Layout
+from stress_stack.sandbox.process import OUTPUTS
+from stress_stack.store.trees import Tree
+
+_VERSION_VARIABLES = (
+    "SETUPTOOLS_SCM_PRETEND_VERSION",
+    "PDM_BUILD_SCM_VERSION",
+    "PDM_PEP517_SCM_VERSION",
+    "POETRY_DYNAMIC_VERSIONING_BYPASS",
+    "UV_DYNAMIC_VERSIONING_BYPASS",
+    "PBR_VERSION",
+)
+_UNTAGGED_VERSION = "0.1.0"
+# The last setuptools with `pkg_resources` and the `test` command, which many older setup.py files
+# import.
+_LENIENT_SETUPTOOLS = Demand.of(Requirement("setuptools<72"), Firmness.FIXED)
+# Asking what else the backend wants costs about as much as a build, so it waits for a failure.
+_BUILD_OR_ASK = f"""\
+cd "$1"; shift
+backend() {{ {PYTHON} {SCRIPTS}/build_wheel.py "$@"; }}
+backend wheel "$@" || {{ backend requires "$@" > /dev/null 2>&1; exit 1; }}
+"""
+
+
+@dataclass(frozen=True)
+class Wheel:
+    files: Tree
+    info: str
+    """The name of its .dist-info folder."""
+
+    @cached_property
+    def metadata(self) -> Message:
+        text = self.files[f"{self.info}/METADATA"].decode(errors="replace")
+        return HeaderParser().parsestr(text)
+
+
+@dataclass(frozen=True)
+class WheelBuild:
+    wheel: Wheel | None
+    locks: dict[str, bytes]
+    """The pinned build requirements."""
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class WheelBuilder:
+    sandbox: LockSandbox
+    tree: Tree
+    layout: Layout
+    project: Project
+    version: str
+
+    def build(self) -> WheelBuild:
+        if not self.project.values(PythonFact.BUILD_BACKEND):
+            return WheelBuild(
+                None, {}, ("There is no packaging, so the code is only put on the path.",)
+            )
+        wanted = self._demands(self.project.values(PythonFact.BUILD_REQUIREMENT))
+        first = self._build_with(wanted)
+        if first.wheel or all(demand.name != "setuptools" for demand in wanted):
+            return first
+        second = self._build_with((*wanted, _LENIENT_SETUPTOOLS))
+        return second if second.wheel else first
+
+    def _build_with(self, wanted: tuple[Demand, ...]) -> WheelBuild:
+        try:
+            resolution = resolve(self.sandbox, Demands(wanted), "build requirements")
+            run = self._call_backend(resolution)
+            asked = self._demands(run.outputs.get("requires", b"").decode().splitlines())
+            if not all(_is_met(demand, resolution) for demand in asked):
+                resolution = resolve(self.sandbox, Demands(wanted + asked), "build requirements")
+                run = self._call_backend(resolution)
+        except UnresolvableError as error:
+            return _failed(error.cause)
+        files = run.outputs.folder("wheel")
+        infos = [path for path in files if re.fullmatch(r"[^/]+\.dist-info/METADATA", path)]
+        if not (run.ok and infos):
+            return _failed(error_line(run.log) or run.ending)
+        wheel = Wheel(files, infos[0].partition("/")[0])
+        return WheelBuild(wheel, dict(resolution.locks), resolution.notes)
+
+    def _demands(self, texts: list[str]) -> tuple[Demand, ...]:
+        return tuple(
+            Demand.of(requirement, Firmness.REQUIRED)
+            for requirement in parse_requirements(texts)
+            if not requirement.url and self.sandbox.applies(requirement)
+        )
+
+    def _call_backend(self, resolution: Resolution) -> ToolRun:
+        config = ProjectFiles(self.tree, self.layout.root)
+        backend = (
+            self.project.values(PythonFact.BUILD_BACKEND)[0],
+            *strings(config.pyproject, "build-system", "backend-path"),
+        )
+        return self.sandbox.run(
+            "build the project",
+            ("sh", "-c", _BUILD_OR_ASK, "sh", f"./{self.layout.root}", OUTPUTS, *backend),
+            self.tree.edit(self._version_files(config, resolution)),
+            locks=resolution.locks,
+            compilers=resolution.needs_compilers
+            or bool(self.project.values(PythonFact.NATIVE_CODE)),
+            variables={
+                **dict.fromkeys(_VERSION_VARIABLES, self.version),
+                "SOURCE_DATE_EPOCH": "315532800",
+                "SKIP_GIT_SDIST": "1",
+            },
+        )
+
+    def _version_files(self, config: ProjectFiles, resolution: Resolution) -> dict[str, bytes]:
+        """For tools that read no variable: the files that a source release has."""
+        files = {}
+        settings = table(config.pyproject, "tool", "versioneer")
+        settings = settings or table(config.setup_cfg, "versioneer")
+        if (path := join(config.root, string(settings, "versionfile_source"))) in self.tree:
+            known = {"version": self.version, "dirty": False, "error": None, "date": None}
+            text = json.dumps(known | {"full-revisionid": None}, indent=1)
+            files[path] = (
+                f"import json\nversion_json = '''\n{text}\n'''  # END VERSION_JSON\n"
+                "def get_versions():\n    return json.loads(version_json)\n"
+            ).encode()
+        if resolution.versions.keys() & {"versioningit", "setuptools-git-versioning"}:
+            info = f"Metadata-Version: 2.1\nName: {self.project.name}\nVersion: {self.version}\n"
+            files[config.path("PKG-INFO")] = info.encode()
+        return files
+
+
+def pretended_version(tag: str) -> str:
+    """The version to give build tools that would read it from git, since the tree has no history."""
+    found = re.search(r"\d+(\.\d+)*((a|b|rc|\.post|\.dev)\d+)*", tag)
+    try:
+        return str(Version(tag))
+    except InvalidVersion:
+        return str(Version(found[0])) if found else _UNTAGGED_VERSION
+
+
+def parse_requirements(texts: list[str]) -> list[Requirement]:
+    """Those of the texts that are well formed, parsed."""
+    parsed = []
+    for text in texts:
+        try:
+            parsed.append(Requirement(text))
+        except InvalidRequirement:
+            continue
+    return parsed
+
+
+def _is_met(demand: Demand, resolution: Resolution) -> bool:
+    version = resolution.versions.get(demand.name)
+    return version is not None and demand.specifier.contains(version, prereleases=True)
+
+
+def _failed(reason: str) -> WheelBuild:
+    return WheelBuild(
+        None,
+        {},
+        (
+            f"The project did not build, so its code is only put on the path: {reason} "
+            "(see stages.deps.system_packages and stages.deps.toolchain).",
+        ),
+    )

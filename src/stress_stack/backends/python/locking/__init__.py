@@ -1,1 +1,0 @@
-"""Pinning dependencies and building the project layer, through the sandbox."""

@@ -1,0 +1,4 @@
+"""Write tests from observed behaviour.
+
+The half that runs in the sandbox is scripts/testgen_*.py.
+"""

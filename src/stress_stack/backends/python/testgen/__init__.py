@@ -1,1 +1,0 @@
-"""Writing tests from observed behaviour. The scripts named testgen_* are its sandboxed half."""
