@@ -15,7 +15,8 @@ from stress_stack.environment.private_index import _PASSWORD, _URL, _USERNAME, i
 from stress_stack.spec.editing import edit_spec
 from stress_stack.spec.loading import load_spec
 from support.package_index import package_index
-from support.product import Repo, cli, write
+from support.product import cli
+from support.repos import Repo, write
 
 SECRET = "c0rrect/h@rse:battery"
 INDEX = "https://packages.invalid/simple"

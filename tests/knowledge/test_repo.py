@@ -7,7 +7,8 @@ import sys
 
 import pytest
 
-from support.product import Repo, cli
+from support.product import cli
+from support.repos import Repo
 
 PROJECT = '[project]\nname = "shop"\nversion = "1.0"\nrequires-python = ">=3.9"\n'
 PRICES = '''

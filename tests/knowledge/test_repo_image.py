@@ -4,7 +4,8 @@ import time
 from collections import Counter
 from contextlib import closing
 
-from support.product import Repo, cli, write
+from support.product import cli
+from support.repos import Repo, write
 from support.sandboxes import backend_ready
 
 SPEC = """

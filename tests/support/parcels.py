@@ -9,7 +9,8 @@ from contextlib import redirect_stderr, redirect_stdout
 import pytest
 
 from stress_stack.cli.main import main
-from support.product import Ran, Repo, shared_folder
+from support.product import Ran, shared_folder
+from support.repos import Repo
 
 ANSWER = "surcharge = weight * 2 + 17"
 SHIPPING = f'''\

@@ -10,7 +10,7 @@ from stress_stack.backends.generated_code import generated_files
 from stress_stack.backends.language import Language
 from stress_stack.domain.files import Files, Layout, Role, is_under
 from stress_stack.engine.code_digest import code_digest
-from stress_stack.store.results import Results
+from stress_stack.store.store import Results
 from stress_stack.store.trees import Tree
 from stress_stack.store.values import encode, typed
 

@@ -2,7 +2,7 @@
 
 from stress_stack.domain.testing import RunRequest
 from stress_stack.environment.test_runs import TestEnvironment
-from stress_stack.sandbox import inside
+from stress_stack.sandbox import process_setup
 from stress_stack.sandbox.dockerfile import STAGE, environment_dockerfile
 from stress_stack.sandbox.process import PROJECT, TREE, VERIFIER
 from stress_stack.store.objects import Objects
@@ -13,8 +13,8 @@ ENVIRONMENT_FOLDER = ".environment"
 RECIPE_FOLDER = "recipe"
 PROJECT_FOLDER = "project"
 _IGNORE = ".dockerignore"
-_COPY_TREE = f"COPY --chown={inside.USER}"
-_RUN_TESTS = f'USER {inside.USER}\nCMD ["sh", "{VERIFIER}/run.sh"]'
+_COPY_TREE = f"COPY --chown={process_setup.USER}"
+_RUN_TESTS = f'USER {process_setup.USER}\nCMD ["sh", "{VERIFIER}/run.sh"]'
 
 
 def environment_files(objects: Objects, environment: TestEnvironment) -> dict[str, Edit]:

@@ -84,3 +84,4 @@ def limits_of(spec: Spec) -> Limits:
 from stress_stack.environment.detection import LayoutChoices as LayoutChoices  # FORWARD # noqa
 
 Base = BaseCommit  # FORWARD
+__all__ = ["LayoutChoices"]  # FORWARD

@@ -15,10 +15,10 @@ from stress_stack.agents.models.service import Service, base_url
 from stress_stack.agents.routes import model_for
 from stress_stack.domain.prose import counted, listed
 from stress_stack.engine.context import Context
-from stress_stack.engine.pool import in_parallel
+from stress_stack.engine.scheduler import in_parallel
 from stress_stack.spec.loading import LoadedSpec
 from stress_stack.spec.trust import is_asked_for
-from stress_stack.store.results import Results
+from stress_stack.store.store import Results
 
 if TYPE_CHECKING:
     from stress_stack.agents.models.client import ModelClient

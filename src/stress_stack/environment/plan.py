@@ -6,7 +6,7 @@ from typing import Any
 from stress_stack.backends.build_tool import LockRequest
 from stress_stack.domain.prose import counted, listed
 from stress_stack.domain.testing import Service
-from stress_stack.engine.node import Delivery, Node, Ref
+from stress_stack.engine.planner import Delivery, Node, Ref
 from stress_stack.environment.container import CheckContainer, Container
 from stress_stack.environment.deps import LockedEnvironment, ResolveDependencies, RunSettings
 from stress_stack.environment.dockerfiles import DOCKERFILE, ENVIRONMENT_FOLDER

@@ -9,10 +9,9 @@ from pathlib import Path
 from stress_stack.backends.build_tool import BuildTool, Project
 from stress_stack.domain.errors import SetupError, SpecError
 from stress_stack.environment.private_index import install_variables, require_own_index
-from stress_stack.sandbox.choice import open_sandbox
+from stress_stack.sandbox.backend_choice import open_sandbox
 from stress_stack.sandbox.process import Toolchain
-from stress_stack.sandbox.protocol import HostToolchain, Sandbox, ToolchainRequest
-from stress_stack.sandbox.settings import Settings
+from stress_stack.sandbox.protocol import HostToolchain, Sandbox, SandboxSettings, ToolchainRequest
 from stress_stack.spec.loading import LoadedSpec
 from stress_stack.spec.model import Spec
 from stress_stack.spec.paths import path_of
@@ -48,7 +47,7 @@ def sandbox_for(
         require_own_index(loaded)
     wanted = loaded.spec.sandbox
     bundle = path_of(loaded, wanted.ca_bundle) if wanted.ca_bundle else None
-    settings = Settings(
+    settings = SandboxSettings(
         wanted.backend,
         bundle,
         wanted.build_network,

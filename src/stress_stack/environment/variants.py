@@ -21,8 +21,8 @@ from stress_stack.environment.test_runs import (
     read_run,
     void_run,
 )
-from stress_stack.sandbox.inside import HOME
 from stress_stack.sandbox.process import OUTPUTS, PROJECT, TREE, VERIFIER, Ending, Process, Result
+from stress_stack.sandbox.process_setup import HOME
 from stress_stack.store.trees import Edit, Tree
 from stress_stack.store.values import encode
 

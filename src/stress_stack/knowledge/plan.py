@@ -6,7 +6,7 @@ from typing import Any
 from stress_stack.backends.language_choice import other_languages
 from stress_stack.backends.linter import LintContext
 from stress_stack.domain.prose import counted
-from stress_stack.engine.node import Delivery, Finished, Node, Ref
+from stress_stack.engine.planner import Delivery, Finished, Node, Ref
 from stress_stack.engine.step import Step
 from stress_stack.environment.container import RepoCopy
 from stress_stack.environment.hygiene import HYGIENE_FILE, HygieneResult, RunHygiene
@@ -178,3 +178,5 @@ from stress_stack.knowledge.refs import ENRICH as ENRICH  # FORWARD # noqa
 from stress_stack.knowledge.refs import GRAPH as GRAPH  # FORWARD # noqa
 from stress_stack.knowledge.refs import REPO as REPO  # FORWARD # noqa
 from stress_stack.knowledge.refs import enriches as enriches  # FORWARD # noqa
+
+__all__ = ["COVERAGE", "ENRICH", "GRAPH", "REPO", "enriches"]  # FORWARD

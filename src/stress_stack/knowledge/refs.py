@@ -3,7 +3,7 @@
 They are apart from `plan.py`, so that the code for tasks imports neither hygiene nor testgen.
 """
 
-from stress_stack.engine.node import Ref
+from stress_stack.engine.planner import Ref
 from stress_stack.environment.container import RepoCopy
 from stress_stack.environment.job import Job
 from stress_stack.knowledge.coverage import Coverage

@@ -10,7 +10,7 @@ from stress_stack.domain.errors import BuildError
 from stress_stack.domain.testing import Outcome
 from stress_stack.environment.test_runs import TestEnvironment, read_run, verifying
 from stress_stack.sandbox.process import PROJECT, Limits, Process, Recipe
-from stress_stack.sandbox.settings import Settings
+from stress_stack.sandbox.protocol import SandboxSettings
 from support.sandboxes import Rig, require
 
 BUILD_TOOL = JAVASCRIPT.build_tool
@@ -32,7 +32,7 @@ class Built:
         layout = BUILD_TOOL.layout(texts)
         project = BUILD_TOOL.detect(texts, layout)
         host = BUILD_TOOL.toolchain(project, None).find_on_host()
-        self.rig = rig = Rig.open(folder, Settings(backend="bubblewrap"), host)
+        self.rig = rig = Rig.open(folder, SandboxSettings(backend="bubblewrap"), host)
         self.tree = rig.tree(texts)
         context = LockContext(rig.objects, rig.toolchain, Limits(), rig.sandbox.run)
         self.lock = lock = BUILD_TOOL.lock(context, self.tree, layout, project, LockRequest(""))

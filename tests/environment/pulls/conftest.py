@@ -4,12 +4,12 @@ from dataclasses import dataclass
 import pytest
 
 from stress_stack.engine.context import recall
-from stress_stack.engine.node import Finished
-from stress_stack.pipeline.applying import apply
+from stress_stack.engine.planner import Finished
+from stress_stack.pipeline.apply import apply
 from stress_stack.pipeline.compiler import compile_spec
 from stress_stack.spec.loading import load_spec
 from support.github import SLUG, serving
-from support.product import Repo, write
+from support.repos import Repo, write
 
 
 @pytest.fixture(autouse=True)

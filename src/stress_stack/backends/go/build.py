@@ -24,7 +24,7 @@ from stress_stack.backends.recipes import bare_recipe, image_tools, line_list
 from stress_stack.domain.errors import BuildError, DownloadError, SpecError
 from stress_stack.domain.files import Files, Layout
 from stress_stack.domain.prose import listed
-from stress_stack.sandbox.log import is_passing_trouble
+from stress_stack.sandbox.log import is_transient
 from stress_stack.sandbox.process import OUTPUTS, TREE
 from stress_stack.sandbox.protocol import ToolchainRequest
 from stress_stack.store.trees import Tree
@@ -105,7 +105,7 @@ class GoModules(BuildTool):
                 "Set stages.deps.toolchain or stages.container.base_image.",
             )
         for problem in found.unresolved.values():
-            if is_passing_trouble(problem) or _OF_A_RELEASE.match(problem):
+            if is_transient(problem) or _OF_A_RELEASE.match(problem):
                 raise _failure(problem)
         system = (*request.system_packages, *(_COMPILERS if found.cgo else ()))
         recipe = _shipped_recipe(
@@ -173,7 +173,7 @@ def _resolve(context: LockContext, tree: Tree, arguments: tuple[str, ...]) -> Tr
 
 
 def _failure(message: str) -> BuildError:
-    kind = DownloadError if is_passing_trouble(message) else BuildError
+    kind = DownloadError if is_transient(message) else BuildError
     return kind(
         f"The project's modules could not be resolved:\n{message}",
         "For another version of a module set stages.deps.extra; of Go, stages.deps.toolchain; "

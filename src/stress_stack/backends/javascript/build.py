@@ -37,7 +37,7 @@ from stress_stack.backends.recipes import bare_recipe, image_tools
 from stress_stack.domain.errors import BuildError, DownloadError, SpecError
 from stress_stack.domain.files import Files, Layout
 from stress_stack.domain.testing import RunReport
-from stress_stack.sandbox.log import is_passing_trouble
+from stress_stack.sandbox.log import is_transient
 from stress_stack.sandbox.protocol import ToolchainRequest
 from stress_stack.store.trees import Edit, Entry, Mode, Tree
 
@@ -163,7 +163,7 @@ def _resolve(
         return run.outputs
     lines = run.log.strip().splitlines()
     log = "\n".join(line for line in lines[-_LAST_LINES:] if "complete log" not in line)
-    if is_passing_trouble(log) or _NETWORK_TROUBLE.search(log):
+    if is_transient(log) or _NETWORK_TROUBLE.search(log):
         raise DownloadError(
             f"The package registry could not be used:\n{log}",
             "Check the network, or name another registry in npm_config_registry.",

@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 
 UNSUPPORTED = (
     *("ava", "tap", "tape", "uvu", "jasmine", "karma", "qunit", "lab", "vows", "nodeunit"),
-    *("react-scripts", "ng", "playwright", "cypress", "wtr", "web-test-framework", "borp", "aegir"),
+    *("react-scripts", "ng", "playwright", "cypress", "wtr", "web-test-runner", "borp", "aegir"),
 )
 
 _FRAMEWORKS = {"vitest": "vitest", "jest": "jest", "mocha": "mocha", "_mocha": "mocha"}

@@ -47,7 +47,7 @@ _TEST_FOLDER = re.compile(
 VENDOR_FOLDER = re.compile(r"_?(vendor(ed)?|third_?party|extern)|node_modules|site-packages")
 _ASIDE_FOLDER = re.compile(
     r"\..*|docs?(_src)?|documentation|examples?|samples?|demos?|tutorials?|notebooks"
-    r"|(asv_)?sandbox(marks?|marking)?|perf|profiling|fuzz(ing)?|scripts?|tools|bin|ci|misc|extras?"
+    r"|(asv_)?bench(marks?|marking)?|perf|profiling|fuzz(ing)?|scripts?|tools|bin|ci|misc|extras?"
     r"|contrib|build|dist|packaging|debian|venv|env",
     re.IGNORECASE,
 )

@@ -5,7 +5,7 @@ from typing import Any
 
 from stress_stack.backends.language_choice import other_languages
 from stress_stack.domain.prose import counted
-from stress_stack.engine.node import Delivery, Node, Ref
+from stress_stack.engine.planner import Delivery, Node, Ref
 from stress_stack.environment.job import Job
 from stress_stack.knowledge.index.database import INDEX_FILE
 from stress_stack.knowledge.index.step import BuildIndex, StoredIndex

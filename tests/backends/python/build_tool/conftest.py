@@ -11,9 +11,9 @@ import pytest
 from stress_stack.backends.build_tool import Lock, LockContext, LockRequest
 from stress_stack.backends.python.build import PythonPackaging
 from stress_stack.domain.files import Layout
-from stress_stack.sandbox.choice import open_sandbox
+from stress_stack.sandbox.backend_choice import open_sandbox
 from stress_stack.sandbox.process import PROJECT, Limits, Process, Recipe
-from stress_stack.sandbox.settings import Settings
+from stress_stack.sandbox.protocol import SandboxSettings
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Tree
 from support.package_index import PackageIndex, package_index
@@ -23,7 +23,7 @@ BUILD_TOOL = PythonPackaging()
 
 
 class Shop:
-    def __init__(self, folder: Path, settings: Settings, image: str | None = None) -> None:
+    def __init__(self, folder: Path, settings: SandboxSettings, image: str | None = None) -> None:
         self.objects = Objects(folder / "objects")
         request = BUILD_TOOL.toolchain(None, None)
         request = replace(request, image=image or request.image)
@@ -91,7 +91,7 @@ def index() -> Iterator[PackageIndex]:
 def open_shop(tmp_path_factory, index):
     def opened(backend: str = "bubblewrap", image: str | None = None) -> Shop:
         variables = (("PIP_EXTRA_INDEX_URL", index.url), ("UV_HTTP_RETRIES", "0"))
-        settings = Settings(backend=backend, install_variables=variables)
+        settings = SandboxSettings(backend=backend, install_variables=variables)
         return Shop(tmp_path_factory.mktemp("shop"), settings, image)
 
     return opened

@@ -31,8 +31,8 @@ _PIP_VALUE_OPTIONS = frozenset(
     | {
         "--resolution",
         "--trusted-host",
-        "--purpose-feature",
-        "--purpose-deprecated",
+        "--use-feature",
+        "--use-deprecated",
         "--index",
         "--root",
     }

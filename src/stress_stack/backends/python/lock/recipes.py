@@ -135,7 +135,8 @@ class LockSandbox:
         markers: dict[str, str] = json.loads(run.outputs["markers.json"]) if run.ok else {}
         if not markers or int(markers["python_version"][2:]) < OLDEST_MINOR:
             raise BuildError(
-                f"The toolchain has no working Python 3.{OLDEST_MINOR} or later. {error_line(run.log)}",
+                f"The toolchain has no working Python 3.{OLDEST_MINOR} or later. "
+                f"{error_line(run.log)}",
                 "Set stages.deps.toolchain or stages.container.base_image.",
             )
         return markers
@@ -189,12 +190,3 @@ def _tools(system: SystemNeeds) -> str:
     text += f"required={shlex.quote(' '.join(sorted(system.required)))}\n"
     text += f"wanted={shlex.quote(' '.join(sorted(system.wanted)))}\n"
     return text + (_COMPILERS if system.compilers else "") + APT
-
-
-Run = ToolRun  # FORWARD
-
-
-Bench = LockSandbox  # FORWARD
-
-
-gist = error_line  # FORWARD

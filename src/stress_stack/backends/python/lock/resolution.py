@@ -19,7 +19,7 @@ from stress_stack.backends.python.lock.recipes import (
 )
 from stress_stack.domain.errors import BuildError, DownloadError
 from stress_stack.domain.files import Files
-from stress_stack.sandbox.log import is_passing_trouble
+from stress_stack.sandbox.log import is_transient
 from stress_stack.sandbox.process import OUTPUTS, TREE
 
 _NO_LIMIT = "2999-01-01"
@@ -56,7 +56,6 @@ class Demand:
     extras: tuple[str, ...]
     specifier: SpecifierSet
     firmness: Firmness
-    weight = property(lambda self: self.firmness)  # FORWARD
 
     @classmethod
     def of(cls, requirement: Requirement, firmness: Firmness) -> "Demand":
@@ -88,7 +87,6 @@ class Demands:
     """Versions to prefer, each as `name==version`."""
     own_pins: tuple[str, ...] = ()
     """More versions to prefer, which are our choice and not the repository's."""
-    leanings = property(lambda self: self.own_pins)  # FORWARD
     as_of: str | None = None
     later_days: Mapping[str, str] = field(default_factory=dict)
     """Packages that may be newer than `as_of`, each up to its own day."""
@@ -120,7 +118,7 @@ def resolve(sandbox: LockSandbox, demands: Demands, subject: str) -> Resolution:
             native = compilers or "native" in outputs
             return Resolution(locks, versions, native, tuple(dict.fromkeys(notes)))
         failure = outputs["failure"].decode(errors="replace")
-        if is_passing_trouble(failure.partition("[stderr]")[0]):
+        if is_transient(failure.partition("[stderr]")[0]):
             raise DownloadError(
                 f"The {subject} could not be downloaded: {_reason(failure)}",
                 "Check the network, and the index's address and credentials. Then run again.",
@@ -276,6 +274,3 @@ def _reason(failure: str) -> str:
     words = f"{denied} {head.partition('hint:')[0]} {error_line(output.partition('hint:')[0])}"
     words = re.sub(r"\b(error|cause):|\w+://\S+", "", words)
     return " ".join(words.split())[:500]
-
-
-Weight = Firmness  # FORWARD

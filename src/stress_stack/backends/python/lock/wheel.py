@@ -150,7 +150,7 @@ class WheelBuilder:
 
 
 def pretended_version(tag: str) -> str:
-    """The version to give build tools that would read it from git, since the tree has no history."""
+    """The version for build tools that would read it from git, since the tree has no history."""
     found = re.search(r"\d+(\.\d+)*((a|b|rc|\.post|\.dev)\d+)*", tag)
     try:
         return str(Version(tag))

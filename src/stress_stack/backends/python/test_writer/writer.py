@@ -96,7 +96,7 @@ def _code(context: WriterContext, symbol: Symbol) -> str:
 def _cover(
     observations: list[CaseObservation], tried: list[CallCase]
 ) -> Iterator[tuple[CaseObservation, list[int]]]:
-    """Greedily, the cases that between them kill every mutant that any does, each with its kills."""
+    """A few cases, chosen greedily, that kill every mutant that any does; each with its kills."""
     left = {number for observation in observations for number in observation.kills}
 
     def merit(observation: CaseObservation) -> tuple[int, int, int]:

@@ -11,8 +11,8 @@ from stress_stack.backends.build_tool import Fact, Project
 from stress_stack.backends.language import language
 from stress_stack.domain.errors import SetupError
 from stress_stack.environment.sandboxes import toolchain_request, validating_image
-from stress_stack.sandbox.choice import open_sandbox
-from stress_stack.sandbox.settings import Settings
+from stress_stack.sandbox.backend_choice import open_sandbox
+from stress_stack.sandbox.protocol import SandboxSettings
 from stress_stack.spec.model import Spec
 from stress_stack.store.objects import Objects
 from support.parcels import PRICES, Parcels
@@ -25,7 +25,7 @@ def found(tmp_path, name, facts=(), version=None, image=None):
     spec = Spec.model_validate({"version": 1, "stages": stages})
     project = Project(name, "", tuple(Fact(*fact, "a file") for fact in facts))
     request = toolchain_request(language(name).build_tool, project, spec)
-    return open_sandbox(Settings("bubblewrap"), Objects(tmp_path), tmp_path, request)[1]
+    return open_sandbox(SandboxSettings("bubblewrap"), Objects(tmp_path), tmp_path, request)[1]
 
 
 @pytest.mark.parametrize(

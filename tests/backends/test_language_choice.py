@@ -6,7 +6,8 @@ import pytest
 
 from stress_stack.backends.language_choice import choose_language
 from stress_stack.domain.errors import InputError
-from support.product import Repo, cli, write
+from support.product import cli
+from support.repos import Repo, write
 
 PYTHON = {
     "pyproject.toml": b'[project]\nname = "shop"\nversion = "1"\n',
