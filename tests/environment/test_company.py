@@ -12,8 +12,8 @@ import pytest
 
 from stress_stack.domain.errors import SetupError, SpecError
 from stress_stack.environment.private_index import _PASSWORD, _URL, _USERNAME, install_variables
-from stress_stack.spec.editing import edit_spec
-from stress_stack.spec.loading import load_spec
+from stress_stack.spec.edit import edit_spec
+from stress_stack.spec.loader import load_spec
 from support.package_index import package_index
 from support.product import cli
 from support.repos import Repo, write

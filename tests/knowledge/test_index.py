@@ -15,7 +15,7 @@ from stress_stack.knowledge.index.queries import find, find_one
 from stress_stack.knowledge.index.sql import select
 from stress_stack.knowledge.index.step import _mentions
 from stress_stack.pipeline.query import knowledge_of
-from stress_stack.spec.loading import load_spec
+from stress_stack.spec.loader import load_spec
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Tree
 from support.product import cli

@@ -15,9 +15,9 @@ from stress_stack.environment.sandboxes import sandbox_for, toolchain_request
 from stress_stack.environment.target import BaseCommit, Target, open_target
 from stress_stack.sandbox.process import Limits, Toolchain
 from stress_stack.sandbox.protocol import Sandbox
-from stress_stack.spec.loading import LoadedSpec
+from stress_stack.spec.loader import LoadedSpec
 from stress_stack.spec.model import Spec
-from stress_stack.spec.places import output_of
+from stress_stack.spec.targets import output_of
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Tree
 

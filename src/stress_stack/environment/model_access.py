@@ -16,7 +16,7 @@ from stress_stack.agents.routes import model_for
 from stress_stack.domain.prose import counted, listed
 from stress_stack.engine.context import Context
 from stress_stack.engine.scheduler import in_parallel
-from stress_stack.spec.loading import LoadedSpec
+from stress_stack.spec.loader import LoadedSpec
 from stress_stack.spec.trust import is_asked_for
 from stress_stack.store.store import Results
 

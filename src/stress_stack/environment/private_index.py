@@ -12,8 +12,8 @@ from stress_stack.domain.errors import BuildError, SetupError
 from stress_stack.domain.prose import listed
 from stress_stack.sandbox.index_access import inherited, without_logins
 from stress_stack.spec import files
-from stress_stack.spec.address import Address
-from stress_stack.spec.loading import LoadedSpec, file_layer, layer_paths
+from stress_stack.spec.key_types import Address
+from stress_stack.spec.loader import LoadedSpec, file_layer, layer_paths
 from stress_stack.spec.trust import require_trust, trusts_code, untrusted
 from stress_stack.store.repository import without_credentials
 

@@ -12,7 +12,7 @@ from stress_stack.environment.private_index import install_variables, require_ow
 from stress_stack.sandbox.backend_choice import open_sandbox
 from stress_stack.sandbox.process import Toolchain
 from stress_stack.sandbox.protocol import HostToolchain, Sandbox, SandboxSettings, ToolchainRequest
-from stress_stack.spec.loading import LoadedSpec
+from stress_stack.spec.loader import LoadedSpec
 from stress_stack.spec.model import Spec
 from stress_stack.spec.paths import path_of
 from stress_stack.spec.trust import require_trust, trusts_code

@@ -10,9 +10,8 @@ from stress_stack.backends.language_choice import choose_language
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.files import Layout, Role, is_under
 from stress_stack.environment.detection import LayoutChoices, detect_project
-from stress_stack.spec.listing import require_one
-from stress_stack.spec.loading import LoadedSpec
-from stress_stack.spec.places import may_log_in, repo_folder
+from stress_stack.spec.loader import LoadedSpec
+from stress_stack.spec.targets import may_log_in, repo_folder, require_one
 from stress_stack.store.repository import Repository, is_url, without_credentials
 from stress_stack.store.store import WORKSPACE, Store, check_workspace, claim_workspace
 from stress_stack.store.trees import Tree

@@ -7,7 +7,7 @@ from stress_stack.engine.context import recall
 from stress_stack.engine.planner import Finished
 from stress_stack.pipeline.apply import apply
 from stress_stack.pipeline.compiler import compile_spec
-from stress_stack.spec.loading import load_spec
+from stress_stack.spec.loader import load_spec
 from support.github import SLUG, serving
 from support.repos import Repo, write
 

@@ -5,8 +5,8 @@ import pytest
 from stress_stack.domain.errors import SpecError
 from stress_stack.environment.pulls.endpoint import GitHubEndpoint, host_and_slug
 from stress_stack.environment.pulls.records import Issue, Pull
-from stress_stack.spec.editing import edit_spec
-from stress_stack.spec.loading import load_spec
+from stress_stack.spec.edit import edit_spec
+from stress_stack.spec.loader import load_spec
 from support.github import SLUG, TOKEN, Answer, serving
 from support.product import cli
 

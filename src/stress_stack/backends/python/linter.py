@@ -22,8 +22,8 @@ from stress_stack.backends.linter import (
     Shell,
     UnsupportedError,
 )
+from stress_stack.backends.python.grammar.parser import parse
 from stress_stack.backends.python.ruff_settings import RuffSettings, Suppressions
-from stress_stack.backends.python.syntax.parsing import parse
 from stress_stack.domain.errors import SandboxError
 from stress_stack.domain.files import Files, Layout, Role
 from stress_stack.store.trees import Tree

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from stress_stack.domain.errors import SetupError, SpecError
-from stress_stack.spec.address import Address
-from stress_stack.spec.loading import LoadedSpec
+from stress_stack.spec.key_types import Address
+from stress_stack.spec.loader import LoadedSpec
 from stress_stack.spec.trust import untrusted
 
 PUBLIC_API = "https://api.github.com"

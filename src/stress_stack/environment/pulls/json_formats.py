@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from stress_stack.domain.errors import InputError
+from stress_stack.domain.suggestions import quote
 from stress_stack.domain.text import decode_strictly
 from stress_stack.environment.pulls.matching import SHORTEST_ID
 from stress_stack.environment.pulls.records import (
@@ -19,7 +20,6 @@ from stress_stack.environment.pulls.records import (
     PullRecord,
     closed_issues,
 )
-from stress_stack.spec.problems import quote
 from stress_stack.store.records import VERSION_FIELD, check_version
 
 MOST_BYTES = 64 * 2**20

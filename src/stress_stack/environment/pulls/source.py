@@ -12,7 +12,7 @@ from stress_stack.environment.pulls.endpoint import GitHubEndpoint, host_and_slu
 from stress_stack.environment.pulls.json_formats import read_pulls_file
 from stress_stack.environment.pulls.matching import MOST_COMMITS
 from stress_stack.environment.pulls.records import PullRecord
-from stress_stack.spec.loading import LoadedSpec
+from stress_stack.spec.loader import LoadedSpec
 from stress_stack.spec.trust import require_trust, untrusted
 from stress_stack.store.repository import Repository
 from stress_stack.store.store import Store

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from stress_stack.domain.errors import InputError, PatchError
 from stress_stack.domain.files import Digest
-from stress_stack.spec.problems import quote
+from stress_stack.domain.suggestions import quote
 from stress_stack.store.git import WITHOUT_CONFIG, GitError, git, git_line
 from stress_stack.store.objects import Objects
 from stress_stack.store.patches import apply_patch

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from stress_stack.backends.linter import UnsupportedError
+from stress_stack.backends.python.grammar.parser import parse
 from stress_stack.backends.python.lock.recipes import PYTHON
-from stress_stack.backends.python.syntax.parsing import parse
 from stress_stack.backends.test_writer import (
     TOOLS,
     FunctionUnderTest,
