@@ -56,11 +56,16 @@ strays() {{
 note() {{ mkdir -p "$own/had$1"; }}
 discard() {{ [ -L "$1" ] || chmod -R u+rwX "$1"; rm -rf "$1"; }}
 strays note
+# The first run takes the tree as it is. The server is still starting, and must not find it missing.
+used=0
 try() {{
   chmod u+rwx {HOME} 2> /dev/null
   strays discard
-  chmod -R u+rwX {TREE} 2> /dev/null
-  find {TREE} $own/run -mindepth 1 -delete && cp -Rp $own/pristine/. {TREE} || exit 126
+  if [ $used = 1 ]; then
+    chmod -R u+rwX {TREE} 2> /dev/null
+    find {TREE} $own/run -mindepth 1 -delete && cp -Rp $own/pristine/. {TREE} || exit 126
+  fi
+  used=1
   [ -z "$2" ] || . "$2"
   if [ $warm = 1 ]; then
     echo "{_BATCH}/requests/$1 $own/run" >&3 && read -r status <&4 || exit 1
