@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 from stress_stack.cli.main import app
 from support.desk import sh
 from support.github import SLUG
-from support.product import Repo, write
+from support.repos import Repo, write
 
 # The nth brief of a step runs the script `step.n`, or else `step`.
 _AGENT = """
