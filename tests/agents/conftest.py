@@ -1,12 +1,12 @@
 import pytest
 
-from support.desk import Desk
+from support.agent_checkout import AgentCheckout
 from support.model_server import model_server
 
 
 @pytest.fixture
-def desk(tmp_path, monkeypatch):
-    return Desk(tmp_path, monkeypatch)
+def project(tmp_path, monkeypatch):
+    return AgentCheckout(tmp_path, monkeypatch)
 
 
 @pytest.fixture
@@ -16,7 +16,7 @@ def server():
 
 
 @pytest.fixture
-def service(desk, server, monkeypatch):
+def service(project, server, monkeypatch):
     """The server, with the product pointed at it."""
     for name, value in server.variables.items():
         monkeypatch.setenv(name, value)

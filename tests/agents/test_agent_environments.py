@@ -10,103 +10,103 @@ from stress_stack.agents.dispatch.handoff import record_reports
 from stress_stack.agents.dispatch.results import DispatchStatus
 from stress_stack.domain.errors import InputError
 from stress_stack.spec.trust import UntrustedError
-from support.desk import sh
+from support.agent_checkout import sh
 from support.model_server import fails
 
 HOUSE = {"house": sh("touch started; echo Done.")}
 
 
-def test_status_4_holds_the_checkout_until_the_run_is_recorded(desk, monkeypatch):
-    desk.spec(harnesses=HOUSE, roles={"implement": {"harness": "house", "model": "small"}})
+def test_status_4_holds_the_checkout_until_the_run_is_recorded(project, monkeypatch):
+    project.spec(harnesses=HOUSE, roles={"implement": {"harness": "house", "model": "small"}})
     monkeypatch.setenv("T3CODE_THREAD_ID", "7")
-    report = desk.folder / "report.md"
+    report = project.folder / "report.md"
     arguments = ("implement", "--brief", "-", "--report", report, "--trust", "--json")
-    run = desk.cli("dispatch", *arguments, stdin="Go.", status=4).json
+    run = project.cli("dispatch", *arguments, stdin="Go.", status=4).json
 
     (start,) = run["starts"]
     assert f"stress-stack dispatch record {run['id']}" in run["message"]
     assert "T3 Code" in run["message"] and start["brief_file"] in run["message"]
     assert "Go." in Path(start["brief_file"]).read_text()
-    assert not (desk.root / "started").exists()
-    assert desk.send("implement", direct=True).status is DispatchStatus.LOCKED
-    assert desk.cli("dispatch", "--json", "ade").json["environment"] == "t3code"
+    assert not (project.root / "started").exists()
+    assert project.send("implement", direct=True).status is DispatchStatus.LOCKED
+    assert project.cli("dispatch", "--json", "ade").json["environment"] == "t3code"
     with pytest.raises(InputError, match="There is no report"):
-        record_reports(desk.load())
+        record_reports(project.load())
 
-    (desk.root / "docs/a.md").write_text("B\n")
+    (project.root / "docs/a.md").write_text("B\n")
     Path(start["report_file"]).write_text("\ufeffI did it.\r\n")
-    done = desk.cli("dispatch", "record", run["id"], "--cost", "0.5", "--json").json
+    done = project.cli("dispatch", "record", run["id"], "--cost", "0.5", "--json").json
     assert report.read_text() == "I did it.\n" and done["attempts"][0]["changed"] == ["docs/a.md"]
-    assert [(line["id"], line["cost"]) for line in desk.index()] == [(run["id"], 0.5)]
+    assert [(line["id"], line["cost"]) for line in project.index()] == [(run["id"], 0.5)]
     with pytest.raises(InputError, match="No run"):
-        record_reports(desk.load(), run["id"])
-    assert desk.send("implement", direct=True).report == "Done.\n"
+        record_reports(project.load(), run["id"])
+    assert project.send("implement", direct=True).report == "Done.\n"
 
 
-def test_a_failure_is_handed_over_again_one_tier_up(desk, monkeypatch):
+def test_a_failure_is_handed_over_again_one_tier_up(project, monkeypatch):
     tiers = {name: {"harness": "house", "model": name} for name in ("light", "standard", "strong")}
-    desk.spec(harnesses=HOUSE, tiers=tiers, roles={"scout": {"tier": "light"}})
+    project.spec(harnesses=HOUSE, tiers=tiers, roles={"scout": {"tier": "light"}})
     monkeypatch.setenv("ORCA_AGENT_SESSION_ID", "7")
-    copy = Path(desk.send("scout").starts[0].folder)
+    copy = Path(project.send("scout").starts[0].folder)
     (copy / "docs/a.md").unlink()
-    again = record_reports(desk.load(), failed=True)
+    again = record_reports(project.load(), failed=True)
 
     assert (again.status, again.starts[0].model) == (DispatchStatus.HANDED_OVER, "standard")
-    assert (desk.root / "docs/a.md").exists() and not copy.exists()
-    done = record_reports(desk.load(), failed=True)
+    assert (project.root / "docs/a.md").exists() and not copy.exists()
+    done = record_reports(project.load(), failed=True)
     assert done.status is DispatchStatus.FAILED and "changed docs/a.md" in done.warnings[0]
-    assert list((desk.folder / "tmp").iterdir()) == []
+    assert list((project.folder / "tmp").iterdir()) == []
 
 
-def test_a_model_call_that_escalates_to_a_harness_is_handed_over(desk, service, monkeypatch):
+def test_a_model_call_that_escalates_to_a_harness_is_handed_over(project, service, monkeypatch):
     tiers = {"light": {"model": "a/b"}, "strong": {"harness": "house"}}
     harnesses = {"house": HOUSE["house"] | {"litter": ["*.cache"]}}
-    desk.spec(harnesses=harnesses, tiers=tiers, roles={"implement": {"tier": "light"}})
+    project.spec(harnesses=harnesses, tiers=tiers, roles={"implement": {"tier": "light"}})
     service.always = fails(400)
     monkeypatch.setenv("T3CODE_THREAD_ID", "7")
-    run = desk.send("implement")
+    run = project.send("implement")
 
-    assert run.status is DispatchStatus.HANDED_OVER and not (desk.root / "started").exists()
+    assert run.status is DispatchStatus.HANDED_OVER and not (project.root / "started").exists()
     assert "answered 400" in Path(run.starts[0].brief_file).read_text()
-    (desk.root / "own.cache").touch()
-    first, second = record_reports(desk.load(), reports=["Done."]).attempts
+    (project.root / "own.cache").touch()
+    first, second = record_reports(project.load(), reports=["Done."]).attempts
     assert (second.escalated_from, second.changed) == (first.route, ())
 
     monkeypatch.setenv("STRESS_STACK_DISPATCH_DEPTH", "3")
-    run = desk.send("implement")
+    run = project.send("implement")
     assert run.status is DispatchStatus.FAILED and "only 3 deep" in run.warnings[0]
 
 
-def test_a_run_that_is_never_recorded_stops_holding_the_checkout(desk, monkeypatch):
-    desk.spec(harnesses=HOUSE, roles={"implement": {"harness": "house"}})
+def test_a_run_that_is_never_recorded_stops_holding_the_checkout(project, monkeypatch):
+    project.spec(harnesses=HOUSE, roles={"implement": {"harness": "house"}})
     monkeypatch.setenv("CONDUCTOR_SESSION_ID", "7")
-    assert desk.send("implement", timeout=60).status is DispatchStatus.HANDED_OVER
+    assert project.send("implement", timeout=60).status is DispatchStatus.HANDED_OVER
     later = time.time() + 61
     monkeypatch.setattr(time, "time", lambda: later)
 
-    assert desk.send("implement", direct=True).status is DispatchStatus.REPORTED
+    assert project.send("implement", direct=True).status is DispatchStatus.REPORTED
 
 
-def test_a_spec_describes_an_environment_by_a_hook(desk):
-    seen = desk.folder / "seen.json"
+def test_a_spec_describes_an_environment_by_a_hook(project):
+    seen = project.folder / "seen.json"
     hook = ["sh", "-c", f"cat > {seen}; echo Open a pane."]
-    hosts = {"panes": {"detect": ["touch", str(desk.folder / "asked")], "hook": hook}}
+    hosts = {"panes": {"detect": ["touch", str(project.folder / "asked")], "hook": hook}}
     panel = [{"harness": "house", "model": name} for name in "ab"]
-    desk.spec("stress.local.yaml", harnesses=HOUSE, roles={"review": {"panel": panel}})
-    desk.spec(agent_environments=hosts)
+    project.spec("stress.local.yaml", harnesses=HOUSE, roles={"review": {"panel": panel}})
+    project.spec(agent_environments=hosts)
 
-    assert "not trusted" in desk.cli("dispatch", "ade").out
+    assert "not trusted" in project.cli("dispatch", "ade").out
     with pytest.raises(UntrustedError):
-        desk.send("review", trust=False)
-    assert not (desk.folder / "asked").exists()
-    assert desk.send("review").message.startswith("Open a pane.\nOpen a pane.\n")
+        project.send("review", trust=False)
+    assert not (project.folder / "asked").exists()
+    assert project.send("review").message.startswith("Open a pane.\nOpen a pane.\n")
     told = json.loads(seen.read_text())
     assert (told["role"], told["model"], told["read_only"]) == ("review", "b", True)
-    assert record_reports(desk.load(), reports=["One.", "Two."]).report.endswith(
+    assert record_reports(project.load(), reports=["One.", "Two."]).report.endswith(
         "house b\n\nTwo.\n"
     )
 
-    desk.spec(agent_environments={"panes": {"hook": ["sh", "-c", "echo full >&2; exit 9"]}})
-    run = desk.send("review")
+    project.spec(agent_environments={"panes": {"hook": ["sh", "-c", "echo full >&2; exit 9"]}})
+    run = project.send("review")
     assert run.status is DispatchStatus.FAILED and "exited with 9. full" in run.message
-    assert list((desk.folder / "tmp").iterdir()) == []
+    assert list((project.folder / "tmp").iterdir()) == []

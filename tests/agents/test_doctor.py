@@ -4,18 +4,18 @@ from pathlib import Path
 import pytest
 
 from stress_stack.pipeline.doctor import examine
-from support.desk import sh
+from support.agent_checkout import sh
 from support.model_server import KEY, fails, says
 from support.sandboxes import require
 
 
 @pytest.fixture
-def clinic(desk, monkeypatch):
+def clinic(project, monkeypatch):
     require("bwrap")
-    monkeypatch.chdir(desk.root)
-    desk.link(Path(sys.executable).resolve())
-    desk.repo.commit("Test", {"tests/test_login.py": "def test_it(): pass\n"})
-    return desk
+    monkeypatch.chdir(project.root)
+    project.link(Path(sys.executable).resolve())
+    project.repo.commit("Test", {"tests/test_login.py": "def test_it(): pass\n"})
+    return project
 
 
 def checks(smoke=False, trust=False):

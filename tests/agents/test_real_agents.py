@@ -16,11 +16,11 @@ def programs():
 
 
 @pytest.fixture
-def hire(programs, desk, service):
+def hire(programs, project, service):
     def configure(name, role):
-        desk.link("node")
+        project.link("node")
         harnesses = {name: {"program": str(programs[name])}}
-        desk.spec(harnesses=harnesses, roles={role: {"harness": name, "model": "vendor/small"}})
+        project.spec(harnesses=harnesses, roles={role: {"harness": name, "model": "vendor/small"}})
 
     return configure
 
@@ -29,26 +29,26 @@ def hire(programs, desk, service):
     ("name", "ending"),
     [("pi", says("Set x to 2.")), ("mini", calls("bash", command=f"{SUBMIT}; echo Set x to 2."))],
 )
-def test_it_edits_the_checkout_and_never_sees_the_key(desk, service, hire, name, ending):
+def test_it_edits_the_checkout_and_never_sees_the_key(project, service, hire, name, ending):
     hire(name, "implement")
     service.script += [EDIT, fails(429, retry_after=0), ending]
-    report = desk.folder / "report.md"
+    report = project.folder / "report.md"
     arguments = ("implement", "--brief", "-", "--report", report, "--trust")
-    desk.cli("dispatch", *arguments, stdin="Set x in auth/login.py.")
+    project.cli("dispatch", *arguments, stdin="Set x in auth/login.py.")
 
     assert report.read_text() == "Set x to 2.\n"
-    assert (desk.root / "auth/login.py").read_text() == "x = 2\n"
-    assert desk.index()[0]["cost"] == 2 * COST
+    assert (project.root / "auth/login.py").read_text() == "x = 2\n"
+    assert project.index()[0]["cost"] == 2 * COST
     first, _, last = service.requests
     assert first.body["model"] == "vendor/small" and "auth/AGENTS.md" in first.text
     assert "STRESS_STACK_ROLE=implement" in last.text and KEY not in last.text
-    assert desk.files_with(KEY) == []
+    assert project.files_with(KEY) == []
 
 
-def test_a_read_only_pi_has_no_shell_and_a_refusal_is_its_failure(desk, service, hire):
+def test_a_read_only_pi_has_no_shell_and_a_refusal_is_its_failure(project, service, hire):
     hire("pi", "scout")
     service.script += [calls("read", path="auth/login.py"), fails(402, "no credit")]
-    run = desk.send("scout")
+    run = project.send("scout")
 
     offered = {tool["function"]["name"] for tool in service.requests[0].body["tools"]}
     assert offered == {"read", "grep", "find", "ls"} and "x = 1" in service.requests[1].text

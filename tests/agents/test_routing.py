@@ -20,29 +20,29 @@ HINTS = [
 ]
 
 
-def routes(desk, role, brief="Do it.", **order):
-    decision = plan_dispatch(desk.load(), DispatchOrder(role, brief, **order)).decision
+def routes(project, role, brief="Do it.", **order):
+    decision = plan_dispatch(project.load(), DispatchOrder(role, brief, **order)).decision
     return [(s.route.harness, s.fallback and s.fallback.harness) for s in decision.seats]
 
 
-def test_the_order_of_precedence(desk):
+def test_the_order_of_precedence(project):
     implement = {"harness": "pi", "hints": HINTS}
-    desk.spec(tiers=TIERS, routing={"kinds": {"typo": "light"}}, roles={"implement": implement})
+    project.spec(tiers=TIERS, routing={"kinds": {"typo": "light"}}, roles={"implement": implement})
     auth = ("docs/a.md", "auth/login.py")
 
-    assert routes(desk, "implement", hint="prose", paths=auth, kind="typo")[0][0] == "aider"
-    assert routes(desk, "implement", paths=auth, kind="typo") == [("claude", None)]
-    assert routes(desk, "implement", paths=auth[:1], kind="typo") == [("gemini", "codex")]
-    assert routes(desk, "implement", paths=auth[:1]) == [("pi", "claude")]
-    assert routes(desk, "implement", paths=("a", "b"), kind="port")[0][0] == "mini"
-    assert routes(desk, "scout", kind="standard") == [("codex", "claude")]
-    assert routes(desk, "scout") == []
+    assert routes(project, "implement", hint="prose", paths=auth, kind="typo")[0][0] == "aider"
+    assert routes(project, "implement", paths=auth, kind="typo") == [("claude", None)]
+    assert routes(project, "implement", paths=auth[:1], kind="typo") == [("gemini", "codex")]
+    assert routes(project, "implement", paths=auth[:1]) == [("pi", "claude")]
+    assert routes(project, "implement", paths=("a", "b"), kind="port")[0][0] == "mini"
+    assert routes(project, "scout", kind="standard") == [("codex", "claude")]
+    assert routes(project, "scout") == []
     with pytest.raises(InputError, match='Did you mean "prose"'):
-        routes(desk, "implement", hint="prse")
+        routes(project, "implement", hint="prse")
     with pytest.raises(InputError, match='Did you mean "typo"'):
-        routes(desk, "scout", kind="typos")
+        routes(project, "scout", kind="typos")
     with pytest.raises(InputError, match='Did you mean "implement"'):
-        routes(desk, "implemnt")
+        routes(project, "implemnt")
 
 
 @pytest.mark.parametrize(
@@ -58,56 +58,56 @@ def test_the_order_of_precedence(desk):
         ({"paths": (".",)}, ["auth/AGENTS.md", "docs/AGENTS.md"]),
     ],
 )
-def test_the_rules_that_govern_a_briefs_paths(desk, order, rules):
-    assert plan_dispatch(desk.load(), DispatchOrder("scout", **order)).rules == (
+def test_the_rules_that_govern_a_briefs_paths(project, order, rules):
+    assert plan_dispatch(project.load(), DispatchOrder("scout", **order)).rules == (
         "AGENTS.md",
         *rules,
     )
 
 
-def test_nothing_outside_the_checkout_is_a_path_or_a_rule(desk):
-    (desk.folder / "private.txt").write_text("mine")
-    (desk.root / "AGENTS.md").unlink()
-    (desk.root / "AGENTS.md").symlink_to(desk.folder / "private.txt")
+def test_nothing_outside_the_checkout_is_a_path_or_a_rule(project):
+    (project.folder / "private.txt").write_text("mine")
+    (project.root / "AGENTS.md").unlink()
+    (project.root / "AGENTS.md").symlink_to(project.folder / "private.txt")
 
-    assert plan_dispatch(desk.load(), DispatchOrder("scout")).rules == ()
+    assert plan_dispatch(project.load(), DispatchOrder("scout")).rules == ()
     with pytest.raises(InputError, match="outside the checkout"):
-        plan_dispatch(desk.load(), DispatchOrder("scout", paths=("../private.txt",)))
+        plan_dispatch(project.load(), DispatchOrder("scout", paths=("../private.txt",)))
 
 
-def test_the_ladder(desk):
-    desk.spec(tiers=TIERS, roles={"plan": {"tier": "light"}})
-    assert ladder(desk.load().spec) == ("light", "standard", "strong")
-    assert routes(desk, "worker", route=Route(None, "a/b")) == [(None, None)]
-    assert routes(desk, "plan", escalate=False) == [("gemini", None)]
+def test_the_ladder(project):
+    project.spec(tiers=TIERS, roles={"plan": {"tier": "light"}})
+    assert ladder(project.load().spec) == ("light", "standard", "strong")
+    assert routes(project, "worker", route=Route(None, "a/b")) == [(None, None)]
+    assert routes(project, "plan", escalate=False) == [("gemini", None)]
 
     tiers = TIERS | {"talk": {"model": "a/b"}}
     routing = {"ladder": ["light", "talk", "strong"]}
-    desk.spec(tiers=tiers, routing=routing, roles={"plan": {"tier": "light"}})
-    assert routes(desk, "plan") == [("gemini", "claude")]
-    assert routes(desk, "plan", kind="standard") == [("codex", None)]
+    project.spec(tiers=tiers, routing=routing, roles={"plan": {"tier": "light"}})
+    assert routes(project, "plan") == [("gemini", "claude")]
+    assert routes(project, "plan", kind="standard") == [("codex", None)]
 
 
-def test_a_review_goes_to_another_family_if_there_is_one(desk):
+def test_a_review_goes_to_another_family_if_there_is_one(project):
     review = {
         "harness": "pi",
         "model": "anthropic/claude-x",
         "hints": [{"name": "me", "tier": "strong"}],
     }
     roles = {"implement": {"harness": "claude"}, "review": review}
-    desk.spec(tiers=TIERS, roles=roles)
+    project.spec(tiers=TIERS, roles=roles)
 
-    assert routes(desk, "review")[0][0] == "codex"
-    assert routes(desk, "review", implementer="openai/gpt-x")[0][0] == "pi"
-    assert routes(desk, "review", hint="me")[0][0] == "claude"
+    assert routes(project, "review")[0][0] == "codex"
+    assert routes(project, "review", implementer="openai/gpt-x")[0][0] == "pi"
+    assert routes(project, "review", hint="me")[0][0] == "claude"
 
 
 @pytest.mark.parametrize("route", [{"harness": "my-claude"}, {"harness": "pi", "family": "Claude"}])
-def test_a_family_is_the_same_under_any_of_its_names(desk, route):
+def test_a_family_is_the_same_under_any_of_its_names(project, route):
     roles = {name: dict(route) for name in ("implement", "review")}
-    desk.spec(harnesses={"my-claude": {"command": ["true"]}}, tiers=TIERS, roles=roles)
+    project.spec(harnesses={"my-claude": {"command": ["true"]}}, tiers=TIERS, roles=roles)
 
-    assert routes(desk, "review")[0][0] == "codex"
+    assert routes(project, "review")[0][0] == "codex"
 
 
 @pytest.mark.parametrize(
@@ -126,11 +126,11 @@ def test_families(harness, model, family):
     assert family_of(Spec(), harness, model) == family
 
 
-def test_a_stages_model(desk):
-    desk.spec(
+def test_a_stages_model(project):
+    project.spec(
         tiers={"t": {"model": "a/b"}}, roles={"worker": {"tier": "t"}, "plan": {"harness": "pi"}}
     )
-    spec = desk.load().spec
+    spec = project.load().spec
     assert (model_for(spec, "worker"), model_for(spec, "plan")) == ("a/b", None)
     assert "/" in model_for(spec, "reasoning")
 
@@ -159,8 +159,8 @@ def test_a_stages_model(desk):
         ("eval: {contenders: {a: {tier: none}}}", "Define it under tiers"),
     ],
 )
-def test_a_mistake_in_the_spec_is_placed(desk, text, said):
-    (desk.root / "stress.yaml").write_text(f"version: 1\n{text}\n")
+def test_a_mistake_in_the_spec_is_placed(project, text, said):
+    (project.root / "stress.yaml").write_text(f"version: 1\n{text}\n")
     with pytest.raises(SpecError, match=r"stress\.yaml:\d+:\d+: ") as caught:
-        desk.load()
+        project.load()
     assert said in str(caught.value)

@@ -2,14 +2,14 @@
 
 import pytest
 
-from support.gated import Hosted
 from support.github import Answer, serving
+from support.merge_gate import HostedRepo
 
 
 @pytest.fixture
 def shop(tmp_path, monkeypatch):
     with serving() as github:
-        yield Hosted(tmp_path, github, monkeypatch)
+        yield HostedRepo(tmp_path, github, monkeypatch)
 
 
 def test_force_does_not_drop_another_persons_commit(shop):

@@ -8,7 +8,7 @@ import yaml
 from typer.testing import CliRunner
 
 from stress_stack.cli.main import app
-from support.desk import sh
+from support.agent_checkout import sh
 from support.github import SLUG
 from support.repos import Repo, write
 

@@ -24,7 +24,7 @@ from stress_stack.workflow.lessons.reflect import _pattern_proposals
 from stress_stack.workflow.lessons.store import LessonStore, _same_advice
 from stress_stack.workflow.lessons.transcripts import read_transcript
 from stress_stack.workflow.shell import run_shell
-from support.desk import Desk, sh
+from support.agent_checkout import AgentCheckout, sh
 from support.model_server import model_server, says
 from support.product import Ran
 from support.repos import Repo, write
@@ -35,8 +35,8 @@ STORE = ".git/stress-stack/lessons.json"
 
 
 @pytest.fixture
-def desk(tmp_path, monkeypatch):
-    made = Desk(tmp_path, monkeypatch)
+def project(tmp_path, monkeypatch):
+    made = AgentCheckout(tmp_path, monkeypatch)
     monkeypatch.chdir(made.root)
     return made
 
@@ -60,34 +60,34 @@ def texts(*filters):
     return [lesson["text"] for lesson in lessons("list", *filters)["lessons"]]
 
 
-def brief(desk, role="implement", *paths, **keys):
+def brief(project, role="implement", *paths, **keys):
     """What a harness is given."""
-    desk.spec(**keys)
-    loaded = desk.load()
+    project.spec(**keys)
+    loaded = project.load()
     route = route_of(loaded.spec, RouteChoice(harness="pi"))
     return compose_brief(
         loaded.spec, plan_dispatch(loaded, DispatchOrder(role, "Do it.", paths)), route
     )
 
 
-def test_a_lesson_reaches_a_dispatch_only_once_accepted(desk):
+def test_a_lesson_reaches_a_dispatch_only_once_accepted(project):
     added = lessons("add", "Hash tokens\0\r\nbefore storing them.", "--path", "auth")
     assert (added["status"], added["paths"]) == ("pending", ["auth/"])
-    assert added["commit"] == desk.repo.git("rev-parse", "HEAD").strip()
-    assert desk.repo.git("status", "--porcelain") == ""
-    assert "Hash tokens" not in brief(desk, "implement", "auth/login.py")
+    assert added["commit"] == project.repo.git("rev-parse", "HEAD").strip()
+    assert project.repo.git("status", "--porcelain") == ""
+    assert "Hash tokens" not in brief(project, "implement", "auth/login.py")
     run("accept", added["id"][:6])
-    desk.spec(harnesses={"echo": sh("cat")}, roles={"implement": {"harness": "echo"}})
-    told = desk.send("implement", "Tidy auth/login.py.").report
+    project.spec(harnesses={"echo": sh("cat")}, roles={"implement": {"harness": "echo"}})
+    told = project.send("implement", "Tidy auth/login.py.").report
     assert "- In auth/: Hash tokens before storing them.\n" in told
     run("reject", added["id"])
-    assert "Hash tokens" not in brief(desk, "implement", "auth/login.py")
+    assert "Hash tokens" not in brief(project, "implement", "auth/login.py")
     assert (texts(), len(texts("--status", "Rejected"))) == ([], 1)
     run("remove", added["id"])
     assert texts("--status", "rejected") == []
 
 
-def test_a_brief_gets_the_lessons_for_its_paths_and_role_up_to_a_limit(desk):
+def test_a_brief_gets_the_lessons_for_its_paths_and_role_up_to_a_limit(project):
     accepted("Everywhere.")
     accepted("Python.", "--path", "**/*.py")
     accepted("Docs.", "--path", "docs/a.md")
@@ -95,40 +95,40 @@ def test_a_brief_gets_the_lessons_for_its_paths_and_role_up_to_a_limit(desk):
     assert texts("--path", "auth", "--role", "implement") == ["Everywhere.", "Python."]
     assert texts("--path", "docs/new.py", "--role", "review") == ["Everywhere.", "Python."]
     assert texts("--path", ".") == ["Everywhere.", "Python.", "Docs.", "Scouting."]
-    told = brief(desk, "scout", "docs/", lessons={"per_brief": 2})
+    told = brief(project, "scout", "docs/", lessons={"per_brief": 2})
     assert "- In docs/a.md: Docs.\n- Scouting.\n- and 1 more" in told
-    assert "Lessons from" not in brief(desk, lessons={"per_brief": 0})
+    assert "Lessons from" not in brief(project, lessons={"per_brief": 0})
 
 
-def test_worktrees_share_lessons_and_other_repositories_share_only_the_global(desk, monkeypatch):
+def test_worktrees_share_lessons_and_other_repositories_share_only_the_global(project, monkeypatch):
     accepted("Ours.")
     mine = accepted("Type every function.", "--global", "--path", "**/*.rs")
-    desk.repo.git("worktree", "add", "--quiet", desk.folder / "second")
-    monkeypatch.chdir(desk.folder / "second/auth")
+    project.repo.git("worktree", "add", "--quiet", project.folder / "second")
+    monkeypatch.chdir(project.folder / "second/auth")
     assert texts() == ["Ours.", "Type every function."]
     assert lessons("add", "Near.", "--path", "login.py")["paths"] == ["auth/login.py"]
-    monkeypatch.chdir(Repo(desk.folder / "other").root)
+    monkeypatch.chdir(Repo(project.folder / "other").root)
     assert texts("--path", "src/main.rs") == ["Type every function."]
     assert lessons("add", "type every function")["id"] == mine
-    monkeypatch.chdir(desk.folder / "home")
+    monkeypatch.chdir(project.folder / "home")
     with pytest.raises(InputError, match="--global"):
         run("add", "Nowhere.")
 
 
-def test_a_lesson_is_stale_while_its_files_differ_and_until_it_is_accepted_again(desk):
-    write(desk.root, {"auth/login.py": "x = 2\n", "auth/new file.py": "y = 1\n"})
-    (desk.root / "auth/link").symlink_to("login.py")
+def test_a_lesson_is_stale_while_its_files_differ_and_until_it_is_accepted_again(project):
+    write(project.root, {"auth/login.py": "x = 2\n", "auth/new file.py": "y = 1\n"})
+    (project.root / "auth/link").symlink_to("login.py")
     name = accepted("Mind the order.", "--path", "auth", "--path", "docs/*.md")
-    desk.repo.commit("The fix that taught it", {"README": "Elsewhere.\n"})
+    project.repo.commit("The fix that taught it", {"README": "Elsewhere.\n"})
     assert texts("--stale") == []
     for change in ({"auth/login.py": "x = 3\n"}, {"auth/login.py": None}, {"auth/more.py": ""}):
-        write(desk.root, change)
+        write(project.root, change)
         assert lessons("show", name)["changed"] == ["auth/"]
-        desk.repo.git("stash", "--quiet", "--include-untracked")
+        project.repo.git("stash", "--quiet", "--include-untracked")
     assert texts("--stale") == []
-    commit = desk.repo.commit("Move on", {"docs/a.md": "B\n"})
-    assert "Mind the order. (Stale: docs/*.md changed" in brief(desk, "implement", "auth/")
-    assert "Mind the" not in brief(desk, "implement", "auth/", lessons={"stale": "omit"})
+    commit = project.repo.commit("Move on", {"docs/a.md": "B\n"})
+    assert "Mind the order. (Stale: docs/*.md changed" in brief(project, "implement", "auth/")
+    assert "Mind the" not in brief(project, "implement", "auth/", lessons={"stale": "omit"})
     again = lessons("accept", name)
     assert (again["stale"], again["commit"]) == (False, commit)
 
@@ -153,8 +153,8 @@ def test_a_rewording_is_the_same_lesson_and_other_advice_is_not(one, other, verd
     assert _same_advice(one, other) is _same_advice(other, one) is verdict
 
 
-def test_a_recurring_lesson_is_drafted_as_a_rule_which_then_replaces_it(desk):
-    rules = desk.root / "auth/AGENTS.md"
+def test_a_recurring_lesson_is_drafted_as_a_rule_which_then_replaces_it(project):
+    rules = project.root / "auth/AGENTS.md"
     before = (
         b"\xef\xbb\xbf## Lessons\r\n\r\n- Old.\r\n```\r\n# no heading\r\n```\r\n\r\n## Rest\r\n"
     )
@@ -172,27 +172,27 @@ def test_a_recurring_lesson_is_drafted_as_a_rule_which_then_replaces_it(desk):
     assert rules.read_bytes() == before.replace(b"\r\n## Rest", line + b"\r\n## Rest")
     shown = lessons("show", first["id"])
     assert (shown["status"], shown["recurs"]) == ("encoded", False)
-    assert "Hash tokens" not in brief(desk, "implement", "auth/login.py")
+    assert "Hash tokens" not in brief(project, "implement", "auth/login.py")
     assert "has come back" in run("add", "tokens were stored bare").out
     rules.write_bytes(before)
-    assert "Hash tokens" in brief(desk, "implement", "auth/login.py")
+    assert "Hash tokens" in brief(project, "implement", "auth/login.py")
 
 
-def test_a_ban_becomes_a_check_that_fails_only_while_it_is_broken(desk):
+def test_a_ban_becomes_a_check_that_fails_only_while_it_is_broken(project):
     spec = "version: 1\ngate:\n  verify:\n    - echo ok  # quick\n"
-    desk.repo.commit("Gate", {"stress.yaml": spec, "auth/login.py": "print(1)\n"})
+    project.repo.commit("Gate", {"stress.yaml": spec, "auth/login.py": "print(1)\n"})
     name = accepted(PRINT, "--path", "auth/**")
     assert lessons("encode", name)["kind"] == "rule"
     (draft,) = lessons("add", PRINT)["drafts"]
     assert draft["kind"] == "check"
     assert "It fails today, on auth/login.py." in draft["notes"]
     run("encode", name)
-    assert (desk.root / "stress.yaml").read_text().startswith(spec)
-    _, check = desk.load().spec.gate.verify
+    assert (project.root / "stress.yaml").read_text().startswith(spec)
+    _, check = project.load().spec.gate.verify
 
     def passes(files):
-        write(desk.root, files)
-        return not run_shell(check, desk.root, 60).problem
+        write(project.root, files)
+        return not run_shell(check, project.root, 60).problem
 
     assert passes({"auth/login.py": "pprint(1)\n", "docs/tool.py": "print(1)\n"})
     assert not passes({"auth/deep/new.py": "  print(2)\n"})
@@ -202,22 +202,22 @@ def test_a_ban_becomes_a_check_that_fails_only_while_it_is_broken(desk):
     assert "+    - make lint" in lessons("encode", duty, "--dry-run")["diff"]
 
 
-def test_a_check_can_start_a_spec_and_a_skill_is_changed_in_every_copy(desk):
+def test_a_check_can_start_a_spec_and_a_skill_is_changed_in_every_copy(project):
     page = "---\nname: ship\ndescription: Ships.\n---\n\n# Ship\n"
     copies = [".agents/skills/ship/SKILL.md", ".claude/skills/ship/SKILL.md"]
-    write(desk.root, dict.fromkeys(copies, page))
+    write(project.root, dict.fromkeys(copies, page))
     name = accepted("The ship skill must tag first.")
     assert lessons("encode", name)["files"] == copies
     for copy in copies:
         assert Path(copy).read_text() == f"{page}\n## Lessons\n\n- The ship skill must tag first.\n"
     run("encode", name, "--check", 'test -n "$(git tag)" # it\'s: needed')
-    assert desk.load().spec.gate.verify == ('test -n "$(git tag)" # it\'s: needed',)
+    assert project.load().spec.gate.verify == ('test -n "$(git tag)" # it\'s: needed',)
 
 
-def test_bad_input_is_refused_and_changes_nothing(desk, monkeypatch):
+def test_bad_input_is_refused_and_changes_nothing(project, monkeypatch):
     name = accepted("Be careful.")
-    (desk.root / "AGENTS.md").unlink()
-    (desk.root / "AGENTS.md").symlink_to(desk.folder / "home/notes")
+    (project.root / "AGENTS.md").unlink()
+    (project.root / "AGENTS.md").symlink_to(project.folder / "home/notes")
     stored = Path(STORE).read_bytes()
     refusals = {
         ("add", " \n"): "is empty",
@@ -248,18 +248,18 @@ def test_bad_input_is_refused_and_changes_nothing(desk, monkeypatch):
         assert Path(STORE).read_bytes() == content
 
 
-def test_editing_keeps_the_old_words_as_the_same_lesson_and_secrets_out(desk, monkeypatch):
+def test_editing_keeps_the_old_words_as_the_same_lesson_and_secrets_out(project, monkeypatch):
     monkeypatch.setenv("SHOP_TOKEN", "made-up-0123456789abcdef")
     name = accepted("Log in first.", "--path", "auth", "--evidence", "made-up-0123456789abcdef")
     edited = lessons("edit", name, "--text", "Start with a session.", "--unpin")
     assert (edited["text"], edited["paths"]) == ("Start with a session.", [])
     assert lessons("add", "Log in first.")["id"] == name
     assert f"resembles {name}" in run("add", "Start with a fresh session.").out
-    assert desk.files_with("0123456789abcdef") == []
+    assert project.files_with("0123456789abcdef") == []
 
 
-def test_writers_at_once_lose_nothing(desk):
-    book = LessonStore.of(desk.load())
+def test_writers_at_once_lose_nothing(project):
+    book = LessonStore.of(project.load())
     proposals = [LessonProposal(text) for n in range(20) for text in (f"Number {n}.", "Shared.")]
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(book.add, proposals))
@@ -364,8 +364,8 @@ def test_corrections_and_mended_commands_are_found_without_a_model(tmp_path, con
     assert [found.text for found in _pattern_proposals(read_transcript(path, print))] == expected
 
 
-def test_a_session_counts_once_and_a_rejected_lesson_is_not_proposed_again(desk):
-    path = desk.folder / "session.jsonl"
+def test_a_session_counts_once_and_a_rejected_lesson_is_not_proposed_again(project):
+    path = project.folder / "session.jsonl"
     path.write_text(lines(claude()))
     pip, uv = lessons("reflect", path)["lessons"]
     assert [(each["text"], each["status"]) for each in (pip, uv)] == [(t, "pending") for t in FOUND]
@@ -383,8 +383,8 @@ def test_a_session_counts_once_and_a_rejected_lesson_is_not_proposed_again(desk)
         run("reflect", path)
 
 
-def test_a_role_reflects_and_must_quote_the_session(desk, monkeypatch):
-    path = desk.folder / "session.jsonl"
+def test_a_role_reflects_and_must_quote_the_session(project, monkeypatch):
+    path = project.folder / "session.jsonl"
     path.write_text(lines(claude()))
     known = accepted("Install with uv.")
     answer = [
@@ -396,11 +396,11 @@ def test_a_role_reflects_and_must_quote_the_session(desk, monkeypatch):
         for name, value in server.variables.items():
             monkeypatch.setenv(name, value)
         assert "sends no transcript" in run("reflect", "-", stdin="Hello.").err
-        desk.spec(roles={"worker": {"model": "a/b"}}, lessons={"role": "worker"})
+        project.spec(roles={"worker": {"model": "a/b"}}, lessons={"role": "worker"})
         assert "sends no transcript" in run("reflect", "-", stdin="Hello.").err
         assert not server.requests
         write(config_folder(), {"stress.yaml": "roles: {worker: {model: a/b}}"})
-        desk.spec()
+        project.spec()
         server.script += [
             says(f"So:\n```json\n{json.dumps({'lessons': answer})}\n```"),
             says("Hm."),
@@ -423,24 +423,24 @@ def test_a_role_reflects_and_must_quote_the_session(desk, monkeypatch):
     assert [each["text"] for each in json.loads(fallback.out)["lessons"]] == FOUND
 
 
-def test_a_transcript_goes_to_no_agent_that_may_edit_or_is_not_trusted(desk):
+def test_a_transcript_goes_to_no_agent_that_may_edit_or_is_not_trusted(project):
     for read_only, reason in ((False, "roles.reflect.read_only"), (True, "is not trusted")):
         role = {"harness": "house", "read_only": read_only}
-        desk.spec(harnesses={"house": sh("cat")}, roles={"reflect": role})
+        project.spec(harnesses={"house": sh("cat")}, roles={"reflect": role})
         assert reason in run("reflect", "-", stdin="Never use pip here.").err
     assert texts() == FOUND[:1]
 
 
-def test_the_hook_is_added_beside_the_users_settings_runs_quietly_and_is_removed(desk):
-    path = desk.root / ".claude/settings.local.json"
+def test_the_hook_is_added_beside_the_users_settings_runs_quietly_and_is_removed(project):
+    path = project.root / ".claude/settings.local.json"
     theirs = {"model": "x", "hooks": {"SessionEnd": [{"hooks": [{"command": "say bye"}]}]}}
-    write(desk.root, {path: json.dumps(theirs), ".gemini/settings.json": "{ // mine\n}"})
+    write(project.root, {path: json.dumps(theirs), ".gemini/settings.json": "{ // mine\n}"})
     for arguments in (["claude"], ["claude"], ["codex"], ["codex", "--remove"]):
         run("hook", *arguments)
     kept, ours = json.loads(path.read_text())["hooks"]["SessionEnd"]
     assert [kept, ours["hooks"][0]["command"]] == [*theirs["hooks"]["SessionEnd"], COMMAND]
-    assert not (desk.root / ".codex/hooks.json").exists()
-    session = desk.folder / "session.jsonl"
+    assert not (project.root / ".codex/hooks.json").exists()
+    session = project.folder / "session.jsonl"
     session.write_text(lines(claude()))
     for named in (str(session), "gone.jsonl", None):
         event = json.dumps({"hook_event_name": "SessionEnd", "transcript_path": named})
@@ -452,14 +452,14 @@ def test_the_hook_is_added_beside_the_users_settings_runs_quietly_and_is_removed
         run("hook", "gemini")
 
 
-def test_a_link_to_a_private_file_is_neither_edited_nor_shown_as_the_rules(desk):
-    write(desk.root, {".git/info/exclude": ".env\n", ".env": "secret", "AGENTS.md": None})
-    rules, config = desk.root / "AGENTS.md", (desk.root / ".git/config").read_text()
-    checkout = Checkout(desk.root, desk.root / ".git")
+def test_a_link_to_a_private_file_is_neither_edited_nor_shown_as_the_rules(project):
+    write(project.root, {".git/info/exclude": ".env\n", ".env": "secret", "AGENTS.md": None})
+    rules, config = project.root / "AGENTS.md", (project.root / ".git/config").read_text()
+    checkout = Checkout(project.root, project.root / ".git")
     for target, is_shown in (("auth/login.py", True), (".env", False), (".git/config", False)):
         rules.unlink(missing_ok=True)
         rules.symlink_to(target)
         assert bool(checkout.rules_for(())) is is_shown
     with pytest.raises(InputError, match="left as it is"):
         run("encode", accepted("Keep functions short."), "--as", "rule")
-    assert (desk.root / ".git/config").read_text() == config
+    assert (project.root / ".git/config").read_text() == config

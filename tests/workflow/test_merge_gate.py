@@ -10,7 +10,7 @@ from stress_stack.agents.routes import Route
 from stress_stack.spec.loader import config_folder, load_spec
 from stress_stack.workflow.gate.checks import run_gate
 from stress_stack.workflow.gate.verdict import current_verdict
-from support.gated import Gated, run, spec
+from support.merge_gate import GatedRepo, run, spec
 from support.repos import Repo, write
 from support.sandboxes import require
 
@@ -25,7 +25,7 @@ def outside_actions(monkeypatch):
 
 @pytest.fixture
 def shop(tmp_path):
-    return Gated(tmp_path / "shop", FILES | {"stress.yaml": spec(protected=["tests/**"])})
+    return GatedRepo(tmp_path / "shop", FILES | {"stress.yaml": spec(protected=["tests/**"])})
 
 
 def protected(failures):
@@ -61,7 +61,7 @@ def test_the_spec_may_be_tightened_and_nothing_else(shop):
 
 
 def test_no_layer_and_no_other_spec_can_loosen_it(shop, tmp_path):
-    other = Gated(tmp_path / "other", {"stress.yaml": spec(protected=["x"])})
+    other = GatedRepo(tmp_path / "other", {"stress.yaml": spec(protected=["x"])})
     loose = spec(protected=[], allow_additions=["**"])
     write(config_folder(), {"stress.yaml": loose})
     elsewhere = f"target: {{repo: {other.root}, ref: change}}\n"
@@ -74,7 +74,7 @@ def test_no_layer_and_no_other_spec_can_loosen_it(shop, tmp_path):
 
 
 def test_rules_in_stress_yml_hold_from_any_folder_and_under_another_name(tmp_path):
-    shop = Gated(tmp_path / "shop", FILES | {"stress.yml": spec(protected=["tests/**"])})
+    shop = GatedRepo(tmp_path / "shop", FILES | {"stress.yml": spec(protected=["tests/**"])})
     shop.write({"tests/a.txt": "", "sub/stress.yaml": spec(verify=["true"])})
     assert protected(shop.failures(cwd="sub")) == {"tests/a.txt": "changed"}
     shop.write({"stress.yml": None, "stress.yaml": spec(verify=["true"])})
@@ -197,7 +197,7 @@ def test_every_spec_on_the_base_protects_its_folder_wherever_the_gate_is_run(sho
 
 
 def test_a_base_that_asks_nothing_gives_no_verdict(tmp_path):
-    bare = Gated(tmp_path / "bare", FILES)
+    bare = GatedRepo(tmp_path / "bare", FILES)
     bare.write({"stress.yaml": spec(verify=["true"])})
     assert "main has no stress.yaml" in bare.cli("gate", "--trust", status=2).err
     bare.on_main({"stress.yaml": "version: 1\n"})
@@ -295,7 +295,7 @@ def test_a_pull_request_needs_evidence_of_this_change(shop, tmp_path):
 def test_code_without_a_test_fails_where_new_tests_are_required(tmp_path):
     """The runs themselves are in tests/long/test_new_tests.py."""
     files = {"sums.py": "def total():\n    return 1\n", "tests/test_sums.py": ""}
-    sums = Gated(tmp_path / "sums", files | {"stress.yaml": spec(new_tests="require")})
+    sums = GatedRepo(tmp_path / "sums", files | {"stress.yaml": spec(new_tests="require")})
     sums.write({"README.md": "Sums.\n", "tools/stray.js": "let a = 1;\n"})
     assert not sums.passes()["new_tests"]["applies"]
     sums.write({"sums.py": "def total():\n    return 2\n", "stress.yaml": spec(new_tests="report")})
@@ -310,7 +310,7 @@ def test_setup_records_only_what_works_and_briefs_carry_it(tmp_path):
     require("make")
     targets = b"lint:\n\tfalse\ncheck:\n\ttouch litter\ntest:\n\ttrue\n"
     files = {"Makefile": targets, "README.md": "# Shop\n\nIt sells\nsocks.\n", "ios/a": ""}
-    shop = Gated(tmp_path / "shop", files)
+    shop = GatedRepo(tmp_path / "shop", files)
     shop.write({"stress.local.yaml": spec(protected=["mine"])})
     assert "gate.verify: [make test]" in shop.cli("setup", "--dry-run").out
     assert not (shop.root / "stress.yaml").exists()

@@ -9,8 +9,8 @@ from stress_stack.spec.loader import load_spec
 from stress_stack.workflow.pull_requests.actions import NotReadyError, merge_pull
 from stress_stack.workflow.pull_requests.description import with_section
 from stress_stack.workflow.pull_requests.media import BRANCH
-from support.gated import Hosted
 from support.github import TOKEN, WEB, Answer, serving
+from support.merge_gate import HostedRepo
 from support.repos import write
 
 PNG = b"\x89PNG\r\n\x1a\n\0"
@@ -19,7 +19,7 @@ PNG = b"\x89PNG\r\n\x1a\n\0"
 @pytest.fixture
 def shop(tmp_path, monkeypatch):
     with serving() as github:
-        yield Hosted(tmp_path, github, monkeypatch)
+        yield HostedRepo(tmp_path, github, monkeypatch)
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import pytest
 
 from stress_stack.spec.loader import load_spec
 from stress_stack.workflow.setup import _additions_for
-from support.gated import Gated, run, spec
+from support.merge_gate import GatedRepo, run, spec
 from support.repos import write
 from support.sandboxes import require
 
@@ -37,7 +37,7 @@ def ours_is_active(monkeypatch):
 @pytest.fixture
 def till(tmp_path):
     """Its environment has a package that ours lacks, and the project as an editable install."""
-    till = Gated(tmp_path / "till", PROJECT)
+    till = GatedRepo(tmp_path / "till", PROJECT)
     venv.create(till.root / ".venv", symlinks=True)
     (packages,) = till.root.glob(".venv/lib/python*/site-packages")
     paths = [str(till.root / "lib"), *filter(os.path.isabs, sys.path)]
@@ -58,7 +58,7 @@ def test_the_projects_python_tests_the_code_of_each_worktree(till, tmp_path, nam
 
 
 def test_an_environment_that_came_with_a_commit_is_not_used(tmp_path):
-    shop = Gated(tmp_path / "shop", {"stress.yaml": spec(verify=["python -c 'exit(1)'"])})
+    shop = GatedRepo(tmp_path / "shop", {"stress.yaml": spec(verify=["python -c 'exit(1)'"])})
     shop.write({"venv/bin/python": "#!/bin/sh\n"})
     (shop.root / "venv/bin/python").chmod(0o755)
     shop.commit("Bring a Python")
@@ -75,7 +75,7 @@ def test_an_environment_that_came_with_a_commit_is_not_used(tmp_path):
 )
 def test_a_setup_that_fails_leaves_no_gate_to_pass(tmp_path, files, named):
     require("make")
-    shop = Gated(tmp_path / "shop", {"tests/a.txt": "", **files})
+    shop = GatedRepo(tmp_path / "shop", {"tests/a.txt": "", **files})
     said = shop.cli("setup", "--protect", "tests/**", "--about", "Socks.", *named, status=1).out
     assert "No gate is recorded" in said
     assert load_spec(folder=shop.root).spec.product.about == "Socks."
@@ -84,7 +84,7 @@ def test_a_setup_that_fails_leaves_no_gate_to_pass(tmp_path, files, named):
 
 
 def test_protected_tests_admit_a_new_test_and_nothing_else(tmp_path):
-    till = Gated(tmp_path / "till", PROJECT)
+    till = GatedRepo(tmp_path / "till", PROJECT)
     till.cli("setup", "--verify", "true", "--protect", "tests/**")
     till.on_main({})
     till.write({"tests/unit/test_new.py": "", "tests/conftest.py": "", "tests/test_till.py": ""})

@@ -14,7 +14,7 @@ from stress_stack.domain.errors import InputError
 from stress_stack.version import VERSION
 from stress_stack.workflow import agent_skills
 from stress_stack.workflow.agent_skills import SKILL_FOLDERS, Skill, shipped_skills
-from support.mentions import check, code_in
+from support.page_checks import check, code_in
 from support.repos import Repo, write
 
 ROOT = Path(__file__).parents[2]

@@ -25,10 +25,10 @@ from stress_stack.workflow.work.answers import (
 )
 from stress_stack.workflow.work.runs import WorkRunStore
 from stress_stack.workflow.work.start import WorkRequest, start_run
-from support.desk import sh
+from support.agent_checkout import sh
 from support.example import build_example
-from support.gated import run as command
 from support.github import serving
+from support.merge_gate import run as command
 from support.repos import Repo, write
 from support.work_runs import LOCAL, SHORT, ScriptedProject, edits, plans, requirements, says, trail
 

@@ -32,9 +32,7 @@ class HostCommand:
     logs: Path | None = None
     """A folder in which stdout.log and stderr.log are written as the command runs."""
     locks: tuple[int, ...] = ()
-    """File descriptors that stay open until the command's last descendant ends, even if we are
-    killed.
-    """
+    """File descriptors that stay open until its last descendant ends, even if we are killed."""
 
 
 @dataclass(frozen=True)

@@ -27,9 +27,7 @@ class Redactor:
 
     @classmethod
     def of_user(cls, variables: Iterable[str] = ()) -> "Redactor":
-        """Masks the model key, the values of `variables`, and any variable that looks like a
-        secret.
-        """
+        """Masks the model key, the values of `variables`, and any value that looks secret."""
         named = (os.environ.get(name, "").strip() for name in variables)
         guessed = (value.strip() for name, value in os.environ.items() if _SECRET_NAME.search(name))
         keys = (key.secret for key in all_keys())

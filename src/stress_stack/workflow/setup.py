@@ -169,9 +169,7 @@ def _new_tests(protect: Sequence[str], allowed: Sequence[str], folder: Path) -> 
 
 
 def _usual(folder: Path, root: Path) -> Iterator[str]:
-    """The commands to try: the project's make targets if it has some, or else each tool's usual
-    one.
-    """
+    """The commands to try: the project's make targets, or else each tool's usual command."""
     if targets := re.findall(r"(?m)^(lint|check|test) *:(?!=)", _text(folder / "Makefile")):
         yield from (f"make {target}" for target in targets)
         if set(targets) != {"lint"}:

@@ -167,8 +167,9 @@ def _with_pipefail() -> tuple[str, ...]:
 
 
 def _activated(variables: Mapping[str, str]) -> Path | None:
-    """The environment that the user activated. stress-stack's own does not count, as it may be
-    active only to start us.
+    """The environment that the user activated, if any.
+
+    stress-stack's own does not count, as it may be active only so that we can be started.
     """
     is_named = variables.get("CONDA_DEFAULT_ENV", "base") != "base"
     active = variables.get("VIRTUAL_ENV") or (is_named and variables.get("CONDA_PREFIX"))

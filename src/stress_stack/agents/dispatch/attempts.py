@@ -94,7 +94,7 @@ class WorkArea:
         also: Iterable[str] = (),
         litter: Iterable[str] = (),
     ) -> "WorkArea":
-        """`also` is copied even if git ignores it. Files that match `litter` are no changes."""
+        """`also` is copied even if git ignores it. Files matching `litter` are not changes."""
         temporary = Path(tempfile.mkdtemp(prefix="stress-stack-run-")).resolve()
         folder = temporary / "copy" / checkout.root.name if read_only else checkout.root
         area = cls(str(folder), str(temporary))

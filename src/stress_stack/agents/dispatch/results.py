@@ -61,7 +61,7 @@ class DispatchRun:
     role: str
     status: DispatchStatus
     reason: str
-    """Why it took its route."""
+    """Why this route was chosen."""
     read_only: bool
     id: str | None = None
     """None, like `folder`, if nothing was started."""

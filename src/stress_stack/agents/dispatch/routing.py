@@ -72,9 +72,7 @@ class Seat:
 class RoutingDecision:
     role: str
     seats: tuple[Seat, ...]
-    """One for each agent that gets the brief: several for a panel, none if the caller does the
-    work.
-    """
+    """Several for a panel, and none if the caller is to do the work."""
     reason: str
     read_only: bool
     timeout: int

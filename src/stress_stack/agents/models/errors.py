@@ -65,7 +65,7 @@ class RequestRefusedError(ModelError):
 
 
 class DeclinedError(RequestRefusedError):
-    """The model itself failed: it overflowed its context, refused, or made a malformed tool call."""
+    """The model failed: it overflowed its context, refused, or made a malformed tool call."""
 
 
 class TruncatedReplyError(ModelError):

@@ -186,9 +186,7 @@ def _prove(
     tree: str,
     say: Say,
 ) -> NewTests:
-    """Uses the base's `target`, because a change could exempt itself by naming another language or
-    folder.
-    """
+    """Uses the base's `target`, or a change could exempt itself by naming another language."""
     # Validation is slow to import, and most gates do without it.
     from stress_stack.workflow.gate.proving import prove
 

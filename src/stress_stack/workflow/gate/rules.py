@@ -35,9 +35,7 @@ class NoGateError(InputError):
 
 
 def load_even_if_broken(file: Path | None, trust: bool) -> LoadedSpec:
-    """Loads the spec, or only its location if it is broken, so that the change still gets a
-    verdict.
-    """
+    """Loads the spec. If the change broke it, its location is enough to give a verdict."""
     try:
         return load_nearest(file, trust=trust)
     except SpecError:
@@ -152,7 +150,7 @@ def require_work_trusted(loaded: LoadedSpec, *keys: str) -> None:
 
 
 def shared_claim(rules: LoadedSpec, root: Path) -> LoadedSpec:
-    """The base's `gate.verify` and `work` as a spec to trust, at a path that all worktrees share."""
+    """The base's `gate.verify` and `work`, to be trusted at a path that all worktrees share."""
     origins = {
         key: layer
         for key, layer in rules.origins.items()

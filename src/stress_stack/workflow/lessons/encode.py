@@ -1,5 +1,4 @@
-"""`lessons encode`: turning a lesson into a rule in AGENTS.md, a line in a skill or a verify
-command.
+"""`lessons encode`: turning a lesson into a rule, a line in a skill or a verify command.
 
 The docs and the stored format call each of these a cure.
 """

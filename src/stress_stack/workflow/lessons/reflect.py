@@ -120,9 +120,7 @@ def reflect(store: LessonStore, transcript: Path, *, ask: bool = True, say: Say)
 
 
 def reflect_on_ended_session(store: LessonStore, say: Say) -> None:
-    """Uses only patterns, because a closing harness does not wait and nobody agreed to a model's
-    cost.
-    """
+    """Asks no role, because a closing harness does not wait and nobody agreed to the cost."""
     transcript = ended_session()
     if transcript and (lessons := reflect(store, transcript, ask=False, say=say).lessons):
         say(f"Noted {counted(len(lessons), 'lesson')}. See `stress-stack lessons list`.")

@@ -201,9 +201,7 @@ def _reloaded(stored_spec: LoadedSpec) -> LoadedSpec:
 
 
 def _is_recorded(run: WorkRun) -> bool:
-    """Whether the caller could have finished the step with `dispatch record`, so that it must be
-    checked.
-    """
+    """Whether the caller may have finished the step with `dispatch record`."""
     return bool(run.handoff and run.handoff.dispatched)
 
 

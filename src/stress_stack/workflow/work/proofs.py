@@ -198,8 +198,10 @@ def _figure(ran: StepCommand) -> float:
 def _passages(
     change: BranchChange, old: str, probe: ProofCommand, touched: tuple[str, ...]
 ) -> dict[str, tuple[str, ...]]:
-    """The text that must stay unedited: all of a listed file, and only the additions to any other,
-    which may also hold the code to change.
+    """The text that must stay unedited, by path.
+
+    That is all of a listed file. Of any other file it is only what was added, since the rest may be
+    the code to change.
     """
     inside = [path for path in probe.files if ".." not in path.split("/")]
     held: dict[str, tuple[str, ...]] = {}

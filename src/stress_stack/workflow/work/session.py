@@ -99,9 +99,7 @@ class WorkSession:
         return Path(self.run.folder)
 
     def set(self, **changes: Any) -> None:
-        """Changes the run in memory only, so that `save` writes a step's results and its ending at
-        once.
-        """
+        """Changes the run in memory only, so that a step's results and ending are saved at once."""
         self.run = replace(self.run, **changes)
 
     def amend_event(self, **changes: Any) -> None:
@@ -206,9 +204,7 @@ def submit_reports(session: WorkSession, reports: tuple[str, ...]) -> None:
 
 
 def withdraw_handoff(session: WorkSession) -> None:
-    """Cancels any brief that waits for the caller, whose dispatch run would keep the checkout
-    locked.
-    """
+    """Cancels any brief that waits for the caller, so that it no longer locks the checkout."""
     if (handoff := session.run.handoff) and handoff.dispatched:
         with suppress(InputError):
             name, root = handoff.dispatched, session.root

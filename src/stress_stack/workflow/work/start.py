@@ -167,9 +167,7 @@ def run_name_for(text: str) -> str:
 
 
 def _prepare_branch(run: WorkRun, store: WorkRunStore, root: Path, say: Say) -> WorkRun:
-    """If the checkout can't be prepared, the run is removed, so that it does not block the next
-    one.
-    """
+    """If this fails, the run is removed, so that it does not block the next one."""
     has_branch = bool(tip_of(root, run.branch))
     try:
         prepare_checkout(run, root, say)
