@@ -102,7 +102,11 @@ def test_bad_input_is_refused_before_any_work(project, order, said):
 
 def test_status_2_ends_even_a_process_that_fled_its_group(project):
     stray = project.folder / "stray"
-    one(project, STRAYS.format(stray) + "sleep 600", tiers={"strong": {"harness": "h", "model": "m"}})
+    one(
+        project,
+        STRAYS.format(stray) + "sleep 600",
+        tiers={"strong": {"harness": "h", "model": "m"}},
+    )
     arguments = ("implement", "--brief", "-", "--timeout", "3s", "--trust", "--json")
     ran = project.cli("dispatch", *arguments, stdin="Go.", status=2)
 
@@ -118,11 +122,15 @@ def test_status_3_and_the_dry_run(project):
     hints = [{"when": 'path ~ "auth/**"', "tier": "strong"}]
     tiers = {"strong": {"harness": "h", "model": "big"}}
     project.spec(harnesses={"h": BROKEN}, tiers=tiers, roles={"implement": {"hints": hints}})
-    out = project.cli("dispatch", "implement", "--dry-run", "--path", ".", cwd=project.root / "auth").out
+    out = project.cli(
+        "dispatch", "implement", "--dry-run", "--path", ".", cwd=project.root / "auth"
+    ).out
     assert "h big (tier strong)" in out and "holds for auth/" in out and "not trusted" in out
     listed = project.cli("dispatch", "routes").out
     assert 'when path ~ "auth/**"' in listed and "the caller" in listed
-    assert not (project.root / "half.txt").exists() and not (project.root / ".stress_stack").exists()
+    assert (
+        not (project.root / "half.txt").exists() and not (project.root / ".stress_stack").exists()
+    )
 
 
 def test_status_5_while_a_writer_lives_and_not_once_it_is_killed(project):
@@ -170,7 +178,9 @@ def test_a_failure_escalates_one_tier_once(project):
     assert not (project.folder / "report.md").exists()
     (project.root / "half.txt").unlink()
     run = project.send("implement", kind="standard")
-    assert run.status is DispatchStatus.REPORTED and project.index()[-1]["route"]["tier"] == "strong"
+    assert (
+        run.status is DispatchStatus.REPORTED and project.index()[-1]["route"]["tier"] == "strong"
+    )
     assert "Its edits are still here, in:\n\n- half.txt" in run.reported[0].report
     assert "no login" in run.warnings[0]
 

@@ -12,8 +12,8 @@ import yaml
 
 from stress_stack.cli.main import main
 from stress_stack.spec.loader import load_spec
-from stress_stack.workflow.gate.checks import run_gate
-from stress_stack.workflow.gate.evidence import record_evidence
+from stress_stack.workflow.merge_gate.checks import run_gate
+from stress_stack.workflow.merge_gate.evidence import record_evidence
 from stress_stack.workflow.pull_requests.actions import open_pull
 from support.github import SLUG
 from support.product import Ran

@@ -8,8 +8,8 @@ from stress_stack.agents.dispatch.plan import plan_dispatch
 from stress_stack.agents.dispatch.routing import DispatchOrder
 from stress_stack.agents.routes import Route
 from stress_stack.spec.loader import config_folder, load_spec
-from stress_stack.workflow.gate.checks import run_gate
-from stress_stack.workflow.gate.verdict import current_verdict
+from stress_stack.workflow.merge_gate.checks import run_gate
+from stress_stack.workflow.merge_gate.verdict import current_verdict
 from support.merge_gate import GatedRepo, run, spec
 from support.repos import Repo, write
 from support.sandboxes import require

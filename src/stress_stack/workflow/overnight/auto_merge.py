@@ -13,8 +13,8 @@ from stress_stack.store.git import git
 from stress_stack.store.worktrees import tree_of
 from stress_stack.workflow.base_branch import BaseBranch, find_base
 from stress_stack.workflow.caller import Say
-from stress_stack.workflow.gate.protection import covers
-from stress_stack.workflow.gate.rules import base_spec
+from stress_stack.workflow.merge_gate.protection import covers
+from stress_stack.workflow.merge_gate.rules import base_spec
 from stress_stack.workflow.pull_requests.actions import merge_pull
 from stress_stack.workflow.pull_requests.status import pull_state
 from stress_stack.workflow.work.branch import BranchChange

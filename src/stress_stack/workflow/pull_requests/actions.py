@@ -12,7 +12,7 @@ from stress_stack.store.git import git
 from stress_stack.store.worktrees import branch_of, tree_of
 from stress_stack.workflow.base_branch import remote_base
 from stress_stack.workflow.caller import Say, require_person, silent
-from stress_stack.workflow.gate.verdict import MergeVerdict, current_verdict
+from stress_stack.workflow.merge_gate.verdict import MergeVerdict, current_verdict
 from stress_stack.workflow.pull_requests import github_schema
 from stress_stack.workflow.pull_requests.description import MOST_CHARACTERS, code, with_section
 from stress_stack.workflow.pull_requests.github import PullSummary, connect

@@ -12,8 +12,8 @@ from pydantic import BaseModel, ValidationError
 
 from stress_stack.agents.checkout import checkout_for
 from stress_stack.domain.errors import InputError, SetupError
-from stress_stack.environment.pulls.client import Client, GitHubError
-from stress_stack.environment.pulls.endpoint import Endpoint, host_and_slug
+from stress_stack.environment.pulls.client import GitHubClient, GitHubError
+from stress_stack.environment.pulls.endpoint import GitHubEndpoint, host_and_slug
 from stress_stack.spec.loader import LoadedSpec
 from stress_stack.store.git import GitError, git, git_line
 from stress_stack.store.repository import is_url, without_credentials
@@ -41,7 +41,7 @@ class PullSummary:
 
 @dataclass(frozen=True)
 class GitHubRepository:
-    client: Client
+    client: GitHubClient
     slug: str
     owner: str
     """The owner of the repository that branches are pushed to, which may be a fork."""
@@ -100,12 +100,12 @@ class GitHubRepository:
 
 def locate_repository(
     loaded: LoadedSpec, root: Path, remote: str, writes: bool = True
-) -> tuple[Endpoint, str, str]:
+) -> tuple[GitHubEndpoint, str, str]:
     """The API, the repository's name and the pushing owner.
 
     It makes no request, and raises if one is unknown.
     """
-    endpoint = Endpoint.of(loaded)
+    endpoint = GitHubEndpoint.of(loaded)
     url = git_line(root, "config", "--get", f"remote.{remote}.url")
     if url is None:
         raise InputError(f'The repository has no remote "{remote}".', "Add it, or pass --remote.")
@@ -129,7 +129,7 @@ def connect(
     root = checkout_for(loaded, root).root
     endpoint, slug, owner = locate_repository(loaded, root, remote, writes)
     try:
-        with closing(Client(endpoint, say)) as client:
+        with closing(GitHubClient(endpoint, say)) as client:
             yield GitHubRepository(client, slug, owner, root, remote)
     except GitHubError as error:
         raise type(error)(f"GitHub, asked about {slug}: {error.cause}", error.cure) from None

@@ -12,7 +12,7 @@ from stress_stack.store.git import GitError, git
 from stress_stack.store.worktrees import commit_tree, rev_parse
 from stress_stack.workflow.base_branch import remote_base
 from stress_stack.workflow.caller import Say, silent
-from stress_stack.workflow.gate.evidence import Evidence, current_evidence
+from stress_stack.workflow.merge_gate.evidence import Evidence, current_evidence
 from stress_stack.workflow.pull_requests import github_schema
 from stress_stack.workflow.pull_requests.description import code, fenced, with_section
 from stress_stack.workflow.pull_requests.github import GitHubRepository, PullSummary, connect

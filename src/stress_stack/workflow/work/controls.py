@@ -17,7 +17,7 @@ from stress_stack.store.timestamps import now
 from stress_stack.store.values import encode
 from stress_stack.store.worktrees import branch_of
 from stress_stack.workflow.caller import require_person
-from stress_stack.workflow.gate.rules import require_work_trusted
+from stress_stack.workflow.merge_gate.rules import require_work_trusted
 from stress_stack.workflow.work import session as asking
 from stress_stack.workflow.work.answers import as_requested
 from stress_stack.workflow.work.branch import BranchChange, prepare_checkout

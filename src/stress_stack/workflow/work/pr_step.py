@@ -9,8 +9,8 @@ from stress_stack.spec.work_chain import JUDGES, ChainStep
 from stress_stack.spec.workflow_keys import PUSH
 from stress_stack.store.git import GitError
 from stress_stack.store.worktrees import snapshot
-from stress_stack.workflow.gate.evidence import current_evidence
-from stress_stack.workflow.gate.verdict import current_verdict
+from stress_stack.workflow.merge_gate.evidence import current_evidence
+from stress_stack.workflow.merge_gate.verdict import current_verdict
 from stress_stack.workflow.pull_requests.actions import open_pull
 from stress_stack.workflow.pull_requests.description import code, fenced
 from stress_stack.workflow.pull_requests.github import connect

@@ -22,7 +22,7 @@ from stress_stack.store.store import claim_workspace
 from stress_stack.store.timestamps import now
 from stress_stack.workflow.base_branch import BaseBranch, NoBaseError, find_base, remote_base
 from stress_stack.workflow.caller import Say, require_person
-from stress_stack.workflow.gate.rules import (
+from stress_stack.workflow.merge_gate.rules import (
     VERIFY,
     base_spec,
     lacks_verify,

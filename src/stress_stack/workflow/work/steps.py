@@ -5,7 +5,7 @@ from dataclasses import replace
 from stress_stack.agents.json_answers import AnswerRefusedError, read_answer
 from stress_stack.domain.prose import counted, listed
 from stress_stack.spec.work_chain import ChainStep
-from stress_stack.workflow.gate.checks import run_gate
+from stress_stack.workflow.merge_gate.checks import run_gate
 from stress_stack.workflow.work.answers import Recon, WorkPlan, accepted_plan, accepted_recon
 from stress_stack.workflow.work.briefs import brief
 from stress_stack.workflow.work.playbooks import METHODS
