@@ -16,7 +16,7 @@ from stress_stack.sandbox.protocol import SandboxSettings
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Tree
 from support.sandboxes import require
-from support.trials import code
+from support.scenario import code
 
 
 def encoded(files):

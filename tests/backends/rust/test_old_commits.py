@@ -5,7 +5,7 @@ import socket
 import pytest
 
 from support.sandboxes import require
-from support.trials import Story
+from support.scenario import Scenario
 
 MANIFEST = '[package]\nname = "tool"\nversion = "0.1.0"\nedition = "2021"\n'
 SPEC = "version: 1\ntarget: {repo: project}\nstages: {mine: {sources: [history]}}\n"
@@ -19,7 +19,7 @@ LIBRARY = """
 @pytest.fixture(scope="module")
 def story(tmp_path_factory):
     require("bwrap", "cargo", "cc")
-    story = Story(tmp_path_factory.mktemp("old-commits"))
+    story = Scenario(tmp_path_factory.mktemp("old-commits"))
     with socket.socket() as refusing:
         refusing.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{refusing.getsockname()[1]}/gone"

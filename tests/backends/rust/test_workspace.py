@@ -6,7 +6,7 @@ import time
 import pytest
 
 from support.sandboxes import require
-from support.trials import Story
+from support.scenario import Scenario
 
 FILES = {
     "rs/Cargo.toml": '[workspace]\nmembers = ["tool", "macros"]\nresolver = "2"\n',
@@ -75,7 +75,7 @@ FILES = {
 @pytest.fixture(scope="module")
 def story(tmp_path_factory):
     require("bwrap", "cargo", "cc")
-    story = Story(tmp_path_factory.mktemp("workspace"))
+    story = Scenario(tmp_path_factory.mktemp("workspace"))
     soon = str(int(time.time()) + 86400 * 100)
     story.commit("start", "Start", {p: text.replace("@SOON@", soon) for p, text in FILES.items()})
     spec = {"version": 1, "target": {"repo": "project"}, "sandbox": {"backend": "bubblewrap"}}
