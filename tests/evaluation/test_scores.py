@@ -9,9 +9,9 @@ import pytest
 from stress_stack.agents.routes import route_of
 from stress_stack.evaluation import statistics
 from stress_stack.evaluation.proposal import propose
-from stress_stack.evaluation.results import Attempt, AttemptStatus
+from stress_stack.evaluation.results import AttemptRecord, AttemptStatus
 from stress_stack.evaluation.scores import comparisons_of, scores_of
-from stress_stack.spec.loading import load_spec
+from stress_stack.spec.loader import load_spec
 from stress_stack.store.objects import Objects
 
 MARKS = {
@@ -36,10 +36,10 @@ eval:
 
 def attempts(contender, marks, cost=1.0):
     """A word for each task, and in it a mark for each attempt."""
-    blank = dict.fromkeys((field.name for field in fields(Attempt)), "")
+    blank = dict.fromkeys((field.name for field in fields(AttemptRecord)), "")
     own = {"contender": contender, "cost": cost, "seconds": 1.0}
     return [
-        Attempt(**blank | own | {"task": str(at), "source": f"s{at % 2}"} | MARKS[mark])
+        AttemptRecord(**blank | own | {"task": str(at), "source": f"s{at % 2}"} | MARKS[mark])
         for at, word in enumerate(marks.split())
         for mark in word
     ]

@@ -9,18 +9,18 @@ from pathlib import Path
 from flask import Flask, Response, abort, redirect, request
 from werkzeug import Response as AnyResponse
 
-from stress_stack.agents.dispatch import Order, Run, Status, preview
-from stress_stack.agents.dispatch.environments import survey
-from stress_stack.agents.dispatch.results import Verdict
-from stress_stack.agents.dispatch.routing import role_names
+from stress_stack.agents.dispatch.agent_environments import check_environments
+from stress_stack.agents.dispatch.plan import plan_dispatch
+from stress_stack.agents.dispatch.results import AttemptVerdict, DispatchRun, DispatchStatus
+from stress_stack.agents.dispatch.routing import DispatchOrder, role_names
+from stress_stack.agents.lessons import LessonStatus
 from stress_stack.agents.routes import Route
 from stress_stack.dashboard.pages import dashboard_state, link, page, paginate
 from stress_stack.domain.errors import InputError
 from stress_stack.report.charts import Timeline, TimeSpan, Track
 from stress_stack.report.excerpts import excerpt
 from stress_stack.tasks.task import require_record
-from stress_stack.workflow.lessons import Status as LessonStatus
-from stress_stack.workflow.work import state
+from stress_stack.workflow.work.runs import WorkRun
 
 _DISPATCHES = 50
 _WORK_RUNS = 10
@@ -55,7 +55,7 @@ def register(app: Flask) -> None:
 
 def agents() -> Response:
     loaded = dashboard_state().spec_state.loaded
-    sightings = list(survey(loaded))
+    sightings = list(check_environments(loaded))
     inside = next((sighting.name for sighting in sightings if sighting.inside), None)
     return page(
         "agents",
@@ -65,7 +65,8 @@ def agents() -> Response:
         inside=inside,
         starter=inside if loaded.spec.routing.launch == "auto" else None,
         decisions=[
-            preview(loaded, Order(r, direct=True)).decision for r in role_names(loaded.spec)
+            plan_dispatch(loaded, DispatchOrder(r, direct=True)).decision
+            for r in role_names(loaded.spec)
         ],
     )
 
@@ -118,9 +119,13 @@ def _dispatch_folders(runs: Path) -> list[Path]:
     return sorted(runs.glob("[0-9]*-*-*-*"), key=lambda folder: folder.name, reverse=True)
 
 
-def _read_dispatch(folder: Path) -> Run | None:
+def _read_dispatch(folder: Path) -> DispatchRun | None:
     """None while it runs, or if it was killed."""
-    return require_record(folder / "run.json", Run) if (folder / "run.json").is_file() else None
+    return (
+        require_record(folder / "run.json", DispatchRun)
+        if (folder / "run.json").is_file()
+        else None
+    )
 
 
 def _dispatch_groups(folders: Sequence[Path]) -> list[DispatchGroup]:
@@ -139,7 +144,7 @@ def _dispatch_groups(folders: Sequence[Path]) -> list[DispatchGroup]:
     return [_dispatch_group(group) for group in reversed(groups)]
 
 
-def _work_timeline(run: state.Run) -> Timeline:
+def _work_timeline(run: WorkRun) -> Timeline:
     """The steps end to end. A wait for a person can take days, and would dwarf them."""
     tracks, clock = [], 0.0
     for event in run.events[-_MOST_EVENTS:]:
@@ -167,13 +172,13 @@ def _track(folder: Path) -> Track:
         # A panel's seats start together, and an escalation when the attempt before it has failed.
         start = ends.get(attempt.escalated_from, started)
         ends[attempt.route] = start + attempt.seconds
-        tone = "good" if attempt.verdict is Verdict.REPORTED else "bad"
+        tone = "good" if attempt.verdict is AttemptVerdict.REPORTED else "bad"
         said = attempt.failure or _by(None, attempt.cost)
         parts.append(
             TimeSpan(attempt.route.label, attempt.verdict, tone, start, attempt.seconds, said)
         )
     outcome = run.status.name.lower().replace("_", " ")
-    detail = "" if run.status is Status.REPORTED else run.message
+    detail = "" if run.status is DispatchStatus.REPORTED else run.message
     span = TimeSpan(run.role, outcome, _TONES.get(outcome, "idle"), started, run.seconds, detail)
     return Track(span, run.reason, tuple(parts), folder.name)
 

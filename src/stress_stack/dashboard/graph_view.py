@@ -10,9 +10,8 @@ from stress_stack.dashboard.pages import PAGE_ROWS, page, paginate, results
 from stress_stack.dashboard.state import graph_file
 from stress_stack.domain.files import Role
 from stress_stack.domain.symbols import Edge, EdgeKind, SourceFile, Symbol
-from stress_stack.knowledge.index.database import Index
-from stress_stack.knowledge.index.projection import INDEX_FILE
-from stress_stack.knowledge.index.questions import (
+from stress_stack.knowledge.index.database import INDEX_FILE, Index
+from stress_stack.knowledge.index.queries import (
     CONSTRUCTORS,
     covering_tests,
     is_measured,

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from flask import Response, current_app, g, request, url_for
 
+from stress_stack.agents.lessons import LessonStatus
 from stress_stack.dashboard.state import DashboardState
 from stress_stack.domain.errors import StressStackError
 from stress_stack.report.results import ResultReader
 from stress_stack.report.template_engine import environment
-from stress_stack.workflow.lessons import Status
 
 PAGE_ROWS = 50
 # A list and the pages that it leads to share a filter, so that the way back finds it as it was.
@@ -78,7 +78,7 @@ def page(view: str, tab: str | None, status: int = 200, /, **values: object) -> 
         name = own.name
         counts["tasks"] = len(own.shipped.tasks) if own.shipped else 0
         counts["lessons"] = sum(
-            each.status is Status.PENDING for each in spec_state.notebook.lessons()
+            each.status is LessonStatus.PENDING for each in spec_state.notebook.lessons()
         )
     html = _TEMPLATES.get_template("frame.html").render(
         view=view,

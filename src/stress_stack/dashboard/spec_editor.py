@@ -17,16 +17,15 @@ from werkzeug import Response as AnyResponse
 
 from stress_stack.dashboard.pages import dashboard_state, link, page
 from stress_stack.domain.errors import SpecError, StressStackError
-from stress_stack.engine.planning import PlannedStep
-from stress_stack.pipeline.plans import plan
+from stress_stack.engine.planner import PlannedStep
+from stress_stack.pipeline.plan import plan
 from stress_stack.report.markup import FileDiff, file_diffs
 from stress_stack.spec import files
 from stress_stack.spec.files import LINE_END, MAX_BYTES, SpecText, label_of
-from stress_stack.spec.loading import FileLayer, LoadedSpec, file_layer, from_layers
+from stress_stack.spec.loader import FileLayer, LoadedSpec, dotted_values, file_layer, from_layers
 from stress_stack.spec.model import VERSION
-from stress_stack.spec.shapes import record_of, settings
 from stress_stack.spec.trust import untrusted
-from stress_stack.spec.writing import inline
+from stress_stack.spec.yaml_writer import inline
 from stress_stack.store.git import WITHOUT_CONFIG, start_git
 
 _saving = Lock()
@@ -185,7 +184,7 @@ def _version_of(text: str) -> str:
 
 
 def _values_of(loaded: LoadedSpec) -> dict[str, str]:
-    return {key: inline(value) for key, value in settings(record_of(), loaded.spec)}
+    return {key: inline(value) for key, value in dotted_values(loaded.spec).items()}
 
 
 def _diff_of(name: str, old: str, new: str) -> list[FileDiff]:

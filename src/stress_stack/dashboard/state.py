@@ -8,17 +8,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Lock
 
-from stress_stack.agents.dispatch.journal import INDEX
+from stress_stack.agents.dispatch.run_log import RUN_INDEX
 from stress_stack.domain.errors import InputError, StressStackError
 from stress_stack.knowledge.graph import GRAPH_FILE
-from stress_stack.pipeline.viewing import places_in, places_of
+from stress_stack.pipeline.result_folders import places_in, places_of
 from stress_stack.report.paths import ResultPaths, stamp
 from stress_stack.report.results import ResultReader
-from stress_stack.spec.loading import LoadedSpec, layer_paths, load_spec
-from stress_stack.spec.nearest import load_nearest
+from stress_stack.spec.loader import LoadedSpec, layer_paths, load_nearest, load_spec
 from stress_stack.tasks.task import load_index
-from stress_stack.workflow.lessons import Notebook
-from stress_stack.workflow.work.ledger import Ledger
+from stress_stack.workflow.lessons.store import LessonStore
+from stress_stack.workflow.work.runs import WorkRunStore
 
 
 @dataclass(frozen=True)
@@ -27,8 +26,8 @@ class SpecState:
 
     loaded: LoadedSpec
     targets: dict[str, ResultReader]
-    notebook: Notebook
-    work_runs: Ledger | None
+    notebook: LessonStore
+    work_runs: WorkRunStore | None
     """None outside a git checkout."""
     problem: str = ""
     """Why the spec can't be read any more. The rest is from the last time that it could."""
@@ -68,7 +67,7 @@ class DashboardState:
     def _watched(self, spec_state: SpecState, paths: ResultPaths) -> Iterator[Path | None]:
         yield from (paths.index, paths.evaluation, paths.facts, graph_file(paths))
         yield from (paths.run, paths.coverage, paths.dispositions, *paths.hunts)
-        yield from (spec_state.dispatches, spec_state.dispatches / INDEX)
+        yield from (spec_state.dispatches, spec_state.dispatches / RUN_INDEX)
         yield from (*self.layers.values(), *spec_state.notebook.files.values())
         yield from sorted(spec_state.work_runs.folder.glob("*")) if spec_state.work_runs else ()
 
@@ -76,15 +75,15 @@ class DashboardState:
         every = places_in(self._output) if self._output else places_of(loaded)
         kept = {results.paths: results for results in known.values()}
         targets = {name: kept.get(paths) or ResultReader(paths) for name, paths in every.items()}
-        notebook = Notebook.of(loaded)
+        notebook = LessonStore.of(loaded)
         try:
-            work_runs = Ledger.of(notebook.checkout.root)
+            work_runs = WorkRunStore.of(notebook.checkout.root)
         except InputError:
             work_runs = None
         return SpecState(loaded, targets, notebook, work_runs)
 
 
 def graph_file(paths: ResultPaths) -> Path:
-    """The working folder's is there first, and after `stress-stack graph` alone."""
+    """The working folder's copy is preferred: it comes first, and `graph` writes no other."""
     own = paths.workspace and paths.workspace / "knowledge" / GRAPH_FILE
     return own if own and own.is_file() else paths.output / GRAPH_FILE

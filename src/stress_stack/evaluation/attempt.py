@@ -11,8 +11,12 @@ from typing import Any
 
 from stress_stack.agents.models.budget import Budget, Usage
 from stress_stack.agents.models.client import ModelClient
-from stress_stack.agents.models.errors import DeclinedError, ModelError, UnavailableError
-from stress_stack.agents.models.faults import tells_of_outage
+from stress_stack.agents.models.errors import (
+    DeclinedError,
+    ModelError,
+    UnavailableError,
+    indicates_outage,
+)
 from stress_stack.agents.models.proxy import Proxy
 from stress_stack.agents.redaction import Redactor
 from stress_stack.domain.errors import CancelledError, SandboxError
@@ -21,13 +25,13 @@ from stress_stack.evaluation.eval_task import EvalTask
 from stress_stack.evaluation.results import (
     FORMAT_VERSION,
     NOOP,
-    Attempt,
     AttemptKey,
+    AttemptRecord,
     AttemptStatus,
     folder_of,
     own_path,
 )
-from stress_stack.evaluation.sandbox_run import HarnessRun, HarnessRunner, ProxyAccess, brief_of
+from stress_stack.evaluation.sandbox_run import HarnessRun, HarnessRunner, ProxySocket, brief_of
 from stress_stack.runners.verdict import left_out_lines
 from stress_stack.store.atomic import write_atomically
 from stress_stack.store.values import encode
@@ -53,7 +57,7 @@ class PlannedAttempt:
 
 @dataclass(frozen=True)
 class FinishedAttempt:
-    attempt: Attempt
+    attempt: AttemptRecord
     stop: ModelError | None = None
     """A failure of the model service, after which this contender makes no more attempts."""
 
@@ -152,14 +156,14 @@ class AttemptRunner:
     @contextmanager
     def _proxy(
         self, contender: Contender, transcript: Transcript
-    ) -> Iterator[tuple[Proxy | None, ProxyAccess | None]]:
+    ) -> Iterator[tuple[Proxy | None, ProxySocket | None]]:
         if not (self._client and contender.is_proxied and contender.route.model):
             yield None, None
             return
         with tempfile.TemporaryDirectory(prefix="proxy-") as folder:
             socket = Path(folder, "socket")
             with Proxy(self._client, contender.route.model, socket, transcript.add_call) as proxy:
-                yield proxy, ProxyAccess(socket, proxy.token)
+                yield proxy, ProxySocket(socket, proxy.token)
 
     def _reported_usage(self, run: HarnessRun) -> Usage:
         spent = Usage(cost=run.cost or 0, unpriced=run.cost is None)
@@ -194,9 +198,9 @@ class AttemptRunner:
             write_atomically(place / name, content)
         return folder
 
-    def _blank_record(self, planned: PlannedAttempt) -> Attempt:
+    def _blank_record(self, planned: PlannedAttempt) -> AttemptRecord:
         contender, record = planned.contender, planned.task.record
-        return Attempt(
+        return AttemptRecord(
             format_version=FORMAT_VERSION,
             contender=contender.name,
             task=record.id,
@@ -230,7 +234,7 @@ class AttemptRunner:
 def _reported_outage(
     contender: Contender, run: HarnessRun, redactor: Redactor
 ) -> ModelError | None:
-    if contender.is_online and tells_of_outage(run.failure):
+    if contender.is_online and indicates_outage(run.failure):
         said = redactor.text(run.failure).rstrip(".")
         return UnavailableError(f"The service of {contender.name} failed: {said}.")
     return None

@@ -17,12 +17,12 @@ from stress_stack.agents.models.keys import key_file
 from stress_stack.agents.models.service import base_url
 from stress_stack.agents.routes import Route, route_of
 from stress_stack.domain.errors import InputError, SpecError, StressStackError
+from stress_stack.domain.suggestions import did_you_mean, quote
 from stress_stack.evaluation.harness_mounts import HarnessMounts, StartCommand, mounts_for
-from stress_stack.evaluation.results import CONTROLS, NOOP, ORACLE, Attempt
-from stress_stack.sandbox.guest import place_of
-from stress_stack.spec.agent_keys import Choice, Harness
-from stress_stack.spec.loading import LoadedSpec
-from stress_stack.spec.problems import quote, suggest
+from stress_stack.evaluation.results import CONTROLS, NOOP, ORACLE, AttemptRecord
+from stress_stack.sandbox.protocol import place_of
+from stress_stack.spec.agent_keys import Harness, RouteChoice
+from stress_stack.spec.loader import LoadedSpec
 from stress_stack.spec.trust import require_trust
 from stress_stack.store.values import encode
 
@@ -85,7 +85,7 @@ def contenders_of(
     wanted = loaded.spec.eval
     known = dict.fromkeys((*CONTROLS, *wanted.contenders))
     for name in (name for name in names if name not in known):
-        raise InputError(f"There is no contender {quote(name)}.", suggest(name, known))
+        raise InputError(f"There is no contender {quote(name)}.", did_you_mean(name, known))
     chosen = names or (*(CONTROLS if wanted.controls else ()), *wanted.contenders)
     if not chosen:
         raise SpecError("The spec has no contenders.", "Name some under eval.contenders.")
@@ -104,7 +104,7 @@ def variants_of(loaded: LoadedSpec, name: str, networks: Iterable[str]) -> list[
     return found
 
 
-def is_routed_as(loaded: LoadedSpec, line: Attempt) -> bool:
+def is_routed_as(loaded: LoadedSpec, line: AttemptRecord) -> bool:
     """Whether an attempt was made with the harness, model and service that the spec now names.
 
     No more can be checked of a contender whose harness is not installed here, or is not trusted.
@@ -118,7 +118,7 @@ def is_routed_as(loaded: LoadedSpec, line: Attempt) -> bool:
 
 def _contender(loaded: LoadedSpec, name: str, network: str) -> Contender:
     spec = loaded.spec
-    route = route_of(spec, spec.eval.contenders.get(name, Choice()))
+    route = route_of(spec, spec.eval.contenders.get(name, RouteChoice()))
     if name in CONTROLS and route is None:
         return Contender(name, Route(name, None), _CONTROLS[name], _unmounted(_CONTROLS[name]))
     if name in CONTROLS:

@@ -9,16 +9,16 @@ from pathlib import Path
 from stress_stack.backends.language import language
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.files import Layout
-from stress_stack.evaluation.results import Attempt
+from stress_stack.domain.suggestions import did_you_mean, quote
+from stress_stack.evaluation.results import AttemptRecord
 from stress_stack.spec.expressions import parse_predicate
 from stress_stack.spec.fields import TASK_FIELDS
-from stress_stack.spec.problems import quote, suggest
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Tree
 from stress_stack.store.values import encode
 from stress_stack.tasks import task as parts
-from stress_stack.tasks.answer import Answer
 from stress_stack.tasks.fix import Fix
+from stress_stack.tasks.leak_matcher import LeakMatcher
 from stress_stack.tasks.task import StoredTask, TaskRecord, listing, load_tasks
 
 _DECISIVE = (parts.INSTRUCTION, parts.INPUT, parts.VERIFIER, parts.ENVIRONMENT)
@@ -48,7 +48,7 @@ class EvalTask(StoredTask):
         record = self.record
         return record.environment.memory, record.environment.processes, record.timeout
 
-    def is_task_of(self, line: Attempt) -> bool:
+    def is_task_of(self, line: AttemptRecord) -> bool:
         """Whether that attempt was made at this task as it is now."""
         return line.task_digest == self.digest and line.limits in (None, self.limits)
 
@@ -66,7 +66,7 @@ class EvalTask(StoredTask):
         if not namesakes:
             return None
         after = start.edit({path: solution.entries.get(path) for path in fixed})
-        answer = Answer(
+        answer = LeakMatcher(
             Fix.between(backend.syntax, start, after, Layout(backend.suffixes), backend.inline)
         )
         for file in namesakes:
@@ -85,7 +85,7 @@ def eval_tasks_in(
 ) -> list[EvalTask]:
     tasks = {task.id: task for task in load_tasks(output)}
     for name in (name for name in ids if name not in tasks):
-        raise InputError(f"{output} has no task {quote(name)}.", suggest(name, tasks))
+        raise InputError(f"{output} has no task {quote(name)}.", did_you_mean(name, tasks))
     chosen = [tasks[name] for name in dict.fromkeys(ids)] or list(tasks.values())
     if where:
         condition = parse_predicate(where, TASK_FIELDS)

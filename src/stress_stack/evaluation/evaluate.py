@@ -10,10 +10,10 @@ from pathlib import Path
 from stress_stack.agents.models.budget import Budget, Usage
 from stress_stack.agents.models.client import ModelClient
 from stress_stack.agents.models.errors import BudgetError, ModelError
-from stress_stack.agents.models.service import Service
+from stress_stack.agents.models.service import ModelService
 from stress_stack.domain.prose import counted
 from stress_stack.engine.events import Watcher
-from stress_stack.engine.pool import in_parallel
+from stress_stack.engine.scheduler import in_parallel
 from stress_stack.evaluation.attempt import AttemptRunner, PlannedAttempt
 from stress_stack.evaluation.contenders import (
     Contender,
@@ -26,7 +26,7 @@ from stress_stack.evaluation.eval_task import EvalTask, eval_tasks_in
 from stress_stack.evaluation.proposal import propose
 from stress_stack.evaluation.results import (
     CONTROLS,
-    Attempt,
+    AttemptRecord,
     AttemptStatus,
     ResultsFile,
     open_results,
@@ -40,7 +40,7 @@ from stress_stack.evaluation.summary import (
     latest_of,
     summarise,
 )
-from stress_stack.spec.loading import LoadedSpec, config_folder
+from stress_stack.spec.loader import LoadedSpec, config_folder
 from stress_stack.spec.trust import spending_cap
 from stress_stack.store.atomic import remove, write_atomically
 from stress_stack.store.delivery import keep
@@ -76,7 +76,7 @@ def evaluate(
         run = _EvalRun(loaded, results, tasks, contenders, setups, options, watcher)
         client = None
         if any(planned.contender.is_proxied for planned in run.waiting):
-            client = stack.enter_context(ModelClient(Service.of(loaded), budget=run.budget))
+            client = stack.enter_context(ModelClient(ModelService.of(loaded), budget=run.budget))
         attempt_runner = AttemptRunner(grader, output, run.budget, client)
         # The controls go first, so that nothing is spent on a task that can't be solved here.
         for is_control in (True, False):
@@ -220,7 +220,7 @@ class _EvalRun:
         )
         return replace(chosen, proposal=whole.proposal, notes=(*chosen.notes, note)), whole
 
-    def _summary(self, output: Path, lines: Sequence[Attempt]) -> Evaluation:
+    def _summary(self, output: Path, lines: Sequence[AttemptRecord]) -> Evaluation:
         # A control's verdict on a task holds whether or not this run chose the control.
         unsound = {task.id: fault for task in self._tasks if (fault := self._control_failure(task))}
         summary = summarise(output, lines, self._results.lines, self._setups, unsound)
@@ -250,9 +250,6 @@ class _EvalRun:
         return next(filter(None, (control_failure(line) for line in lines if line)), "")
 
 
-def _is_due(line: Attempt, retry: bool) -> bool:
+def _is_due(line: AttemptRecord, retry: bool) -> bool:
     has_failed = line.outcome is AttemptStatus.HARNESS_FAILED or bool(control_failure(line))
     return line.outcome is AttemptStatus.ERROR or (retry and has_failed)
-
-
-Choices = EvalOptions  # FORWARD

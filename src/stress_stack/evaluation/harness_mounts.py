@@ -9,7 +9,7 @@ from pathlib import Path
 from stress_stack.agents.harnesses.catalogue import locate
 from stress_stack.domain.errors import SetupError
 from stress_stack.domain.text import decode
-from stress_stack.sandbox.guest import place_of
+from stress_stack.sandbox.protocol import place_of
 
 _SYSTEM = tuple(map(Path, ("/bin", "/sbin", "/usr/bin", "/usr/sbin")))
 _PYTHON = re.compile(r"python[0-9.]*")

@@ -8,14 +8,14 @@ from itertools import count
 
 from stress_stack.agents.routes import Route, route_of
 from stress_stack.domain.prose import counted, listed
-from stress_stack.evaluation.scores import Comparison, ContenderScore
+from stress_stack.evaluation.scores import ContenderScore, PairComparison
 from stress_stack.spec import files
-from stress_stack.spec.agent_keys import Choice, Role
+from stress_stack.spec.agent_keys import RoleKeys, RouteChoice
+from stress_stack.spec.edit import set_key, unset_key
 from stress_stack.spec.files import SpecText
-from stress_stack.spec.loading import SPEC_NAME, LoadedSpec
+from stress_stack.spec.loader import SPEC_NAME, LoadedSpec
 from stress_stack.spec.model import VERSION, Spec
-from stress_stack.spec.nodes import Data
-from stress_stack.spec.splicing import set_key, unset_key
+from stress_stack.spec.yaml_nodes import Data
 from stress_stack.store.objects import Objects
 from stress_stack.store.patches import diff
 from stress_stack.store.trees import Tree
@@ -25,7 +25,7 @@ _OWN_KEYS = ("harness", "model", "family")
 
 
 @dataclass(frozen=True)
-class Proposal:
+class RoutingProposal:
     contender: str | None
     """None if the data favours nobody."""
     reason: str
@@ -36,26 +36,28 @@ def propose(
     loaded: LoadedSpec,
     objects: Objects,
     scores: Sequence[ContenderScore],
-    pairs: Sequence[Comparison],
-) -> Proposal:
+    pairs: Sequence[PairComparison],
+) -> RoutingProposal:
     """Keep the route in use while it is unbeaten. Else take the cheapest unbeaten winner."""
     if not pairs:
-        return Proposal(None, "There is nothing to compare: that takes verdicts on two contenders.")
+        return RoutingProposal(
+            None, "There is nothing to compare: that takes verdicts on two contenders."
+        )
     beaten = {pair.worse for pair in pairs if pair.apart}
     winners = {pair.better for pair in pairs if pair.apart} - beaten
     if not winners:
         tasks = counted(max(pair.difference.tasks for pair in pairs), "task")
-        return Proposal(
+        return RoutingProposal(
             None,
             f"The data can't tell the contenders apart: on {tasks}, the gaps may be luck. "
             "More tasks would help more than more attempts.",
         )
     spec = loaded.spec
     routes = {s.contender: route_of(spec, spec.eval.contenders[s.contender]) for s in scores}
-    current = route_of(spec, spec.roles.get(_ROLE, Role()))
+    current = route_of(spec, spec.roles.get(_ROLE, RoleKeys()))
     for name, route in routes.items():
         if current and route and route.same_as(current) and name not in beaten:
-            return Proposal(
+            return RoutingProposal(
                 name, f"No contender is shown to beat {name}, which does `{_ROLE}` now."
             )
     best = min((score for score in scores if score.contender in winners), key=_expense).contender
@@ -70,7 +72,7 @@ def propose(
         reason += f" It has no harness, so give its tier one before it does `{_ROLE}`."
     if overruled := [k for k, at in loaded.origins.items() if at == "local" and _sets_the_role(k)]:
         reason += f" Your local spec sets {overruled[0]}, and would still win."
-    return Proposal(best, reason, _edit(loaded, objects, best, chosen))
+    return RoutingProposal(best, reason, _edit(loaded, objects, best, chosen))
 
 
 def _expense(score: ContenderScore) -> tuple[float, float]:
@@ -105,7 +107,7 @@ def _edit(loaded: LoadedSpec, objects: Objects, name: str, route: Route) -> str:
 def _tier_for(spec: Spec, name: str, route: Route) -> str:
     """A tier that has this route already, or else a new name: other keys rely on the old ones."""
     for tier in spec.tiers:
-        if (own := route_of(spec, Choice(tier=tier))) and own.same_as(route):
+        if (own := route_of(spec, RouteChoice(tier=tier))) and own.same_as(route):
             return tier
     stem = re.sub(r"[^A-Za-z0-9_]+", "-", name).strip("-") or "best"
     names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))

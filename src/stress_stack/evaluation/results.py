@@ -8,7 +8,7 @@ from enum import StrEnum
 from pathlib import Path
 from threading import Lock
 
-from stress_stack.agents.models.faults import Fault, fault_of, tells_of_outage
+from stress_stack.agents.models.errors import ErrorSource, error_source, indicates_outage
 from stress_stack.domain.errors import InputError
 from stress_stack.store.locks import hold_or_raise
 from stress_stack.store.records import DamagedRecordError, parse_record, read_record, write_record
@@ -33,7 +33,9 @@ class AttemptStatus(StrEnum):
 
 
 @dataclass(frozen=True)
-class Attempt:
+class AttemptRecord:
+    """One line of results.jsonl."""
+
     format_version: int
     contender: str
     task: str
@@ -108,7 +110,7 @@ class ResultsFile:
             write_record(own_path(self._output, _SETUPS), known, FORMAT_VERSION)
             self.lines = attempts_in(self._output)
 
-    def add(self, attempt: Attempt) -> None:
+    def add(self, attempt: AttemptRecord) -> None:
         with self._lock, self._path.open("ab") as file:
             self.lines.append(attempt)
             file.write(encode(attempt) + b"\n")
@@ -142,19 +144,19 @@ def own_path(output: Path, name: str) -> Path:
     return output / name
 
 
-def attempts_in(output: Path) -> list[Attempt]:
+def attempts_in(output: Path) -> list[AttemptRecord]:
     setups = _setups_in(output)
     lines = read_results(output / RESULTS) if (output / RESULTS).is_file() else []
     return [replace(a, setup=setups[a.setup]) if a.setup in setups else a for a in lines]
 
 
-def read_results(path: Path) -> list[Attempt]:
+def read_results(path: Path) -> list[AttemptRecord]:
     *lines, rest = path.read_bytes().split(b"\n")
     attempts = []
     for number, line in enumerate(lines if _is_cut_short(rest) else [*lines, rest], 1):
         try:
             if line.strip():
-                attempt = parse_record(line, f"{path}:{number}", Attempt, FORMAT_VERSION)
+                attempt = parse_record(line, f"{path}:{number}", AttemptRecord, FORMAT_VERSION)
                 attempts.append(_with_blame(attempt))
         except (DamagedRecordError, RecursionError):
             raise InputError(
@@ -170,16 +172,16 @@ def folder_of(contender: str, setup: str, task: str, attempt: int) -> str:
     return f"{ATTEMPTS}/{name}{setup and '-'}{setup}/{task}/{attempt}"
 
 
-def _with_blame(line: Attempt) -> Attempt:
+def _with_blame(line: AttemptRecord) -> AttemptRecord:
     """Release 0.1.0 gave no verdict on a failure, whoever caused it. Its reason says who did."""
     if line.outcome is not AttemptStatus.HARNESS_FAILED or line.is_verdict or line.patch is None:
         return line
     if answered := _STATUS.match(line.reason):
-        is_outage = fault_of(int(answered[1]), answered[2]) is Fault.SERVICE
+        is_outage = error_source(int(answered[1]), answered[2]) is ErrorSource.SERVICE
     elif line.reason.startswith("The model service"):
         is_outage = "an empty reply" not in line.reason
     else:
-        is_outage = line.network == "open" and not line.calls and tells_of_outage(line.reason)
+        is_outage = line.network == "open" and not line.calls and indicates_outage(line.reason)
     return (
         replace(line, outcome=AttemptStatus.ERROR) if is_outage else replace(line, resolved=False)
     )
@@ -192,6 +194,3 @@ def _setups_in(output: Path) -> dict[str, str]:
 
 def _is_cut_short(last_line: bytes) -> bool:
     return last_line.startswith(b"{") and not last_line.rstrip().endswith(b"}")
-
-
-Outcome = AttemptStatus  # FORWARD

@@ -9,18 +9,24 @@ from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
 
-from stress_stack.agents.harnesses.answers import read_outcome
-from stress_stack.agents.harnesses.launch import BRIEF_FILE, REPORT_FILE, Access, Assignment, launch
+from stress_stack.agents.harnesses.launch import (
+    BRIEF_FILE,
+    REPORT_FILE,
+    HarnessJob,
+    ProxyAccess,
+    launch,
+)
+from stress_stack.agents.harnesses.output import read_harness_output
 from stress_stack.agents.models.keys import all_keys
 from stress_stack.agents.redaction import Redactor
 from stress_stack.domain.errors import SandboxError
-from stress_stack.environment.image import PROJECT_FOLDER
+from stress_stack.environment.dockerfiles import PROJECT_FOLDER
 from stress_stack.environment.test_runs import log_tail
 from stress_stack.evaluation.contenders import LOOP_SCRIPT, REFERENCE, SCRIPTS, Contender
 from stress_stack.evaluation.eval_task import EvalTask
 from stress_stack.evaluation.results import ORACLE
-from stress_stack.sandbox.guest import Guest
 from stress_stack.sandbox.process import PROJECT, TREE, Ending, Limits, Process, Result
+from stress_stack.sandbox.protocol import Guest
 from stress_stack.store.patches import diff, left_out, read_checkout
 from stress_stack.store.trees import Tree
 from stress_stack.store.values import encode, typed
@@ -39,7 +45,7 @@ _SET_UP_SECONDS = 300
 
 
 @dataclass(frozen=True)
-class ProxyAccess:
+class ProxySocket:
     """How a sandbox reaches the proxy to the model."""
 
     socket: Path
@@ -84,7 +90,7 @@ class HarnessRunner:
         sandbox.build(recipe)
         return sandbox.name
 
-    def run(self, task: EvalTask, contender: Contender, access: ProxyAccess | None) -> HarnessRun:
+    def run(self, task: EvalTask, contender: Contender, access: ProxySocket | None) -> HarnessRun:
         wanted, own_keys = task.record.environment, contender.secrets
         sandbox, recipe = self._grader.sandbox(task)
         folders = [
@@ -130,7 +136,7 @@ class HarnessRunner:
             failure = f"its sandbox {how}, and its work is lost"
             return HarnessRun(b"", self._objects.get(result.log), failure=failure)
         out, err = outputs.get("stdout", b""), outputs.get("stderr", b"")
-        outcome = read_outcome(
+        outcome = read_harness_output(
             contender.harness, ending.status or 0, out, err, outputs.get(REPORT_FILE)
         )
         removed = dict.fromkeys(path for path in ending.removed if path in task.input.entries)
@@ -156,12 +162,14 @@ def brief_of(task: EvalTask, contender: Contender) -> str:
     )
 
 
-def _job(task: EvalTask, contender: Contender, access: ProxyAccess | None) -> bytes:
+def _job(task: EvalTask, contender: Contender, access: ProxySocket | None) -> bytes:
     """The input of scripts/run_harness.py. Of the verifier, it has only how tests are run."""
-    model_access = Access(f"http://127.0.0.1:{_PORT_MARK}/v1", access.token) if access else None
+    model_access = (
+        ProxyAccess(f"http://127.0.0.1:{_PORT_MARK}/v1", access.token) if access else None
+    )
     brief, model = brief_of(task, contender), contender.route.model
     command = launch(
-        contender.harness, Assignment(brief, model, False, TREE, _SCRATCH, model_access)
+        contender.harness, HarnessJob(brief, model, False, TREE, _SCRATCH, model_access)
     )
     return encode(
         {

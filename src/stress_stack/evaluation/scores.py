@@ -8,7 +8,7 @@ from operator import attrgetter
 from statistics import fmean, median
 
 from stress_stack.evaluation import statistics
-from stress_stack.evaluation.results import Attempt, AttemptStatus
+from stress_stack.evaluation.results import AttemptRecord, AttemptStatus
 from stress_stack.evaluation.statistics import Estimate
 
 GROUPINGS = ("source", "difficulty", "module")
@@ -39,7 +39,7 @@ class ContenderScore:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class PairComparison:
     better: str
     """The one ahead on the tasks that both have a verdict for, perhaps by nothing or by luck."""
     worse: str
@@ -50,11 +50,11 @@ class Comparison:
     """The gap is beyond luck."""
 
 
-def scores_of(attempts: Sequence[Attempt]) -> list[ContenderScore]:
+def scores_of(attempts: Sequence[AttemptRecord]) -> list[ContenderScore]:
     return [_score(own) for own in _grouped(attempts, attrgetter("contender")).values()]
 
 
-def comparisons_of(attempts: Sequence[Attempt]) -> list[Comparison]:
+def comparisons_of(attempts: Sequence[AttemptRecord]) -> list[PairComparison]:
     own = _grouped(attempts, attrgetter("contender"))
     shares = {name: _shares(made) for name, made in own.items()}
     pairs = [
@@ -65,12 +65,12 @@ def comparisons_of(attempts: Sequence[Attempt]) -> list[Comparison]:
     plain = [_gaps(shares[better], shares[worse]) for better, worse in pairs]
     p_values = statistics.holm([statistics.p_value(gaps) for gaps in plain])
     return [
-        Comparison(*pair, statistics.difference(gaps), p, p < statistics.LEVEL)
+        PairComparison(*pair, statistics.difference(gaps), p, p < statistics.LEVEL)
         for pair, gaps, p in zip(pairs, plain, p_values, strict=True)
     ]
 
 
-def _score(attempts: Sequence[Attempt]) -> ContenderScore:
+def _score(attempts: Sequence[AttemptRecord]) -> ContenderScore:
     first, tallies = attempts[0], _tallies(attempts).values()
     most = max((made for made, _ in tallies), default=0)
     pass_at = {}
@@ -86,7 +86,7 @@ def _score(attempts: Sequence[Attempt]) -> ContenderScore:
     return ContenderScore(*who, _figures(attempts), pass_at, by)
 
 
-def _figures(attempts: Sequence[Attempt]) -> Figures:
+def _figures(attempts: Sequence[AttemptRecord]) -> Figures:
     judged = [attempt for attempt in attempts if attempt.is_verdict]
     costs = [attempt.cost for attempt in judged if attempt.cost is not None]
     counts = Counter(attempt.outcome for attempt in attempts)
@@ -98,7 +98,7 @@ def _figures(attempts: Sequence[Attempt]) -> Figures:
     )
 
 
-def _tallies(attempts: Iterable[Attempt]) -> dict[str, tuple[int, int]]:
+def _tallies(attempts: Iterable[AttemptRecord]) -> dict[str, tuple[int, int]]:
     """For each task, how many attempts count and how many of those resolved it."""
     counted = (attempt for attempt in attempts if attempt.is_verdict)
     return {
@@ -107,7 +107,7 @@ def _tallies(attempts: Iterable[Attempt]) -> dict[str, tuple[int, int]]:
     }
 
 
-def _shares(attempts: Iterable[Attempt]) -> dict[str, float]:
+def _shares(attempts: Iterable[AttemptRecord]) -> dict[str, float]:
     return {task: solved / made for task, (made, solved) in _tallies(attempts).items()}
 
 
@@ -116,12 +116,12 @@ def _gaps(one: dict[str, float], other: dict[str, float]) -> list[float]:
 
 
 def _grouped(
-    attempts: Iterable[Attempt], key: Callable[[Attempt], str]
-) -> dict[str, list[Attempt]]:
+    attempts: Iterable[AttemptRecord], key: Callable[[AttemptRecord], str]
+) -> dict[str, list[AttemptRecord]]:
     groups = defaultdict(list)
     for attempt in attempts:
         groups[key(attempt)].append(attempt)
     return groups
 
 
-Score = ContenderScore  # FORWARD
+Comparison = PairComparison  # FORWARD

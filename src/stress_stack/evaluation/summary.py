@@ -11,23 +11,25 @@ from pathlib import Path
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.prose import counted, listed
 from stress_stack.evaluation.eval_task import EvalTask
-from stress_stack.evaluation.proposal import Proposal
+from stress_stack.evaluation.proposal import RoutingProposal
 from stress_stack.evaluation.results import (
     CONTROLS,
     FORMAT_VERSION,
     ORACLE,
     RESULTS,
-    Attempt,
+    AttemptRecord,
     AttemptStatus,
     attempts_in,
 )
-from stress_stack.evaluation.scores import Comparison, ContenderScore, comparisons_of, scores_of
+from stress_stack.evaluation.scores import ContenderScore, PairComparison, comparisons_of, scores_of
 from stress_stack.store.objects import Objects
 from stress_stack.store.values import encode
 from stress_stack.tasks.task import INDEX, TASKS, load_index, load_task, require_record
 
 SUMMARY = "evaluation.json"
-_NO_PROPOSAL = Proposal(None, "Run `stress-stack eval` for a proposal that rests on these figures.")
+_NO_PROPOSAL = RoutingProposal(
+    None, "Run `stress-stack eval` for a proposal that rests on these figures."
+)
 
 
 @dataclass(frozen=True)
@@ -47,8 +49,8 @@ class Evaluation:
     cost: float
     """The dollars of all runs so far, for these contenders and tasks."""
     scores: tuple[ContenderScore, ...]
-    comparisons: tuple[Comparison, ...]
-    proposal: Proposal
+    comparisons: tuple[PairComparison, ...]
+    proposal: RoutingProposal
     unsound: dict[str, str]
     """The tasks on which a control went wrong, with how. No contender's figures count them."""
     errors: tuple[str, ...]
@@ -88,10 +90,10 @@ def current_summary(path: Path) -> Evaluation:
 def current_attempts(
     output: Path,
     objects: Objects,
-    history: Sequence[Attempt],
+    history: Sequence[AttemptRecord],
     setups: Mapping[str, str],
     known: Iterable[EvalTask] = (),
-) -> list[Attempt]:
+) -> list[AttemptRecord]:
     """The attempts that count, by contender and task. `known` spares reading those tasks again."""
     lines = [line for line in history if setups.get(line.contender) == line.setup]
     by_id, positions = {task.id: task for task in known}, _positions(_manifests(output))
@@ -108,7 +110,7 @@ def current_attempts(
     )
 
 
-def latest_of(history: Iterable[Attempt], tasks: Iterable[EvalTask]) -> list[Attempt]:
+def latest_of(history: Iterable[AttemptRecord], tasks: Iterable[EvalTask]) -> list[AttemptRecord]:
     """The last line of each attempt, with its task's present source, difficulty and module."""
     by_id, latest = {task.id: task for task in tasks}, {}
     for line in history:
@@ -122,8 +124,8 @@ def latest_of(history: Iterable[Attempt], tasks: Iterable[EvalTask]) -> list[Att
 
 def summarise(
     output: Path,
-    lines: Sequence[Attempt],
-    history: Sequence[Attempt],
+    lines: Sequence[AttemptRecord],
+    history: Sequence[AttemptRecord],
     setups: Mapping[str, str],
     unsound: Mapping[str, str] | None = None,
 ) -> Evaluation:
@@ -151,7 +153,7 @@ def summarise(
     )
 
 
-def control_failure(line: Attempt) -> str:
+def control_failure(line: AttemptRecord) -> str:
     """What went wrong, if this is an attempt of `oracle` that failed or of `noop` that passed."""
     is_judged = line.contender in CONTROLS and line.outcome is not AttemptStatus.ERROR
     if is_judged and line.resolved != (line.contender == ORACLE):
@@ -167,7 +169,7 @@ def _is_current(path: Path, stored: Evaluation) -> bool:
     return index.is_file() and index.stat().st_mtime_ns <= path.stat().st_mtime_ns
 
 
-def _setups_behind(stored: Evaluation, history: Sequence[Attempt]) -> dict[str, str]:
+def _setups_behind(stored: Evaluation, history: Sequence[AttemptRecord]) -> dict[str, str]:
     """The setups that a summary of release 0.1.0 rests on, which it does not name."""
     last = {(a.contender, a.harness, a.model, a.network): a.setup for a in history}
     whose = ((s.contender, s.harness, s.model, s.network) for s in stored.scores)
@@ -187,7 +189,7 @@ def _positions(names: Iterable[str]) -> dict[str, int]:
     return {name: position for position, name in enumerate(names)}
 
 
-def _notes_on_rates(lines: Sequence[Attempt], past: Sequence[Attempt]) -> Iterator[str]:
+def _notes_on_rates(lines: Sequence[AttemptRecord], past: Sequence[AttemptRecord]) -> Iterator[str]:
     if online := dict.fromkeys(line.contender for line in lines if line.network == "open"):
         yield f"The network was open to {listed(online)}, who could have fetched the answers."
     tasks = {line.task for line in lines}
@@ -217,7 +219,7 @@ def _notes_on_rates(lines: Sequence[Attempt], past: Sequence[Attempt]) -> Iterat
         )
 
 
-def _notes_on_cost(past: Sequence[Attempt]) -> Iterator[str]:
+def _notes_on_cost(past: Sequence[AttemptRecord]) -> Iterator[str]:
     unpriced = (a.contender for a in past if a.cost is None and (a.calls or a.network == "open"))
     if names := dict.fromkeys(unpriced):
         yield f"No cost was named for {listed(names)}, so the budget does not bound that."

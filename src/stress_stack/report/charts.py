@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from stress_stack.domain.prose import counted
 from stress_stack.engine.events import RunRecord, StepRecord
 from stress_stack.report.results import ModuleCoverage
-from stress_stack.tasks.candidate import Status
-from stress_stack.tasks.funnel import Funnel
+from stress_stack.tasks.candidate import CandidateStatus
+from stress_stack.tasks.select import Funnel
 
 _LOSS_NAMES = {
-    Status.DROPPED: "Dropped in mining",
-    Status.UNTRIED: "Not tried",
-    Status.REJECTED: "Rejected by a gate",
-    Status.SPARE: "Validated, not selected",
+    CandidateStatus.DROPPED: "Dropped in mining",
+    CandidateStatus.UNTRIED: "Not tried",
+    CandidateStatus.REJECTED: "Rejected by a gate",
+    CandidateStatus.SPARE: "Validated, not selected",
 }
 _THINNEST = 1.5
 MOST_PARTS = 100
@@ -40,7 +40,7 @@ class FunnelLevel:
 class LossGroup:
     """The candidates that were lost between two funnel_levels of the funnel."""
 
-    status: Status
+    status: CandidateStatus
     name: str
     reasons: list[tuple[tuple[str, str], int]]
     """Each gate or source with its reason, and how many it lost. The most frequent come first."""
@@ -137,9 +137,11 @@ def funnel_levels(funnel: Funnel) -> list[FunnelLevel]:
 
 
 def loss_groups(funnel: Funnel) -> list[LossGroup]:
-    reasons: dict[Status, Counter[tuple[str, str]]] = {status: Counter() for status in Status}
+    reasons: dict[CandidateStatus, Counter[tuple[str, str]]] = {
+        status: Counter() for status in CandidateStatus
+    }
     for loss in funnel.losses:
-        source = str(loss.source) if loss.status is Status.DROPPED else ""
+        source = str(loss.source) if loss.status is CandidateStatus.DROPPED else ""
         reasons[loss.status][loss.gate or source, loss.reason] += loss.count
     return [
         LossGroup(s, name, reasons[s].most_common())

@@ -8,8 +8,8 @@ from pathlib import Path
 from stress_stack.engine.events import RUN_RECORD
 from stress_stack.store.delivery import RECEIPTS
 from stress_stack.store.store import WORKSPACE
-from stress_stack.tasks.mining.hunted import HUNTS, STATE
-from stress_stack.tasks.plan import FATES
+from stress_stack.tasks.plan import DISPOSITIONS
+from stress_stack.tasks.sources.hunt import HUNTS, STATE
 from stress_stack.tasks.task import INDEX
 
 
@@ -45,7 +45,7 @@ class ResultPaths:
 
     @property
     def dispositions(self) -> Path | None:
-        return self.workspace and self.workspace / "tasks" / FATES
+        return self.workspace and self.workspace / "tasks" / DISPOSITIONS
 
     @property
     def has_results(self) -> bool:
@@ -72,6 +72,3 @@ def stamp(paths: Iterable[Path | None]) -> str:
         except OSError:
             digest.update(b"absent")
     return digest.hexdigest()[:16]
-
-
-Places = ResultPaths  # FORWARD

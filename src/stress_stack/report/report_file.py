@@ -11,8 +11,8 @@ from stress_stack.domain.errors import InputError, StressStackError
 from stress_stack.engine.events import Watcher
 from stress_stack.report.paths import ResultPaths, stamp
 from stress_stack.store.atomic import write_atomically
-from stress_stack.store.committed import refuse_escape
 from stress_stack.store.delivery import claim
+from stress_stack.store.untrusted_paths import refuse_escape
 from stress_stack.store.values import encode
 
 _GENERATOR_TAG = re.compile(rb'<meta name="generator" content="stress-stack" data-stamp="(\w+)">')

@@ -14,9 +14,9 @@ from stress_stack.hunt.state import Bug, Round, read_state
 from stress_stack.hunt.state import Status as BugStatus
 from stress_stack.report.excerpts import excerpt
 from stress_stack.report.paths import ResultPaths, stamp
-from stress_stack.tasks.candidate import Fate, Status
-from stress_stack.tasks.funnel import Funnel
-from stress_stack.tasks.selection import Shortfall
+from stress_stack.tasks.candidate import CandidateStatus, Disposition
+from stress_stack.tasks.quotas import Shortfall
+from stress_stack.tasks.select import Funnel
 from stress_stack.tasks.task import IndexEntry, load_index, require_record
 
 _MOST_BUGS = 100
@@ -61,7 +61,7 @@ class WorkspaceFacts:
 
     run: RunRecord | None = None
     modules: tuple[ModuleCoverage, ...] = ()
-    rejected: tuple[Fate, ...] = ()
+    rejected: tuple[Disposition, ...] = ()
     hunts: tuple[HuntSummary, ...] = ()
     format_version: int = 1
 
@@ -121,7 +121,7 @@ class ResultReader:
         return self.saved.modules if found is None else found
 
     @property
-    def rejected(self) -> tuple[Fate, ...]:
+    def rejected(self) -> tuple[Disposition, ...]:
         found = self.read(self.paths.dispositions, _read_rejected)
         return self.saved.rejected if found is None else found
 
@@ -146,7 +146,7 @@ class _Coverage:
 
 @dataclass(frozen=True)
 class _Dispositions:
-    fates: tuple[Fate, ...]
+    fates: tuple[Disposition, ...]
 
 
 @dataclass(frozen=True)
@@ -173,9 +173,9 @@ def _read_modules(path: Path) -> tuple[ModuleCoverage, ...]:
     return tuple(sorted(modules, key=lambda module: (-module.statements, module.path)))
 
 
-def _read_rejected(path: Path) -> tuple[Fate, ...]:
+def _read_rejected(path: Path) -> tuple[Disposition, ...]:
     return tuple(
-        f for f in require_record(path, _Dispositions).fates if f.status is Status.REJECTED
+        f for f in require_record(path, _Dispositions).fates if f.status is CandidateStatus.REJECTED
     )
 
 

@@ -15,22 +15,16 @@ from stress_stack.domain.files import Digest
 from stress_stack.domain.testing import RunRequest
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import Step, named
-from stress_stack.environment.image import (
-    DOCKERFILE,
-    WritesDockerfile,
-    environment_files,
-    task_dockerfile,
-)
-from stress_stack.environment.junit import evidence_files
+from stress_stack.environment.dockerfiles import DOCKERFILE, environment_files, task_dockerfile
+from stress_stack.environment.evidence import evidence_files
 from stress_stack.knowledge.graph import GRAPH_FILE, StoredGraph
 from stress_stack.store.objects import Objects
 from stress_stack.store.patches import apply_patch, diff
 from stress_stack.store.trees import Edit, Tree
 from stress_stack.store.values import get_value, readable
 from stress_stack.tasks import task
-from stress_stack.tasks.campaign import Validated
-from stress_stack.tasks.funnel import Selection
-from stress_stack.tasks.rewriting import Wording
+from stress_stack.tasks.rewrite import Wording
+from stress_stack.tasks.select import Selection
 from stress_stack.tasks.task import (
     MANIFEST,
     REPO,
@@ -43,6 +37,7 @@ from stress_stack.tasks.task import (
     TreeIds,
     manifest_of,
 )
+from stress_stack.tasks.validate_stage import Validated
 
 KNOWLEDGE = "knowledge"
 _MOST_DIFF_SHARE = 0.25
@@ -50,15 +45,15 @@ _MOST_DIFF_SHARE = 0.25
 
 
 @dataclass(frozen=True)
-class Written:
-    """A part of the output folder."""
+class OutputPart:
+    """The part of the output folder that one stage writes."""
 
     tree: Digest
     tasks: int
 
 
 @dataclass(frozen=True)
-class Emit(Step[Written], WritesDockerfile):
+class Emit(Step[OutputPart]):
     """A folder for each selected task, and tasks.json."""
 
     kind = "emit"
@@ -72,7 +67,11 @@ class Emit(Step[Written], WritesDockerfile):
     wordings: dict[str, Wording]
     layout: str = field(default="full", metadata=named("layout"))
 
-    def run(self, context: Context) -> Written:
+    @property
+    def plugins(self) -> tuple[str, ...]:
+        return language(self.language).plugins
+
+    def run(self, context: Context) -> OutputPart:
         objects = context.objects
         solutions = (validated.candidate.change.solution for validated in self.selection.tasks)
         shared = SharedTrees(objects, solutions) if self.layout == "compact" else None
@@ -95,7 +94,7 @@ class Emit(Step[Written], WritesDockerfile):
                 "unmet": self.selection.shortfalls,
             }
         )
-        return Written(Tree.of(objects, files).digest, len(entries))
+        return OutputPart(Tree.of(objects, files).digest, len(entries))
 
     def _folder(
         self, objects: Objects, validated: Validated, shared: "SharedTrees | None"
@@ -103,9 +102,6 @@ class Emit(Step[Written], WritesDockerfile):
         proof, environment = validated.proof, validated.proof.environment
         request = get_value(objects, proof.request, RunRequest)
         aside = get_value(objects, proof.set_aside, dict[str, str])
-        varying = sorted(set(request.required).intersection(self.selection.unsteady))
-        aside |= dict.fromkeys(varying, "its result varied while another candidate was validated")
-        request = replace(request, required=tuple(t for t in request.required if t not in aside))
         record = self._record(validated, request, aside)
         wording = self.wordings.get(record.id)
         record = replace(
@@ -193,17 +189,17 @@ class Emit(Step[Written], WritesDockerfile):
 
 
 @dataclass(frozen=True)
-class Bundle(Step[Written]):
+class Bundle(Step[OutputPart]):
     """The files beside the tasks, and a manifest of all that is outside the tasks' folders."""
 
     kind = "bundle"
 
-    emitted: Written
+    emitted: OutputPart
     repo: Digest
     graph: StoredGraph
     knowledge: Digest | None
 
-    def run(self, context: Context) -> Written:
+    def run(self, context: Context) -> OutputPart:
         objects = context.objects
         files: dict[str, Edit] = {
             REPO: Tree(objects, self.repo),
@@ -212,7 +208,7 @@ class Bundle(Step[Written]):
         }
         covered = Tree(objects, self.emitted.tree).edit({**files, task.TASKS: None})
         files[MANIFEST] = manifest_of(covered)
-        return Written(Tree.of(objects, files).digest, self.emitted.tasks)
+        return OutputPart(Tree.of(objects, files).digest, self.emitted.tasks)
 
 
 class SharedTrees:
@@ -260,3 +256,6 @@ def _diff_applies(base: Tree, patch: bytes, goal: Tree) -> bool:
     with suppress(PatchError):
         return (apply_patch(base, patch) if patch else base).digest == goal.digest
     return False
+
+
+Written = OutputPart  # FORWARD

@@ -15,7 +15,7 @@ from stress_stack.backends.language import language
 from stress_stack.domain.errors import CorruptObjectError, InputError, PatchError, SandboxError
 from stress_stack.domain.files import INLINE_TESTS, Digest, Restore
 from stress_stack.domain.text import decode
-from stress_stack.environment.image import PROJECT_FOLDER, RECIPE_FOLDER
+from stress_stack.environment.dockerfiles import PROJECT_FOLDER, RECIPE_FOLDER
 from stress_stack.environment.sandboxes import sandbox_for
 from stress_stack.environment.test_runs import (
     RunnerError,
@@ -31,12 +31,12 @@ from stress_stack.runners.restore import BYTECODE
 from stress_stack.runners.verdict import TaskRules, UnresolvedError
 from stress_stack.sandbox.process import Limits, Recipe, Toolchain
 from stress_stack.sandbox.protocol import HostToolchain, Sandbox, ToolchainRequest
-from stress_stack.spec.loading import LoadedSpec, load_spec
+from stress_stack.spec.loader import LoadedSpec, load_spec
+from stress_stack.store.patch_repair import without_binary_stubs
 from stress_stack.store.patches import apply_patch, left_out, read_checkout
-from stress_stack.store.readings import without_binary_stubs
 from stress_stack.store.store import Store
 from stress_stack.store.trees import Mode, Tree, discard_damaged
-from stress_stack.tasks.inline import test_texts
+from stress_stack.tasks.inline_tests import test_texts
 from stress_stack.tasks.task import (
     ENVIRONMENT,
     INPUT,

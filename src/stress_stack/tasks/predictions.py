@@ -14,8 +14,8 @@ from pathlib import Path
 from stress_stack.domain.errors import BuildError, InputError, SandboxError
 from stress_stack.domain.prose import did_you_mean
 from stress_stack.engine.events import Watcher
-from stress_stack.engine.pool import in_parallel
-from stress_stack.spec.loading import LoadedSpec
+from stress_stack.engine.scheduler import in_parallel
+from stress_stack.spec.loader import LoadedSpec
 from stress_stack.tasks.grade import Grader
 from stress_stack.tasks.task import load_tasks
 
@@ -173,6 +173,3 @@ def _prediction(place: str, entry: object) -> Prediction:
     except UnicodeEncodeError:
         raw = (patch or "").encode(errors="replace")
     return Prediction(name.strip(), str(fields.get("model_name_or_path") or "unnamed").strip(), raw)
-
-
-score = grade_predictions  # FORWARD

@@ -21,7 +21,7 @@ from stress_stack.store.patches import apply_patch
 from stress_stack.store.records import DamagedRecordError, parse_record
 from stress_stack.store.trees import Tree, read_file, walk
 from stress_stack.store.values import readable, typed
-from stress_stack.tasks.validation.verdict import GateResult, Sample
+from stress_stack.tasks.verdict import GateResult, StrengthSample
 
 FORMAT_VERSION = 1
 TASKS = "tasks"
@@ -131,7 +131,7 @@ class TaskRecord:
     lines: int
     files: int
     strength: float | None
-    sample: Sample
+    sample: StrengthSample
     gates: dict[str, GateResult]
     provenance: Provenance
     environment: TaskEnvironment

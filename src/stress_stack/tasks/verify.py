@@ -9,8 +9,8 @@ from stress_stack.domain.errors import BuildError, DownloadError, InputError, Pa
 from stress_stack.domain.prose import listed
 from stress_stack.domain.testing import Outcome
 from stress_stack.engine.events import Watcher
-from stress_stack.engine.pool import in_parallel
-from stress_stack.spec.loading import LoadedSpec
+from stress_stack.engine.scheduler import in_parallel
+from stress_stack.spec.loader import LoadedSpec
 from stress_stack.store.patches import apply_patch
 from stress_stack.tasks.grade import Grader
 from stress_stack.tasks.task import (

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from stress_stack.domain.errors import InputError
-from stress_stack.store.committed import refuse_escape
 from stress_stack.store.delivery import RECEIPTS, check_claim, deliver
 from stress_stack.store.trees import Tree
+from stress_stack.store.untrusted_paths import refuse_escape
 from stress_stack.tasks.task import REPO, TASKS, TREES
 
 MOVE_IT_AWAY = "Move it away, or name another place with --to."

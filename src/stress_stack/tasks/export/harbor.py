@@ -11,8 +11,8 @@ import stat
 import tempfile
 from pathlib import Path
 
-from stress_stack.sandbox.inside import USER
 from stress_stack.sandbox.process import TREE
+from stress_stack.sandbox.process_setup import USER
 from stress_stack.store.objects import Objects
 from stress_stack.store.patches import diff
 from stress_stack.store.trees import Tree

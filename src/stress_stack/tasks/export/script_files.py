@@ -8,7 +8,7 @@ import tarfile
 from importlib.resources import files
 
 from stress_stack import runners
-from stress_stack.sandbox import inside
+from stress_stack.sandbox import process_setup
 from stress_stack.sandbox.process import Limits
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Entry, Mode, Tree
@@ -28,8 +28,8 @@ def referee(task: TaskToExport) -> Tree:
         "targets": record.fail_to_pass,
         "others": record.pass_to_pass,
         "labels": {test: label(test) for test in record.fail_to_pass + record.pass_to_pass},
-        "user": inside.USER_ID,
-        "variables": dict(inside.FIXED_VARIABLES),
+        "user": process_setup.USER_ID,
+        "variables": dict(process_setup.FIXED_VARIABLES),
         "seconds": record.timeout,
         "output_bytes": Limits().output_bytes,
     }

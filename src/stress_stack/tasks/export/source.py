@@ -36,6 +36,3 @@ def tasks_to_export(
         shipped = task.load_task(folder)
         shipped.require_intact(*_EXPORTED_PARTS)
         yield TaskToExport(shipped, objects, base_image or shipped.grading.image)
-
-
-read_sources = tasks_to_export  # FORWARD

@@ -48,6 +48,8 @@ _LINE_LENGTHS = (string.ascii_uppercase + string.ascii_lowercase).encode()
 _STEPS = """
 COPY patch /usr/local/bin/patch
 RUN chmod 755 /usr/local/bin/patch
+# The harness keeps a container up with `tail`, which ignores SIGTERM, and would wait 15 s for it.
+STOPSIGNAL SIGKILL
 """
 _PATCH_PROGRAM = """\
 #!/bin/sh
@@ -146,9 +148,8 @@ def export_swebench(output: Path, to: Path, base_image: str | None = None) -> Ex
             notes = write_export(folder, "swebench", content)
             write_atomically(file, document)
         else:
-            notes = write_export(
-                to, "swebench", Tree.of(objects, {_ROWS: document, _IMAGES: images})
-            )
+            content = Tree.of(objects, {_ROWS: document, _IMAGES: images})
+            notes = write_export(to, "swebench", content)
     return Exported(tuple(row.instance_id for row in rows), file, folder / _BUILD_SCRIPT, notes)
 
 
@@ -192,7 +193,7 @@ def _dataset(objects: Objects, tasks: Sequence[TaskToExport]) -> tuple[list[SweB
 
 
 def _document(rows: Sequence[SweBenchRow], suffix: str) -> bytes:
-    """ASCII only: the loader reads in the locale's encoding, and splits at any line separator."""
+    """It is ASCII, since SWE-bench reads in the locale's encoding and splits at any line end."""
     if suffix == ".json":
         return json.dumps([asdict(row) for row in rows], indent=2).encode() + b"\n"
     return "".join(json.dumps(asdict(row)) + "\n" for row in rows).encode()
@@ -234,6 +235,7 @@ def _as_binary(objects: Objects, patch: bytes) -> bytes:
 
 
 def _literal(content: bytes) -> bytes:
+    """A whole file in git's binary patch format: deflated, then in base 85."""
     packed, width = zlib.compress(content), len(_LINE_LENGTHS)
     pieces = (packed[at : at + width] for at in range(0, len(packed), width))
     lines = (b"%c%s\n" % (_LINE_LENGTHS[len(p) - 1], base64.b85encode(p, pad=True)) for p in pieces)
