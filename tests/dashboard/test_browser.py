@@ -14,13 +14,15 @@ import pytest
 from playwright.sync_api import expect
 
 from stress_stack import apply, load_spec
+from stress_stack.agents.lessons import LessonProposal
 from stress_stack.dashboard.server import listening
 from stress_stack.report.paths import ResultPaths
 from stress_stack.report.report_file import write_report
 from stress_stack.tasks.task import Manifest, require_record
-from stress_stack.workflow.lessons import Notebook, Proposal
+from stress_stack.workflow.lessons.store import LessonStore
 from support.browser import chromium_page
-from support.product import Repo, shared_folder, write
+from support.product import shared_folder
+from support.repos import Repo, write
 from support.showcase import recorded_output, run_everything
 
 SCRIPT = "<script>document.title='ran'</script><img src=x onerror=\"document.title='ran'\">"
@@ -371,12 +373,12 @@ def test_typed_text_outlives_the_server_and_is_merged_with_a_later_edit(tmp_path
 
 
 def test_accept_a_lesson_and_see_a_new_one_arrive(root, url, page):
-    notebook = Notebook.of(load_spec(folder=root))
+    notebook = LessonStore.of(load_spec(folder=root))
     page.goto(url.replace("/?", "/lessons?"))
     page.get_by_role("button", name="Accept").press("Enter")
     expect(page.locator("#accepted")).to_contain_text(SCRIPT)
     assert [lesson.status for lesson in notebook.lessons()] == ["accepted"]
-    notebook.add(Proposal("Clamp at both ends."))
+    notebook.add(LessonProposal("Clamp at both ends."))
     expect(page.locator("#pending")).to_contain_text("Clamp at both ends.")
 
     # The second click of a double click, which finds this lesson where the first one's was.

@@ -9,13 +9,14 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
+from stress_stack.agents.lessons import LessonProposal
 from stress_stack.dashboard.server import create_app, listening
 from stress_stack.dashboard.state import DashboardState
 from stress_stack.domain.errors import SetupError
-from stress_stack.pipeline.viewing import places_in
-from stress_stack.spec.loading import config_folder, load_spec
-from stress_stack.workflow.lessons import Notebook, Proposal
-from support.product import Repo, write
+from stress_stack.pipeline.result_folders import places_in
+from stress_stack.spec.loader import config_folder, load_spec
+from stress_stack.workflow.lessons.store import LessonStore
+from support.repos import Repo, write
 from support.showcase import multiply, recorded_output
 
 SCRIPT = "<script>alert(1)</script>"
@@ -232,8 +233,8 @@ def test_each_layer_has_its_file_and_a_broken_one_can_be_mended(root):
 
 
 def test_a_lesson_is_decided_only_as_it_was_read(root):
-    notebook, visitor = Notebook.of(load_spec()), Visitor()
-    lesson = notebook.add(Proposal("Round once."))
+    notebook, visitor = LessonStore.of(load_spec()), Visitor()
+    lesson = notebook.add(LessonProposal("Round once."))
     notebook.edit(lesson.id, "Never round.")
     visitor.ask(f"/lessons/{lesson.id}", 409, {"decision": "accept", "text": "Round once."})
     assert notebook.find(lesson.id).status == "pending"

@@ -4,14 +4,19 @@ import json
 import shutil
 import sys
 import threading
+from functools import partialmethod
 
 import pytest
 
+from stress_stack.agents.models.proxy import Proxy
 from stress_stack.report.paths import ResultPaths
 from stress_stack.report.results import ResultReader
+from stress_stack.spec.loader import load_spec
 from support.model_server import COST, KEY, Raw, Says, by_turn, calls, fails, model_server, says
 from support.parcels import ANSWER, LABELS, PRICES, SHIPPING, Parcels
-from support.product import shared_folder, write
+from support.product import shared_folder
+from support.repos import write
+from support.shipped import edit_record
 
 SOLVE = f"cat > parcels/prices.py <<'END'\n{SHIPPING}END\n"
 BARE = {"bare": {"model": "made/up"}}
@@ -108,6 +113,7 @@ def shown(results):
 
 def test_each_kind_of_ending_is_told_apart_and_a_second_run_adds_nothing(parcels):
     litter = "python -c 'import parcels.prices'; echo x > run.log; git status --short"
+    litter += "; mkdir -p env web/node_modules/a; touch env/pyvenv.cfg web/node_modules/a/b.js"
     harnesses = {
         "right": shell(f"{SOLVE}{litter}"),
         "wrong": shell("echo '# tried' >> parcels/prices.py"),
@@ -148,7 +154,7 @@ def test_each_kind_of_ending_is_told_apart_and_a_second_run_adds_nothing(parcels
 
 
 def test_an_attempt_that_outlasts_its_time_keeps_its_patch(parcels):
-    enter(parcels, {"slow": shell("rm parcels/labels.py; sleep 1000")}, timeout="5s")
+    enter(parcels, {"slow": shell("rm parcels/labels.py; sleep 1000")}, timeout="2s")
 
     evaluate(parcels)
 
@@ -213,8 +219,10 @@ def enter_asker(parcels, wait_seconds=60, **settings):
 
 
 @pytest.fixture
-def silence():
+def silence(monkeypatch):
     """A step of the model server that answers only when the test is over."""
+    # The proxy would wait five seconds more for the answer, to learn its cost.
+    monkeypatch.setattr(Proxy, "close", partialmethod(Proxy.close, grace=0.2))
     over = threading.Event()
     yield lambda request: over.wait() and Raw(None)
     over.set()
@@ -364,7 +372,20 @@ def test_the_report_shows_scores_only_of_tasks_as_they_are_now(tmp_path):
     assert shown(results) == {"right": (kept == PRICES, 1)}
     assert "1 contender on 1 task," in (parcels.output / "report.html").read_text()
 
-    parcels.spec(sandbox={"backend": "bubblewrap", "memory": "1500MiB"})
+
+def test_scores_under_other_limits_do_not_count(tmp_path):
+    """The record is edited, since another `sandbox.memory` would lock and validate all anew."""
+    parcels = Parcels(tmp_path)
+    parcels.run()
+    record = json.loads((parcels.output / "tasks" / PRICES / "task.json").read_text())
+    assert record["environment"]["memory"] == load_spec(folder=tmp_path).spec.sandbox.memory
+    edit_record(parcels.output, PRICES, lambda own: own["environment"].update(memory=1500 << 20))
+    enter(parcels, {"right": shell(SOLVE)})
+    evaluate(parcels)
+    results = ResultReader(ResultPaths(parcels.output))
+    assert shown(results) == {"right": (1, 1)}
+
+    parcels.spec()
     assert sorted(parcels.run()["task_ids"]) == [LABELS, PRICES]
     assert shown(results) == {}
     assert "These tasks have no scores" in (parcels.output / "report.html").read_text()

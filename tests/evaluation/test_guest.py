@@ -8,9 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from stress_stack.sandbox.guest import Guest, place_of
 from stress_stack.sandbox.process import Process
-from stress_stack.sandbox.settings import Settings
+from stress_stack.sandbox.protocol import Guest, SandboxSettings, place_of
 from stress_stack.tasks.export.script_files import program
 from support.sandboxes import BACKENDS, Rig, backend_ready
 
@@ -40,7 +39,7 @@ class Shouting(socketserver.StreamRequestHandler):
 
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_a_guest_has_its_files_and_its_socket(backend, tmp_path):
-    note = tmp_path / "lent/note"
+    note = tmp_path / "mounted/note"
     note.parent.mkdir()
     note.write_text("hello, a-secret-of-some-length")
     script = files("stress_stack.evaluation.scripts").joinpath("run_harness.py").read_bytes()
@@ -50,7 +49,7 @@ def test_a_guest_has_its_files_and_its_socket(backend, tmp_path):
         socketserver.ThreadingUnixStreamServer(f"{short}/socket", Shouting) as server,
     ):
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
-        rig = Rig.open(tmp_path / "store", Settings(backend))
+        rig = Rig.open(tmp_path / "store", SandboxSettings(backend))
         tree = program(rig.objects, CLIENT).edit({"run_harness.py": script})
         process = Process(
             "a test", ("python3", "__main__.py", place_of(note)), rig.recipe, tree.digest

@@ -12,8 +12,8 @@ from xml.etree import ElementTree
 import pytest
 
 from support.forgeries import Attempt, Forger
-from support.product import write
-from support.trials import Story, code
+from support.repos import write
+from support.scenario import Scenario, code
 
 MARKER = "heron_marker"
 HIDDEN_MARKER = "egret_marker"
@@ -138,7 +138,7 @@ def new_file(path, text="x", mode="100644"):
 
 @pytest.fixture(scope="module")
 def story(tmp_path_factory):
-    story = Story(tmp_path_factory.mktemp("solutions"))
+    story = Scenario(tmp_path_factory.mktemp("solutions"))
     start = {
         MODULE: BEFORE,
         "src/shop/__init__.py": "",

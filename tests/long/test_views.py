@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 
 from stress_stack.cli.main import app
 from stress_stack.domain.errors import InputError
-from stress_stack.engine.events import RunRecord, Status, StepRecord
+from stress_stack.engine.events import RunRecord, StepRecord, StepStatus
 from stress_stack.report import markup, page
 from stress_stack.report.charts import tiles, timeline_of
 from stress_stack.report.markup import file_diffs
@@ -23,7 +23,7 @@ from stress_stack.report.paths import ResultPaths
 from stress_stack.report.report_file import refresh_report, write_report
 from stress_stack.report.results import ModuleCoverage
 from stress_stack.store.values import readable
-from support.product import write
+from support.repos import write
 from support.showcase import multiply, recorded_output, run_everything
 
 TASK = "tasks/excision-money-divide"
@@ -68,7 +68,7 @@ def output(recorded, tmp_path):
     return shutil.copytree(recorded, tmp_path / "checkout" / "output")
 
 
-def step(name, status=Status.RAN, started=0.0, seconds=1.0, summary=""):
+def step(name, status=StepStatus.RAN, started=0.0, seconds=1.0, summary=""):
     return StepRecord(name, name.partition(":")[0], "", status, "", summary, started, seconds)
 
 
@@ -220,10 +220,10 @@ def test_tiles_fill_the_map_in_proportion(sizes, times):
 
 def test_steps_that_overlap_get_lanes_and_a_stopped_stage_still_shows():
     steps = (
-        step("deps", Status.CACHED, 0, 0),
+        step("deps", StepStatus.CACHED, 0, 0),
         step("validate:a", started=1, seconds=4),
         step("validate:b", started=2, seconds=1),
-        step("validate:c", Status.CACHED, 3, 0),
+        step("validate:c", StepStatus.CACHED, 3, 0),
     )
     cached, stopped = timeline_of(RunRecord("", "", 5, steps)).tracks
     assert (cached.span.status, stopped.span.status) == ("cached", "stopped")

@@ -1,7 +1,8 @@
 """A repository whose one task has all that an export could mangle or give away."""
 
 from stress_stack.store.locks import hold
-from support.product import Repo, cli, shared_folder, write
+from support.product import cli, shared_folder
+from support.repos import Repo, write
 
 ANSWER_MARKER = "marker_in_the_answer"
 TEST_MARKER = "marker_in_the_hidden_test"
@@ -57,6 +58,20 @@ _PROJECT = """
     [tool.pytest.ini_options]
     disable_test_id_escaping_and_forfeit_all_rights_to_community_support = true
 """
+# The tests are of what becomes of the task, so it is validated as cheaply as it can be.
+_SPEC = """
+    version: 1
+    stages:
+      mine:
+        sources: [history]
+      validate:
+        repeats: 1
+        mutants: 1
+      index:
+        enabled: false
+    quotas:
+      total: 1
+"""
 
 
 def awkward_output(scratch):
@@ -97,8 +112,7 @@ def awkward_output(scratch):
         "Make clamp respect its lower bound\n\nA value below the range came back as it was."
     )
     repo.git("tag", "v1.0")
-    spec = "version: 1\nstages:\n  mine:\n    sources: [history]\nquotas:\n  total: 1\n"
-    write(scratch, {"stress.yaml": spec})
+    write(scratch, {"stress.yaml": _SPEC})
     with hold(shared_folder() / "awkward.lock"):
         cli("run", repo.root, "-o", scratch / "output", "--skip", "hygiene,testgen", cwd=scratch)
     return scratch / "output"

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from stress_stack.sandbox.access import Access
 from stress_stack.sandbox.dockerfile import build_arguments
-from stress_stack.sandbox.settings import Settings
+from stress_stack.sandbox.index_access import IndexAccess
+from stress_stack.sandbox.protocol import SandboxSettings
 from stress_stack.store.locks import hold
 from stress_stack.store.objects import Objects
 from stress_stack.store.patches import diff
@@ -21,6 +21,8 @@ from support.product import cli, shared_folder
 
 LOCK = Path(__file__).with_name("harnesses.lock")
 _OFFLINE = {"HARBOR_TELEMETRY": "0", "LITELLM_LOCAL_MODEL_COST_MAP": "True", "HF_HUB_OFFLINE": "1"}
+# The venv is kept between runs, and most of a harness's start would go on compiling it again.
+_VARIABLES = _OFFLINE | {"PYTHONDONTWRITEBYTECODE": ""}
 _LINT = """
 import json, pathlib, sys
 from harbor.lint import lint_task
@@ -119,7 +121,7 @@ def change(task, work, files, link=None):
 
 def build_settings():
     """The options and the variables with which `docker build` reaches this machine's index."""
-    values = build_arguments(Access.of(Settings()))
+    values = build_arguments(IndexAccess.of(SandboxSettings()))
     options = ["--network=host", *(f"--build-arg={name}" for name in values)]
     return options, {**values, "DOCKER_BUILDKIT": "0"}
 
@@ -127,13 +129,13 @@ def build_settings():
 def lint(dataset):
     """The rules that each task breaks, with every rule turned on."""
     tasks = sorted(path.parent for path in dataset.glob("*/task.toml"))
-    return json.loads(run(programs() / "python", "-c", _LINT, *tasks, env=_OFFLINE))
+    return json.loads(run(programs() / "python", "-c", _LINT, *tasks, env=_VARIABLES))
 
 
 def networks(*tasks):
     """What Harbor gives each task: while it installs the agent, while that works, and for tests."""
     files = (task / "task.toml" for task in tasks)
-    return json.loads(run(programs() / "python", "-c", _NETWORKS, *files, env=_OFFLINE))
+    return json.loads(run(programs() / "python", "-c", _NETWORKS, *files, env=_VARIABLES))
 
 
 def harbor_run(dataset, agent, jobs):
@@ -144,7 +146,7 @@ def harbor_run(dataset, agent, jobs):
         *(programs() / "harbor", "run", "--path", dataset, "--agent", agent, "--jobs-dir", jobs),
         *("--env", "support.harbor_docker:Docker", "--n-concurrent", 2, "--quiet", "--yes"),
         cwd=jobs.parent,
-        env=variables | _OFFLINE,
+        env=variables | _VARIABLES,
     )
     trials = {}
     for path in jobs.glob("*/*/result.json"):
@@ -172,7 +174,7 @@ def swebench_run(rows, instance, patches, work):
         prediction = {"instance_id": instance, "model_name_or_path": "model", "model_patch": patch}
         (work / f"{name}.jsonl").write_text(json.dumps(prediction))
         runs[name] = "gold" if patch is None else f"{name}.jsonl"
-    run(programs() / "python", "-c", _EVALUATE, rows, json.dumps(runs), cwd=work, env=_OFFLINE)
+    run(programs() / "python", "-c", _EVALUATE, rows, json.dumps(runs), cwd=work, env=_VARIABLES)
     evaluations = {}
     for name in patches:
         (log,) = work.glob(f"logs/*/{name}/*/{instance}/run_instance.log")

@@ -1,11 +1,19 @@
 """Shipped tasks for tests: the example's, and those of release 0.1.0."""
 
+import io
+import json
+import signal
 import tarfile
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
+import pytest
+
+from stress_stack.cli.main import main
 from stress_stack.store.locks import hold
+from stress_stack.store.objects import digest_of
 from support.example import build_example
-from support.product import cli, shared_folder
+from support.product import Ran, cli, shared_folder
 
 RELEASED = Path(__file__).parents[1] / "released/89fd427.tar.xz"
 
@@ -29,3 +37,36 @@ def released_output(scratch):
         wanted = [member for member in archive if "shop/output/" in member.name]
         archive.extractall(scratch, wanted, filter="data")
     return scratch / "shop/output"
+
+
+def in_process(*arguments, cwd, status=0):
+    """Like `cli`, for a command that does less than it costs to start a process."""
+    out, err, handler = io.StringIO(), io.StringIO(), signal.getsignal(signal.SIGTERM)
+    with pytest.MonkeyPatch.context() as patch, redirect_stdout(out), redirect_stderr(err):
+        patch.chdir(cwd)
+        patch.setattr("sys.argv", ["stress-stack", *map(str, arguments)])
+        patch.setenv("STRESS_STACK_STORE", str(shared_folder() / "store"))
+        patch.setenv("DOCKER_HOST", "unix:///nonexistent/docker.sock")
+        with pytest.raises(SystemExit) as ended:
+            main()
+    signal.signal(signal.SIGTERM, handler)
+    assert ended.value.code == status, f"{out.getvalue()}\n{err.getvalue()}"
+    return Ran(status, out.getvalue(), err.getvalue())
+
+
+def edit_record(output, task, edit):
+    """Let `edit` change a task's task.json, and mend the manifests so that it counts as intact."""
+
+    def rewrite(path, change):
+        change(document := json.loads(path.read_text()))
+        path.write_text(json.dumps(document))
+        return digest_of(path.read_bytes())
+
+    folder = output / "tasks" / task
+    record = {"task.json": f"100644 {rewrite(folder / 'task.json', edit)}"}
+    manifest = rewrite(folder / "manifest.json", lambda document: document["files"].update(record))
+
+    def name_manifest(index):
+        next(entry for entry in index["tasks"] if entry["id"] == task)["manifest"] = manifest
+
+    rewrite(output / "tasks.json", name_manifest)

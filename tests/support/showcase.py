@@ -15,9 +15,10 @@ import yaml
 from typer.testing import CliRunner
 
 from stress_stack.cli.main import app
-from support.desk import sh
+from support.agent_checkout import sh
 from support.model_server import by_turn, calls, model_server, says
-from support.product import Repo, shared_folder, write
+from support.product import shared_folder
+from support.repos import Repo, write
 from support.sandboxes import require
 
 _SHOWN = re.compile(r"output/(tasks/[^/]+/)?\w+\.\w+|.*/(fail_before|pass_after)\.(log|xml)")

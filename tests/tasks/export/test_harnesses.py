@@ -9,7 +9,8 @@ from support.docker_daemon import IMAGE
 from support.example import build_example
 from support.harnesses import change, export, only_task
 from support.parcels import PRICES, Parcels
-from support.product import cli, write
+from support.product import cli
+from support.repos import write
 from support.sandboxes import backend_ready, require
 from support.shipped import example_output
 

@@ -17,7 +17,7 @@ from stress_stack.backends import language
 from stress_stack.environment.test_runs import RunnerError, read_run
 from stress_stack.runners.verdict import TaskRules, UnresolvedError
 from stress_stack.sandbox.process import Ending, Result
-from stress_stack.spec.loading import load_spec
+from stress_stack.spec.loader import load_spec
 from stress_stack.store.objects import Objects
 from stress_stack.store.patches import diff
 from stress_stack.store.trees import Entry, Mode, Tree
@@ -26,7 +26,7 @@ from stress_stack.tasks.export.script_files import PYTHON, label
 from stress_stack.tasks.export.scripts import collect, referee
 from stress_stack.tasks.grade import Grader, SolutionReader
 from stress_stack.tasks.task import StoredTask, load_task
-from support.product import Repo
+from support.repos import Repo
 from support.shipped import released_output
 
 TASK = "excision-limits-clamp"

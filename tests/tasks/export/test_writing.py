@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import subprocess
 import tomllib
 
 import pytest
@@ -12,8 +11,10 @@ from stress_stack.store.objects import Objects
 from stress_stack.store.patches import apply_patch
 from stress_stack.store.trees import Tree, read_file, walk
 from support.awkward import ANSWER_MARKER, TEST_MARKER, awkward_output
-from support.product import cli, write
+from support.product import cli
+from support.repos import write
 from support.sandboxes import require
+from support.shipped import edit_record, in_process
 
 FORMATS = ("harbor", "swebench")
 
@@ -34,10 +35,9 @@ def task(output):
     return next((output / "tasks").iterdir())
 
 
-def export(output, harness, to, *flags, **options):
-    return cli(
-        "export", output, "--format", harness, "--to", to, *flags, cwd=output.parent, **options
-    )
+def export(output, harness, to, *flags, run=in_process, **options):
+    arguments = ("export", output, "--format", harness, "--to", to, *flags)
+    return run(*arguments, cwd=output.parent, **options)
 
 
 def contents(folder):
@@ -51,7 +51,7 @@ def test_a_moved_folder_gives_the_same_bytes_with_no_store(made, output, tmp_pat
     programs.mkdir()
     (programs / "git").symlink_to(shutil.which("git"))
     variables = {"PATH": str(programs), "XDG_CACHE_HOME": str(tmp_path / "cache")}
-    export(output, harness, "second", store=tmp_path / "store", env=variables)
+    export(output, harness, "second", run=cli, store=tmp_path / "store", env=variables)
     assert contents(tmp_path / "first") == contents(tmp_path / "second") != {}
     assert not (tmp_path / "store").exists() and not (tmp_path / "cache").exists()
 
@@ -169,24 +169,12 @@ def test_grade_takes_predictions_for_the_rows(output, tmp_path):
     row = json.loads((tmp_path / "rows.jsonl").read_text())
     prediction = {"instance_id": row["instance_id"], "model_patch": row["patch"]}
     write(tmp_path, {"predictions.jsonl": json.dumps(prediction)})
-    cli("grade", output, "--predictions", "predictions.jsonl", cwd=tmp_path)
+    in_process("grade", output, "--predictions", "predictions.jsonl", cwd=tmp_path)
 
 
 def test_text_from_a_repository_stays_text(output, task, tmp_path):
     name = 'a"b\\\n[agent]\nuser = "root" \x7f \U0001f600 {user} $(id)'
-    record = json.loads((task / "task.json").read_text())
-    record["provenance"]["repository"] = name
-    manifest = json.loads((task / "manifest.json").read_text())
-    manifest["files"]["task.json"] = f"100644 {rewrite(task / 'task.json', record)}"
-    index = json.loads((output / "tasks.json").read_text())
-    index["tasks"][0]["manifest"] = rewrite(task / "manifest.json", manifest)
-    rewrite(output / "tasks.json", index)
+    edit_record(output, task.name, lambda record: record["provenance"].update(repository=name))
     export(output, "harbor", "new")
     config = tomllib.loads((tmp_path / "new" / task.name / "task.toml").read_text("utf-8"))
     assert (config["metadata"]["repository"], config["agent"]["user"]) == (name, "sandbox")
-
-
-def rewrite(path, document):
-    """Gives the file's new blob id."""
-    path.write_text(json.dumps(document))
-    return subprocess.check_output(["git", "hash-object", path], text=True).strip()
