@@ -51,8 +51,9 @@ def test_a_run_removes_what_the_rule_covers_and_nothing_else(tmp_path_factory, p
         (tree / path).parent.mkdir(parents=True, exist_ok=True)
         (tree / path).touch()
 
-    Workspace(str(tree), Request({"restore": RESTORE}))
+    workspace = Workspace(str(tree), Request({"restore": RESTORE}))
 
     rule = RestoreRule(**RESTORE | {"names": [*RESTORE["names"], *BYTECODE]})
     left = {path for path in paths if (tree / path).exists()}
     assert left == {path for path in paths if not rule.covering(path)}
+    assert sorted(workspace.lookalikes) == sorted(f"{tree}/{p}" for p in left if p.endswith(".ini"))
