@@ -15,7 +15,8 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis.extra.lark import from_lark
 from lark import Lark
 
-from stress_stack.hunt.generation import PROFILES, SHIPPED, generate, load_grammar
+from stress_stack.hunt.generation.generator import PROFILES, generate
+from stress_stack.hunt.generation.grammar import SHIPPED, load_grammar
 from stress_stack.spec.files import shipped_grammar
 
 

@@ -27,7 +27,7 @@ class Stopped(Exception):
 
 
 def ours(name, data, oracle):
-    from stress_stack.hunt.reduction import reduce
+    from stress_stack.hunt.reduction.reducer import reduce
 
     return reduce({name: data}, lambda files: oracle(files[name])).files[name]
 

@@ -10,17 +10,9 @@ import pytest
 from lark import Lark
 
 from stress_stack.domain.errors import InputError
-from stress_stack.hunt.generation import (
-    PROFILES,
-    SHIPPED,
-    Evolution,
-    Profile,
-    covered_by,
-    evolve,
-    generate,
-    load_grammar,
-    share_covered,
-)
+from stress_stack.hunt.generation.coverage import Evolution, covered_by, evolve, share_covered
+from stress_stack.hunt.generation.generator import PROFILES, InputProfile, generate
+from stress_stack.hunt.generation.grammar import SHIPPED, load_grammar
 
 FULL = PROFILES["full"]
 shipped = cache(load_grammar)
@@ -166,7 +158,7 @@ def test_profiles_set_depth_size_and_weights():
 
 def test_depth_is_not_bound_by_pythons_stack(written):
     grammar = written('start: "(" start ")" | "x"')
-    sample = generate(grammar, 1, Profile("deep", max_depth=3000, nesting=1))
+    sample = generate(grammar, 1, InputProfile("deep", max_depth=3000, nesting=1))
     assert sample.text.count("(") >= 1500 and sample.tree.end == len(sample.text)
     assert grammar.accepts(sample.text)
 
@@ -200,7 +192,7 @@ def test_an_evolved_profile_covers_more_than_going_on_does(kind, sort):
 
     before = covered(FULL, range(40))
     profile = evolve(grammar, before, kind, 1, "new")
-    stored = Profile(**json.loads(json.dumps(asdict(profile))))
+    stored = InputProfile(**json.loads(json.dumps(asdict(profile))))
     assert texts(grammar, stored, 3) == texts(grammar, profile, 3)
     evolved, plain = (before | covered(each, range(40, 80)) for each in (profile, FULL))
     assert share_covered(grammar, evolved)[sort] > share_covered(grammar, plain)[sort]

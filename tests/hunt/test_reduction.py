@@ -12,11 +12,17 @@ from typer.testing import CliRunner
 
 from stress_stack.cli.commands.reduce import reduce as reduce_command
 from stress_stack.domain.errors import InputError
-from stress_stack.hunt.generation import PROFILES, generate, load_grammar
-from stress_stack.hunt.reduction import Budget, reduce
-from stress_stack.hunt.reduction.command import Symptom, Trial
-from stress_stack.hunt.reduction.originals import Original
-from stress_stack.hunt.reduction.standalone import Method, reduce_to
+from stress_stack.hunt.generation.generator import PROFILES, generate
+from stress_stack.hunt.generation.grammar import load_grammar
+from stress_stack.hunt.reduction.command import (
+    ExpectedSymptom,
+    OriginalInput,
+    ReductionOptions,
+    ReproCommand,
+    reduce_to,
+)
+from stress_stack.hunt.reduction.reducer import reduce
+from stress_stack.hunt.reduction.search import ReductionBudget
 from support.repos import write
 
 shipped = cache(load_grammar)
@@ -121,14 +127,16 @@ def test_the_result_does_not_depend_on_jobs(calls):
         time.sleep(len(text) % 3 / 1000)
         return sum(map(ord, text)) % 3 > 0 and "null" in text and len(text) > 20
 
-    one, many = (reduced(DOCUMENT, fails, jobs=jobs, budget=Budget(calls)) for jobs in (1, 5))
+    one, many = (
+        reduced(DOCUMENT, fails, jobs=jobs, budget=ReductionBudget(calls)) for jobs in (1, 5)
+    )
     assert one.files == many.files and one.size < len(DOCUMENT)
     assert one.finished == many.finished == (calls is None)
     assert calls in (None, one.calls)
 
 
 def test_with_no_time_the_original_is_the_result():
-    result = reduced(DOCUMENT, has_listed_null, budget=Budget(seconds=0))
+    result = reduced(DOCUMENT, has_listed_null, budget=ReductionBudget(seconds=0))
     assert (result.size, result.calls, result.finished) == (len(DOCUMENT), 0, False)
 
 
@@ -197,9 +205,9 @@ def test_a_result_that_only_overlapping_runs_gave_is_made_again(tmp_path):
     """The first run without an X stands for one that read what another wrote."""
     write(tmp_path, {"bad.txt": "a\nX\n"})
     script = f"grep -q X || mkdir {tmp_path}/misled"
-    trial = Trial(("sh", "-c", script), Original.read(tmp_path / "bad.txt"), 60)
-    method = Method(None, "auto", False, 2, Budget())
-    outcome = reduce_to(tmp_path / "out.txt", trial, Symptom(0), method, print)
+    trial = ReproCommand(("sh", "-c", script), OriginalInput.read(tmp_path / "bad.txt"), 60)
+    method = ReductionOptions(None, "auto", False, 2, ReductionBudget())
+    outcome = reduce_to(tmp_path / "out.txt", trial, ExpectedSymptom(0), method, print)
     assert outcome.repeats and (tmp_path / "out.txt").read_text() == "X"
 
 

@@ -114,7 +114,7 @@ def planted(tmp_path_factory):
 
 @pytest.fixture
 def bare(tmp_path):
-    """No adapter can lock a lone C file, so this needs no download."""
+    """No back end can lock a lone C file, so this needs no download."""
     require("gcc", "cmake", "ninja")
     repo = Repo(tmp_path / "bare")
     files = {"nest.c": NESTING, "words.lark": WORDS, "check.sh": CHECK, "gen.sh": COUNTING}

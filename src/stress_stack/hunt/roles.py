@@ -1,24 +1,22 @@
-"""Sending a role to work in a worktree of its own, away from the user's checkout."""
+"""Run one of the spec's roles for a hunt, in a worktree away from the user's checkout."""
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from stress_stack.agents.dispatch import Order, Run, dispatch, preview
-from stress_stack.hunt.hunter import Hunter
+from stress_stack.hunt.session import HuntSession
 from stress_stack.spec.trust import UntrustedError, require_trust
-from stress_stack.store.atomic import remove, write_atomically
-from stress_stack.store.git import git, git_line
+from stress_stack.store.worktrees import temporary_worktree
 from stress_stack.workflow.preflight import preflight
 
 IMPLEMENT = "implement"
 _PREFIX = "stress-stack-hunt-"
 
 
-def unavailable(hunter: Hunter, role: str) -> str | None:
-    """Why that role can't edit files here; "" if it is simply not routed."""
-    repository, loaded = hunter.ground.source.repository, hunter.loaded
+def why_unavailable(session: HuntSession, role: str) -> str | None:
+    """None if the role can edit files here. Otherwise why not, or "" if it just has no route."""
+    repository, loaded = session.environment.source.repository, session.loaded
     if repository.is_bare:
         return "a role needs a checkout" if role in loaded.spec.roles else ""
     plan = preview(loaded, Order(role, direct=True, escalate=False, checkout=repository.root))
@@ -34,34 +32,19 @@ def unavailable(hunter: Hunter, role: str) -> str | None:
     return None
 
 
-def send(hunter: Hunter, role: str, brief: str, folder: Path, seconds: int) -> Run:
-    """Nobody waits to start the agent, and an escalation would double the time."""
-    hunter.rest()
+def run_role(session: HuntSession, role: str, brief: str, folder: Path, seconds: int) -> Run:
+    """The agent is started directly, as a hunt is unattended. Escalating would double the time."""
+    session.stop_sandboxes()
     order = Order(role, brief, timeout=seconds, escalate=False, direct=True, checkout=folder)
-    return dispatch(hunter.loaded, order, hunter.say, hunter.budget)
+    return dispatch(session.loaded, order, session.say, session.budget)
 
 
 @contextmanager
-def worktree(hunter: Hunter, branch: str | None) -> Iterator[Path]:
-    """At the hunted commit."""
-    root, record = hunter.ground.source.repository.root, hunter.ledger.folder / "worktree"
-    _clear(root, record)
-    folder = Path(tempfile.mkdtemp(prefix=_PREFIX)).resolve() / root.name
-    write_atomically(record, bytes(folder))
-    try:
-        where = ("-B", branch) if branch else ("--detach",)
-        git(root, "worktree", "add", "--quiet", *where, str(folder), hunter.commit)
+def role_worktree(session: HuntSession, branch: str | None) -> Iterator[Path]:
+    """A temporary worktree at the hunted commit, on `branch` or detached."""
+    root, record = session.environment.source.repository.root, session.folder.path / "worktree"
+    with temporary_worktree(
+        root, session.commit, prefix=_PREFIX, branch=branch, record=record
+    ) as folder:
         preflight(folder, copy=True)
         yield folder
-    finally:
-        _clear(root, record)
-
-
-def _clear(root: Path, record: Path) -> None:
-    """Also the one that a killed hunt left."""
-    if record.exists():
-        folder = Path(record.read_text(errors="surrogateescape"))
-        if folder.parent.name.startswith(_PREFIX):
-            remove(folder.parent)
-            git_line(root, "worktree", "remove", "--force", str(folder))
-        record.unlink()

@@ -1,36 +1,37 @@
-"""All that a hunt remembers, and how it is read back."""
+"""What a hunt remembers between runs, in state.json: its rounds, its bugs and its queue.
 
-import json
+The names of these fields are the names in the file, which released versions have written.
+"""
+
+from stress_stack.store.records import DamagedRecordError, read_record, versioned
+from stress_stack.store.atomic import write_atomically
+from stress_stack.store.values import encode
+from stress_stack.hunt.failure import files_from_json, files_to_json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-from stress_stack.domain.errors import InputError
-from stress_stack.hunt.failure import Case, Failure
-from stress_stack.store.values import typed
-from stress_stack.tasks.mining.hunted import HUNTS as HUNTS
-from stress_stack.tasks.mining.hunted import STATE as STATE
-
-FORMAT_VERSION = 1
+from stress_stack.hunt.failure import HuntInput, InputFailure
+from stress_stack.tasks.mining.hunted import STATE
 
 
-class Status(StrEnum):
+class BugStatus(StrEnum):
     OPEN = "open"
     FLAKY = "flaky"
-    FIXED = "fixed"  # and verified
-    CLOSED = "closed"  # it went away with no change to the code
+    FIXED = "fixed"  # A commit fixed it, and that was verified.
+    CLOSED = "closed"  # It went away with no change to the code.
 
 
 @dataclass(frozen=True)
-class Note:
+class DatedNote:
     time: str
     text: str
 
 
 @dataclass(frozen=True)
-class Origin:
+class InputOrigin:
     round: int
     seed: int
     profile: str
@@ -40,40 +41,40 @@ class Origin:
 
 
 @dataclass(frozen=True)
-class Hit:
+class QueuedFailure:
     """A failure that is yet to be triaged."""
 
-    origin: Origin
-    failure: Failure
+    origin: InputOrigin
+    failure: InputFailure
     files: Mapping[str, str]
-    """Bytes as Latin-1, which JSON can hold."""
+    """The input, as `files_to_json` gives it."""
     is_folder: bool
     valid: bool
     alike: int = 0
     """How many larger inputs of its round failed alike, and were not kept."""
 
     @classmethod
-    def of(cls, origin: Origin, failure: Failure, case: Case) -> "Hit":
-        files = {name: data.decode("latin-1") for name, data in case.files.items()}
-        return cls(origin, failure, files, case.is_folder, case.valid)
+    def of(cls, origin: InputOrigin, failure: InputFailure, case: HuntInput) -> "QueuedFailure":
+        return cls(origin, failure, files_to_json(case.files), case.is_folder, case.valid)
 
     @property
-    def case(self) -> Case:
-        files = {name: text.encode("latin-1") for name, text in self.files.items()}
-        return Case(files, self.is_folder, self.valid)
+    def case(self) -> HuntInput:
+        return HuntInput(files_from_json(self.files), self.is_folder, self.valid)
 
 
 @dataclass(frozen=True)
-class Cause:
+class CauseEvidence:
     """What is known of a failure once its input is reduced."""
 
     marks: tuple[str, ...] = ()
+    """The signs, keywords and sorts of character that the reduced input still has."""
     trace: str = ""
+    """A digest of the lines that it ran or, for a hang, the function that loops."""
     hint: str = ""
 
 
 @dataclass(frozen=True)
-class Fix:
+class VerifiedFix:
     before: str
     commit: str
     branch: str | None = None
@@ -84,26 +85,26 @@ class Fix:
 class Bug:
     fingerprint: str
     category: str
-    status: Status
-    failure: Failure
-    origin: Origin
+    status: BugStatus
+    failure: InputFailure
+    origin: InputOrigin
     commit: str
-    """The last one at which it was seen to fail."""
+    """The last commit at which it was seen to fail."""
     repro: str
-    """The reduced input, a file or a folder, from the hunt's folder."""
+    """The path of the reduced input, a file or a folder, from the hunt's folder."""
     original: str
     size: int
     original_size: int
     valid: bool = True
     blames_generator: bool = False
-    causes: tuple[Cause, ...] = ()
+    causes: tuple[CauseEvidence, ...] = ()
     aliases: tuple[str, ...] = ()
     """Other signatures whose inputs reduced to this bug's."""
     duplicates: int = 0
-    fix: Fix | None = None
+    fix: VerifiedFix | None = None
     tried_in_run: int = 0
     """The last run in which a role was asked to fix it."""
-    notes: tuple[Note, ...] = ()
+    notes: tuple[DatedNote, ...] = ()
 
     def has(self, signature: str) -> bool:
         return signature == self.failure.signature or signature in self.aliases
@@ -111,7 +112,7 @@ class Bug:
     @property
     def is_live(self) -> bool:
         """Whether the hunted commit still has it."""
-        return self.status is Status.OPEN or bool(self.fix and self.fix.branch)
+        return self.status is BugStatus.OPEN or bool(self.fix and self.fix.branch)
 
     @property
     def ticket(self) -> str:
@@ -119,7 +120,7 @@ class Bug:
 
 
 @dataclass(frozen=True)
-class Round:
+class HuntRound:
     number: int
     run: int
     started: str
@@ -129,54 +130,55 @@ class Round:
     variants: tuple[str, ...] = ()
     new_bugs: int = 0
     then: str = ""
-    """What was changed after it, because it was clean."""
+    """What the hunt changed after this round, if the round found no new bug."""
 
 
 @dataclass(frozen=True)
-class State:
+class HuntState:
     name: str
     run: int = 0
     """Counts the runs. An interrupted one keeps its number until it is finished."""
     is_running: bool = False
     commit: str = ""
-    """The one that was last hunted."""
-    rounds: tuple[Round, ...] = ()
+    """The commit that was last hunted."""
+    rounds: tuple[HuntRound, ...] = ()
     is_round_open: bool = False
     """The last round has run, and what it found is still being dealt with."""
     drawn: int = 0
     """How many seeds have been used."""
     clean: int = 0
-    """Rounds with no new bug, since the last bug or evolution."""
+    """How many rounds have found no new bug since the last bug or evolution."""
     doublings: int = 0
-    queue: tuple[Hit, ...] = ()
+    """How often the number of seeds in a round has been doubled."""
+    queue: tuple[QueuedFailure, ...] = ()
     bugs: tuple[Bug, ...] = ()
     audits: Mapping[str, int] = field(default_factory=dict)
-    """For each sort of failure: how many in a row turned out to be flaky, or a known bug."""
+    """For each group of failures, how many reductions in a row found nothing new."""
     profiles: tuple[Mapping[str, Any], ...] = ()
-    """The evolved ones."""
+    """The evolved profiles."""
     covered: tuple[str, ...] = ()
+    """The coverage goals of the grammar that inputs have met."""
     edits: Mapping[str, str] = field(default_factory=dict)
-    """A role's versions of the generator's files, as Latin-1."""
+    """A role's versions of the generator's files, as `files_to_json` gives them."""
     edited_from: str = ""
-    """The digest of the user's own versions. Once those change, they are the ones that count."""
-    journal: tuple[Note, ...] = ()
-    format_version: int = FORMAT_VERSION
+    """The digest of the user's own versions. Once those change, `edits` are no longer used."""
+    journal: tuple[DatedNote, ...] = ()
 
 
-def read_state(folder: Path) -> State:
-    path = folder / STATE
-    if not path.exists():
-        return State(folder.name)
+def read_state(folder: Path) -> HuntState:
     try:
-        data = json.loads(path.read_bytes())
-        if data["format_version"] > FORMAT_VERSION:
-            raise InputError(
-                f"{path} has format {data['format_version']}, and this stress-stack reads "
-                f"format {FORMAT_VERSION}.",
-                "Upgrade stress-stack.",
-            )
-        return typed(State, data)
-    except (ValueError, KeyError, TypeError):
-        raise InputError(
-            f"{path} is damaged.", "Restore it, or remove it to start anew. The tickets stay."
-        ) from None
+        return read_record(folder / STATE, HuntState) or HuntState(folder.name)
+    except DamagedRecordError as error:
+        hint = "Restore it, or remove it to start anew. The tickets stay."
+        raise DamagedRecordError(error.cause, hint) from None
+
+
+def write_state(folder: Path, state: HuntState) -> None:
+    # It is large and is saved after each step, so it is not indented as other records are.
+    write_atomically(folder / STATE, encode(versioned(state)))
+
+
+Status = BugStatus  # FORWARD
+
+
+Round = HuntRound  # FORWARD

@@ -1,12 +1,12 @@
-"""A hunt in words: tickets, the journal, and what a role or a task's solver is told."""
+"""The wording of a hunt's tickets and journal, and of what a role or a task's solver is told."""
 
 from collections.abc import Iterable
 
 from stress_stack.domain.prose import counted
-from stress_stack.hunt.failure import Case, Kind
-from stress_stack.hunt.ground import shell_line
-from stress_stack.hunt.state import Bug, Note, State
-from stress_stack.hunt.subject import varied
+from stress_stack.hunt.environment import shell_line
+from stress_stack.hunt.failure import FailureKind, HuntInput
+from stress_stack.hunt.state import Bug, DatedNote, HuntState
+from stress_stack.hunt.target import with_variant
 from stress_stack.spec.hunt_keys import HuntKeys
 from stress_stack.tasks.statement.markdown import block, code
 
@@ -14,7 +14,7 @@ _LONGEST_INPUT = 2000
 _MOST_FILES = 8
 
 
-def ticket(name: str, bug: Bug, repro: Case) -> str:
+def ticket(name: str, bug: Bug, repro: HuntInput) -> str:
     origin = bug.origin
     variant = f", variant {origin.variant}" if origin.variant else ""
     facts = {
@@ -31,7 +31,7 @@ def ticket(name: str, bug: Bug, repro: Case) -> str:
         f"# {bug.fingerprint}: {code(bug.failure.title)}",
         "\n".join(f"- {label}: {value}" for label, value in facts.items()),
         "## Input",
-        *shown(repro),
+        *_shown(repro),
         "## What happens",
         block(bug.failure.report or bug.failure.title, "text"),
         "## Notes",
@@ -39,7 +39,7 @@ def ticket(name: str, bug: Bug, repro: Case) -> str:
     )
 
 
-def journal(state: State) -> str:
+def journal(state: HuntState) -> str:
     inputs = sum(each.inputs for each in state.rounds)
     return _page(
         f"# The hunt {state.name}",
@@ -48,26 +48,26 @@ def journal(state: State) -> str:
     )
 
 
-def account(hunt: HuntKeys, bug: Bug, repro: Case) -> str:
-    """With no frames, since finding the place is part of a task."""
+def bug_report(hunt: HuntKeys, bug: Bug, repro: HuntInput) -> str:
+    """The bug as a user would report it. It has no frames: finding the place is part of a task."""
     failure = bug.failure
     symptom = failure.title.partition(", looping in ")[0]
     headlines = {
-        Kind.REFUSED: "refuses valid input",
-        Kind.DIFFERENCE: "gives a wrong answer on some input",
-        Kind.HANG: "hangs on some input",
+        FailureKind.REFUSED: "refuses valid input",
+        FailureKind.DIFFERENCE: "gives a wrong answer on some input",
+        FailureKind.HANG: "hangs on some input",
     }
-    subject = _subject(hunt, bug)
-    name = subject if len(subject) <= 60 else "The program"
+    target = _target_name(hunt, bug)
+    name = target if len(target) <= 60 else "The program"
     return _page(
         f"{name} {headlines.get(failure.kind, 'breaks down on some input')}",
-        f"Given the following, {subject} goes wrong: {code(symptom)}.",
-        *shown(repro),
+        f"Given the following, {target} goes wrong: {code(symptom)}.",
+        *_shown(repro),
     )
 
 
 def how_it_runs(hunt: HuntKeys, bug: Bug) -> str:
-    hunt = varied(hunt, bug.origin.variant)
+    hunt = with_variant(hunt, bug.origin.variant)
     facts = {
         "Built with": shell_line(hunt.build),
         "Called with the input": hunt.call or "",
@@ -79,7 +79,7 @@ def how_it_runs(hunt: HuntKeys, bug: Bug) -> str:
     return "\n".join(f"- {label}: {code(value)}" for label, value in facts.items() if value)
 
 
-def shown(case: Case) -> list[str]:
+def _shown(case: HuntInput) -> list[str]:
     parts = []
     for name, data in sorted(case.files.items())[:_MOST_FILES]:
         text = data[:_LONGEST_INPUT].decode(errors="backslashreplace")
@@ -93,12 +93,12 @@ def shown(case: Case) -> list[str]:
     return parts
 
 
-def _subject(hunt: HuntKeys, bug: Bug) -> str:
-    hunt = varied(hunt, bug.origin.variant)
+def _target_name(hunt: HuntKeys, bug: Bug) -> str:
+    hunt = with_variant(hunt, bug.origin.variant)
     return code(hunt.call.replace(":", ".") if hunt.call else shell_line(hunt.run))
 
 
-def _notes(notes: Iterable[Note]) -> str:
+def _notes(notes: Iterable[DatedNote]) -> str:
     return "\n".join(f"- {note.time}: {note.text.replace('\n', '\n  ')}" for note in notes)
 
 

@@ -1,4 +1,4 @@
-"""Mistakes that only the merged spec shows: a name that nothing defines, and keys at odds."""
+"""Mistakes that only the merged spec shows: undefined names, and keys that contradict another."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator

@@ -90,7 +90,7 @@ def set_key(source: SpecText, path: KeyPath, value: Data) -> SpecText:
     chain = splicer.chain(path)
     old = chain[-1][1].value if len(chain) == len(path) else None
     if isinstance(old, YamlMapping) and isinstance(value, dict) and value:
-        # Key by key, so that the comments inside the section stay.
+        # It is set key by key, so that the comments inside the section stay.
         for name, held in value.items():
             source = set_key(source, (*path, name), held)
         for name in [entry.name for entry in old.entries if entry.name not in value]:
@@ -196,7 +196,7 @@ def _git_sees(path: Path) -> bool:
 
 
 class _Splicer:
-    """One parse of a file. Each edit returns the new text."""
+    """Holds one parse of a file. Each edit returns the new text, and leaves the parse as it is."""
 
     def __init__(self, source: SpecText) -> None:
         self.text = source.text

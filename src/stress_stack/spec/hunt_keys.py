@@ -170,7 +170,7 @@ class HuntKeys(Section):
 
 
 def contradictions(hunt: HuntKeys) -> Iterator[tuple[tuple[str, ...], str]]:
-    """Each key that is at odds with another, by its path from the hunt."""
+    """Each key that contradicts another: its path below the hunt, and what is wrong."""
     if bool(hunt.grammar) == bool(hunt.generator):
         yield (), "it needs either a `grammar` or a `generator`."
     if hunt.generator and "{seed}" not in " ".join(hunt.generator):

@@ -15,7 +15,7 @@ from stress_stack.store.values import readable
 
 _SCHEMA = f"{WORKSPACE}/stress.schema.json"
 _SCHEMA_LINE = f"# yaml-language-server: $schema=./{_SCHEMA}"
-# Many editors read no later draft, and the schema uses nothing that this one lacks.
+# Many editors read no later draft, and ours is valid in this one too.
 _DRAFT = "http://json-schema.org/draft-07/schema#"
 _MAX_NOTES = 20
 _MAX_NOTE_LENGTH = 200
@@ -51,7 +51,7 @@ quotas:
 
 
 def refresh_schema(spec_file: Path | None) -> None:
-    """If the spec points to it. It is not committed, and goes out of date with each release."""
+    """Write the schema if the spec points to it: git ignores it, and each release changes it."""
     # It only helps an editor, so a checkout that can't take it is no reason to fail.
     with suppress(StressStackError, OSError):
         if spec_file and spec_file.is_file() and _SCHEMA_LINE in files.read(spec_file).text:

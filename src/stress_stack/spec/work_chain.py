@@ -1,4 +1,4 @@
-"""The chain that the keys of `work` make for a playbook, and what is wrong with it."""
+"""Work out a playbook's chain of steps from the keys of `work`, and find mistakes in it."""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ _ROLES = {"plan": "plan", "prepare": "implement", "implement": "implement", "rev
 JUDGES = ("gate", "review")
 
 type Mistake = tuple[tuple[str, ...], str, str]
-"""Where below `work`, what is wrong, and the value at fault."""
+"""The key's path below `work`, what is wrong with it, and the value at fault."""
 
 
 @dataclass(frozen=True)
@@ -67,31 +67,35 @@ def chain_of(work: WorkKeys, playbook: str | None = None) -> Chain:
     if name not in playbook_names(work):
         advice = did_you_mean(name, playbook_names(work))
         raise InputError(f"There is no playbook {quote(name)}.", advice)
-    book = work.playbooks.get(name, Playbook())
-    method = book.like or cast(
+    playbook_keys = work.playbooks.get(name, Playbook())
+    method = playbook_keys.like or cast(
         "BuiltInPlaybook", name if name in get_args(BuiltInPlaybook) else "feature"
     )
     steps: list[ChainStep] = []
-    for step in _order(work, book, method):
-        steps.append(_step(work, book, method, step, steps))
-    wanted = work.approve if book.approve is None else book.approve
+    for step in _order(work, playbook_keys, method):
+        steps.append(_step(work, playbook_keys, method, step, steps))
+    wanted = work.approve if playbook_keys.approve is None else playbook_keys.approve
     stops = [PUSH if step.kind == "pr" else step.name for step in steps]
     return Chain(name, method, tuple(steps), tuple(stop for stop in stops if stop in wanted))
 
 
-def _order(work: WorkKeys, book: Playbook, method: BuiltInPlaybook) -> list[str]:
-    names = list(book.chain or work.chain)
+def _order(work: WorkKeys, playbook_keys: Playbook, method: BuiltInPlaybook) -> list[str]:
+    names = list(playbook_keys.chain or work.chain)
     own = _OWN_STEP.get(method)
     if own and own not in names and "implement" in names:
         names.insert(names.index("implement"), own)
-    # The loop meets what it inserts, so a step may follow one that follows another.
+    # The loop also visits what it inserts, so a step may come after another inserted one.
     for at, name in enumerate(names, 1):
         names[at:at] = [n for n, s in work.steps.items() if s.after == name and n not in names]
     return [name for name in names if work.steps.get(name, WorkStep()).enabled]
 
 
 def _step(
-    work: WorkKeys, book: Playbook, method: BuiltInPlaybook, name: str, earlier: list[ChainStep]
+    work: WorkKeys,
+    playbook_keys: Playbook,
+    method: BuiltInPlaybook,
+    name: str,
+    earlier: list[ChainStep],
 ) -> ChainStep:
     keys = work.steps.get(name, WorkStep())
     kind: StepKind = _BUILT_IN.get(name) or keys.like or ("command" if keys.command else "role")
@@ -99,21 +103,21 @@ def _step(
     role = None if keys.command else keys.role or (_ROLES | {"recon": scout}).get(kind)
     writers = [step.name for step in earlier if step.kind == "implement"]
     back = writers[-1] if writers and kind != "implement" else name
-    said = "\n\n".join(filter(None, (keys.instructions, book.instructions.get(name))))
+    said = "\n\n".join(filter(None, (keys.instructions, playbook_keys.instructions.get(name))))
     on_fail = keys.on_fail or back
     return ChainStep(name, kind, role, keys.command, said, on_fail, keys.retries, keys.timeout)
 
 
 def mistakes(work: WorkKeys, roles: Collection[str]) -> list[Mistake]:
-    found = list(_names(work, roles))
+    found = list(_unknown_names(work, roles))
     for name in () if found else playbook_names(work):
-        book = work.playbooks.get(name, Playbook())
-        place = ("playbooks", name, "chain") if book.chain else ("chain",)
-        found += _shape(chain_of(work, name), place)
+        playbook_keys = work.playbooks.get(name, Playbook())
+        place = ("playbooks", name, "chain") if playbook_keys.chain else ("chain",)
+        found += _wrong_order(chain_of(work, name), place)
     return list(dict.fromkeys(found))
 
 
-def _names(work: WorkKeys, roles: Collection[str]) -> Iterator[Mistake]:
+def _unknown_names(work: WorkKeys, roles: Collection[str]) -> Iterator[Mistake]:
     steps = [*_BUILT_IN, *work.steps]
     stops = [*(name for name in steps if name != "pr"), PUSH]
     books = playbook_names(work)
@@ -125,16 +129,18 @@ def _names(work: WorkKeys, roles: Collection[str]) -> Iterator[Mistake]:
         (("overnight", "approve"), "stop", work.overnight.approve, stops),
         (("overnight", "merge_playbooks"), "playbook", work.overnight.merge_playbooks, books),
     ]
-    for name, book in work.playbooks.items():
-        uses.append((("playbooks", name, "chain"), "step", book.chain, steps))
-        uses.append((("playbooks", name, "approve"), "stop", book.approve or (), stops))
-        uses.append((("playbooks", name, "instructions"), "step", book.instructions, steps))
+    for name, playbook_keys in work.playbooks.items():
+        uses.append((("playbooks", name, "chain"), "step", playbook_keys.chain, steps))
+        uses.append((("playbooks", name, "approve"), "stop", playbook_keys.approve or (), stops))
+        uses.append(
+            (("playbooks", name, "instructions"), "step", playbook_keys.instructions, steps)
+        )
     placed = {*_BUILT_IN, *work.chain, *(n for b in work.playbooks.values() for n in b.chain)}
     for name, step in work.steps.items():
         uses.append((("steps", name, "role"), "role", [step.role], roles))
         uses.append((("steps", name, "after"), "step", [step.after], steps))
         uses.append((("steps", name, "on_fail"), "step", [step.on_fail], steps))
-        if fault := _fault(name, step, name in placed):
+        if fault := _step_mistake(name, step, name in placed):
             yield ("steps", name), fault, ""
     for place, noun, given, known in uses:
         for word in given:
@@ -142,7 +148,7 @@ def _names(work: WorkKeys, roles: Collection[str]) -> Iterator[Mistake]:
                 yield place, f"unknown {noun} {quote(word)}. {did_you_mean(word, known)}", word
 
 
-def _fault(name: str, step: WorkStep, is_placed: bool) -> str | None:
+def _step_mistake(name: str, step: WorkStep, is_placed: bool) -> str | None:
     if name in (PUSH, "all"):
         return "that name is taken by a stop. Give the step another."
     if step.role and step.command:
@@ -158,7 +164,7 @@ def _fault(name: str, step: WorkStep, is_placed: bool) -> str | None:
     return None
 
 
-def _shape(chain: Chain, place: tuple[str, ...]) -> Iterator[Mistake]:
+def _wrong_order(chain: Chain, place: tuple[str, ...]) -> Iterator[Mistake]:
     names, kinds = chain.names, [step.kind for step in chain.steps]
     ranks = {"recon": 0, "plan": 1, "prepare": 2, "implement": 3, "gate": 4, "review": 4, "pr": 5}
     order = [ranks[kind] for kind in kinds if kind in ranks]

@@ -1,4 +1,4 @@
-"""A YAML value with its place in the text. Every scalar is text until a key's type reads it."""
+"""YAML values with their places in the text. A scalar stays text until pydantic converts it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

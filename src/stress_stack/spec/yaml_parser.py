@@ -1,7 +1,7 @@
-"""Parse YAML into nodes.
+"""Parse YAML into `yaml_nodes`, and explain a syntax error.
 
-This drives strictyaml's parser by its events. Its `load` would keep no columns or spans, which
-errors and edits need, and takes several times as long.
+This drives the parser inside strictyaml by its events. strictyaml's public `load` keeps no columns
+or spans, which errors and edits need, and takes several times as long.
 """
 
 import re
@@ -84,7 +84,7 @@ def parse(source: SpecText) -> YamlNode:
     except MarkedYAMLError as error:
         raise _explain(source, error) from None
     except (AssertionError, ValueError, OverflowError):
-        # The scanner lets these out for an unknown %YAML version and for an escape past Unicode.
+        # The scanner raises these for an unknown %YAML version and for an escape past Unicode.
         raise source.error(parser.index, "this is not valid YAML.") from None
     return root
 
@@ -135,7 +135,7 @@ def _leaf(source: SpecText, event: Any) -> YamlScalar:
     text = event.value
     if event.style in ("|", ">"):
         end = start + len(source.text[start:end].rstrip())
-        # The scanner marks each fold with a bell, for a round trip that is not made here.
+        # The scanner marks each folded line end with a bell, in order to write it back later.
         text = text.replace("\a", "")
         if text and not text.endswith("\n") and not re.match(r".\d?-", source.text[start:end]):
             # The value must not depend on whether the file has a final newline.
@@ -154,7 +154,7 @@ def _explain(source: SpecText, error: Any) -> SpecError:
         return source.error(at, "a merge conflict is unresolved.")
     if line.startswith("```"):
         return source.error(at, "a Markdown fence is not YAML. Remove the line.")
-    # Taken for text, such a space only breaks the syntax on a later line.
+    # YAML takes such a space for text, so the syntax error only shows on a later line.
     if pasted := _PASTED_SPACE.search(source.text, 0, at + 1):
         return source.error(pasted.start(1), f"{quote(pasted[1])} is not a plain space. Retype it.")
     advice = next((advice for sign, advice in _ADVICE if sign in problem), "")

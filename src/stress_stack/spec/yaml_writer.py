@@ -1,4 +1,4 @@
-"""Spell a value as YAML."""
+"""Write a value as YAML, on one line or as a block."""
 
 import re
 from dataclasses import dataclass

@@ -1,20 +1,7 @@
-"""Inputs from a Lark grammar. A seed and a profile always give the same one."""
+"""Inputs from a Lark grammar. A seed and a profile always give the same one.
 
-from stress_stack.hunt.generation.coverage import Evolution, covered_by, evolve, share_covered
-from stress_stack.hunt.generation.grammar import SHIPPED, Grammar, load_grammar
-from stress_stack.hunt.generation.profiles import PROFILES, Profile
-from stress_stack.hunt.generation.samples import Sample, generate
+Code outside this package uses only `grammar`, `generator`, `coverage` and `outline`.
+"""
 
-__all__ = [
-    "PROFILES",
-    "SHIPPED",
-    "Evolution",
-    "Grammar",
-    "Profile",
-    "Sample",
-    "covered_by",
-    "evolve",
-    "generate",
-    "load_grammar",
-    "share_covered",
-]
+from stress_stack.hunt.generation.grammar import SHIPPED as SHIPPED  # FORWARD
+from stress_stack.hunt.generation.grammar import load_grammar as load_grammar  # FORWARD

@@ -6,10 +6,10 @@ Both apply only where white space is ignored. Any other grammar spells out every
 import re
 from collections.abc import Callable, Sequence
 
-from stress_stack.hunt.generation.patterns import LONG, Chance, Edge, Pattern, pick
-from stress_stack.hunt.generation.symbols import Symbol
+from stress_stack.hunt.generation.patterns import LONG, Chance, EdgeCase, TokenPattern, pick
+from stress_stack.hunt.generation.symbols import GrammarSymbol
 
-_EDGES = (Edge.SHORTEST, Edge.LONGEST, Edge.UNUSUAL, Edge.UNUSUAL)
+_EDGES = (EdgeCase.SHORTEST, EdgeCase.LONGEST, EdgeCase.UNUSUAL, EdgeCase.UNUSUAL)
 _LOOKAHEAD = 64
 # Between two characters of a word, or after the point of a number, as in `1.and`.
 _IN_WORD = re.compile(r"[0-9A-Za-z_$\x80-\U0010ffff]{2}|(?<=[0-9])\.[A-Za-z_]").match
@@ -19,12 +19,12 @@ def _never(_: str) -> bool:
     return False
 
 
-def any_edge(chance: Chance) -> Edge:
+def any_edge(chance: Chance) -> EdgeCase:
     return pick(chance, _EDGES)
 
 
 class Lexicon:
-    def __init__(self, symbols: Sequence[Symbol], ignored: Sequence[Symbol]) -> None:
+    def __init__(self, symbols: Sequence[GrammarSymbol], ignored: Sequence[GrammarSymbol]) -> None:
         self.patterns = {symbol: symbol.pattern for symbol in symbols if symbol.pattern}
         self._ignored = [symbol.pattern for symbol in ignored if symbol.pattern]
         self.space = next((gap for gap in " \n\t" if self.skip(gap, 0)), "")
@@ -37,7 +37,7 @@ class Lexicon:
         others = (p for symbol, p in self.patterns.items() if not symbol.literal and not p.is_word)
         self._rivals = [pattern.regex.match for pattern in (*others, *self._ignored)]
 
-    def spell(self, terminal: Symbol, chance: Chance, edge: Edge) -> str:
+    def spell(self, terminal: GrammarSymbol, chance: Chance, edge: EdgeCase) -> str:
         return terminal.literal or self.patterns[terminal].draw(chance, edge, self._taken[terminal])
 
     def skip(self, text: str, at: int) -> int:
@@ -45,7 +45,7 @@ class Lexicon:
         matches = (pattern.regex.match(text, at) for pattern in self._ignored)
         return max((found.end() for found in matches if found), default=at)
 
-    def read(self, terminal: Symbol, text: str, at: int) -> int | None:
+    def read(self, terminal: GrammarSymbol, text: str, at: int) -> int | None:
         """Where this terminal ends, if it is here."""
         found = self.patterns[terminal].regex.match(text, at)
         if not found or self._taken[terminal](found[0]):
@@ -65,7 +65,7 @@ class Lexicon:
         return "".join(map(str.__add__, tokens, gaps)), spans
 
     def _gaps(self, tokens: Sequence[str], chance: Chance, loose: float, edges: float) -> list[str]:
-        """From the end, since what follows a token decides whether it needs a gap."""
+        """Works from the end, since what follows a token decides whether it needs a gap."""
         gaps, rest = [], ""
         for token in reversed(tokens):
             roll = chance() if token else 1.0
@@ -81,7 +81,7 @@ class Lexicon:
 
     def _filler(self, chance: Chance, rest: str) -> str:
         """Ignored text, such as a comment, that leaves `rest` alone."""
-        edge = Edge.UNUSUAL if chance() < 0.25 else Edge.NONE
+        edge = EdgeCase.UNUSUAL if chance() < 0.25 else EdgeCase.NONE
         drawn = pick(chance, self._ignored).draw(chance, edge, _never)
         for gap in (drawn, f"{drawn}\n"):
             at, text = 0, gap + rest
@@ -97,12 +97,12 @@ class Lexicon:
             return True
         return any((found := rival(text)) and found.end() > size for rival in self._rivals)
 
-    def _taken_from(self, terminal: Symbol) -> Callable[[str], object]:
-        """Tells the texts that a lexer would give to a keyword, or to a terminal of priority."""
+    def _taken_from(self, terminal: GrammarSymbol) -> Callable[[str], object]:
+        """A test for the texts that a lexer would give to a keyword or a stronger terminal."""
         own = self.patterns[terminal]
         if not self.space or own.is_word or own.longest < LONG:
             return _never
-        stronger: list[Pattern] = [
+        stronger: list[TokenPattern] = [
             pattern
             for other, pattern in self.patterns.items()
             if other.priority > terminal.priority

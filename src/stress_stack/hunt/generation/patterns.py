@@ -14,7 +14,7 @@ from typing import Any
 Chance = Callable[[], float]
 
 
-class Edge(StrEnum):
+class EdgeCase(StrEnum):
     NONE = ""
     SHORTEST = "shortest"
     LONGEST = "longest"
@@ -24,7 +24,7 @@ class Edge(StrEnum):
 LONG = 16
 """What has no upper bound counts as longest from this many characters or items."""
 
-_Draw = Callable[[Chance, Edge, dict[int, str]], str]
+_Draw = Callable[[Chance, EdgeCase, dict[int, str]], str]
 # The standard library's own reading of a pattern has no public name.
 _parser: Any = import_module("re._parser")
 _compiler: Any = import_module("re._compiler")
@@ -56,13 +56,13 @@ def is_unusual(text: str) -> bool:
     return not (text.isascii() and text.isprintable())
 
 
-class Pattern:
+class TokenPattern:
     """Raises `re.error` for a pattern that is malformed or matches nothing."""
 
     def __init__(self, source: str) -> None:
         self.regex = re.compile(source)
         self.is_delicate = False
-        """Whether a match hangs on more than the characters drawn, as with a look-ahead."""
+        """Whether a match depends on more than the characters drawn, as with a look-ahead."""
         self.may_be_unusual = False
         self.is_word = True
         """Whether it only spells out words, as a keyword does."""
@@ -70,10 +70,10 @@ class Pattern:
         self.shortest, self.longest = parsed.getwidth()
         self._draw = self._sequence(parsed, self.regex.flags)
 
-    def draw(self, chance: Chance, edge: Edge, is_taken: Callable[[str], object]) -> str:
-        """What a lexer would read as one token; failing that, the last attempt."""
+    def draw(self, chance: Chance, edge: EdgeCase, is_taken: Callable[[str], object]) -> str:
+        """Text that a lexer would read as this one token. Failing that, the last attempt."""
         for attempt in range(_TRIES):
-            text = self._draw(chance, edge if attempt < _TRIES // 3 else Edge.NONE, {})
+            text = self._draw(chance, edge if attempt < _TRIES // 3 else EdgeCase.NONE, {})
             if self.is_word and not edge and not attempt:
                 text = pick(chance, (text.upper(), text.lower()))
             found = self.regex.match(text)
@@ -116,8 +116,8 @@ class Pattern:
         self.may_be_unusual |= is_unusual(plain + odd)
         size = len(plain)
 
-        def draw(chance: Chance, edge: Edge, _: dict[int, str]) -> str:
-            if edge is Edge.UNUSUAL and chance() < 0.5:
+        def draw(chance: Chance, edge: EdgeCase, _: dict[int, str]) -> str:
+            if edge is EdgeCase.UNUSUAL and chance() < 0.5:
                 return pick(chance, odd)
             return plain[int(chance() * size)]
 
@@ -125,7 +125,7 @@ class Pattern:
 
 
 def _remembered(group: int, inner: _Draw) -> _Draw:
-    def draw(chance: Chance, edge: Edge, groups: dict[int, str]) -> str:
+    def draw(chance: Chance, edge: EdgeCase, groups: dict[int, str]) -> str:
         groups[group] = inner(chance, edge, groups)
         return groups[group]
 
@@ -135,12 +135,12 @@ def _remembered(group: int, inner: _Draw) -> _Draw:
 def _repeated(low: int, high: int, item: _Draw) -> _Draw:
     goes_on = 0.5 if high - low == 1 else _GOES_ON
 
-    def draw(chance: Chance, edge: Edge, groups: dict[int, str]) -> str:
-        if edge is Edge.SHORTEST:
+    def draw(chance: Chance, edge: EdgeCase, groups: dict[int, str]) -> str:
+        if edge is EdgeCase.SHORTEST:
             count = low
-        elif edge is Edge.LONGEST:
+        elif edge is EdgeCase.LONGEST:
             count = long_count(chance, low, high)
-            edge = edge if count < LONG else Edge.NONE
+            edge = edge if count < LONG else EdgeCase.NONE
         else:
             count = count_between(chance, low, high, goes_on)
         return "".join([item(chance, edge, groups) for _ in range(count)])
@@ -149,7 +149,7 @@ def _repeated(low: int, high: int, item: _Draw) -> _Draw:
 
 
 def _characters(node: Any, flags: int) -> tuple[str, str]:
-    """Those of a set that are drawn as a rule, and those at its borders or far from ASCII."""
+    """A character set's usual members, and its unusual ones: at its borders or far from ASCII."""
     code, value = node
     if str(code) == "LITERAL" and not 0xD800 <= value <= 0xDFFF:
         letter = chr(value)

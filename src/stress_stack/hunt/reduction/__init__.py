@@ -1,6 +1,6 @@
-"""Making a failing input smaller, while it fails in the same way."""
+"""Make a failing input smaller, while it fails in the same way.
 
-from stress_stack.hunt.reduction.reducer import reduce
-from stress_stack.hunt.reduction.search import Budget, Files, Reduction
+Code outside this package uses only `reducer`, the values in `search`, and `command`.
+"""
 
-__all__ = ["Budget", "Files", "Reduction", "reduce"]
+from stress_stack.hunt.reduction.search import Budget as Budget  # FORWARD

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.suggestions import quote
-from stress_stack.hunt.generation.trees import Node
+from stress_stack.hunt.generation.outline import OutlineNode
 from stress_stack.syntax.tree import parse, walk
 
 CHARACTER = rb"[\xc2-\xf4][\x80-\xbf]{1,3}|[\x00-\xff]"
@@ -48,8 +48,8 @@ def syntax_for(name: str, syntax: str) -> str | None:
     try:
         parse(b"", [syntax])
     except (LookupError, ValueError):
-        cure = "Give auto, none, or a language of tree-sitter-language-pack, such as c or python."
-        raise InputError(f"There is no syntax {quote(syntax)}.", cure) from None
+        hint = "Give auto, none, or a language of tree-sitter-language-pack, such as c or python."
+        raise InputError(f"There is no syntax {quote(syntax)}.", hint) from None
     return syntax
 
 
@@ -58,27 +58,27 @@ def is_binary(data: bytes) -> bool:
     return 4 * (len(data) - len(data.decode(errors="ignore").encode()) + data.count(0)) > len(data)
 
 
-def by_syntax(data: bytes, syntax: str) -> Node:
-    parsed, made = parse(data, [syntax]), dict[int, Node]()
+def by_syntax(data: bytes, syntax: str) -> OutlineNode:
+    parsed, made = parse(data, [syntax]), dict[int, OutlineNode]()
     for node in reversed(list(walk(parsed.root))):
         children = [made.pop(child.id) for child in node.named_children]
         is_statement = _STATEMENT.search(node.type)
         kinds = frozenset({"statement" if is_statement else "expression"})
         end = min(node.end_byte, len(data))
-        made[node.id] = Node(
+        made[node.id] = OutlineNode(
             min(node.start_byte, end), end, children, kinds, True, () if is_statement else (b"0",)
         )
-    return Node(0, len(data), made[parsed.root.id].children)
+    return OutlineNode(0, len(data), made[parsed.root.id].children)
 
 
-def by_indentation(data: bytes) -> Node:
+def by_indentation(data: bytes) -> OutlineNode:
     """A line holds the deeper ones after it, and the bracket that closes them."""
-    opened: list[tuple[int, int, list[Node]]] = [(-1, 0, [])]
+    opened: list[tuple[int, int, list[OutlineNode]]] = [(-1, 0, [])]
 
     def close(depth: int, end: int) -> None:
         while opened[-1][0] >= depth:
             _, start, children = opened.pop()
-            opened[-1][2].append(Node(start, end, children))
+            opened[-1][2].append(OutlineNode(start, end, children))
 
     for line in LINE.finditer(data):
         depth = len(line[1])
@@ -88,24 +88,24 @@ def by_indentation(data: bytes) -> Node:
             close(depth, line.start())
             opened.append((depth, line.start(), []))
     close(0, len(data))
-    return Node(0, len(data), opened[0][2])
+    return OutlineNode(0, len(data), opened[0][2])
 
 
 @dataclass
 class _Group:
     start: int
     closer: bytes
-    items: list[Node] = field(default_factory=list)
-    atoms: list[Node] = field(default_factory=list)
+    items: list[OutlineNode] = field(default_factory=list)
+    atoms: list[OutlineNode] = field(default_factory=list)
 
-    def end_item(self) -> list[Node]:
+    def end_item(self) -> list[OutlineNode]:
         if atoms := self.atoms:
-            self.items.append(Node(atoms[0].start, atoms[-1].end, atoms, _ITEM))
+            self.items.append(OutlineNode(atoms[0].start, atoms[-1].end, atoms, _ITEM))
         self.atoms = []
         return self.items
 
 
-def by_brackets(data: bytes) -> Node:
+def by_brackets(data: bytes) -> OutlineNode:
     """Brackets hold items, which end at a comma, a semicolon or a line's end, and hold tokens."""
     opened = [_Group(0, b"")]
     for piece in _PIECE.finditer(data):
@@ -113,28 +113,28 @@ def by_brackets(data: bytes) -> Node:
         if mark in _CLOSERS:
             opened.append(_Group(start, _CLOSERS[mark]))
         elif mark and mark == group.closer:
-            inside = Node(group.start + 1, start, opened.pop().end_item(), _GROUP)
-            opened[-1].atoms.append(Node(group.start, end, [inside], _GROUP, True, (b"0",)))
+            inside = OutlineNode(group.start + 1, start, opened.pop().end_item(), _GROUP)
+            opened[-1].atoms.append(OutlineNode(group.start, end, [inside], _GROUP, True, (b"0",)))
         elif piece["string"]:
             inside = flat(TOKEN.finditer(data, start + 1, end - 1), start + 1, end - 1)
-            group.atoms.append(Node(start, end, [inside], substitutes=(b"0",)))
+            group.atoms.append(OutlineNode(start, end, [inside], substitutes=(b"0",)))
         else:
-            group.atoms += [Node(start, end)] * (mark != b",")
+            group.atoms += [OutlineNode(start, end)] * (mark != b",")
             if mark in (b",", b";", b"\n", b"\r\n"):
                 group.end_item()
     while len(opened) > 1:
         group = opened.pop()
-        opened[-1].atoms.append(Node(group.start, len(data), group.end_item()))
-    return Node(0, len(data), opened[0].end_item())
+        opened[-1].atoms.append(OutlineNode(group.start, len(data), group.end_item()))
+    return OutlineNode(0, len(data), opened[0].end_item())
 
 
-def by_characters(data: bytes) -> Node:
-    """Of each token. A sequence of UTF-8 is one character."""
+def by_characters(data: bytes) -> OutlineNode:
+    """The characters of each token. A UTF-8 sequence is one character."""
     character = re.compile(CHARACTER)
     spans = (token.span() for token in TOKEN.finditer(data))
     tokens = [replace(flat(character.finditer(data, *s), *s), is_optional=False) for s in spans]
-    return Node(0, len(data), tokens, is_optional=False)
+    return OutlineNode(0, len(data), tokens, is_optional=False)
 
 
-def flat(pieces: Iterable[re.Match[bytes]], start: int, end: int) -> Node:
-    return Node(start, end, [Node(*piece.span()) for piece in pieces])
+def flat(pieces: Iterable[re.Match[bytes]], start: int, end: int) -> OutlineNode:
+    return OutlineNode(start, end, [OutlineNode(*piece.span()) for piece in pieces])

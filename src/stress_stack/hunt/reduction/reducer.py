@@ -1,4 +1,4 @@
-"""The order of the passes: from files down to bytes, and again until none gains."""
+"""Reduce a set of files: run the passes from whole files down to bytes, until none gains."""
 
 import re
 import sys
@@ -6,14 +6,20 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-from stress_stack.hunt.generation import Grammar
-from stress_stack.hunt.generation.trees import Node
-from stress_stack.hunt.reduction import outlines, rewriting
-from stress_stack.hunt.reduction.draft import Change, Draft
-from stress_stack.hunt.reduction.pruning import Pruner
-from stress_stack.hunt.reduction.search import Budget, Files, Oracle, OutOfBudget, Reduction, Search
+from stress_stack.hunt.generation.grammar import InputGrammar
+from stress_stack.hunt.generation.outline import OutlineNode
+from stress_stack.hunt.reduction import outlines, passes
+from stress_stack.hunt.reduction.passes import Change, TextDraft, TreePruner
+from stress_stack.hunt.reduction.search import (
+    Files,
+    Oracle,
+    OracleSearch,
+    OutOfBudget,
+    Reduction,
+    ReductionBudget,
+)
 
-_UNLIMITED = Budget()
+_UNLIMITED = ReductionBudget()
 _LONGEST_PARSED = 2**16
 
 
@@ -21,12 +27,12 @@ def reduce(
     files: Files,
     oracle: Oracle,
     *,
-    grammar: Grammar | None = None,
-    tree: Node | None = None,
+    grammar: InputGrammar | None = None,
+    tree: OutlineNode | None = None,
     syntax: str = "auto",
     keep_valid: bool = False,
     jobs: int = 1,
-    budget: Budget = _UNLIMITED,
+    budget: ReductionBudget = _UNLIMITED,
     progress: Callable[[Reduction], None] | None = None,
 ) -> Reduction:
     """The smallest files found for which `oracle` holds, as it is taken to for `files`.
@@ -37,7 +43,7 @@ def reduce(
     """
     syntaxes = {name: outlines.syntax_for(name, syntax) for name in files}
     pool = ThreadPoolExecutor(jobs)
-    search = Search(dict(sorted(files.items())), oracle, pool, jobs, budget, progress)
+    search = OracleSearch(dict(sorted(files.items())), oracle, pool, jobs, budget, progress)
     texts = [
         _Text(search, name, grammar, tree if len(files) == 1 else None, syntaxes[name], keep_valid)
         for name in search.files
@@ -56,10 +62,10 @@ def reduce(
 class _Text:
     def __init__(
         self,
-        search: Search,
+        search: OracleSearch,
         name: str,
-        grammar: Grammar | None,
-        tree: Node | None,
+        grammar: InputGrammar | None,
+        tree: OutlineNode | None,
         syntax: str | None,
         keep_valid: bool,
     ) -> None:
@@ -68,7 +74,7 @@ class _Text:
                 return None
             return {**search.files, name: data}
 
-        self.name, self.draft = name, Draft(search, search.files[name], render)
+        self.name, self.draft = name, TextDraft(search, search.files[name], render)
         self._grammar, self._tree, self._syntax = grammar, tree, syntax
 
     def structure(self) -> None:
@@ -79,17 +85,17 @@ class _Text:
             tree = self._grammar.tree_of(text) if text.encode() == data else None
         if not tree and outlines.is_binary(data):
             tree = outlines.flat(re.finditer(outlines.CHARACTER, data), 0, len(data))
-            Pruner(self.draft, is_text=False).prune(tree)
+            TreePruner(self.draft, is_text=False).prune(tree)
             return
         if not tree and self._syntax:
             tree = outlines.by_syntax(data, self._syntax)
-        Pruner(self.draft).prune(tree or outlines.by_indentation(data))
+        TreePruner(self.draft).prune(tree or outlines.by_indentation(data))
 
     def brackets(self) -> None:
-        Pruner(self.draft).prune(outlines.by_brackets(self.draft.data))
+        TreePruner(self.draft).prune(outlines.by_brackets(self.draft.data))
 
     def spelling(self) -> None:
-        Pruner(self.draft, is_text=False).prune(outlines.by_characters(self.draft.data))
+        TreePruner(self.draft, is_text=False).prune(outlines.by_characters(self.draft.data))
 
 
 def _swept(changes: Callable[[bytes], Iterable[tuple[int, Change]]]) -> Callable[[_Text], None]:
@@ -97,21 +103,21 @@ def _swept(changes: Callable[[bytes], Iterable[tuple[int, Change]]]) -> Callable
 
 
 _TIERS = (
-    (_Text.structure, _swept(rewriting.spacing), _Text.brackets),
+    (_Text.structure, _swept(passes.drop_spaces), _Text.brackets),
     (
-        _swept(rewriting.unindenting),
-        _swept(rewriting.columns),
-        _swept(rewriting.renaming),
+        _swept(passes.drop_block_heads),
+        _swept(passes.drop_columns),
+        _swept(passes.rename_words),
         _Text.spelling,
-        _swept(rewriting.plain_characters),
+        _swept(passes.plain_characters),
     ),
-    (_swept(rewriting.windows), _swept(rewriting.repeats), _swept(rewriting.ends)),
-    (_swept(rewriting.plain_words), _swept(rewriting.pairs)),
-    (_Text.structure, _Text.brackets, _swept(rewriting.characters)),
+    (_swept(passes.drop_token_runs), _swept(passes.drop_repeated_tokens), _swept(passes.drop_ends)),
+    (_swept(passes.plain_words), _swept(passes.drop_pairs)),
+    (_Text.structure, _Text.brackets, _swept(passes.drop_characters)),
 )
 
 
-def _run(search: Search, texts: list[_Text]) -> None:
+def _run(search: OracleSearch, texts: list[_Text]) -> None:
     """A tier runs only while those before it gain nothing. The last one skips nothing."""
     tier = 0
     while tier < len(_TIERS):
@@ -126,7 +132,7 @@ def _run(search: Search, texts: list[_Text]) -> None:
         tier = tier + 1 if search.files is before else 0
 
 
-def _drop_files(search: Search) -> None:
+def _drop_files(search: OracleSearch) -> None:
     """As a text with a line for each file. One always stays."""
     names = list(search.files)
 
@@ -135,6 +141,6 @@ def _drop_files(search: Search) -> None:
 
     listing = b"".join(b"%d\n" % number for number in range(len(names)))
     root = outlines.flat(re.finditer(rb".+\n", listing), 0, len(listing))
-    draft = Draft(search, listing, render)
+    draft = TextDraft(search, listing, render)
     draft.is_thorough = True
-    Pruner(draft, is_text=False).prune(root)
+    TreePruner(draft, is_text=False).prune(root)

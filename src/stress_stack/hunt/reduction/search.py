@@ -1,4 +1,4 @@
-"""Asking the oracle: once for each candidate, several at a time, and within a budget."""
+"""Ask the oracle about candidates: once for each, several at a time, and within a budget."""
 
 import time
 from collections import deque
@@ -11,9 +11,9 @@ Oracle = Callable[[Files], bool]
 
 
 @dataclass(frozen=True)
-class Budget:
+class ReductionBudget:
     calls: int | None = None
-    """Those that one job would make, so that the result is the same for any number of jobs."""
+    """Counts the calls that one job would make, so the result is the same for any `jobs`."""
     seconds: float | None = None
 
 
@@ -22,7 +22,7 @@ class Reduction:
     files: Files
     calls: int
     finished: bool
-    """No pass can make it smaller. Otherwise it is under way, or the budget ran out."""
+    """Whether no pass can make it smaller. If not, it is under way or the budget ran out."""
 
     @property
     def size(self) -> int:
@@ -33,14 +33,14 @@ class OutOfBudget(Exception):
     pass
 
 
-class Search:
+class OracleSearch:
     def __init__(
         self,
         files: Files,
         oracle: Oracle,
         pool: Executor,
         jobs: int,
-        budget: Budget,
+        budget: ReductionBudget,
         progress: Callable[[Reduction], None] | None,
     ) -> None:
         self.files = files
@@ -54,9 +54,9 @@ class Search:
         return Reduction(self.files, len(self._asked), finished)
 
     def first[T](self, candidates: Iterable[tuple[T, Files]]) -> T | None:
-        """Adopt the first that the oracle likes, and give its tag.
+        """Adopt the first candidate that still fails, and return its tag.
 
-        Later ones run meanwhile, on the guess that it won't. Their answers are only kept for later.
+        Later candidates run at the same time, in case it does not. Their answers are cached.
         """
         stream, window = iter(candidates), deque[tuple[T, Files, int]]()
         while True:
@@ -91,3 +91,6 @@ class Search:
         self._ask(key, files, 1)
         self._heard.add(key)
         return self._asked[key].result()
+
+
+Budget = ReductionBudget  # FORWARD

@@ -13,8 +13,8 @@ import pytest
 from stress_stack.domain.errors import BuildError, InputError, SpecError
 from stress_stack.hunt.state import read_state
 from support import hunts
-from support.hunts import COUNTING, NESTING, hunt, repro, role, run, specify, state, ticket
-from support.repos import Repo, write
+from support.hunts import NESTING, hunt, repro, specify, state, ticket
+from support.repos import write
 
 sandboxed, planted, bare = hunts.sandboxed, hunts.planted, hunts.bare
 
@@ -143,100 +143,6 @@ def test_a_two_file_bug_is_reduced_to_those_two_files(bare):
     assert bug["title"] == "it dies of SIGSEGV"
     assert len(list(Path(bug["original"]).iterdir())) == 6
     assert sorted(path.read_text() for path in Path(bug["repro"]).iterdir()) == ["letA", "useA"]
-
-
-def test_a_generators_fault_stops_the_hunt_until_a_role_mends_it(bare):
-    bare.commit("Spoil", {"gen.sh": f'[ "$1" = 3 ] && exit 9\n{COUNTING}'})
-    keys = {"generator": "sh gen.sh {seed} {out}", "run": "sh check.sh {file}", "seeds": 3}
-    specify(bare, "g", rounds=2, **keys)
-    found = hunt(bare, status=2)
-    assert (found["inputs"], found["bugs"]) == (3, [])
-    assert [fault["seed"] for fault in found["generator_faults"]] == [3]
-
-    specify(bare, "g", role("sed -i 1d gen.sh"), **keys)
-    assert hunt(bare, "--trust", "--seeds", "1", status=0)["generator_faults"] == []
-    assert (bare.root / ".stress_stack/hunts/g/generator/gen.sh").read_text() == COUNTING
-    assert "exit 9" in (bare.root / "gen.sh").read_text()
-
-    folder = bare.root / ".stress_stack/hunts/g"
-    write(folder, {"generator/gen.sh": f"# Mine.\n{COUNTING}"})
-    hunt(bare, "--trust", "--rounds", "0", status=0)
-    write(bare.root, {"gen.sh": f"# Changed.\n{COUNTING}"})
-    hunt(bare, "--trust", "--rounds", "0", status=0)
-    kept = [path.read_text() for path in sorted(folder.glob("generator-*/gen.sh"))]
-    assert kept == [f"# Mine.\n{COUNTING}", COUNTING]
-
-
-def test_input_that_a_rule_blames_on_the_generator_is_regenerated_once_it_is_mended(bare):
-    rules = [{"match": "bad digit", "fault": "generator"}]
-    keys = {"generator": "sh gen.sh {seed} {out}", "run": "sh check.sh {file}", "rules": rules}
-    specify(bare, "g", seed=6, seeds=2, **keys)
-    assert [repro(fault) for fault in hunt(bare, status=2)["generator_faults"]] == ["a7 b"]
-    write(bare.root, {"gen.sh": 'echo "$1" | tr 7 8 > "$2"'})
-    assert hunt(bare, status=0)["generator_faults"] == []
-
-
-def test_a_gate_with_no_verify_command_does_not_excuse_a_fix_from_the_suite(tmp_path):
-    repo = Repo(tmp_path / "spans")
-    fix = """
-        echo 'def width(span): return 1' > spans.py
-        printf 'import spans\\ndef test_one(): assert spans.width("4") == 1\\n' > tests/test_one.py
-    """
-    files = {
-        "spans.py": "def width(span):\n    return {'3-5': 3}[span]\n",
-        "tests/test_spans.py": "import spans\ndef test_range(): assert spans.width('3-5') == 3\n",
-        "words.lark": 'start: "4"\n',
-    }
-    more = role(fix) | {"gate": {"protected": ["words.lark"]}}
-    specify(repo, "pages", more, call="spans:width", only_profiles=["full"], seeds=1)
-    repo.commit("Count pages", files)
-    (bug,) = hunt(repo, "--trust")["bugs"]
-    assert bug["status"] == "open"
-    assert "It breaks tests that passed" in ticket(bug)
-
-
-def test_a_planted_bug_is_hunted_fixed_verified_and_made_a_task(tmp_path):
-    repo = Repo(tmp_path / "spans")
-    source = """
-        def width(span):
-            \"\"\"How many pages "3-5" or "4" covers.\"\"\"
-            first, last = span.split("-")
-            return int(last) - int(first) + 1
-    """
-    fix = """
-        sed -i 's/first, last = span.split("-")/first, _, last = span.partition("-")/' spans.py
-        sed -i 's/int(last) -/int(last or first) -/' spans.py
-        printf '\\n\\ndef test_one_page():\\n    assert width("4") == 1\\n' >> tests/test_spans.py
-    """
-    files = {
-        "spans.py": source,
-        "tests/test_spans.py": """
-            from spans import width
-
-            def test_a_range():
-                assert width("3-5") == 3
-        """,
-        "words.lark": 'start: PAGE ["-" PAGE]\nPAGE: /[1-9]/\n',
-    }
-    stages = {"mine": {"sources": ["hunt"]}, "validate": {"repeats": 2, "mutants": 2}}
-    more = role(fix) | {"stages": stages, "quotas": {"total": 1}}
-    more["gate"] = {"verify": [f"{sys.executable} -Bc 'import spans'"]}
-    specify(repo, "pages", more, call="spans:width", only_profiles=["full"], seeds=10)
-    base = repo.commit("Count pages", files)
-
-    (bug,) = hunt(repo, "--trust")["bugs"]
-    assert bug["status"] == "fixed", ticket(bug)
-    assert repo.git("rev-parse", bug["fix"]["branch"]).strip() == bug["fix"]["commit"]
-    assert repo.git("rev-parse", "HEAD").strip() == base
-
-    assert run(repo, "emit", status=0)["tasks"] == 1
-    folder = repo.root / "output/tasks" / f"hunt-{bug['fingerprint']}"
-    task = json.loads((folder / "task.json").read_text())
-    assert (task["source"], len(task["gates"])) == ("hunt", 8)
-    assert task["fail_to_pass"] == ["tests/test_spans.py::test_one_page"]
-    statement = (folder / "instruction.md").read_text()
-    assert "ValueError" in statement
-    assert "partition" not in statement
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Builds the target, or answers one request after another. See hunt/warm.py for the other end."""
+"""Build the target, or answer one request after another. hunt/sandbox_server.py is the client."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from . import commands
-from .calls import Caller, SetUpError
+from . import run_command
+from .run_function import FunctionWorker, SetUpError
 
 SCRATCH = Path("/tmp/.hunt")
 _BUILT = Path("/opt/built")
@@ -36,7 +36,7 @@ def main(mode: str) -> int:
 
 
 def _build(settings: dict[str, Any]) -> int:
-    """Leaves what is new in the tree and in /tmp, the bytecode of what is imported included."""
+    """Copy to /out what is new in the tree and in /tmp, including the target's bytecode."""
     places = {"tree": Path("/testbed"), "tmp": Path("/tmp")}
     before = {name: dict(_stamps(root)) for name, root in places.items()}
     # The links into the environment were made before this, and must be kept too.
@@ -44,7 +44,7 @@ def _build(settings: dict[str, Any]) -> int:
     if settings["build"] and (status := subprocess.call(["sh", "-c", settings["build"]])):
         raise SetUpError(f"The build command exited with status {status}.")
     if settings["call"]:
-        Caller(settings, SCRATCH)
+        FunctionWorker(settings, SCRATCH)
     for name, root in places.items():
         for path, stamp in _stamps(root):
             if before[name].get(path) != stamp and SCRATCH not in path.parents:
@@ -67,7 +67,7 @@ def _serve(settings: dict[str, Any]) -> int:
     os.dup2(2, 1)
     for path in _BUILT.iterdir():
         subprocess.run(["cp", "-RP", str(path), "/tmp"], check=True)
-    caller = Caller(settings, SCRATCH) if settings["call"] else None
+    worker = FunctionWorker(settings, SCRATCH) if settings["call"] else None
     _send(replies, {})
     for request in _received(requests):
         shutil.rmtree(SCRATCH / "input", ignore_errors=True)
@@ -75,14 +75,14 @@ def _serve(settings: dict[str, Any]) -> int:
         if "generate" in request:
             _send(replies, _generated(request))
             continue
-        paths = _lay(request["files"], settings["name"])
+        paths = _write_input(request["files"], settings["name"])
         began = time.monotonic()
-        reply = caller.ask(request, paths) if caller else commands.ask(settings, request, paths)
+        reply = worker.ask(request, paths) if worker else run_command.ask(settings, request, paths)
         _send(replies, {**reply, "seconds": time.monotonic() - began})
     return 0
 
 
-def _lay(files: dict[str, str], main_name: str) -> dict[str, str]:
+def _write_input(files: dict[str, str], main_name: str) -> dict[str, str]:
     folder = SCRATCH / "input"
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -96,7 +96,7 @@ def _generated(request: dict[str, Any]) -> dict[str, Any]:
     if request["wants_folder"]:
         out.mkdir()
     line = request["generate"].replace("{out}", str(out))
-    outcome = commands.run(line, os.devnull, SCRATCH / "generator", request["limit"])
+    outcome = run_command.run(line, os.devnull, SCRATCH / "generator", request["limit"])
     if "{out}" not in request["generate"]:
         out = SCRATCH / "generator.out"
     found = [out] if out.is_file() else [p for p in out.rglob("*") if p.is_file()]
@@ -108,7 +108,7 @@ def _generated(request: dict[str, Any]) -> dict[str, Any]:
 
 def _send(stream: IO[bytes], reply: dict[str, Any]) -> None:
     data = json.dumps(reply).encode() + b"\n"
-    stream.write(b"\n")  # ends any line that the target has left open
+    stream.write(b"\n")  # This ends any line that the target has left open.
     for at in range(0, len(data), _CHUNK):
         stream.write(b"@tunnel 0 %s\n" % base64.b64encode(data[at : at + _CHUNK]))
     stream.flush()

@@ -1,11 +1,11 @@
-"""Reading stacks from what programs print, and naming where they failed."""
+"""Read stack traces from what programs print, and name the site at which they failed."""
 
 import posixpath
 import re
 from collections import Counter
 from collections.abc import Sequence
 
-from stress_stack.hunt.outcome import Frame
+from stress_stack.hunt.sandbox_server import StackFrame
 
 _LIBRARY = re.compile(
     r"^<|/lib(64)?/python3[\d.]*/(?!site-packages|dist-packages)|^/opt/hunt/|^/usr/(include|lib)"
@@ -33,18 +33,18 @@ _CRASHES = (
 )
 
 
-def sanitizer_report(text: str) -> tuple[str, list[Frame]] | None:
-    """What it found, and where."""
+def sanitizer_report(text: str) -> tuple[str, list[StackFrame]] | None:
+    """What a sanitizer found, and its stack. None if `text` has no such report."""
     if found := _SANITIZER.search(text):
         return f"{found[1]}: {found[2]}", _stack(_NATIVE, _first_stack(text[found.end() :]))
     if found := _UNDEFINED.search(text):
         frames = _stack(_NATIVE, _first_stack(text[found.end() :]))
         what = f"UndefinedBehaviorSanitizer: {' '.join(generalised(found[3]).split()[:4])}"
-        return what, frames or [Frame(found[1], int(found[2]), "")]
+        return what, frames or [StackFrame(found[1], int(found[2]), "")]
     return None
 
 
-def uncaught(text: str) -> tuple[str, str, list[Frame]] | None:
+def uncaught(text: str) -> tuple[str, str, list[StackFrame]] | None:
     """The type, message and stack of the exception or panic that ended a program."""
     _, found, last = text.rpartition(_TRACEBACK)
     if found and (error := re.search(r"^([\w.]+)(?:: (.*))?$", last, re.M)):
@@ -55,12 +55,12 @@ def uncaught(text: str) -> tuple[str, str, list[Frame]] | None:
     return None
 
 
-def python_stack(text: str) -> list[Frame]:
-    """In the order printed."""
-    return [Frame(path, int(line), *rest) for path, line, *rest in _PYTHON.findall(text)]
+def python_stack(text: str) -> list[StackFrame]:
+    """The frames of a Python stack trace, in the order in which they are printed."""
+    return [StackFrame(path, int(line), *rest) for path, line, *rest in _PYTHON.findall(text)]
 
 
-def looping_stack(text: str) -> list[Frame]:
+def looping_stack(text: str) -> list[StackFrame]:
     """The frames that all of several dumps of a hanging function share."""
     dumps = [stack[::-1] for part in text.split("Stack (")[1:] if (stack := python_stack(part))]
     shared = []
@@ -71,7 +71,7 @@ def looping_stack(text: str) -> list[Frame]:
     return shared[::-1]
 
 
-def site_of(frames: Sequence[Frame], most: int, overflows: bool = False) -> tuple[str, ...]:
+def site_of(frames: Sequence[StackFrame], most: int, overflows: bool = False) -> tuple[str, ...]:
     """The target's own top frames, without line numbers. A statement stands in for its line."""
     own = [f for f in frames if not _LIBRARY.search(f.path) and not _RUNTIME.match(f.function)]
     own = own or [frame for frame in frames if not frame.path.startswith("/opt/hunt/")]
@@ -86,7 +86,7 @@ def site_of(frames: Sequence[Frame], most: int, overflows: bool = False) -> tupl
 
 
 def generalised(message: str, given: str = "") -> str:
-    """Without what varies by input: positions, numbers, files, quotations and a closing echo."""
+    """A message without what varies: numbers, files, quotations, and a final echo of `given`."""
     words = re.findall(r"[^\W\d]+", _PARTICULAR.sub(" ", message[:500]))
     echoes = set(re.findall(r"[^\W\d]+", given))
     while words[2:] and words[-1] in echoes:
@@ -100,6 +100,6 @@ def _first_stack(text: str) -> str:
     return re.sub(r" \(BuildId: \w+\)", "", stack[0]) if stack else ""
 
 
-def _stack(pattern: re.Pattern[str], text: str) -> list[Frame]:
+def _stack(pattern: re.Pattern[str], text: str) -> list[StackFrame]:
     found = pattern.findall(text)
-    return [Frame(path, int(line or 0), function) for function, path, line in found]
+    return [StackFrame(path, int(line or 0), function) for function, path, line in found]

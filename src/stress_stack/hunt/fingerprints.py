@@ -1,14 +1,14 @@
-"""Which bug a failure belongs to.
+"""Decide which bug a failure belongs to, so that one cause gets one ticket.
 
-A failure with a site is known by it. One without, such as a silent difference, is known by what
-its reduced input has left: its marks.
+A failure with a site, such as a top frame, is identified by that. One without, such as a silent
+difference, is identified by its marks: the signs and keywords that its reduced input still has.
 """
 
 import re
 from collections.abc import Iterator, Sequence
 
-from stress_stack.hunt.failure import Case, Failure, Kind, short_hash
-from stress_stack.hunt.state import Bug, Cause
+from stress_stack.hunt.failure import FailureKind, HuntInput, InputFailure, short_hash
+from stress_stack.hunt.state import Bug, CauseEvidence
 
 _MARKS = re.compile(
     r"(?P<code>\\[uUx][0-9A-Fa-f]+)|(?P<escape>\\.)|(?P<long>[0-9]{5,})|(?<=[0-9])(?P<letter>[A-Za-z])"
@@ -18,37 +18,37 @@ _MARKS = re.compile(
 )
 
 
-def marks(case: Case) -> frozenset[str]:
-    """Its signs, keywords and sorts of character. Short names and numbers are mere filling."""
+def marks(case: HuntInput) -> frozenset[str]:
+    """Its signs, keywords and sorts of character. Short names and numbers don't count."""
     texts = (data.decode(errors="replace") for data in case.files.values())
     return frozenset(mark for text in texts for mark in _marks(text))
 
 
-def cause_of(failure: Failure, reduced: Case, trace: str) -> Cause:
+def cause_of(failure: InputFailure, reduced: HuntInput, trace: str) -> CauseEvidence:
     # A hang leaves no trace, but shows the function that it loops in.
-    path = failure.hint if failure.kind is Kind.HANG else trace
-    return Cause(tuple(sorted(marks(reduced))), path, failure.hint)
+    path = failure.hint if failure.kind is FailureKind.HANG else trace
+    return CauseEvidence(tuple(sorted(marks(reduced))), path, failure.hint)
 
 
-def fingerprint(failure: Failure, cause: Cause) -> str:
+def fingerprint(failure: InputFailure, cause: CauseEvidence) -> str:
     return failure.signature if failure.site else short_hash(failure.signature, *cause.marks)
 
 
-def same_bug(bugs: Sequence[Bug], failure: Failure, cause: Cause) -> Bug | None:
-    """For a reduced input."""
+def same_bug(bugs: Sequence[Bug], failure: InputFailure, cause: CauseEvidence) -> Bug | None:
+    """The known bug that a reduced input shows, if any."""
     for bug in bugs:
-        is_near = failure.site or any(_meet(known, cause) for known in bug.causes)
+        is_near = failure.site or any(_are_one_cause(known, cause) for known in bug.causes)
         if is_near and bug.has(failure.signature):
             return bug
-    if failure.kind not in (Kind.REFUSED, Kind.DIFFERENCE):
+    if failure.kind not in (FailureKind.REFUSED, FailureKind.DIFFERENCE):
         return None
-    # A parser that has lost its way complains of whatever it meets next, wherever that is.
+    # After one mistake a parser may complain at many different sites, so only marks count here.
     akin = (b for b in bugs if (b.failure.kind, b.failure.what) == (failure.kind, failure.what))
     return next((b for b in akin if any(c.marks == cause.marks != () for c in b.causes)), None)
 
 
-def likely_bug(bugs: Sequence[Bug], failure: Failure, case: Case) -> Bug | None:
-    """For an input that is not reduced. With no site, it may have another cause as well."""
+def likely_bug(bugs: Sequence[Bug], failure: InputFailure, case: HuntInput) -> Bug | None:
+    """A guess for an input that is not reduced. With no site, it may hold a new bug too."""
     alike = [bug for bug in bugs if bug.has(failure.signature)]
     if failure.site:
         return next(iter(alike), None)
@@ -62,13 +62,13 @@ def likely_bug(bugs: Sequence[Bug], failure: Failure, case: Case) -> Bug | None:
     return alike[max(fitting)[1]] if fitting else None
 
 
-def _meet(one: Cause, other: Cause) -> bool:
+def _are_one_cause(one: CauseEvidence, other: CauseEvidence) -> bool:
     ours, theirs = set(one.marks), set(other.marks)
     is_near = ours < theirs or theirs < ours or bool(one.trace and one.trace == other.trace)
     return ours == theirs or (is_near and one.hint == other.hint)
 
 
-def _is_loop(cause: Cause) -> bool:
+def _is_loop(cause: CauseEvidence) -> bool:
     return bool(cause.trace) and cause.trace == cause.hint
 
 

@@ -1,4 +1,4 @@
-"""Where two implementations' values first differ."""
+"""Find where the values that two implementations return first differ."""
 
 from __future__ import annotations
 
@@ -11,7 +11,10 @@ _KINDS = (bool, int, float, str, bytes, datetime.datetime, datetime.date, dateti
 
 
 def difference(ours: object, theirs: object) -> tuple[str, str] | None:
-    """Its sort, and a sentence. Subclasses and key order don't count; 1, 1.0 and True differ."""
+    """The sort of difference and a sentence on it, or None if the values are alike.
+
+    Subclasses and key order don't count, but 1, 1.0 and True differ.
+    """
     pending: list[tuple[str, Any, Any]] = [("", ours, theirs)]
     seen = {}
     while pending:
@@ -47,7 +50,7 @@ def _parts(one: Any, other: Any) -> list[tuple[str, Any, Any]] | None:
     try:
         if one == other or (one != one and other != other):
             return []
-    except Exception:  # such as an array, whose comparison has no one answer
+    except Exception:  # Comparing two arrays, for one, has no single answer.
         return [] if _text(one) == _text(other) else None
     # Two implementations each have their own classes, which may not know how to compare.
     if type(one) is not type(other) or one.__eq__(other) is NotImplemented:

@@ -1,4 +1,4 @@
-"""Runs a command on an input, and compares it with another."""
+"""Run a command on an input, and compare its output with another command's."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ def run(line: str, source: str, captured: Path, limit: float) -> dict[str, Any]:
     signal.setitimer(signal.ITIMER_REAL, 0)
     end_group(child.pid)
     ending = {"ending": "hang"} if overdue and status == -signal.SIGKILL else ending_of(status)
-    return {**ending, "output": ends_of(out), "errors": ends_of(err)}
+    return {**ending, "output": head_and_tail(out), "errors": head_and_tail(err)}
 
 
 def ending_of(status: int) -> dict[str, Any]:
@@ -67,7 +67,7 @@ def end_group(leader: int) -> None:
         os.killpg(leader, signal.SIGKILL)
 
 
-def ends_of(path: Path) -> str:
+def head_and_tail(path: Path) -> str:
     with path.open("rb") as file:
         head = file.read(_KEPT)
         skipped = path.stat().st_size - 2 * _KEPT

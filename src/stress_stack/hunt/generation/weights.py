@@ -1,53 +1,59 @@
-"""What a set of weights makes of a grammar: the cost of each symbol, and how likely it is."""
+"""A grammar under a set of weights: the least size of each symbol, and how likely it is."""
 
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
 
-from stress_stack.hunt.generation.symbols import ENDLESS, Kind, Symbol, fewest_tokens, settle
+from stress_stack.hunt.generation.symbols import (
+    ENDLESS,
+    GrammarSymbol,
+    SymbolForm,
+    fewest_tokens,
+    fixed_point,
+)
 
-Table = tuple[Sequence[Symbol], Sequence[float]]
+Alternatives = tuple[Sequence[GrammarSymbol], Sequence[float]]
 """Alternatives, and the running sum of their weights."""
 
 _ROOMY = 12
 _GROWTH = 3.0
-_RUNG = 6.0
+_OPERATOR_DISCOUNT = 6.0
 
 
-class Odds:
-    """The lists are by each symbol's `order`."""
+class WeightedGrammar:
+    """Its lists are indexed by each symbol's `order`."""
 
-    def __init__(self, symbols: Sequence[Symbol], weights: Mapping[str, float]) -> None:
-        def size(symbol: Symbol, parts: list[int]) -> int:
+    def __init__(self, symbols: Sequence[GrammarSymbol], weights: Mapping[str, float]) -> None:
+        def size(symbol: GrammarSymbol, parts: list[int]) -> int:
             return fewest_tokens(symbol, parts) if weights.get(symbol.name, 1) else ENDLESS
 
         self.symbols = symbols
-        self.sizes = settle(symbols, ENDLESS, size)
-        self.depths = settle(symbols, ENDLESS, self._least_depth)
+        self.sizes = fixed_point(symbols, ENDLESS, size)
+        self.depths = fixed_point(symbols, ENDLESS, self._least_depth)
         self.weights = [1.0] * len(symbols)
         self.grows = [False] * len(symbols)
         for symbol in symbols:
             self._weigh(symbol, weights)
-        self._ways: dict[Symbol, dict[Symbol, Symbol]] = {}
+        self._ways: dict[GrammarSymbol, dict[GrammarSymbol, GrammarSymbol]] = {}
         self._favour_operands()
         self._ceilings = [
             max([_ROOMY, *(self.sizes[part.order] for part in self.parts(symbol))])
             for symbol in symbols
         ]
         self._deepest = 1 + max((depth for depth in self.depths if depth < ENDLESS), default=0)
-        self._tables: dict[tuple[Symbol, int, int], Table] = {}
-        self.turns = [(s, p) for s in symbols for p in self.parts(s) if p.order >= s.order]
-        """The steps at which the grammar comes round."""
+        self._tables: dict[tuple[GrammarSymbol, int, int], Alternatives] = {}
+        self.recursions = [(s, p) for s in symbols for p in self.parts(s) if p.order >= s.order]
+        """The steps from a symbol to a part at which the grammar recurses."""
 
-    def parts(self, symbol: Symbol) -> list[Symbol]:
-        """Those that can be generated."""
+    def parts(self, symbol: GrammarSymbol) -> list[GrammarSymbol]:
+        """The parts of `symbol` that can be generated."""
         is_possible = symbol.high and self.sizes[symbol.order] < ENDLESS
         return [part for part in symbol.parts if is_possible and self.sizes[part.order] < ENDLESS]
 
-    def depth_through(self, symbol: Symbol, part: Symbol) -> int:
+    def depth_through(self, symbol: GrammarSymbol, part: GrammarSymbol) -> int:
         return self.depths[part.order] + (part.order >= symbol.order)
 
-    def table(self, choice: Symbol, room: int, depth: int) -> Table:
-        """Of the alternatives that fit in `room` tokens and `depth` more turns, or come closest."""
+    def table(self, choice: GrammarSymbol, room: int, depth: int) -> Alternatives:
+        """The alternatives that fit `room` tokens and `depth` more recursions, or come closest."""
         key = (choice, min(room, self._ceilings[choice.order]), min(depth, self._deepest))
         if key not in self._tables:
             depth = max(depth, self.depths[choice.order])
@@ -59,10 +65,10 @@ class Odds:
             self._tables[key] = options, list(accumulate(odds))
         return self._tables[key]
 
-    def ways_from(self, source: Symbol) -> Mapping[Symbol, Symbol]:
+    def ways_from(self, source: GrammarSymbol) -> Mapping[GrammarSymbol, GrammarSymbol]:
         """For all that can be inside `source`, the step before it on a shortest way there."""
         if source not in self._ways:
-            before: dict[Symbol, Symbol] = {}
+            before: dict[GrammarSymbol, GrammarSymbol] = {}
             reached = [source]
             for symbol in reached:
                 for part in self.parts(symbol):
@@ -72,7 +78,7 @@ class Odds:
             self._ways[source] = before
         return self._ways[source]
 
-    def way(self, source: Symbol, target: Symbol) -> list[Symbol]:
+    def way(self, source: GrammarSymbol, target: GrammarSymbol) -> list[GrammarSymbol]:
         """The steps after `source`; none if it can't hold `target`."""
         before = self.ways_from(source)
         steps = [target] if target in before else []
@@ -80,14 +86,14 @@ class Odds:
             steps.append(before[steps[-1]])
         return steps[::-1]
 
-    def _least_depth(self, symbol: Symbol, depths: list[int]) -> int:
+    def _least_depth(self, symbol: GrammarSymbol, depths: list[int]) -> int:
         if self.sizes[symbol.order] == ENDLESS:
             return ENDLESS
         turned = [d + (p.order >= symbol.order) for p, d in zip(symbol.parts, depths, strict=True)]
-        least = min(turned) if symbol.kind is Kind.CHOICE else max(turned, default=0)
+        least = min(turned) if symbol.kind is SymbolForm.CHOICE else max(turned, default=0)
         return min(least, ENDLESS) if symbol.low else 0
 
-    def _weigh(self, symbol: Symbol, weights: Mapping[str, float]) -> None:
+    def _weigh(self, symbol: GrammarSymbol, weights: Mapping[str, float]) -> None:
         """A group weighs as the names in it do, so a weight acts where its rule is optional."""
         parts = self.parts(symbol)
         self.grows[symbol.order] = any(
@@ -97,34 +103,34 @@ class Odds:
         inner = [weights[part.name] if part.name else self.weights[part.order] for part in parts]
         if symbol.name:
             self.weights[symbol.order] = weights[symbol.name]
-        elif inner and symbol.kind is Kind.CHOICE:
+        elif inner and symbol.kind is SymbolForm.CHOICE:
             self.weights[symbol.order] = sum(inner) / len(inner)
         elif inner and symbol.low:
             self.weights[symbol.order] = max(1, *inner) * min(1, *inner)
 
     def _favour_operands(self) -> None:
-        """Ten levels of precedence, each as ready to add an operator as not, yield little else.
+        """Make operators less likely, or ten levels of precedence would give little but operators.
 
         A level is a rule that may be just its operand: a rule that leads back to it, and that no
         third rule uses.
         """
-        users: dict[Symbol, set[str]] = {}
+        users: dict[GrammarSymbol, set[str]] = {}
         for symbol in self.symbols:
             for part in symbol.parts:
                 users.setdefault(part, set()).add(symbol.within)
         for rule in self.symbols:
             needed = [part for part in rule.parts if part.low]
-            is_choice = rule.kind is Kind.CHOICE
+            is_choice = rule.kind is SymbolForm.CHOICE
             for operand in needed if rule.name and (is_choice or len(needed) == 1) else ():
                 is_own = operand.name and users[operand] <= {rule.name, operand.name}
                 if is_own and rule in self.ways_from(operand):
                     for part in rule.parts:
                         if not part.low:
-                            self.weights[part.parts[0].order] /= _RUNG
+                            self.weights[part.parts[0].order] /= _OPERATOR_DISCOUNT
                         elif is_choice and part is not operand and _uses(part, (rule, operand)):
-                            self.weights[part.order] /= _RUNG
+                            self.weights[part.order] /= _OPERATOR_DISCOUNT
 
 
-def _uses(option: Symbol, rules: tuple[Symbol, ...]) -> bool:
+def _uses(option: GrammarSymbol, rules: tuple[GrammarSymbol, ...]) -> bool:
     own = (part for part in option.parts if not part.name)
     return any(part in rules for part in option.parts) or any(_uses(part, rules) for part in own)

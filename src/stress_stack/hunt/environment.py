@@ -1,4 +1,7 @@
-"""Where a hunt runs: the repository's locked environment, or failing that its bare toolchain."""
+"""Where a hunt runs, and how the target is built there.
+
+It is the repository's locked environment or, if the project can't be locked, its bare toolchain.
+"""
 
 import json
 import re
@@ -35,7 +38,7 @@ from stress_stack.store.trees import Edit, Entry, Tree, read_file
 
 _SCRIPTS = "/opt/hunt"
 _START = (
-    f"import sys; sys.path[0] = '{_SCRIPTS}'; from _hunt.runner import main; sys.exit(main(%r))"
+    f"import sys; sys.path[0] = '{_SCRIPTS}'; from _hunt.server import main; sys.exit(main(%r))"
 )
 _A_YEAR = 365 * 86400
 _VARIABLES = {
@@ -47,8 +50,8 @@ _VARIABLES = {
 
 
 @dataclass(frozen=True)
-class Build(Step[Digest]):
-    """Its result has what the build left in `tree/` and in `tmp/`."""
+class BuildTarget(Step[Digest]):
+    """Its result is a tree that holds what the build left, under `tree/` and `tmp/`."""
 
     kind = "hunt-build"
 
@@ -66,16 +69,16 @@ class Build(Step[Digest]):
         return result.outputs
 
 
-class Ground:
+class HuntEnvironment:
     def __init__(
         self, loaded: LoadedSpec, source: Source, hunt: HuntKeys, pool: Executor, watcher: Watcher
     ) -> None:
         self.source = source
         self.objects = source.store.objects
         self.folder = source.choices.project or ""
-        """Where commands run, from the repository's root."""
+        """The folder in which commands run, from the repository's root."""
         self._loaded = loaded
-        self.language, self.layout, project = _survey(loaded, source, hunt)
+        self.language, self.layout, project = _detect_project(loaded, source, hunt)
         request = toolchain_request(self.language.build_tool, project, loaded.spec)
         root = source.repository.root
         self.sandbox, toolchain = sandbox_for(loaded, source.store, request, str(root), (root,))
@@ -83,14 +86,14 @@ class Ground:
         self.context = Context(session, "hunt", "hunt")
         self.is_locked = project is not None
         self.context.say("locking and installing the environment")
-        self._recipe, self._layer = self._environment(toolchain, project)
+        self._recipe, self._layer = self._recipe_and_layer(toolchain, project)
         self.sandbox.build(self._recipe)
-        ways = _ways(hunt)
-        named = self.named_in((*w.build, *w.run, *w.compare, w.call or "") for w in ways)
+        variants = _with_variants(hunt)
+        named = self.named_in((*w.build, *w.run, *w.compare, w.call or "") for w in variants)
         self.uncommitted = {path: e for path, e in named.items() if path not in source.tree.entries}
 
     def named_in(self, commands: Iterable[Command]) -> dict[str, Entry]:
-        """The files that these commands name, as they are now. None that git ignores."""
+        """The files that these commands name, as they are in the checkout, less ignored ones."""
         repository = self.source.repository
         words = {
             word for command in commands for word in re.findall(r"[\w./+@-]+", " ".join(command))
@@ -104,7 +107,10 @@ class Ground:
         return {path: Entry(f[0], self.objects.put(f[1])) for path, f in sorted(found.items()) if f}
 
     def built(self, commit: str, hunt: HuntKeys, label: str, more: Mapping[str, Edit]) -> Process:
-        """The runner, on that commit with `more` laid over it. BuildError if it does not build."""
+        """Build `commit` with `more` laid over it, and return the process that serves it.
+
+        Raises BuildError if it does not build.
+        """
         with self.source.repository.importer(self.objects) as tree_of:
             tree = tree_of(commit)
         absent = {path: e for path, e in self.uncommitted.items() if path not in tree.entries}
@@ -120,7 +126,7 @@ class Ground:
             limits=limits_of(spec),
         )
         self.context.say(f"building {label}")
-        made = Tree(self.objects, self.context.get(Build(build)))
+        made = Tree(self.objects, self.context.get(BuildTarget(build)))
         return replace(
             build,
             description=f"hunt {label}",
@@ -133,7 +139,7 @@ class Ground:
     def _scripts(self, hunt: HuntKeys) -> Digest:
         settings = {
             "folder": join(TREE, self.folder),
-            "name": file_name(hunt),
+            "name": input_name(hunt),
             **{key: shell_line(getattr(hunt, key)) for key in ("build", "run", "compare")},
             **{key: getattr(hunt, key) for key in ("call", "takes", "expected")},
             "arguments": dict(hunt.arguments),
@@ -143,7 +149,9 @@ class Ground:
         content["settings.json"] = json.dumps(settings).encode()
         return Tree.of(self.objects, content).digest
 
-    def _environment(self, toolchain: Toolchain, project: Project | None) -> tuple[Recipe, Tree]:
+    def _recipe_and_layer(
+        self, toolchain: Toolchain, project: Project | None
+    ) -> tuple[Recipe, Tree]:
         source, spec = self.source, self._loaded.spec
         deps = spec.stages.deps
         if project is None:
@@ -152,8 +160,8 @@ class Ground:
             return Recipe(toolchain, recipe.digest), Tree.of(self.objects, {})
         index = index_of(self._loaded)
         request = LockRequest(source.base.version, deps.extra, deps.system_packages, index=index)
-        subject = (source.tree.digest, self.layout, project, toolchain)
-        step = LockOnce(*subject, request, limits_of(spec), recipe_edition(self.language))
+        locked = (source.tree.digest, self.layout, project, toolchain)
+        step = LockOnce(*locked, request, limits_of(spec), recipe_edition(self.language))
         lock = self.context.get(step)
         return Recipe(toolchain, lock.recipe), Tree(self.objects, lock.project_layer)
 
@@ -162,23 +170,25 @@ def shell_line(command: Command) -> str:
     return command[0] if len(command) == 1 else shlex.join(command)
 
 
-def file_name(hunt: HuntKeys) -> str:
+def input_name(hunt: HuntKeys) -> str:
     return f"input{hunt.suffix or ''}"
 
 
-def _ways(hunt: HuntKeys) -> list[HuntKeys | HuntVariant]:
+def _with_variants(hunt: HuntKeys) -> list[HuntKeys | HuntVariant]:
     return [hunt, *hunt.variants.values()]
 
 
-def _survey(
+def _detect_project(
     loaded: LoadedSpec, source: Source, hunt: HuntKeys
 ) -> tuple[Language, Layout, Project | None]:
-    """No project if its language's adapter can't lock it, as for a Makefile."""
+    """The project is None if its back end can't lock it, as for a Makefile."""
     wanted, folder = loaded.spec.target.language, source.choices.project
     chosen = language("python")
-    if not any(each.call for each in _ways(hunt)):
+    if not any(each.call for each in _with_variants(hunt)):
         try:
-            chosen = choose_language(_without(source.tree, hunt.generator), folder, wanted).language
+            chosen = choose_language(
+                _without_generator(source.tree, hunt.generator), folder, wanted
+            ).language
         except InputError:
             if wanted:
                 raise
@@ -189,7 +199,7 @@ def _survey(
         return chosen, layout_or_bare(chosen, source.tree, folder), None
 
 
-def _without(tree: Tree, generator: Command) -> Tree:
-    """One C file and its generator in Python are a C project."""
+def _without_generator(tree: Tree, generator: Command) -> Tree:
+    """A generator in Python must not make a lone C file look like a Python project."""
     words = {Path(word).name for word in " ".join(generator).split()}
     return tree.edit({path: None for path in tree if Path(path).name in words})

@@ -10,9 +10,15 @@ from heapq import heappop, heappush
 from operator import or_
 
 from stress_stack.hunt.generation.lexicon import Lexicon
-from stress_stack.hunt.generation.symbols import ENDLESS, Derivation, Kind, Symbol, settle
+from stress_stack.hunt.generation.symbols import (
+    ENDLESS,
+    Derivation,
+    GrammarSymbol,
+    SymbolForm,
+    fixed_point,
+)
 
-_Item = tuple[Symbol, int, int]
+_Item = tuple[GrammarSymbol, int, int]
 """A symbol, how many of its parts have been read, and where it began."""
 _Link = tuple[int, _Item, _Item] | None
 """Where the last part began, the item before that part, and the part's own item."""
@@ -20,14 +26,14 @@ _Chart = dict[int, dict[_Item, _Link]]
 _MAY_BE_EMPTY = 1
 
 
-class Parser:
-    def __init__(self, symbols: Sequence[Symbol], lexicon: Lexicon) -> None:
+class EarleyParser:
+    def __init__(self, symbols: Sequence[GrammarSymbol], lexicon: Lexicon) -> None:
         self._start, self._lexicon = symbols[-1], lexicon
-        self._firsts = settle(symbols, 0, _first_terminals)
+        self._firsts = fixed_point(symbols, 0, _first_terminals)
 
     def parse(self, text: str) -> Derivation | None:
         chart: _Chart = {0: {(self._start, 0, 0): None}}
-        waiting: dict[tuple[Symbol, int], list[_Item]] = {}
+        waiting: dict[tuple[GrammarSymbol, int], list[_Item]] = {}
         places = [0]
         while places:
             at = heappop(places)
@@ -47,8 +53,8 @@ class Parser:
                         chart.setdefault(end, {}).setdefault(_advanced(item), link)
         return None
 
-    def _tokens(self, text: str, starts: list[int]) -> dict[Symbol, tuple[int, int]]:
-        """The terminals that come next. One may take what is otherwise ignored, if all of it."""
+    def _tokens(self, text: str, starts: list[int]) -> dict[GrammarSymbol, tuple[int, int]]:
+        """The terminals that come next. One may match ignored text, if it takes all of that."""
         tokens = {}
         for start, skipped in zip(starts, [*starts[1:], starts[-1]], strict=True):
             for terminal, pattern in self._lexicon.patterns.items():
@@ -62,9 +68,9 @@ class Parser:
         self,
         at: int,
         items: dict[_Item, _Link],
-        waiting: dict[tuple[Symbol, int], list[_Item]],
-        tokens: dict[Symbol, tuple[int, int]],
-    ) -> dict[tuple[Symbol, int], _Item]:
+        waiting: dict[tuple[GrammarSymbol, int], list[_Item]],
+        tokens: dict[GrammarSymbol, tuple[int, int]],
+    ) -> dict[tuple[GrammarSymbol, int], _Item]:
         """Predict and complete at one place. Gives what ends here, by where it began."""
         ahead = sum(2 << terminal.order for terminal in tokens) | _MAY_BE_EMPTY
         finished = {(t, at): (t, 1, at) for t, (_, end) in tokens.items() if end == at}
@@ -87,14 +93,14 @@ class Parser:
                     waiting.setdefault((part, at), []).append(item)
                     if (part, at) in finished:
                         add(_advanced(item), (at, item, finished[part, at]))
-                    elif part.kind is not Kind.TERMINAL:
+                    elif part.kind is not SymbolForm.TERMINAL:
                         add((part, 0, at), None)
         return finished
 
 
-def _state(symbol: Symbol, read: int) -> tuple[bool, list[Symbol]]:
+def _state(symbol: GrammarSymbol, read: int) -> tuple[bool, list[GrammarSymbol]]:
     """Whether it may end here, and what may come next."""
-    if symbol.kind is Kind.SEQUENCE:
+    if symbol.kind is SymbolForm.SEQUENCE:
         return read == len(symbol.parts), symbol.parts[read : read + 1]
     return read >= symbol.low, symbol.parts if read < symbol.high else []
 
@@ -104,11 +110,11 @@ def _advanced(item: _Item) -> _Item:
     return symbol, read + (symbol.high < ENDLESS or read <= symbol.low), origin
 
 
-def _first_terminals(symbol: Symbol, parts: list[int]) -> int:
-    """As bits, by their order."""
-    if symbol.kind is Kind.TERMINAL:
+def _first_terminals(symbol: GrammarSymbol, parts: list[int]) -> int:
+    """The terminals that can start a symbol, as a set of bits by their `order`."""
+    if symbol.kind is SymbolForm.TERMINAL:
         return 2 << symbol.order | bool(symbol.pattern and not symbol.pattern.shortest)
-    if symbol.kind is not Kind.SEQUENCE:
+    if symbol.kind is not SymbolForm.SEQUENCE:
         return reduce(or_, parts) | (not symbol.low)
     first = 0
     for part in parts:
@@ -119,14 +125,14 @@ def _first_terminals(symbol: Symbol, parts: list[int]) -> int:
 
 
 def _derivation(chart: _Chart, whole: _Item, end: int) -> Derivation:
-    symbols: list[Symbol] = []
+    symbols: list[GrammarSymbol] = []
     parents, spans = [], []
     pending = [(whole, end, -1)]
     while pending:
         item, end, parent = pending.pop()
         symbols.append(item[0])
         parents.append(parent)
-        if item[0].kind is Kind.TERMINAL:
+        if item[0].kind is SymbolForm.TERMINAL:
             spans.append((item[2], end))
             continue
         while link := chart[end][item]:

@@ -1,32 +1,42 @@
-"""The warm worker: the target is imported once, and a fork of that serves until it dies."""
+"""Call a Python function on an input, and report how the call ended.
+
+The function is imported once. A fork of that process then serves calls until it crashes or hangs.
+"""
 
 from __future__ import annotations
 
+import dis
 import faulthandler
+import hashlib
 import importlib
 import json
+import linecache
 import os
 import signal
 import sys
 import time
 import traceback
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from multiprocessing import Pipe
 from pathlib import Path
+from types import CodeType, CoroutineType, FrameType, GeneratorType
 from typing import Any
 
-from .commands import end_group, ending_of, ends_of
-from .likeness import difference
-from .observing import observe
+from .compare_values import difference
+from .run_command import end_group, ending_of, head_and_tail
 
-_SAMPLES = 8
+_STACK_DUMPS = 8
+_LONGEST_OUTPUT = 2**15
+_MOST_FRAMES = 200
 
 
 class SetUpError(Exception):
     pass
 
 
-class Caller:
+class FunctionWorker:
     def __init__(self, settings: dict[str, Any], scratch: Path) -> None:
         sys.path[0] = settings["folder"]
         arguments = {name: _value(text) for name, text in settings["arguments"].items()}
@@ -48,7 +58,7 @@ class Caller:
         reply: dict[str, Any] = {}
         for side in ("target", "other"):
             outcome = reply[side] = self._outcome(request["limit"])
-            outcome["errors"] = ends_of(self._captured)
+            outcome["errors"] = head_and_tail(self._captured)
             os.truncate(self._captured, 0)
             if not outcome.pop("more", False):
                 break
@@ -56,7 +66,7 @@ class Caller:
 
     def _outcome(self, limit: float) -> dict[str, Any]:
         if not self._pipe.poll(limit):
-            for _ in range(_SAMPLES):
+            for _ in range(_STACK_DUMPS):
                 os.kill(self._pid, signal.SIGUSR1)
                 time.sleep(0.005)
             self._stop()
@@ -106,11 +116,11 @@ class Caller:
         if self._takes != "path" and not is_folder:
             data = Path(paths["file"]).read_bytes()
             given = data if self._takes == "bytes" else data.decode(errors="surrogateescape")
-        ours, outcome = observe(self._functions[0], given, self._expected, trace)
+        ours, outcome = _observe(self._functions[0], given, self._expected, trace)
         if self._functions[1:] and (outcome["ending"] == "ok" or outcome["refusal"]):
             pipe.send({**outcome, "more": True})
             is_answered = outcome["ending"] == "ok"
-            theirs, outcome = observe(self._functions[1], given, (Exception, SystemExit), False)
+            theirs, outcome = _observe(self._functions[1], given, (Exception, SystemExit), False)
             if is_answered and outcome["ending"] == "ok":
                 outcome["difference"] = difference(ours, theirs)
         pipe.send(outcome)
@@ -151,3 +161,78 @@ def _value(text: str) -> object:
         return json.loads(text.lower() if text.lower() in ("true", "false") else text)
     except ValueError:
         return text
+
+
+def _observe(
+    function: Callable[[Any], Any],
+    given: str | bytes,
+    refusals: tuple[type[BaseException], ...],
+    trace: bool,
+) -> tuple[object, dict[str, Any]]:
+    lines: set[tuple[str, int]] = set()
+
+    def note(frame: FrameType, *_: object) -> Any:
+        if frame.f_code.co_filename != __file__:
+            lines.add((frame.f_code.co_filename, frame.f_lineno))
+        return note
+
+    value = None
+    try:
+        if trace:
+            sys.settrace(note)
+        try:
+            value = _finished(function(given))
+        finally:
+            sys.settrace(None)
+        outcome = {"ending": "ok", "output": value[:_LONGEST_OUTPUT] if type(value) is str else ""}
+    except BaseException as error:
+        is_done = isinstance(error, SystemExit) and not error.code
+        outcome = {"ending": "ok"} if is_done else _raised(error, isinstance(error, refusals))
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(Exception):
+            stream.flush()
+    digest = hashlib.sha256(ascii(sorted(lines)).encode()).hexdigest()[:16] if lines else ""
+    return value, {**outcome, "trace": digest}
+
+
+def _finished(value: object) -> object:
+    if isinstance(value, CoroutineType):
+        import asyncio
+
+        return asyncio.run(value)
+    return list(value) if isinstance(value, GeneratorType) else value
+
+
+def _raised(error: BaseException, is_refusal: bool) -> dict[str, Any]:
+    # One handler often turns every problem into the same exception, so its cause tells more.
+    first = error
+    for _ in range(10):
+        first = first.__cause__ or (first.__context__ if is_refusal else None) or first
+    stack = [*traceback.walk_tb(first.__traceback__ or error.__traceback__)][-_MOST_FRAMES:]
+    stack = [(frame, line) for frame, line in stack if frame.f_code.co_filename != __file__]
+    while stack[1:] and _only_raises(stack[-1][0].f_code):
+        stack.pop()
+    frames = [
+        (code.co_filename, line, code.co_name, linecache.getline(code.co_filename, line).strip())
+        for code, line in ((frame.f_code, line or 0) for frame, line in reversed(stack))
+    ]
+    message = ""
+    with suppress(Exception):
+        message = str(error)[:1000]
+    return {
+        "ending": "raised",
+        "name": type(error).__name__,
+        "message": message,
+        "refusal": is_refusal,
+        "frames": frames,
+    }
+
+
+def _only_raises(code: CodeType) -> bool:
+    """Whether a function only raises, like a parser's `fail()`. Many causes share such a frame."""
+    names = [instruction.opname for instruction in dis.get_instructions(code)]
+    branches = ("RETURN", "YIELD", "POP_JUMP", "JUMP", "FOR_ITER")
+    is_raise = "RAISE_VARARGS" in names
+    return is_raise and not any(
+        n.startswith(branches) for n in names[: names.index("RAISE_VARARGS")]
+    )
