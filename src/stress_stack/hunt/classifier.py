@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from stress_stack.hunt import stack_traces
-from stress_stack.hunt.failure import FailureKind, HuntInput, InputFailure
+from stress_stack.hunt.failure import HuntInput, InputFailure, InputFailureKind
 from stress_stack.hunt.sandbox_server import Execution, ServerReply, StackFrame
 from stress_stack.spec.hunt_keys import HuntKeys, TriageRule
 
@@ -30,7 +30,7 @@ class FailureClassifier:
     def rule(self, failure: InputFailure) -> TriageRule:
         text = f"{failure.kind}\n{failure.title}\n{failure.report}"
         rules = (rule for rule in self.hunt.rules if re.search(rule.match, text, re.MULTILINE))
-        is_its_own = failure.kind is FailureKind.GENERATOR
+        is_its_own = failure.kind is InputFailureKind.GENERATOR
         return next(rules, TriageRule(match=".", fault="generator" if is_its_own else "target"))
 
     def both_refuse(self, reply: ServerReply) -> bool:
@@ -54,12 +54,12 @@ class FailureClassifier:
             title = f"it accepts what `compare` refuses: {said}".rstrip(": ")
             site = tuple(filter(None, [stack_traces.generalised(said)]))
             return InputFailure(
-                FailureKind.DIFFERENCE, "accepted", site, "", _short(title), _report(other)
+                InputFailureKind.DIFFERENCE, "accepted", site, "", _short(title), _report(other)
             )
         if reply.difference:
             sort, sentence = reply.difference
             return InputFailure(
-                FailureKind.DIFFERENCE, "answer", (), sort, _short(sentence), sentence
+                InputFailureKind.DIFFERENCE, "answer", (), sort, _short(sentence), sentence
             )
         return None
 
@@ -75,25 +75,29 @@ class FailureClassifier:
         """A crash, a hang or the like, which is a failure even if the input is invalid."""
         name, report = outcome.name, _report(outcome)
         if found := stack_traces.sanitizer_report(outcome.errors):
-            return self._by_stack(FailureKind.SANITIZER, found[0], found[0], found[1], report)
+            return self._by_stack(InputFailureKind.SANITIZER, found[0], found[0], found[1], report)
         if outcome.ending == "ok" or self._refuses(outcome):
             return None
         if outcome.ending == "raised":
             title = f"{name}: {outcome.message}"
-            return self._by_stack(FailureKind.EXCEPTION, name, title, outcome.frames, report)
+            return self._by_stack(InputFailureKind.EXCEPTION, name, title, outcome.frames, report)
         if outcome.ending == "limit":
-            return InputFailure(FailureKind.LIMIT, name, title=f"it {name}", report=report)
+            return InputFailure(InputFailureKind.LIMIT, name, title=f"it {name}", report=report)
         if outcome.ending == "hang":
             stack = [f._replace(statement="") for f in stack_traces.looping_stack(outcome.errors)]
             loop = "".join(stack_traces.site_of(stack, 1))
             title = f"it does not end within {self.hunt.timeout} s{loop and ', looping in '}{loop}"
-            return InputFailure(FailureKind.HANG, "", (), loop, title, _listing(stack) or report)
+            return InputFailure(
+                InputFailureKind.HANG, "", (), loop, title, _listing(stack) or report
+            )
         if crash := stack_traces.uncaught(outcome.errors):
             title = f"{crash[0]}: {crash[1]}"
-            return self._by_stack(FailureKind.EXCEPTION, crash[0], title, crash[2], report)
-        kind = FailureKind.SIGNAL if outcome.ending == "signal" else FailureKind.STATUS
+            return self._by_stack(InputFailureKind.EXCEPTION, crash[0], title, crash[2], report)
+        kind = InputFailureKind.SIGNAL if outcome.ending == "signal" else InputFailureKind.STATUS
         title = (
-            f"it dies of {name}" if kind is FailureKind.SIGNAL else f"it exits with status {name}"
+            f"it dies of {name}"
+            if kind is InputFailureKind.SIGNAL
+            else f"it exits with status {name}"
         )
         if stack := stack_traces.python_stack(outcome.errors):
             return self._by_stack(kind, name, title, stack, report)
@@ -103,9 +107,11 @@ class FailureClassifier:
         crash = stack_traces.uncaught(outcome.errors) if outcome.ending == "status" else None
         name, message, stack = crash or (outcome.name, outcome.message, outcome.frames)
         if not stack:
-            return _by_last_line(FailureKind.REFUSED, name, "it refuses valid input", outcome, case)
+            return _by_last_line(
+                InputFailureKind.REFUSED, name, "it refuses valid input", outcome, case
+            )
         title = f"it refuses valid input, with {name}: {message}"
-        return self._by_stack(FailureKind.REFUSED, name, title, stack, _report(outcome))
+        return self._by_stack(InputFailureKind.REFUSED, name, title, stack, _report(outcome))
 
     def _matched(self, outcome: Execution) -> InputFailure | None:
         printed = f"{outcome.output}\n{outcome.errors}"
@@ -113,11 +119,18 @@ class FailureClassifier:
             if found := re.search(pattern, printed, re.MULTILINE):
                 line = printed[printed.rfind("\n", 0, found.start()) + 1 :].partition("\n")[0]
                 site, title = (stack_traces.generalised(found[0]),), _short(f"it prints {line!r}")
-                return InputFailure(FailureKind.PATTERN, pattern, site, "", title, _report(outcome))
+                return InputFailure(
+                    InputFailureKind.PATTERN, pattern, site, "", title, _report(outcome)
+                )
         return None
 
     def _by_stack(
-        self, kind: FailureKind, what: str, title: str, stack: Sequence[StackFrame], report: str
+        self,
+        kind: InputFailureKind,
+        what: str,
+        title: str,
+        stack: Sequence[StackFrame],
+        report: str,
     ) -> InputFailure:
         site = stack_traces.site_of(stack, self.hunt.frames, bool(_OVERFLOW.search(title)))
         return InputFailure(kind, what, site, "", _short(title.rstrip(": ")), report)
@@ -134,12 +147,12 @@ def generator_failure(outcome: Execution) -> InputFailure:
     site = stack_traces.site_of(crash[2], 1) if crash else ()
     title = f"the generator {what}: {_last_line(outcome.errors)}".rstrip(": ")
     return InputFailure(
-        FailureKind.GENERATOR, what, site or (what,), "", _short(title), _report(outcome)
+        InputFailureKind.GENERATOR, what, site or (what,), "", _short(title), _report(outcome)
     )
 
 
 def _by_last_line(
-    kind: FailureKind, what: str, title: str, outcome: Execution, case: HuntInput
+    kind: InputFailureKind, what: str, title: str, outcome: Execution, case: HuntInput
 ) -> InputFailure:
     """With no stack trace, the last line of stderr stands in for the site."""
     said = _last_line(outcome.errors)

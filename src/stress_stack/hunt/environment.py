@@ -23,12 +23,11 @@ from stress_stack.domain.files import Digest, Layout
 from stress_stack.engine.context import Context, Session
 from stress_stack.engine.events import Watcher
 from stress_stack.engine.step import Step
-from stress_stack.environment.base_images import toolchain_request
 from stress_stack.environment.deps import LockOnce
 from stress_stack.environment.job import limits_of
 from stress_stack.environment.private_index import index_of
-from stress_stack.environment.sandboxes import sandbox_for
-from stress_stack.environment.target import Source
+from stress_stack.environment.sandboxes import sandbox_for, toolchain_request
+from stress_stack.environment.target import TargetCommit
 from stress_stack.environment.test_runs import log_tail
 from stress_stack.sandbox.process import PROJECT, TREE, Ending, Process, Recipe, Toolchain
 from stress_stack.spec.hunt_keys import Command, HuntKeys, HuntVariant
@@ -71,7 +70,12 @@ class BuildTarget(Step[Digest]):
 
 class HuntEnvironment:
     def __init__(
-        self, loaded: LoadedSpec, source: Source, hunt: HuntKeys, pool: Executor, watcher: Watcher
+        self,
+        loaded: LoadedSpec,
+        source: TargetCommit,
+        hunt: HuntKeys,
+        pool: Executor,
+        watcher: Watcher,
     ) -> None:
         self.source = source
         self.objects = source.store.objects
@@ -179,7 +183,7 @@ def _with_variants(hunt: HuntKeys) -> list[HuntKeys | HuntVariant]:
 
 
 def _detect_project(
-    loaded: LoadedSpec, source: Source, hunt: HuntKeys
+    loaded: LoadedSpec, source: TargetCommit, hunt: HuntKeys
 ) -> tuple[Language, Layout, Project | None]:
     """The project is None if its back end can't lock it, as for a Makefile."""
     wanted, folder = loaded.spec.target.language, source.choices.project

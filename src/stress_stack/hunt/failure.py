@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 
-class FailureKind(StrEnum):
+class InputFailureKind(StrEnum):
     EXCEPTION = "exception"
     SIGNAL = "signal"
     STATUS = "status"
@@ -40,7 +40,7 @@ class HuntInput:
 
 @dataclass(frozen=True)
 class InputFailure:
-    kind: FailureKind
+    kind: InputFailureKind
     what: str
     """The exception's type, the signal's name or the like. It holds nothing of the input."""
     site: tuple[str, ...] = ()

@@ -7,7 +7,7 @@ difference, is identified by its marks: the signs and keywords that its reduced 
 import re
 from collections.abc import Iterator, Sequence
 
-from stress_stack.hunt.failure import FailureKind, HuntInput, InputFailure, short_hash
+from stress_stack.hunt.failure import HuntInput, InputFailure, InputFailureKind, short_hash
 from stress_stack.hunt.state import Bug, CauseEvidence
 
 _MARKS = re.compile(
@@ -26,7 +26,7 @@ def marks(case: HuntInput) -> frozenset[str]:
 
 def cause_of(failure: InputFailure, reduced: HuntInput, trace: str) -> CauseEvidence:
     # A hang leaves no trace, but shows the function that it loops in.
-    path = failure.hint if failure.kind is FailureKind.HANG else trace
+    path = failure.hint if failure.kind is InputFailureKind.HANG else trace
     return CauseEvidence(tuple(sorted(marks(reduced))), path, failure.hint)
 
 
@@ -40,7 +40,7 @@ def same_bug(bugs: Sequence[Bug], failure: InputFailure, cause: CauseEvidence) -
         is_near = failure.site or any(_are_one_cause(known, cause) for known in bug.causes)
         if is_near and bug.has(failure.signature):
             return bug
-    if failure.kind not in (FailureKind.REFUSED, FailureKind.DIFFERENCE):
+    if failure.kind not in (InputFailureKind.REFUSED, InputFailureKind.DIFFERENCE):
         return None
     # After one mistake a parser may complain at many different sites, so only marks count here.
     akin = (b for b in bugs if (b.failure.kind, b.failure.what) == (failure.kind, failure.what))

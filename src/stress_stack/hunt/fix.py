@@ -8,17 +8,17 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
-from stress_stack.agents.dispatch import Status as RunStatus
+from stress_stack.agents.dispatch.results import DispatchStatus
 from stress_stack.backends.language_choice import layout_or_bare
 from stress_stack.domain.errors import BuildError, InputError
 from stress_stack.domain.prose import listed
 from stress_stack.domain.testing import Outcome
 from stress_stack.domain.text import decode
-from stress_stack.environment.opening import open_job
-from stress_stack.environment.plan import resolving
+from stress_stack.environment.job import open_job
+from stress_stack.environment.plan import deps_step
 from stress_stack.environment.test_runs import RunTests
 from stress_stack.hunt import tickets
-from stress_stack.hunt.failure import FailureKind
+from stress_stack.hunt.failure import InputFailureKind
 from stress_stack.hunt.recheck import why_not_fixed
 from stress_stack.hunt.roles import IMPLEMENT, role_worktree, run_role
 from stress_stack.hunt.session import HuntSession
@@ -27,12 +27,12 @@ from stress_stack.hunt.target import with_variant
 from stress_stack.store.git import git, git_line
 from stress_stack.store.trees import Tree
 from stress_stack.store.worktrees import commit_tree, rev_parse, snapshot, tree_of
-from stress_stack.tasks.inline import Split
+from stress_stack.tasks.inline_tests import InlineSplit
 from stress_stack.tasks.statement.markdown import block, code
-from stress_stack.workflow.gate import run_gate
+from stress_stack.workflow.gate.checks import run_gate
 from stress_stack.workflow.gate.proving import prove
 from stress_stack.workflow.gate.rules import VERIFY, find_rules, require_trusted
-from stress_stack.workflow.gate.verdict import Kind as GateKind
+from stress_stack.workflow.gate.verdict import FailureKind as GateKind
 
 _TRIES = 2
 _LONGEST_REPORT = 2000
@@ -58,7 +58,7 @@ def fix_bug(session: HuntSession, bug: Bug) -> None:
             said = block((run.report or run.message)[-_LONGEST_REPORT:], "text")
             bug = hunt_folder.put_bug(bug, f"The role {IMPLEMENT}, on {code(branch)}:\n{said}")
             before, commit = commit, _commit(folder, branch, bug)
-            if run.status is not RunStatus.REPORTED or commit == before:
+            if run.status is not DispatchStatus.REPORTED or commit == before:
                 why = why or ("Nothing was changed." if run.report else "It gave no report.")
                 break
             if not (why := _why_refused(session, bug, folder, commit)):
@@ -169,7 +169,7 @@ def _missing_regression_test(
         environment.layout,
         layout_or_bare(environment.language, after, environment.folder or None),
     ):
-        tests = Split(layout, environment.language.inline).changed_tests(
+        tests = InlineSplit(layout, environment.language.inline).changed_tests(
             environment.source.tree, after
         )
         if any(path in after for path in tests):
@@ -180,7 +180,7 @@ def _missing_regression_test(
     if (
         not environment.is_locked
         or hunt.build
-        or bug.failure.kind in (FailureKind.HANG, FailureKind.LIMIT)
+        or bug.failure.kind in (InputFailureKind.HANG, InputFailureKind.LIMIT)
     ):
         return None
     proof = prove(session.loaded, folder, session.commit, tree_of(folder, commit), session.say)
@@ -192,7 +192,7 @@ def _missing_regression_test(
 def _regressions(session: HuntSession, after: Tree) -> str | None:
     """With no verify command, the project's own suite stands in for one."""
     context, before = session.environment.context, session.environment.source.tree
-    environment = context.get(resolving(open_job(session.loaded)[1])).environment
+    environment = context.get(deps_step(open_job(session.loaded)[1])).environment
     runs = [
         RunTests(environment, tree.digest, environment.whole_suite(tree))
         for tree in (before, after)

@@ -4,7 +4,6 @@ The state is one file that is replaced whole, so a killed hunt finds it as it wa
 """
 
 from dataclasses import replace
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -15,8 +14,9 @@ from stress_stack.hunt.state import Bug, DatedNote, read_state, write_state
 from stress_stack.spec.hunt_keys import HuntKeys
 from stress_stack.store.atomic import remove, write_atomically
 from stress_stack.store.locks import hold_or_raise
+from stress_stack.store.timestamps import now
 from stress_stack.store.trees import walk
-from stress_stack.tasks.mining.hunted import HuntedFix, write_fixes
+from stress_stack.tasks.sources.hunt import HuntedFix, write_fixes
 
 _JOURNAL = "journal.md"
 _USERS_HEADING = "## Your notes"
@@ -37,14 +37,14 @@ class HuntFolder:
         self.state = replace(self.state, **fields)
 
     def add_to_journal(self, text: str) -> None:
-        self.change(journal=(*self.state.journal, DatedNote(now(), text)))
+        self.change(journal=(*self.state.journal, DatedNote(now("seconds"), text)))
 
     def bug(self, fingerprint: str) -> Bug | None:
         return next((bug for bug in self.state.bugs if bug.fingerprint == fingerprint), None)
 
     def put_bug(self, bug: Bug, note: str = "") -> Bug:
         if note:
-            bug = replace(bug, notes=(*bug.notes, DatedNote(now(), note)))
+            bug = replace(bug, notes=(*bug.notes, DatedNote(now("seconds"), note)))
         bugs = {each.fingerprint: each for each in (*self.state.bugs, bug)}
         self.change(bugs=tuple(bugs.values()))
         return bug
@@ -117,7 +117,3 @@ def lock_folder(path: Path) -> BinaryIO:
     return hold_or_raise(
         path / "lock", lambda: InputError(f"The hunt {path.name} is running already.")
     )
-
-
-def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")

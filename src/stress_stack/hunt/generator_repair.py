@@ -10,7 +10,7 @@ from stress_stack.domain.errors import BuildError, InputError
 from stress_stack.domain.prose import listed
 from stress_stack.domain.text import decode
 from stress_stack.hunt.environment import shell_line
-from stress_stack.hunt.failure import FailureKind
+from stress_stack.hunt.failure import InputFailureKind
 from stress_stack.hunt.fingerprints import likely_bug
 from stress_stack.hunt.generation.coverage import Evolution, evolve, share_covered
 from stress_stack.hunt.inputs import InputSource, profiles_in_use
@@ -124,7 +124,7 @@ def _try_edited(session: HuntSession, inputs: InputSource) -> str | None:
         if failure and session.classifier.rule(failure).fault == "generator":
             is_invalid = True
         elif failure and not likely_bug(live, failure, drawn.case):
-            is_invalid = failure.kind is FailureKind.REFUSED and reply.other is None
+            is_invalid = failure.kind is InputFailureKind.REFUSED and reply.other is None
             failed += 1
         if is_invalid:
             return f"seed {seed} gives invalid input"

@@ -3,7 +3,6 @@
 `_step` chooses what to do next from the saved state alone, which is why a killed hunt can resume.
 """
 
-from stress_stack.tasks.mining.hunted import HUNTS
 import math
 import time
 from collections.abc import Iterator
@@ -18,11 +17,11 @@ from stress_stack.domain.prose import counted
 from stress_stack.domain.suggestions import did_you_mean, quote
 from stress_stack.engine.events import Watcher
 from stress_stack.engine.scheduler import default_jobs, in_parallel
-from stress_stack.environment.target import open_source
+from stress_stack.environment.target import open_commit
 from stress_stack.hunt.environment import HuntEnvironment
-from stress_stack.hunt.failure import FailureKind, InputFailure
+from stress_stack.hunt.failure import InputFailure, InputFailureKind
 from stress_stack.hunt.fix import fix_bug, gate_obstacle
-from stress_stack.hunt.folder import HuntFolder, lock_folder, now
+from stress_stack.hunt.folder import HuntFolder, lock_folder
 from stress_stack.hunt.generation.coverage import covered_by
 from stress_stack.hunt.generation.generator import InputProfile
 from stress_stack.hunt.generator_repair import evolve_generator, repair_generator
@@ -40,7 +39,8 @@ from stress_stack.hunt.state import (
 )
 from stress_stack.hunt.triage import enqueue, requeue, triage_next
 from stress_stack.spec.loader import LoadedSpec
-
+from stress_stack.store.timestamps import now
+from stress_stack.tasks.sources.hunt import HUNTS
 
 _MAX_SEEDS_FACTOR = 8
 
@@ -120,7 +120,9 @@ def replay(loaded: LoadedSpec, name: str, what: str, watcher: Watcher) -> InputF
     with _opened(loaded, name, watcher, 1) as session:
         bugs = [bug for bug in session.state.bugs if bug.fingerprint.startswith(what)]
         if len(bugs) == 1:
-            case = session.stored_input(bugs[0].repro, bugs[0].failure.kind is FailureKind.REFUSED)
+            case = session.stored_input(
+                bugs[0].repro, bugs[0].failure.kind is InputFailureKind.REFUSED
+            )
             return session.target(bugs[0].origin.variant).failure(case)
         if not Path(what).exists():
             raise InputError(f"{quote(what)} is neither one bug of {name}, nor a file or folder.")
@@ -133,7 +135,7 @@ def replay(loaded: LoadedSpec, name: str, what: str, watcher: Watcher) -> InputF
 def _opened(
     loaded: LoadedSpec, name: str, watcher: Watcher, jobs: int | None
 ) -> Iterator[HuntSession]:
-    source, wanted = open_source(loaded), loaded.spec.hunts[name]
+    source, wanted = open_commit(loaded), loaded.spec.hunts[name]
     folder = source.workspace / HUNTS / name
     if source.repository.has_uncommitted_edits():
         watcher.note(f"{name}: uncommitted edits to the target are ignored; it hunts the commit.")
@@ -214,7 +216,7 @@ def _run_round(session: HuntSession) -> None:
     number, size, started, began = (
         len(state.rounds) + 1,
         _round_size(session),
-        now(),
+        now("seconds"),
         time.monotonic(),
     )
     variants = tuple(name for name, each in hunt.variants.items() if number % each.every == 0)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from stress_stack.domain.errors import BuildError
-from stress_stack.hunt.failure import FailureKind, HuntInput, InputFailure
+from stress_stack.hunt.failure import HuntInput, InputFailure, InputFailureKind
 from stress_stack.hunt.fingerprints import same_bug
 from stress_stack.hunt.inputs import InputSource, profiles_of
 from stress_stack.hunt.session import HuntSession
@@ -90,7 +90,7 @@ def _record(session: HuntSession, bug: Bug, note: str) -> None:
 
 
 def _inputs(session: HuntSession, bug: Bug) -> Iterator[tuple[str, HuntInput]]:
-    inputs, is_refusal = session.inputs, bug.failure.kind is FailureKind.REFUSED
+    inputs, is_refusal = session.inputs, bug.failure.kind is InputFailureKind.REFUSED
     has_changed = inputs.digest != bug.origin.generator
     # If only the generator said that a refused input was valid, and the generator has changed
     # since, the saved inputs prove nothing.
@@ -125,7 +125,7 @@ def _is_another_bug(
 
 def _quick_replay(session: HuntSession, bug: Bug) -> InputFailure | None:
     """Replay the reduced input in a sandbox that is already up, which is quicker than a new one."""
-    is_refusal = bug.failure.kind is FailureKind.REFUSED
+    is_refusal = bug.failure.kind is InputFailureKind.REFUSED
     case = session.stored_input(
         bug.repro, is_refusal and bug.origin.generator == session.inputs.digest
     )
@@ -134,7 +134,7 @@ def _quick_replay(session: HuntSession, bug: Bug) -> InputFailure | None:
 
 
 def _fails_at(session: HuntSession, bug: Bug, commit: str) -> InputFailure | None:
-    case = session.stored_input(bug.repro, bug.failure.kind is FailureKind.REFUSED)
+    case = session.stored_input(bug.repro, bug.failure.kind is InputFailureKind.REFUSED)
     return session.target(bug.origin.variant, commit).failure(case)
 
 

@@ -4,7 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from stress_stack.agents.dispatch import Order, Run, dispatch, preview
+from stress_stack.agents.dispatch.dispatcher import dispatch
+from stress_stack.agents.dispatch.plan import plan_dispatch
+from stress_stack.agents.dispatch.results import DispatchRun
+from stress_stack.agents.dispatch.routing import DispatchOrder
 from stress_stack.hunt.session import HuntSession
 from stress_stack.spec.trust import UntrustedError, require_trust
 from stress_stack.store.worktrees import temporary_worktree
@@ -19,7 +22,9 @@ def why_unavailable(session: HuntSession, role: str) -> str | None:
     repository, loaded = session.environment.source.repository, session.loaded
     if repository.is_bare:
         return "a role needs a checkout" if role in loaded.spec.roles else ""
-    plan = preview(loaded, Order(role, direct=True, escalate=False, checkout=repository.root))
+    plan = plan_dispatch(
+        loaded, DispatchOrder(role, direct=True, escalate=False, checkout=repository.root)
+    )
     routes = plan.decision.routes
     if not routes:
         return ""
@@ -32,10 +37,14 @@ def why_unavailable(session: HuntSession, role: str) -> str | None:
     return None
 
 
-def run_role(session: HuntSession, role: str, brief: str, folder: Path, seconds: int) -> Run:
+def run_role(
+    session: HuntSession, role: str, brief: str, folder: Path, seconds: int
+) -> DispatchRun:
     """The agent is started directly, as a hunt is unattended. Escalating would double the time."""
     session.stop_sandboxes()
-    order = Order(role, brief, timeout=seconds, escalate=False, direct=True, checkout=folder)
+    order = DispatchOrder(
+        role, brief, timeout=seconds, escalate=False, direct=True, checkout=folder
+    )
     return dispatch(session.loaded, order, session.say, session.budget)
 
 

@@ -3,18 +3,17 @@
 The names of these fields are the names in the file, which released versions have written.
 """
 
-from stress_stack.store.records import DamagedRecordError, read_record, versioned
-from stress_stack.store.atomic import write_atomically
-from stress_stack.store.values import encode
-from stress_stack.hunt.failure import files_from_json, files_to_json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-from stress_stack.hunt.failure import HuntInput, InputFailure
-from stress_stack.tasks.mining.hunted import STATE
+from stress_stack.hunt.failure import HuntInput, InputFailure, files_from_json, files_to_json
+from stress_stack.store.atomic import write_atomically
+from stress_stack.store.records import DamagedRecordError, read_record, versioned
+from stress_stack.store.values import encode
+from stress_stack.tasks.sources.hunt import STATE
 
 
 class BugStatus(StrEnum):

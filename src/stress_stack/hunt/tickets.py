@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from stress_stack.domain.prose import counted
 from stress_stack.hunt.environment import shell_line
-from stress_stack.hunt.failure import FailureKind, HuntInput
+from stress_stack.hunt.failure import HuntInput, InputFailureKind
 from stress_stack.hunt.state import Bug, DatedNote, HuntState
 from stress_stack.hunt.target import with_variant
 from stress_stack.spec.hunt_keys import HuntKeys
@@ -53,9 +53,9 @@ def bug_report(hunt: HuntKeys, bug: Bug, repro: HuntInput) -> str:
     failure = bug.failure
     symptom = failure.title.partition(", looping in ")[0]
     headlines = {
-        FailureKind.REFUSED: "refuses valid input",
-        FailureKind.DIFFERENCE: "gives a wrong answer on some input",
-        FailureKind.HANG: "hangs on some input",
+        InputFailureKind.REFUSED: "refuses valid input",
+        InputFailureKind.DIFFERENCE: "gives a wrong answer on some input",
+        InputFailureKind.HANG: "hangs on some input",
     }
     target = _target_name(hunt, bug)
     name = target if len(target) <= 60 else "The program"

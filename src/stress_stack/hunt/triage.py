@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 from stress_stack.domain.prose import counted
-from stress_stack.hunt.failure import FailureKind, HuntInput, InputFailure, short_hash
+from stress_stack.hunt.failure import HuntInput, InputFailure, InputFailureKind, short_hash
 from stress_stack.hunt.fingerprints import cause_of, fingerprint, likely_bug, same_bug
 from stress_stack.hunt.generation.outline import OutlineNode
 from stress_stack.hunt.inputs import profiles_of
@@ -22,10 +22,10 @@ _FRUITLESS_AUDITS = 3
 _NOTED_DUPLICATES = 5
 _MOST_CAUSES = 30
 _TRIAGE_RANK = {
-    FailureKind.DIFFERENCE: 1,
-    FailureKind.REFUSED: 1,
-    FailureKind.HANG: 2,
-    FailureKind.LIMIT: 2,
+    InputFailureKind.DIFFERENCE: 1,
+    InputFailureKind.REFUSED: 1,
+    InputFailureKind.HANG: 2,
+    InputFailureKind.LIMIT: 2,
 }
 _REPEATS = 4
 
@@ -65,7 +65,7 @@ def requeue(session: HuntSession) -> None:
     hits = []
     for hit in session.state.queue:
         target = session.target(hit.origin.variant)
-        if hit.failure.kind is FailureKind.GENERATOR:
+        if hit.failure.kind is InputFailureKind.GENERATOR:
             hits.append(hit)
         elif failure := target.classifier.failure(target.run(hit.case), hit.case):
             hits.append(replace(hit, failure=failure))
@@ -108,7 +108,7 @@ def reduce_failure(
 ) -> ReducedFailure | None:
     """Reduce an input while it fails in the same way. None if the failure is flaky."""
     whole = _confirmed(target, case, failure)
-    grammar, is_refusal = session.inputs.grammar, failure.kind is FailureKind.REFUSED
+    grammar, is_refusal = session.inputs.grammar, failure.kind is InputFailureKind.REFUSED
     if whole is None:
         return None
     if is_refusal and session.hunt.expected and not (grammar or target.classifier.hunt.compare):
@@ -148,7 +148,7 @@ def reduce_failure(
 
 
 def _confirmed(target: HuntTarget, case: HuntInput, failure: InputFailure) -> ReducedFailure | None:
-    is_slow = failure.kind in (FailureKind.HANG, FailureKind.LIMIT)
+    is_slow = failure.kind in (InputFailureKind.HANG, InputFailureKind.LIMIT)
     replays = target.replay(case, 1 if is_slow else _REPEATS, not (is_slow or failure.site))
     found = [replay.failure for replay in replays]
     if not (found[0] and all(each and each.signature == failure.signature for each in found)):
@@ -256,7 +256,7 @@ def _flaky_like(session: HuntSession, hit: QueuedFailure) -> Bug | None:
 
 
 def _is_slow_to_repeat(hit: QueuedFailure) -> bool:
-    return hit.failure.kind in (FailureKind.HANG, FailureKind.LIMIT)
+    return hit.failure.kind in (InputFailureKind.HANG, InputFailureKind.LIMIT)
 
 
 def _group_of(hit: QueuedFailure) -> str:

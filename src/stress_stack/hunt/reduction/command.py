@@ -3,7 +3,6 @@
 The user typed the command, so it runs on the host. The original is only ever read.
 """
 
-from stress_stack.domain.text import decode
 import os
 import re
 import shutil
@@ -16,11 +15,12 @@ from itertools import count
 from pathlib import Path
 from threading import Event
 
-from stress_stack.agents.processes import Finished, HostCommand, run_on_host
+from stress_stack.agents.processes import HostCommand, HostResult, run_on_host
 from stress_stack.agents.redaction import Redactor
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.prose import counted
 from stress_stack.domain.suggestions import did_you_mean, quote
+from stress_stack.domain.text import decode
 from stress_stack.hunt.generation.grammar import InputGrammar
 from stress_stack.hunt.reduction.outlines import syntax_for
 from stress_stack.hunt.reduction.reducer import reduce
@@ -110,7 +110,7 @@ class ExpectedSymptom:
     hang: int | None = None
     """It is still running after so many seconds."""
 
-    def shows_in(self, run: Finished) -> bool:
+    def shows_in(self, run: HostResult) -> bool:
         return (
             run.ending is (Ending.TIMED_OUT if self.hang else Ending.EXITED)
             and self.status in (None, run.status)
@@ -160,7 +160,7 @@ class ReproCommand:
         if self.original.is_folder and any("{file}" in word for word in self.argv):
             raise InputError("A folder has no one {file}.", "Write {dir}, or {dir}/NAME.")
 
-    def run(self, files: Files) -> Finished:
+    def run(self, files: Files) -> HostResult:
         words, original = self._words(), self.original
         is_named = any(map(_PLACE.search, words))
         with tempfile.TemporaryDirectory(prefix="reduce-", ignore_cleanup_errors=True) as scratch:
@@ -281,7 +281,7 @@ def _confirmed(
     raise InputError("\n  ".join([cause, *(line[:200] for line in tail)]), hint)
 
 
-def _ending_of(run: Finished) -> str:
+def _ending_of(run: HostResult) -> str:
     if run.ending is not Ending.EXITED:
         return run.ending.value
     names = {_SIGNALLED + each.value: f" ({each.name})" for each in signal.Signals}
