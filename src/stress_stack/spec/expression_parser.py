@@ -14,10 +14,10 @@ from stress_stack.domain.globs import matches
 from stress_stack.domain.suggestions import did_you_mean, quote
 from stress_stack.spec.expression_tree import (
     CheckedExpression,
-    Comparison,
     Condition,
     Constant,
     Count,
+    FieldComparison,
     FieldSummary,
     FieldValue,
     Glob,
@@ -133,7 +133,7 @@ class _TypeChecker:
         self._operand(tree)
         raise _at(tree, f"{self._source(tree)} is not a condition. Compare it with something.")
 
-    def _compare(self, left: ParseTree, comparator: str, right: ParseTree) -> Comparison:
+    def _compare(self, left: ParseTree, comparator: str, right: ParseTree) -> FieldComparison:
         (first, first_type), (second, second_type) = self._operand(left), self._operand(right)
         if isinstance(first, Constant) and isinstance(second, Constant):
             raise _at(left, "both sides are constants. Write a field's name without quotes.")
@@ -152,7 +152,7 @@ class _TypeChecker:
             raise _at(subject, f"{name} is text, which has no order. Use ==, !=, in or ~.")
         if isinstance(value, Constant):
             _check_possible(other, name, wanted, value.constant)
-        return Comparison(first, comparator, second)
+        return FieldComparison(first, comparator, second)
 
     def _glob(self, left: ParseTree, right: ParseTree) -> Glob:
         subject, wanted = self._operand(left)

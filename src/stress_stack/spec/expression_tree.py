@@ -74,7 +74,7 @@ Operand = Constant | FieldValue | Count | FieldSummary
 
 
 @dataclass(frozen=True)
-class Comparison:
+class FieldComparison:
     left: Operand
     comparator: str
     right: Operand
@@ -133,7 +133,7 @@ class Junction:
         return sum(distances) if self.needs_all == goal else min(distances)
 
 
-Condition = Comparison | Glob | Not | Junction
+Condition = FieldComparison | Glob | Not | Junction
 
 
 @dataclass(frozen=True)

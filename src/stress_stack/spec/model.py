@@ -9,7 +9,6 @@ import re
 from typing import Annotated, Literal
 
 from pydantic import Field, SerializationInfo, SerializerFunctionWrapHandler, field_serializer
-from stress_stack.spec.stage_keys import StageKeys
 
 from stress_stack.spec.agent_keys import (
     AgentEnvironment,
@@ -22,6 +21,7 @@ from stress_stack.spec.agent_keys import (
 )
 from stress_stack.spec.hunt_keys import HuntKeys
 from stress_stack.spec.key_types import (
+    AS_WRITTEN,
     AnyCase,
     Argument,
     Duration,
@@ -36,8 +36,8 @@ from stress_stack.spec.key_types import (
     Text,
     Whole,
     Word,
-    AS_WRITTEN,
 )
+from stress_stack.spec.stage_keys import StageKeys
 from stress_stack.spec.workflow_keys import LessonKeys, MergeGateKeys, ProductKeys, WorkKeys
 
 VERSION = 1
