@@ -8,7 +8,10 @@ import subprocess
 from contextlib import suppress
 from itertools import zip_longest
 from pathlib import Path
-from typing import Any
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 _KEPT = 2**15
 _FATAL = ("SEGV", "ABRT", "BUS", "FPE", "ILL", "TRAP", "SYS", "KILL", "TERM", "XCPU", "XFSZ")

@@ -22,18 +22,18 @@ from functools import partial
 from multiprocessing import Pipe
 from pathlib import Path
 from types import CodeType, CoroutineType, FrameType, GeneratorType
-from typing import Any
 
+from . import SetUpError
 from .compare_values import difference
 from .run_command import end_group, ending_of, head_and_tail
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 _STACK_DUMPS = 8
 _LONGEST_OUTPUT = 2**15
 _MOST_FRAMES = 200
-
-
-class SetUpError(Exception):
-    pass
 
 
 class FunctionWorker:

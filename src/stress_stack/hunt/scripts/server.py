@@ -11,10 +11,14 @@ import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
 
-from . import run_command
-from .run_function import FunctionWorker, SetUpError
+from . import SetUpError, run_command
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import IO, Any
+
+    from .run_function import FunctionWorker
 
 SCRATCH = Path("/tmp/.hunt")
 _BUILT = Path("/opt/built")
@@ -43,8 +47,7 @@ def _build(settings: dict[str, Any]) -> int:
     before["tree"] = {p: s for p, s in before["tree"].items() if "node_modules" not in p.parts}
     if settings["build"] and (status := subprocess.call(["sh", "-c", settings["build"]])):
         raise SetUpError(f"The build command exited with status {status}.")
-    if settings["call"]:
-        FunctionWorker(settings, SCRATCH)
+    _function_worker(settings)
     for name, root in places.items():
         for path, stamp in _stamps(root):
             if before[name].get(path) != stamp and SCRATCH not in path.parents:
@@ -52,6 +55,16 @@ def _build(settings: dict[str, Any]) -> int:
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(path, copy, follow_symlinks=False)
     return 0
+
+
+def _function_worker(settings: dict[str, Any]) -> FunctionWorker | None:
+    """Imports the hunted function, if there is one. Raises SetUpError."""
+    if not settings["call"]:
+        return None
+    # A hunt on a command does without this import, which is about a third of the start-up time.
+    from .run_function import FunctionWorker
+
+    return FunctionWorker(settings, SCRATCH)
 
 
 def _stamps(root: Path) -> Iterator[tuple[Path, int]]:
@@ -67,7 +80,7 @@ def _serve(settings: dict[str, Any]) -> int:
     os.dup2(2, 1)
     for path in _BUILT.iterdir():
         subprocess.run(["cp", "-RP", str(path), "/tmp"], check=True)
-    worker = FunctionWorker(settings, SCRATCH) if settings["call"] else None
+    worker = _function_worker(settings)
     _send(replies, {})
     for request in _received(requests):
         shutil.rmtree(SCRATCH / "input", ignore_errors=True)
