@@ -43,6 +43,20 @@ def test_status_4_holds_the_checkout_until_the_run_is_recorded(project, monkeypa
     assert project.send("implement", direct=True).report == "Done.\n"
 
 
+def test_a_pending_run_keeps_its_released_fields_and_may_not_be_damaged(project, monkeypatch):
+    project.spec(harnesses=HOUSE, roles={"implement": {"harness": "house"}})
+    monkeypatch.setenv("T3CODE_THREAD_ID", "7")
+    path = project.root / ".git/stress-stack/open" / f"{project.send('implement').id}.json"
+    stored = json.loads(path.read_text())
+    assert stored["errands"][0]["site"]["folder"] == str(project.root)
+
+    for content, message in (("{", "is damaged"), ('{"format_version": 2}', "Upgrade")):
+        path.write_text(content)
+        with pytest.raises(InputError, match=message):
+            project.send("implement", direct=True)
+    assert not (project.root / "started").exists()
+
+
 def test_a_failure_is_handed_over_again_one_tier_up(project, monkeypatch):
     tiers = {name: {"harness": "house", "model": name} for name in ("light", "standard", "strong")}
     project.spec(harnesses=HOUSE, tiers=tiers, roles={"scout": {"tier": "light"}})

@@ -162,6 +162,10 @@ def test_configure_stores_the_key_privately(project, monkeypatch):
         with pytest.raises(InputError, match="The key"):
             keys.store_key(bad)
     assert keys.find_key().secret == "second"
+    for content, message in (("{", "is damaged"), ('{"format_version": 2}', "Upgrade")):
+        path.write_text(content)
+        with pytest.raises(UnavailableError, match=message):
+            keys.find_key()
     monkeypatch.setenv(keys.KEY_VARIABLE, "third")
     assert keys.find_key().secret == "third"
     assert keys.forget_key() and not path.exists()
