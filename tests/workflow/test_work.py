@@ -16,10 +16,14 @@ from stress_stack.spec.work_chain import chain_of
 from stress_stack.workflow.work.answers import (
     PlanCheck,
     PlanStep,
+    ProofCommand,
+    Recon,
     Requirement,
     ReviewAnswer,
+    Rulings,
     WorkPlan,
     accepted_plan,
+    accepted_recon,
     as_requested,
     stated_in,
 )
@@ -370,9 +374,20 @@ def test_the_documented_specs_shape_their_chains(tmp_path):
     hotfix = chain_of(work, "hotfix")
     assert hotfix.names == ["reproduce", "implement", "lint", "gate", "review", "security", "pr"]
     assert hotfix.stops == ("push",)
-    for block in (root / "docs/work.md").read_text().split("```yaml\n")[1:]:
+    for block in (root / "docs/how-to/work.md").read_text().split("```yaml\n")[1:]:
         (tmp_path / "stress.yaml").write_text("version: 1\n" + block.partition("```")[0])
         assert load_spec(folder=tmp_path).spec.work.model_fields_set
+
+
+def test_the_documented_answers_are_accepted():
+    page = (Path(__file__).parents[2] / "docs/how-to/work.md").read_text()
+    examples = "".join(block.partition("```")[0] for block in page.split("```json\n")[1:])
+    recon = accepted_recon(read_answer(Recon, "requirements", examples), "Go", needs_cause=True)
+    plan = read_answer(WorkPlan, "steps", examples)
+    assert accepted_plan(plan, recon.requirements, is_phased=False).checks[0].command
+    assert read_answer(ProofCommand, "command", examples).files
+    assert read_answer(ReviewAnswer, "score", examples).findings[0].rule
+    assert read_answer(Rulings, "rulings", examples).rulings[0].confirmed
 
 
 def test_an_answer_is_the_last_that_was_given():

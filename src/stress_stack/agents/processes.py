@@ -125,6 +125,3 @@ def _wait(
             return Ending.TOO_MUCH_OUTPUT
         tick()
     return Ending.TIMED_OUT
-
-
-Finished = HostResult  # FORWARD

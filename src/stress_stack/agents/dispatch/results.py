@@ -100,4 +100,3 @@ class DispatchRun:
 
 Run = DispatchRun  # FORWARD
 Status = DispatchStatus  # FORWARD
-Verdict = AttemptVerdict  # FORWARD

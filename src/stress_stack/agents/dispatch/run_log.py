@@ -166,4 +166,3 @@ def _warnings(run: DispatchRun, decision: RoutingDecision) -> Iterator[str]:
 
 
 document = run_document  # FORWARD
-INDEX = RUN_INDEX  # FORWARD

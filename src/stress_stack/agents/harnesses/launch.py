@@ -119,7 +119,3 @@ def _mentioned(command: tuple[str, ...], *parts: HarnessOptions) -> Iterator[str
     texts = [t for p in parts for t in (*p.arguments, *p.variables.values(), *p.files.values())]
     for text in (*command, *texts):
         yield from _PLACEHOLDER.findall(text)
-
-
-Access = ProxyAccess  # FORWARD
-Assignment = HarnessJob  # FORWARD

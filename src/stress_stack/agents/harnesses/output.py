@@ -98,6 +98,3 @@ def _text(content: bytes) -> str:
 
 def _last_line(text: str) -> str:
     return text.strip().rpartition("\n")[2].strip()[:300]
-
-
-read_outcome = read_harness_output  # FORWARD

@@ -114,7 +114,4 @@ def indicates_outage(failure: str) -> bool:
     )
 
 
-Fault = ErrorSource  # FORWARD
-fault_of = error_source  # FORWARD
-tells_of_outage = indicates_outage  # FORWARD
 MisshapenError = SchemaMismatchError  # FORWARD

@@ -119,6 +119,3 @@ def current_verdict(root: Path, base: str | None = None) -> MergeVerdict | None:
         return None
     is_same = (now.commit, now.fork) == (verdict.base.commit, verdict.base.fork)
     return verdict if is_same and snapshot(root) == verdict.tree else None
-
-
-Kind = FailureKind  # FORWARD
