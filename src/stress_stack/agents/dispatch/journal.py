@@ -6,4 +6,3 @@ from stress_stack.agents.dispatch.run_log import RunLog as RunLog  # FORWARD
 from stress_stack.agents.dispatch.run_log import run_document as run_document  # FORWARD
 from stress_stack.agents.dispatch.run_log import last_writer as last_writer  # FORWARD
 from stress_stack.agents.dispatch.run_log import document as document  # FORWARD
-from stress_stack.agents.dispatch.run_log import INDEX as INDEX  # FORWARD

@@ -8,4 +8,3 @@ from stress_stack.workflow.merge_gate.verdict import MergeVerdict as MergeVerdic
 from stress_stack.workflow.merge_gate.verdict import gate_folder as gate_folder  # FORWARD
 from stress_stack.workflow.merge_gate.verdict import save_verdict as save_verdict  # FORWARD
 from stress_stack.workflow.merge_gate.verdict import current_verdict as current_verdict  # FORWARD
-from stress_stack.workflow.merge_gate.verdict import Kind as Kind  # FORWARD
