@@ -16,7 +16,6 @@ from pathlib import Path
 from stress_stack.domain.files import Layout
 
 HERE = Path(__file__).resolve().parent
-SYNTAXES = {"go": "Go", "rust": "Rust", "javascript": "JavaScript", "cpp": "Cpp"}
 
 
 def output(*argv):
@@ -82,7 +81,7 @@ def main(language, repository, *arguments):
     with tempfile.TemporaryDirectory() as scratch:
         read, calls = globals()[language](arguments, Path(scratch))
     module = import_module(f"stress_stack.backends.{language}.syntax")
-    graph = getattr(module, f"{SYNTAXES[language]}Syntax")().graph(files, Layout(()))
+    graph = module.syntax().graph(files, Layout(()))
     symbols = {
         (each.path, line): each
         for each in sorted(graph.symbols, key=lambda each: each.start - each.end)

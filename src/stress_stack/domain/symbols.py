@@ -1,4 +1,4 @@
-"""What a language adapter reads out of source text, and the edits that it makes to it."""
+"""What the syntax engine reads out of source text, and the edits that it makes to it."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -70,7 +70,7 @@ class Graph:
     symbols: tuple[Symbol, ...]
     edges: tuple[Edge, ...]
     unresolved: tuple[tuple[str, int], ...]
-    """References that gave no edge: each reason, with how often."""
+    """The references that gave no edge: each reason, with how often it applied."""
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class Check:
     start: int
     end: int
     shape: str
-    """Its text without its literal values: checks that differ only in those have one shape."""
+    """Its text without its literal values, so checks that differ only in those share a shape."""
 
 
 @dataclass(frozen=True)
@@ -103,10 +103,11 @@ class Cases:
     """Which rows of a test's table of inputs to show."""
 
     failing: tuple[int, ...] = (0,)
-    """By their place in the table."""
+    """The rows that fail, by their place in the table. They are shown first."""
     lines: frozenset[int] = frozenset()
-    """Rows on these lines come next."""
+    """The rows on these lines are shown next."""
     most: int = 1
+    """How many rows to show."""
 
 
 @dataclass(frozen=True)
@@ -115,10 +116,10 @@ class Example:
 
     imports: tuple[str, ...]
     definitions: tuple[str, ...]
-    """What it needs of its file's other code."""
+    """The helpers and constants of its file that it needs."""
     code: str
     stands_alone: bool
-    """If not, it leans on fixtures or helpers that it does not show."""
+    """Whether it can run as shown. If not, it needs fixtures or helpers that it leaves out."""
 
 
 @dataclass(frozen=True)

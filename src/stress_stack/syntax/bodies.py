@@ -102,5 +102,5 @@ def _has_same_gist(parsed: Parsed, function: Definition, body: Statements) -> bo
 
 
 def _gist(body: str) -> str:
-    """The same for two bodies that only spell their zeros differently."""
+    """A body's text, made the same for bodies that only spell their zeros differently."""
     return _ZERO.sub("", _NOISE.sub("", body)).replace("true", "1")

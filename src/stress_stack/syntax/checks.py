@@ -81,9 +81,7 @@ class IdiomaticTest(TestCode):
         return {self.parsed.text(each) for each in walk(node) if is_name(each)}
 
     def has_check(self, node: Node) -> bool:
-        """A call of one of the file's own helpers counts if that has checks and its result is
-        unused.
-        """
+        """A call of the file's own helper counts, if that has checks and its result is unused."""
         code = self.code(node)
         if self.says_check(code):
             return True
@@ -96,7 +94,7 @@ class IdiomaticTest(TestCode):
         return is_named or re.search(self.dialect.idioms.check, code) is not None
 
     def opened(self, node: Node) -> Node | None:
-        """The block of which a part can be shown under this statement's header."""
+        """The statement's block, if a part of it can be shown under the header without the rest."""
         idioms = self.dialect.idioms
         block = next((each for each in walk(node) if each.type in idioms.blocks), None)
         if block is None or any(idioms.declared(self.parsed, node)):

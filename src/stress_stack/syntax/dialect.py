@@ -51,7 +51,7 @@ class Stubs:
 
 
 @dataclass(frozen=True)
-class Fault:
+class SourceFault:
     """One way to get some code wrong: the bytes from `start` to `end` become `replacement`."""
 
     start: int
@@ -83,12 +83,12 @@ class MutationSite:
             text if is_short else text[: style.quote_width - len(style.ellipsis)] + style.ellipsis
         )
 
-    def become(self, node: Node, replacement: str, description: str = "") -> Fault:
+    def become(self, node: Node, replacement: str, description: str = "") -> SourceFault:
         told = description or f"`{self.brief(self.text(node))}` became `{self.brief(replacement)}`"
-        return Fault(node.start_byte, node.end_byte, replacement, told)
+        return SourceFault(node.start_byte, node.end_byte, replacement, told)
 
 
-type MutationRule = Callable[[MutationSite], Iterable[Fault]]
+type MutationRule = Callable[[MutationSite], Iterable[SourceFault]]
 
 
 @dataclass(frozen=True)

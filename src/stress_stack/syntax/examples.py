@@ -17,6 +17,7 @@ from stress_stack.syntax.slicing import SliceStep, backward_slice
 from stress_stack.syntax.tree import COMMENTS, Edit, Parsed, spliced, walk
 
 _MOST_HELPER_LINES = 30
+# These mark, until an excerpt is tidied, where text was removed and a line end inside a string.
 _GONE = "\0"
 _KEPT = "\1"
 _MORE_ROWS = b"/* more rows */"
@@ -104,6 +105,7 @@ def _around(test: IdiomaticTest, names: set[str]) -> list[Node]:
 
 
 def _pruned(test: IdiomaticTest, kept: set[Node]) -> Iterator[Edit]:
+    """The edits that remove the statements that are not kept from the blocks that are."""
     for node in kept:
         inner = statements(test.opened(node))
         if not kept.isdisjoint(inner):
@@ -119,10 +121,10 @@ def _without_rows(table: list[tuple[_Row, bool]]) -> Iterator[Edit]:
 
 
 def _excerpt(test: IdiomaticTest, node: Node, edits: list[Edit]) -> str:
-    """Dedented, and without comments or empty lines. The lines of a string stay as they are."""
+    """A node's text, dedented and without comments or empty lines. Strings keep their lines."""
     parsed, start = test.parsed, node.start_byte
     own = [edit for edit in edits if start <= edit.start < node.end_byte]
-    own += _quiet(parsed, node, test.dialect.strings)
+    own += _without_comments(parsed, node, test.dialect.strings)
     moved = [Edit(edit.start - start, edit.end - start, edit.text) for edit in own]
     text = spliced(parsed.raw(node), moved).decode(parsed.encoding, "replace").replace("\r", "")
     text += ";" * (node.type.endswith("specifier"))
@@ -131,7 +133,8 @@ def _excerpt(test: IdiomaticTest, node: Node, edits: list[Edit]) -> str:
     return "\n".join(line.removeprefix(margin) for line in lines if line).replace(_KEPT, "\n")
 
 
-def _quiet(parsed: Parsed, node: Node, strings: frozenset[str]) -> Iterator[Edit]:
+def _without_comments(parsed: Parsed, node: Node, strings: frozenset[str]) -> Iterator[Edit]:
+    """The edits that remove comments, and that protect the line ends inside strings."""
     for each in walk(node, COMMENTS | strings):
         if each.type in COMMENTS:
             end = each.start_byte + len(parsed.raw(each).rstrip())
@@ -245,11 +248,11 @@ def _tables(
     parsed = test.parsed
     checking = "\n".join(test.code(node) for node in shown if test.has_check(node))
     found = {table for node in shown if (table := _table(test, node, checking))}
-    # Arrays of one length may be the columns of one table.
+    # Arrays of the same length may be the columns of one table, so they show the same rows.
     choices: dict[int, set[int]] = {}
     for table in sorted(found, key=lambda node: node.start_byte):
         rows = _rows(table)
-        # The entries of a Go map run in any order.
+        # The entries of a Go map run in any order, so a case's number says nothing of its row.
         is_ordered = not any(each.type == "keyed_element" for each in table.named_children)
         is_named = cases.failing != (0,) or _SUBTEST.search(checking) is not None
         failing = [at for at in cases.failing if at < len(rows) and is_named and is_ordered]

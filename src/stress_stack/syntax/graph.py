@@ -6,15 +6,15 @@ from collections.abc import Iterator, Mapping
 from stress_stack.domain.files import Files, Layout, Role
 from stress_stack.domain.symbols import Edge, EdgeKind, Graph, SourceFile, Symbol
 from stress_stack.syntax.dialect import Dialect
-from stress_stack.syntax.resolver import LOCAL, ParsedFile, Reference, Resolver, Unknown, only
+from stress_stack.syntax.resolver import LOCAL, IndexedFile, Reference, Resolver, Unknown, only
 
 _TOO_DEEP = "file nested too deeply"
 
 
 def graph(dialect: Dialect, files: Files, layout: Layout) -> Graph:
-    read = dialect.resolver.read if dialect.resolver else ParsedFile
+    read = dialect.resolver.read if dialect.resolver else IndexedFile
     listed: list[SourceFile] = []
-    units: dict[str, ParsedFile] = {}
+    units: dict[str, IndexedFile] = {}
     unresolved: Counter[str] = Counter()
     for path in sorted(path for path in files if path.endswith(dialect.suffixes)):
         source, role = files[path], layout.role(path)
@@ -54,7 +54,7 @@ class _CallsByName(Resolver):
     of a library's method is linked to the project's if they share a name.
     """
 
-    def __init__(self, dialect: Dialect, units: Mapping[str, ParsedFile]) -> None:
+    def __init__(self, dialect: Dialect, units: Mapping[str, IndexedFile]) -> None:
         self._calls = dialect.calls
         self._declared: dict[str, list[Symbol]] = defaultdict(list)
         for unit in units.values():
@@ -64,27 +64,27 @@ class _CallsByName(Resolver):
                 if owners[-1:] != [name]:
                     self._declared[name].append(symbol)
 
-    def references(self, unit: ParsedFile) -> Iterator[Reference]:
+    def references(self, unit: IndexedFile) -> Iterator[Reference]:
         for name in self._calls(unit.parsed):
             found = self._declared.get(unit.parsed.text(name), [])
             nearest = [each for each in found if each.path == unit.path] or found
             yield Reference(EdgeKind.CALLS, name, only(nearest))
 
 
-def _containment(unit: ParsedFile) -> Iterator[Edge]:
+def _containment(unit: IndexedFile) -> Iterator[Edge]:
     ids = {symbol.name: symbol.id for symbol in unit.symbols.values()}
     for symbol in unit.symbols.values():
         holder = ids.get(symbol.name.rpartition(".")[0], unit.path)
         yield Edge(EdgeKind.CONTAINS, holder, symbol.id, symbol.start)
 
 
-def _links(resolver: Resolver, unit: ParsedFile) -> Iterator[Edge | Unknown]:
+def _links(resolver: Resolver, unit: IndexedFile) -> Iterator[Edge | Unknown]:
     try:
         for each in resolver.references(unit):
             target, line = each.target, unit.parsed.line(each.node.start_byte)
             if isinstance(target, Unknown):
                 yield target
-            elif isinstance(target, ParsedFile):
+            elif isinstance(target, IndexedFile):
                 if target is not unit:
                     yield Edge(each.kind, unit.path, target.path, line)
             elif (symbol := target if isinstance(target, Symbol) else target.symbol) is None:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from stress_stack.syntax.definitions import Binding
-from stress_stack.syntax.dialect import Fault, MutationSite
+from stress_stack.syntax.dialect import MutationSite, SourceFault
 from stress_stack.syntax.scopes import is_declared, is_name, scopes
 from stress_stack.syntax.tree import (
     Parsed,
@@ -65,7 +65,7 @@ def callee(parsed: Parsed, node: Node) -> str:
     return parsed.field(node, "function") if node.type == "call_expression" else ""
 
 
-def _operator_faults(site: MutationSite) -> Iterator[Fault]:
+def _operator_faults(site: MutationSite) -> Iterator[SourceFault]:
     node, kind = site.node, site.node.type
     if kind == "binary_expression" or kind in _ASSIGNMENTS:
         yield from _binary(site)
@@ -85,7 +85,7 @@ def _operator_faults(site: MutationSite) -> Iterator[Fault]:
         yield from _negation(site)
 
 
-def _binary(site: MutationSite) -> Iterator[Fault]:
+def _binary(site: MutationSite) -> Iterator[SourceFault]:
     left, sign, right = map(site.node.child_by_field_name, ("left", "operator", "right"))
     if left is None or sign is None or right is None or sign.type not in _SWAPS:
         return
@@ -116,7 +116,7 @@ def _may_swap(site: MutationSite, left: Node, sign: str, right: Node) -> bool:
     return is_numeric and not is_text and site.text(right) != "0"
 
 
-def _logic(site: MutationSite, left: Node, sign: Node, right: Node) -> Fault:
+def _logic(site: MutationSite, left: Node, sign: Node, right: Node) -> SourceFault:
     """Swap `&&` and `||`. Brackets keep the grouping, and avoid a warning of mixed operators."""
     parsed, node = site.parsed, site.node
     is_chain = parsed.field(left, "operator") in _LOGIC
@@ -134,10 +134,10 @@ def _logic(site: MutationSite, left: Node, sign: Node, right: Node) -> Fault:
     text = sides[0] + gaps[0] + _SWAPS[sign.type] + gaps[1] + sides[1]
     told = _swapped(site, sign).description
     text = f"({text})" if is_link else text
-    return Fault(node.start_byte, node.end_byte, text, told, sign.start_byte)
+    return SourceFault(node.start_byte, node.end_byte, text, told, sign.start_byte)
 
 
-def _swapped(site: MutationSite, sign: Node) -> Fault:
+def _swapped(site: MutationSite, sign: Node) -> SourceFault:
     new = _SWAPS[sign.type]
     told = f"`{sign.type}` became `{new}` in `{site.brief(site.text())}`"
     # `a+-b` must not become `a--b`, nor `a**p` a comment.
@@ -145,7 +145,7 @@ def _swapped(site: MutationSite, sign: Node) -> Fault:
     return site.become(sign, new + " " * is_tight, told)
 
 
-def _negation(site: MutationSite) -> Iterator[Fault]:
+def _negation(site: MutationSite) -> Iterator[SourceFault]:
     condition = site.node.child_by_field_name("condition")
     while condition is not None and condition.type in _BRACKETS and parts(condition):
         condition = parts(condition)[-1]
@@ -159,7 +159,7 @@ def _negation(site: MutationSite) -> Iterator[Fault]:
         yield site.become(condition, negated, f"`{site.brief(text)}` was negated")
 
 
-def _literal_faults(site: MutationSite) -> Iterator[Fault]:
+def _literal_faults(site: MutationSite) -> Iterator[SourceFault]:
     node, text = site.node, site.text()
     if node.type in site.dialect.mutations.calls:
         yield from _opposite(site)
@@ -209,7 +209,7 @@ def _is_unread(site: MutationSite) -> bool:
     return is_pointer or site.text(use).startswith("&") or (is_replaced and is_sure)
 
 
-def _opposite(site: MutationSite) -> Iterator[Fault]:
+def _opposite(site: MutationSite) -> Iterator[SourceFault]:
     # A bare name was imported by itself, so its opposite is not in scope.
     is_method = site.node.child_by_field_name("object") is not None
     names = site.node.children_by_field_name("name") if is_method else parts(_called(site.node))
@@ -223,14 +223,14 @@ def _called(call: Node) -> Node | None:
     return call.child_by_field_name("function") or call.child_by_field_name("name")
 
 
-def _statement_faults(site: MutationSite) -> Iterator[Fault]:
+def _statement_faults(site: MutationSite) -> Iterator[SourceFault]:
     node = site.node
     if node.type in _JUMPS:
         yield from _other_jump(site)
     elif site.parent.type in _BLOCKS and _is_droppable(site) and not _orphans(site, node):
         gone = removal(site.parsed, node.start_byte, node.end_byte)
         told = f"`{site.brief(site.text())}` was dropped"
-        yield Fault(gone.start, gone.end, "", told, node.start_byte)
+        yield SourceFault(gone.start, gone.end, "", told, node.start_byte)
 
 
 def _is_droppable(site: MutationSite) -> bool:
@@ -256,7 +256,7 @@ def _is_droppable(site: MutationSite) -> bool:
     return "=" in site.text(binding.node.parent).replace(site.text(), "")
 
 
-def _other_jump(site: MutationSite) -> Iterator[Fault]:
+def _other_jump(site: MutationSite) -> Iterator[SourceFault]:
     word = site.node.children[0]
     loop = enclosing(site.node, _LOOPS | site.dialect.mutations.collection_loops | _SWITCHES)
     if loop is None or parts(site.node) or loop.type in _SWITCHES:
@@ -266,7 +266,7 @@ def _other_jump(site: MutationSite) -> Iterator[Fault]:
         yield site.become(word, "break" if word.type == "continue" else "continue")
 
 
-def _return_faults(site: MutationSite) -> Iterator[Fault]:
+def _return_faults(site: MutationSite) -> Iterator[SourceFault]:
     for value, zero in site.dialect.mutations.emptied(site.path, site.parsed, site.node):
         text = site.text(value)
         is_literal = (

@@ -124,6 +124,7 @@ def _locals(dialect: Dialect, parsed: Parsed, function: Node) -> dict[bytes, lis
 
 
 def _private_functions(dialect: Dialect, parsed: Parsed) -> Iterator[tuple[bytes, list[Node]]]:
+    """Each private function whose every appearance in the file is understood, with its places."""
     free = scopes(dialect, parsed).free
     doubtful = _unparsed_words(dialect, parsed, parsed.root)
     private = {
@@ -142,6 +143,7 @@ def _private_functions(dialect: Dialect, parsed: Parsed) -> Iterator[tuple[bytes
 
 
 def _is_plain(parsed: Parsed, name: Node) -> bool:
+    """Whether the name is only a variable here, and not also a field's or a function's name."""
     outer = name.parent or name
     if name.type.startswith("shorthand") or outer.type.startswith("shorthand"):
         return False
@@ -172,6 +174,7 @@ def _renaming(file: ChangedFile, name: bytes, places: list[Node]) -> Renaming:
 
 
 def _shifted(parsed: Parsed, function: Definition) -> list[Edit]:
+    """A space before the body and before each statement that begins a line."""
     body = function.body or function.node
     starts = {
         node.start_byte

@@ -38,16 +38,16 @@ class Syntax(Protocol):
     def vocabulary(self, source: bytes, lines: Collection[int] | None = None) -> Vocabulary: ...
 
     def checks(self, source: bytes, line: int) -> tuple[Check, ...]:
-        """Those of the test that holds `line`, in order."""
+        """The checks of the test that holds `line`, in order."""
 
     def example(self, source: bytes, lines: Sequence[int], cases: Cases) -> Example | None:
-        """The statements of one test at `lines`."""
+        """The statements at `lines` of one test, with what they need in order to be understood."""
 
     def cut(self, source: bytes, symbol: Symbol) -> bytes:
         """Replace a body by one that fails when called. Signature and documentation stay."""
 
     def trivial_bodies(self, source: bytes, symbols: Sequence[Symbol]) -> dict[str, bytes]:
-        """The file with all of these bodies doing no work, once for each way, by description."""
+        """For each way of doing no work, by its description: the file with such bodies."""
 
     def mutants(self, path: str, source: bytes, lines: Collection[int]) -> tuple[Mutant, ...]:
         """Small faults on these lines, each of which still compiles."""
@@ -55,7 +55,7 @@ class Syntax(Protocol):
     def scaffold(
         self, before: Files, after: Files, layout: Layout, tests: Sequence[str]
     ) -> Scaffold:
-        """Declare in `before` the new public names that the files `tests` of `after` import."""
+        """Declare in `before` the new names that the files `tests` of `after` need to load."""
 
     def paraphrase(self, before: Files, after: Files, paths: Sequence[str]) -> dict[str, bytes]:
         """Another correct solution, as edits to `after`; empty if there is nothing to vary.
@@ -83,8 +83,8 @@ class InlineTests(Protocol):
     """For a language whose tests may sit inside its source files.
 
     The stages keep these parts out of every fix. For each source file, a verifier lays what
-    `carried` gives at `INLINE_TESTS/<path>.json`. The kit then runs those tests in place of the
-    file's own, and reports their lines as they were in the file that they were carried from.
+    `carried` gives at `INLINE_TESTS/<path>.json`. The test runner then runs those tests in place
+    of the file's own, and reports their lines as they were in the file that they came from.
     """
 
     def parts(self, source: bytes) -> tuple[InlinePart, ...]: ...

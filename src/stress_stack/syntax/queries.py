@@ -30,7 +30,7 @@ from stress_stack.syntax.definitions import Binding, Definition, doc_above
 from stress_stack.syntax.tree import Parsed, Spans, holds, walk
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Queries:
     """A folder of query files. Each is compiled when it is first used."""
 

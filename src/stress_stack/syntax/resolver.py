@@ -15,7 +15,7 @@ from stress_stack.syntax.definitions import Binding, Definition
 from stress_stack.syntax.tree import Parsed, Spans, walk
 
 
-class ParsedFile:
+class IndexedFile:
     """One file as a resolver sees it: its symbols, its nodes by type, and its local names."""
 
     def __init__(self, path: str, parsed: Parsed, definitions: Sequence[Definition]) -> None:
@@ -60,7 +60,7 @@ class ParsedFile:
 class Declaration:
     """Something that the project declares."""
 
-    unit: ParsedFile
+    unit: IndexedFile
     node: Node
 
     @property
@@ -103,10 +103,12 @@ MACRO = Unknown("macro")
 
 @dataclass(frozen=True)
 class Reference:
+    """One import, call or base type, and what it leads to."""
+
     kind: EdgeKind
     node: Node
     """The edge is on the line where this begins."""
-    target: Declaration | Symbol | ParsedFile | Unknown
+    target: Declaration | Symbol | IndexedFile | Unknown
     heir: Declaration | None = None
     """The type that inherits. If another file declares it, the edge is on its first line."""
 
@@ -118,15 +120,15 @@ class Resolver(ABC):
     """The node types that it asks a file for. If there are none, files are not indexed at all."""
 
     @abstractmethod
-    def __init__(self, units: Mapping[str, ParsedFile], files: Files, layout: Layout) -> None:
+    def __init__(self, units: Mapping[str, IndexedFile], files: Files, layout: Layout) -> None:
         """`units` are what `read` made of the language's own files, by path."""
 
     @abstractmethod
-    def references(self, unit: ParsedFile) -> Iterator[Reference]: ...
+    def references(self, unit: IndexedFile) -> Iterator[Reference]: ...
 
     @classmethod
-    def read(cls, path: str, parsed: Parsed, definitions: Sequence[Definition]) -> ParsedFile:
-        unit = ParsedFile(path, parsed, definitions)
+    def read(cls, path: str, parsed: Parsed, definitions: Sequence[Definition]) -> IndexedFile:
+        unit = IndexedFile(path, parsed, definitions)
         if cls.indexed:
             unit.index(cls.indexed, cls.bindings)
         return unit
@@ -136,7 +138,7 @@ class Resolver(ABC):
         """Every name that this node declares for a part of its file."""
         return ()
 
-    def completed(self, unit: ParsedFile, span: tuple[int, int]) -> Symbol:
+    def completed(self, unit: IndexedFile, span: tuple[int, int]) -> Symbol:
         """A symbol, with what other files say of it, such as the docs above its prototype."""
         return unit.symbols[span]
 
@@ -195,4 +197,5 @@ def only[T](found: Iterable[T], otherwise: Unknown = MISSING) -> T | Unknown:
 
 
 def member_of_unknown(owner: object) -> Unknown:
+    """A member of something foreign is foreign too. Any other owner is a dynamic receiver."""
     return owner if isinstance(owner, Unknown) and owner.is_foreign else RECEIVER

@@ -102,6 +102,7 @@ def _insertions(dialect: Dialect, file: FileVersions) -> Iterator[Edit]:
 
 
 def _emptied(dialect: Dialect, file: FileVersions, item: ScaffoldItem) -> bytes:
+    """The text of a new item, with the work taken out of it."""
     parsed = file.new
     if item.text:
         return parsed.encode(item.text)
@@ -148,6 +149,7 @@ def _placed(
     item: ScaffoldItem,
     text: bytes,
 ) -> Edit:
+    """The edit that inserts an item on lines of its own, after `anchor`."""
     old, new = file.old, file.new
     at = _place(file, holder, anchor, item)
     lead = new.indent(item.start).encode()
@@ -167,9 +169,9 @@ def _place(
     old, new = file.old, file.new
     closing = holder.body.end_byte - 1 if holder.body else len(old.source)
     end = file.counterparts[anchor].end if anchor else 0
-    if item.need is not CopyRule.IMPORT and holder.body is None:
+    if item.copy_rule is not CopyRule.IMPORT and holder.body is None:
         opening = takewhile(
-            lambda each: each.need in (CopyRule.IMPORT, CopyRule.ALONG), holder.members
+            lambda each: each.copy_rule in (CopyRule.IMPORT, CopyRule.ALONG), holder.members
         )
         end = max([end, *(each.end for each in opening)])
     if not end:
@@ -194,6 +196,7 @@ def _listed(
     item: ScaffoldItem,
     text: bytes,
 ) -> Edit:
+    """The edit that inserts an item into a list with commas, after `anchor`."""
     old = file.old
     lead = old.newline + file.new.indent(item.start).encode()
     if not file.new.begins_line(item.start):

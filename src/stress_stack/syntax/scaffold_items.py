@@ -23,14 +23,17 @@ class CopyRule(Enum):
 
 @dataclass(frozen=True, eq=False)
 class ScaffoldItem:
+    """A declaration, an import, or a group of them."""
+
     key: str
     """The same in both versions, and unique among its siblings."""
     node: Node
     start: int
-    """With its documentation and attributes."""
+    """Where it begins, with its documentation and attributes."""
     end: int
     names: frozenset[str] = frozenset()
-    need: CopyRule = CopyRule.NAMED
+    """The names under which code can ask for it."""
+    copy_rule: CopyRule = CopyRule.NAMED
     public: bool = True
     members: tuple["ScaffoldItem", ...] = ()
     body: Node | None = None
@@ -38,22 +41,23 @@ class ScaffoldItem:
     owner: str = ""
     """The type that it belongs to, wherever that is written."""
     follows: bool = False
-    """Whether it comes unasked with its owner, or what holds it, if that is new."""
+    """Whether it is copied with its owner or its holder, when that is new, though nothing names
+    it."""
     is_type: bool = False
     identity: str = ""
-    """If this can be declared only once among several files: the same wherever it moves."""
+    """For what may be declared only once among several files: a key that stays when it moves."""
     implies: frozenset[str] = frozenset()
     """The identities of what the compiler derives from it."""
     text: str = ""
-    """To write in its place, since it is one name out of a list."""
+    """If it is one name out of a list, such as an import: the statement to write for it alone."""
     mentions: frozenset[str] = frozenset()
-    """What it needs, beside the names in its code. With `text`, instead of them."""
+    """The names that it needs, beside those in its code. If it has `text`, these are all."""
     emptying: tuple[Edit, ...] = ()
-    """What takes the work out of it, beside the bodies of functions."""
+    """The edits that take the work out of it, apart from those to the bodies of functions."""
     is_listed: bool = False
-    """Whether commas part it from its siblings."""
+    """Whether commas separate it from its siblings."""
     parameters: Node | None = None
-    """If it is a function."""
+    """Its list of parameters, if it is a function."""
 
     def descendants(self) -> Iterator["ScaffoldItem"]:
         for member in self.members:
@@ -63,24 +67,26 @@ class ScaffoldItem:
 
 @dataclass(frozen=True)
 class ScaffoldRules:
+    """What `scaffold.copy_declarations` must be told about a language."""
+
     read: Callable[[str, Parsed], Iterable[ScaffoldItem]]
-    """Those of a file, given its path."""
+    """The items of a file, given its path."""
     reaches: Callable[[str, bytes, str], bool]
-    """Whether a test file, by path and text, can use what is private to a source file."""
+    """Whether a test file, given by path and text, can use what is private to a source file."""
     publish: Callable[[Parsed, ScaffoldItem], Iterable[Edit]] = field(
         default=lambda parsed, item: ()
     )
-    """Make a private item public."""
+    """The edits that make a private item public."""
     adapt: Callable[[Parsed, Mapping[ScaffoldItem, Parsed]], Iterable[Edit]] = field(
         default=lambda old, added: ()
     )
-    """Keep an old file compiling, now that these items, each of its own file, were added."""
+    """The edits that keep an old file compiling, given the items that were added to any file."""
     creates_all: bool = False
     """Whether build files list the sources, so that every new one must exist."""
 
 
 def item_span(parsed: Parsed, node: Node, first: int | None = None) -> tuple[int, int]:
-    """From the comments above a declaration to its closing semicolon."""
+    """The offsets from the comments above a declaration to its closing semicolon."""
     start = node.start_byte if first is None else first
     above = comments_above(parsed, start)
     after = node.next_sibling

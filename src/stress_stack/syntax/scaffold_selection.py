@@ -126,11 +126,13 @@ class ItemSelection:
             lacks_owner = item.owner in self._new_types - self._declared
             if item.identity in self._taken or lacks_owner:
                 continue
-            if item in file.chosen or item.need is CopyRule.GROUP:
+            if item in file.chosen or item.copy_rule is CopyRule.GROUP:
                 self._visit(file, item, is_fresh=True)
-            is_loose = holder.need is CopyRule.GROUP or holder is file.new_root
+            is_loose = holder.copy_rule is CopyRule.GROUP or holder is file.new_root
             is_along = (
-                is_fresh and holder in file.chosen and (item.need is CopyRule.ALONG or not is_loose)
+                is_fresh
+                and holder in file.chosen
+                and (item.copy_rule is CopyRule.ALONG or not is_loose)
             )
             if item not in file.chosen and self._is_due(file, item, is_along):
                 file.chosen.add(item)
@@ -138,16 +140,16 @@ class ItemSelection:
                 self._declared |= item.names if item.is_type else set()
 
     def _is_due(self, file: FileVersions, item: ScaffoldItem, is_along: bool) -> bool:
-        if item.need is CopyRule.GROUP:
+        if item.copy_rule is CopyRule.GROUP:
             return not file.chosen.isdisjoint(item.members)
-        if item.need is CopyRule.ALONG:
+        if item.copy_rule is CopyRule.ALONG:
             return is_along
-        if item.need is CopyRule.IMPORT:
+        if item.copy_rule is CopyRule.IMPORT:
             return bool(item.names & file.named or (file.chosen and not item.names))
         if item.follows and item.owner and (is_along or item.owner in self._declared):
             return True
         asked = self.asked if item.public else file.asked
-        is_named = item.need is CopyRule.NAMED and not item.names.isdisjoint(self._named)
+        is_named = item.copy_rule is CopyRule.NAMED and not item.names.isdisjoint(self._named)
         return is_named or not item.names.isdisjoint(asked)
 
 
@@ -197,9 +199,9 @@ def _mentions(dialect: Dialect, parsed: Parsed, item: ScaffoldItem) -> set[str]:
 def widened(
     dialect: Dialect, file: FileVersions, asked: set[str], sources: Files
 ) -> Iterator[tuple[ScaffoldItem, ScaffoldItem]]:
-    """Each old function with its new self, if that has more parameters and no caller would break.
+    """The old and new items of each function that can gain parameters without breaking a caller.
 
-    Its body stays, and so does all that it did. `sources` are the project's, before the change.
+    Such a function keeps its old body. `sources` are the project's files before the change.
     """
     for holder, old_holder in list(file.counterparts.items()):
         paired = set(file.counterparts.values())

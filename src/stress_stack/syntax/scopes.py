@@ -14,9 +14,9 @@ from stress_stack.syntax.tree import Parsed, walk
 @dataclass(frozen=True)
 class Scopes:
     bindings: dict[int, Binding]
-    """By the offset of each name that declares a local or refers to one."""
+    """The binding of each name that declares a local or refers to one, by the name's offset."""
     uses: dict[Binding, list[Node]]
-    """Without the declaration itself."""
+    """The names that refer to each local, without its declaration."""
     free: dict[str, list[Node]]
     """Every other name, members and types included."""
 
@@ -51,7 +51,7 @@ def scopes(dialect: Dialect, parsed: Parsed) -> Scopes:
 
 
 def _nearest(waiting: list[Binding], entered: list[Binding], at: int) -> Binding | None:
-    """Offsets come in order, so each binding is entered once and left once."""
+    """The innermost binding at an offset. Offsets must come in order, as the lists are used up."""
     while waiting and waiting[-1].start <= at:
         entered.append(waiting.pop())
     while entered and entered[-1].end <= at:
@@ -64,7 +64,7 @@ def is_name(node: Node) -> bool:
 
 
 def is_declared(dialect: Dialect, name: Node) -> bool:
-    """Whether this is the place that introduces it."""
+    """Whether the name is being declared here, and not used."""
     outer = name.parent
     if outer is None or outer.type not in dialect.declarers:
         return False

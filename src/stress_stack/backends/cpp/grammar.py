@@ -1,4 +1,4 @@
-"""The declarations and local names of C and C++."""
+"""Parsing C and C++, and reading their declarations and local names."""
 
 import re
 from collections.abc import Iterator
@@ -23,24 +23,24 @@ parse = parser("cpp", "c", mask=masked)
 
 
 @dataclass(frozen=True)
-class Declared:
+class CppDeclaration:
     """One declaration outside all functions."""
 
     node: Node
     outer: Node
-    """With its `template` head."""
+    """The declaration with its `template` or `friend` head."""
     owners: tuple[str, ...]
     """The classes that it is written in."""
     public: bool
 
 
-def declarations(parsed: Parsed) -> Iterator[Declared]:
+def declarations(parsed: Parsed) -> Iterator[CppDeclaration]:
     return _declarations(parsed, parsed.root, (), True, True)
 
 
 def _declarations(
     parsed: Parsed, block: Node, owners: tuple[str, ...], visible: bool, is_open: bool
-) -> Iterator[Declared]:
+) -> Iterator[CppDeclaration]:
     for outer in parts(block):
         node = outer
         while node.type in _WRAPPERS and parts(node):
@@ -56,7 +56,7 @@ def _declarations(
             yield from _declarations(parsed, node, owners, visible, is_open)
         else:
             is_static = not owners and "static" in specifiers(parsed, node)
-            yield Declared(node, outer, owners, visible and is_open and not is_static)
+            yield CppDeclaration(node, outer, owners, visible and is_open and not is_static)
             if (record := record_of(node)) and (members := record.child_by_field_name("body")):
                 inside = (*owners, record_name(parsed, node))
                 is_struct = record.type != "class_specifier"
@@ -81,7 +81,7 @@ def specifiers(parsed: Parsed, node: Node) -> set[str]:
 
 
 def declarators(node: Node) -> Iterator[Node]:
-    """From the outermost down to the name."""
+    """The nested declarators of a declaration, from the outermost down to the name."""
     inner = node.child_by_field_name("declarator") if not node.type.endswith("declarator") else node
     while inner is not None:
         yield inner
@@ -116,7 +116,7 @@ def parameters(node: Node) -> list[Node]:
 
 
 def parameter_types(parsed: Parsed, node: Node) -> str:
-    """The same for a function and its prototype."""
+    """The parameters without names or defaults, so the same for a function and its prototype."""
     kinds = []
     for each in parameters(node):
         name, sign = declared_name(each), child(each, "=")
@@ -178,8 +178,8 @@ def definitions(parsed: Parsed) -> Iterator[Definition]:
             yield Definition(name, kind, node, start, body, doc, public, mark, is_test)
 
 
-def _is_macro_call(parsed: Parsed, each: Declared) -> bool:
-    """Such as `TEST(Suite, Name) { ... }`."""
+def _is_macro_call(parsed: Parsed, each: CppDeclaration) -> bool:
+    """Whether this function is really a macro with a body, such as `TEST(Suite, Name) { ... }`."""
     is_untyped = not each.owners and each.node.child_by_field_name("type") is None
     return is_untyped and bool(re.fullmatch(r"[A-Z_0-9]+", function_name(parsed, each.node)))
 

@@ -1,4 +1,4 @@
-"""C and C++ as tokens and preprocessor conditionals, before any parsing."""
+"""Hiding from the parser what only the preprocessor of C and C++ understands."""
 
 import re
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ class Token:
 
     @property
     def directive(self) -> tuple[bytes, bytes]:
-        """Its word and the rest, or two blanks if this is no directive."""
+        """A directive's first word and the rest of it. Both are empty for any other token."""
         found = _DIRECTIVE.match(self.text) if self.text[:1] in b"# \t" else None
         return (found[1], found[2].strip()) if found else (b"", b"")
 
@@ -34,14 +34,32 @@ class _Branch:
     tokens: list[Token] = field(default_factory=list)
 
 
+def masked(source: bytes) -> bytes:
+    """A copy with conditionals and decorating macros blanked out. Every offset is kept."""
+    every = tokens(source)
+    kept = _flattened(every)
+    code = [token for token in kept if not token.directive[0]]
+    shown = {token.start for token in kept} - {token.start for token in _decorations(code)}
+    shown -= {token.start for token in _misread_tokens(code)}
+    text = bytearray(source)
+    for token in every:
+        if token.start not in shown:
+            text[token.start : token.end] = re.sub(rb"[^\r\n]", b" ", token.text)
+        elif token.directive[0] == b"define":
+            # The grammar stumbles over comments inside a macro.
+            plain = re.sub(rb"/\*.*?\*/(?=.*\S)", lambda m: b" " * len(m[0]), token.text)
+            text[token.start : token.end] = plain
+    return bytes(text)
+
+
 def tokens(source: bytes) -> list[Token]:
-    """Without comments. A directive is one token."""
+    """The tokens of a file, without comments. A whole directive is one token."""
     found = _TOKEN.finditer(source)
     return [Token(each[0], each.start(), each.end()) for each in found if not each["comment"]]
 
 
 def _flattened(every: list[Token]) -> list[Token]:
-    """Without conditionals. All branches stay where they can follow each other, or else one."""
+    """The tokens without `#if` lines. All branches stay if they can follow each other; else one."""
     top: list[Token] = []
     open_groups: list[list[_Branch]] = []
     for token in every:
@@ -81,25 +99,8 @@ _OPENERS |= {*_RECORDS, b"enum", b"explicit", b"virtual", b"~", b"}", b""}
 _TRAILERS = (b"{", b";", b":", b"=", b"override", b"final", b"->")
 
 
-def masked(source: bytes) -> bytes:
-    every = tokens(source)
-    kept = _flattened(every)
-    code = [token for token in kept if not token.directive[0]]
-    shown = {token.start for token in kept} - {token.start for token in _decorations(code)}
-    shown -= {token.start for token in _stumbling_blocks(code)}
-    text = bytearray(source)
-    for token in every:
-        if token.start not in shown:
-            text[token.start : token.end] = re.sub(rb"[^\r\n]", b" ", token.text)
-        elif token.directive[0] == b"define":
-            # The grammar stumbles over comments inside a macro.
-            plain = re.sub(rb"/\*.*?\*/(?=.*\S)", lambda m: b" " * len(m[0]), token.text)
-            text[token.start : token.end] = plain
-    return bytes(text)
-
-
-def _stumbling_blocks(code: list[Token]) -> Iterator[Token]:
-    """The convention in `(CDECL *name)(`, and the star of an unnamed parameter, `T* = 0`."""
+def _misread_tokens(code: list[Token]) -> Iterator[Token]:
+    """What the grammar fails on: the macro in `(CDECL *name)(`, and the star in `T* = 0`."""
     words = [token.text for token in code]
     for at in (at for at in range(2, len(words) - 3) if words[at] == b"*"):
         is_pointer = words[at - 2] == b"(" and words[at + 2 : at + 4] == [b")", b"("]
@@ -135,6 +136,7 @@ def _decorations(code: list[Token]) -> Iterator[Token]:
 
 
 def _hidden(words: list[bytes], at: int, head: list[bytes]) -> list[int]:
+    """The places of the words to hide for the macro at `at`. `head` is the declaration so far."""
     end = _after_group(words, at + 1) if words[at + 1] == b"(" else at + 1
     whole, after = list(range(at, end)), words[end]
     is_word = _WORD.fullmatch(after) is not None

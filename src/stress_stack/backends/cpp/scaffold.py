@@ -41,17 +41,19 @@ def _items(
         body = node.child_by_field_name("body")
         if node.type == "access_specifier":
             is_open = key != "private"
-            yield replace(item, need=CopyRule.ALONG, end=(node.next_sibling or node).end_byte)
+            yield replace(item, copy_rule=CopyRule.ALONG, end=(node.next_sibling or node).end_byte)
         elif node.type in _GROUPS and body is not None and body.type == "declaration_list":
             name = parsed.field(node, "name") or parsed.field(node, "value")
             members = tuple(_items(path, parsed, body, "", is_open and bool(name)))
             # The braces of `extern "C"` are between directives, which must stay in pairs.
-            need = (
+            copy_rule = (
                 CopyRule.ALONG
                 if node.type == "linkage_specification" and b"#" in parsed.raw(node)
                 else CopyRule.GROUP
             )
-            yield replace(item, key=f"namespace {name}", need=need, members=members, body=body)
+            yield replace(
+                item, key=f"namespace {name}", copy_rule=copy_rule, members=members, body=body
+            )
         elif node.type.startswith("preproc") or node.type == "using_declaration":
             yield _directive(parsed, item)
         elif call_part(node) and node.type not in _ALIASES:
@@ -66,11 +68,11 @@ def _directive(parsed: Parsed, item: ScaffoldItem) -> ScaffoldItem:
         target = parsed.field(node, "path")
         files = frozenset({file_name(target[1:-1])})
         item = replace(item, key=f"include {target}", start=node.start_byte)
-        return replace(item, need=CopyRule.IMPORT, mentions=files)
+        return replace(item, copy_rule=CopyRule.IMPORT, mentions=files)
     if not name or not node.child_by_field_name("value"):
         # Such as `#pragma once`, and the definition of an include guard.
         return replace(
-            item, need=CopyRule.IMPORT if node.type == "using_declaration" else CopyRule.ALONG
+            item, copy_rule=CopyRule.IMPORT if node.type == "using_declaration" else CopyRule.ALONG
         )
     # A function can't be declared while a macro has its name.
     taken = frozenset(f".{name} {is_defined}" for is_defined in (True, False))
@@ -144,7 +146,9 @@ def _data(path: str, parsed: Parsed, item: ScaffoldItem) -> ScaffoldItem:
     else:
         members = tuple(_items(path, parsed, body, own, kind.type != "class_specifier"))
     if "<" in "".join(names):
-        members = tuple(replace(member, need=CopyRule.ALONG, identity="") for member in members)
+        members = tuple(
+            replace(member, copy_rule=CopyRule.ALONG, identity="") for member in members
+        )
         return replace(item, members=members, body=body)
     identity = f"{item.owner}.{item.key}" if path.endswith(grammar.HEADERS) else ""
     is_record = kind.type != "enum_specifier"

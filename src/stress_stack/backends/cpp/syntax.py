@@ -1,4 +1,7 @@
-"""The dialect for C and C++: stub bodies, what may be mutated, and how tests are written."""
+"""The dialect for C and C++: stub bodies, what may be mutated, and how tests are written.
+
+Tests may use GoogleTest, Catch2, doctest, Unity or plain `assert`.
+"""
 
 import re
 from collections.abc import Iterator
@@ -51,7 +54,7 @@ def syntax() -> SyntaxEngine:
 
 
 def _result_type(parsed: Parsed, function: Node) -> str:
-    """Without `const`. A constructor's is `void`."""
+    """A function's return type, without `const`. A constructor's is `void`."""
     if trailing := child(call_part(function), "trailing_return_type"):
         return parsed.text(trailing).removeprefix("->").strip()
     if cast := re.search(
@@ -67,6 +70,7 @@ def _type_of(parsed: Parsed, node: Node) -> str:
 
 
 def _mentions(parsed: Parsed, function: Node) -> list[str]:
+    """An expression that uses each parameter, so that the compiler does not warn of it."""
     listed = (n for n in grammar.parameters(function) if not n.type.startswith("variadic"))
     return [f"(void){parsed.text(name)}" for name in map(declared_name, listed) if name]
 
@@ -137,7 +141,10 @@ def _ways(path: str, parsed: Parsed, function: Definition) -> dict[TrivialBody, 
 
 
 def _silence_unused(path: str, before: Parsed, after: Parsed) -> Iterator[Edit]:
-    """For the whole file, so that nothing points at the helpers that the answer calls."""
+    """Silence warnings of names that lost their last use, since warnings may be errors.
+
+    That is done for the whole file, so that nothing points at the helpers of the answer.
+    """
     warnings: list[str] = []
     if _unused_names(after) - _unused_names(before):
         warnings += _WARNINGS
@@ -161,14 +168,14 @@ def _unused_names(parsed: Parsed) -> set[bytes]:
             for declarator in each.node.children_by_field_name("declarator"):
                 name = [declarator, *declarators(declarator)][-1]
                 own.setdefault(parsed.raw(name), []).append(each.node)
-    idle = set(own)
+    unused = set(own)
     for node in walk(parsed.root):
-        if node.type.endswith("identifier") and (word := parsed.raw(node)) in idle:
+        if node.type.endswith("identifier") and (word := parsed.raw(node)) in unused:
             outer = node.parent or node
             is_set = outer.type == "assignment_expression" and outer.children[0] == node
             if not is_set and not any(holds(declaration, node) for declaration in own[word]):
-                idle.remove(word)
-    return idle
+                unused.remove(word)
+    return unused
 
 
 def _unused_parameters(parsed: Parsed) -> int:
@@ -195,7 +202,10 @@ def _is_fixed(parsed: Parsed, node: Node) -> bool:
         return True
     if kind == "number_literal" and _may_be_null(parsed, node):
         return True
-    if any(start <= node.start_byte and node.end_byte <= end for start, end in _doubtful(parsed)):
+    if any(
+        start <= node.start_byte and node.end_byte <= end
+        for start, end in _maybe_not_compiled(parsed)
+    ):
         return True
     return _UNSEEN.fullmatch(callee(parsed, node)) is not None
 
@@ -208,7 +218,7 @@ def _may_be_null(parsed: Parsed, number: Node) -> bool:
 
 
 @lru_cache(maxsize=32)
-def _doubtful(parsed: Parsed) -> tuple[tuple[int, int], ...]:
+def _maybe_not_compiled(parsed: Parsed) -> tuple[tuple[int, int], ...]:
     """The branches that may well not be compiled: for another system, or inside a function."""
     spans = []
     opened: list[Token] = []

@@ -7,11 +7,13 @@ from pathlib import Path
 
 from tree_sitter import Node
 
+from stress_stack.domain.symbols import SymbolKind
 from stress_stack.syntax.definitions import Definition
 from stress_stack.syntax.queries import Queries, first_type_name
 from stress_stack.syntax.tree import Parsed, parser, parts, walk
 
 _QUERIES = Queries(Path(__file__).with_name("queries"))
+SPECS = ("type_spec", "type_alias", "var_spec", "const_spec")
 FUNCTIONS = frozenset({"function_declaration", "method_declaration", "func_literal"})
 
 
@@ -20,8 +22,12 @@ bindings = _QUERIES.bindings
 
 
 def definitions(parsed: Parsed) -> Iterator[Definition]:
+    # A query can't ask for the top level, since the root of a broken file may be an error node.
+    top = {node.id for node in parts(parsed.root)}
     for each in _QUERIES.definitions(parsed):
-        yield replace(each, public=all(map(is_exported, each.name.split("."))))
+        declaration = each.node.parent if each.kind is SymbolKind.CLASS else each.node
+        if declaration is not None and declaration.id in top:
+            yield replace(each, public=all(map(is_exported, each.name.split("."))))
 
 
 def is_exported(name: str) -> bool:
@@ -74,7 +80,7 @@ def import_specs(parsed: Parsed) -> list[Node]:
 
 
 def qualifiers(parsed: Parsed) -> set[str]:
-    """The names that stand before a dot, and are not local."""
+    """The names that stand before a dot and are not local, which includes all packages in use."""
     found = set()
     for top in parts(parsed.root):
         nodes = list(walk(top))

@@ -1,4 +1,7 @@
-"""Go's edges. Embedding counts as inheriting; satisfying an interface does not."""
+"""What Go's files import, call and embed.
+
+Embedding a type counts as inheriting from it. Satisfying an interface does not.
+"""
 
 import posixpath
 import re
@@ -9,7 +12,7 @@ from dataclasses import dataclass, field
 from tree_sitter import Node
 
 from stress_stack.backends.go import grammar
-from stress_stack.backends.go.grammar import is_exported, receiver_type
+from stress_stack.backends.go.grammar import FUNCTIONS, SPECS, is_exported, receiver_type
 from stress_stack.domain.files import Files, Layout
 from stress_stack.domain.symbols import EdgeKind
 from stress_stack.domain.text import decode
@@ -21,8 +24,8 @@ from stress_stack.syntax.resolver import (
     OUTSIDE,
     RECEIVER,
     Declaration,
+    IndexedFile,
     Memoizing,
-    ParsedFile,
     Reference,
     Resolver,
     Unknown,
@@ -34,12 +37,10 @@ from stress_stack.syntax.tree import Parsed, child, enclosing, parts, walk
 
 _CALLS = ("call_expression", "type_conversion_expression")
 _MODULE = re.compile(r'^\s*module\s+\(?\s*"?([^\s")]+)', re.MULTILINE)
-_SPECS = ("type_spec", "type_alias", "var_spec", "const_spec")
 _BUILTINS = re.compile(
     r"append|cap|clear|close|complex\d*|copy|delete|imag|len|make|max|min|new|panic|print|println"
     r"|real|recover|any|bool|byte|comparable|error|float\d+|u?int\d*|uintptr|rune|string"
 )
-_FUNCTIONS = ("function_declaration", "method_declaration", "func_literal")
 _WRAPPED = {
     "generic_type": "type",
     "type_instantiation_expression": "type",
@@ -53,7 +54,7 @@ _OF_TYPE = ("composite_literal", "type_assertion_expression", "type_conversion_e
 class GoResolver(Resolver):
     indexed = frozenset({"import_spec", "type_spec", *_CALLS})
 
-    def __init__(self, units: Mapping[str, ParsedFile], files: Files, layout: Layout) -> None:
+    def __init__(self, units: Mapping[str, IndexedFile], files: Files, layout: Layout) -> None:
         self._packages = _Packages(units, files)
         self._values = _GoValues(self._packages)
 
@@ -69,7 +70,7 @@ class GoResolver(Resolver):
             names = node.children_by_field_name("name")
             yield from (Binding(name, name.start_byte, scope.end_byte) for name in names)
 
-    def references(self, unit: ParsedFile) -> Iterator[Reference]:
+    def references(self, unit: IndexedFile) -> Iterator[Reference]:
         for spec in unit.nodes("import_spec"):
             package = self._packages.imported(unit, spec)
             for each in _built_files(package) if isinstance(package, _Package) else [package]:
@@ -87,29 +88,25 @@ class GoResolver(Resolver):
                     EdgeKind.CALLS, callee.child_by_field_name("field") or callee, called
                 )
 
-    def _called(self, unit: ParsedFile, callee: Node) -> Declaration | Unknown | None:
-        """None for a conversion."""
+    def _called(self, unit: IndexedFile, callee: Node) -> Declaration | Unknown | None:
+        """What a call leads to, or None if it is a conversion."""
         value = self._values.of(unit, callee)
         if isinstance(value, Declaration):
-            return (
-                value
-                if value.kind in _FUNCTIONS
-                else RECEIVER
-                if value.kind == "method_elem"
-                else None
-            )
+            if value.kind in FUNCTIONS:
+                return value
+            return RECEIVER if value.kind == "method_elem" else None
         return value if isinstance(value, Unknown) else COMPUTED
 
 
 @dataclass(eq=False)
 class _Package:
     name: str
-    units: list[ParsedFile] = field(default_factory=list)
+    units: list[IndexedFile] = field(default_factory=list)
     names: dict[str, list[Declaration]] = field(default_factory=lambda: defaultdict(list))
-    """A method is under `Type.name`. A variable or a constant is its name's node."""
+    """A method is listed as `Type.name`. For a variable or a constant, the node is its name."""
 
-    def find(self, name: str, asker: ParsedFile) -> Declaration | Unknown:
-        """Namesakes are in files for different platforms, of which the asker's own is built."""
+    def find(self, name: str, asker: IndexedFile) -> Declaration | Unknown:
+        """Namesakes are in files for different platforms, so the one in `asker` is meant."""
         found = self.names.get(name, [])
         if not _is_test(asker):
             found = [each for each in found if not _is_test(each.unit)]
@@ -117,11 +114,13 @@ class _Package:
 
 
 class _Packages:
-    def __init__(self, units: Mapping[str, ParsedFile], files: Files) -> None:
+    """The packages of a tree, and what each file can name outside its functions."""
+
+    def __init__(self, units: Mapping[str, IndexedFile], files: Files) -> None:
         self._folders: dict[str, dict[str, _Package]] = defaultdict(dict)
         self._modules: dict[str, list[str]] = defaultdict(list)
-        self._imported: dict[ParsedFile, dict[str, list[_Package | Unknown]]] = {}
-        self.of: dict[ParsedFile, _Package] = {}
+        self._imported: dict[IndexedFile, dict[str, list[_Package | Unknown]]] = {}
+        self.of: dict[IndexedFile, _Package] = {}
         for path in files:
             folder, name = posixpath.split(path)
             if name == "go.mod" and (found := _MODULE.search(decode(files.get(path, b"")))):
@@ -135,7 +134,7 @@ class _Packages:
             for name, node in _declared(unit):
                 package.names[name].append(Declaration(unit, node))
 
-    def imported(self, unit: ParsedFile, spec: Node) -> _Package | Unknown:
+    def imported(self, unit: IndexedFile, spec: Node) -> _Package | Unknown:
         path = _path(unit, spec)
         module = path
         while module and module not in self._modules:
@@ -150,7 +149,7 @@ class _Packages:
         packages = self._folders.get(f"{root}{path[len(module) :]}".strip("/"), {})
         return only(p for n, p in packages.items() if n != "main" and not n.endswith("_test"))
 
-    def find(self, unit: ParsedFile, name: str) -> Declaration | _Package | Unknown:
+    def find(self, unit: IndexedFile, name: str) -> Declaration | _Package | Unknown:
         imports = self._imports(unit)
         if name in imports:
             return imports[name][0]
@@ -160,7 +159,7 @@ class _Packages:
                 return found
         return BUILTIN if _BUILTINS.fullmatch(name) else OUTSIDE if OUTSIDE in dotted else MISSING
 
-    def _imports(self, unit: ParsedFile) -> dict[str, list[_Package | Unknown]]:
+    def _imports(self, unit: IndexedFile) -> dict[str, list[_Package | Unknown]]:
         if unit not in self._imported:
             names = self._imported[unit] = {}
             for spec in unit.nodes("import_spec"):
@@ -171,19 +170,19 @@ class _Packages:
         return self._imported[unit]
 
 
-def _built_files(package: _Package) -> list[ParsedFile]:
+def _built_files(package: _Package) -> list[IndexedFile]:
     return [unit for unit in package.units if not _is_test(unit)]
 
 
-def _is_test(unit: ParsedFile) -> bool:
+def _is_test(unit: IndexedFile) -> bool:
     return unit.path.endswith("_test.go")
 
 
-def _path(unit: ParsedFile, spec: Node) -> str:
+def _path(unit: IndexedFile, spec: Node) -> str:
     return unit.parsed.field(spec, "path").strip('"`')
 
 
-def _declared(unit: ParsedFile) -> Iterator[tuple[str, Node]]:
+def _declared(unit: IndexedFile) -> Iterator[tuple[str, Node]]:
     parsed = unit.parsed
     for node in parts(parsed.root):
         if node.type == "function_declaration":
@@ -191,7 +190,7 @@ def _declared(unit: ParsedFile) -> Iterator[tuple[str, Node]]:
         elif node.type == "method_declaration":
             yield f"{receiver_type(parsed, node)}.{parsed.field(node, 'name')}", node
         elif node.type.endswith("_declaration"):
-            for spec in (each for each in walk(node, _SPECS) if each.type in _SPECS):
+            for spec in (each for each in walk(node, SPECS) if each.type in SPECS):
                 for name in spec.children_by_field_name("name"):
                     yield parsed.text(name), spec if spec.type.startswith("type") else name
 
@@ -207,12 +206,14 @@ type _Value = Declaration | _Instance | _Package | Unknown
 
 
 class _GoValues(Memoizing):
+    """What a Go expression stands for, as far as declarations tell."""
+
     def __init__(self, packages: _Packages) -> None:
         super().__init__()
         self._packages = packages
 
     @inferred
-    def of(self, unit: ParsedFile, node: Node | None) -> _Value:
+    def of(self, unit: IndexedFile, node: Node | None) -> _Value:
         if node is None:
             return COMPUTED
         kind, part = node.type, node.child_by_field_name
@@ -247,7 +248,7 @@ class _GoValues(Memoizing):
             elif each.type == "field_declaration" and not each.child_by_field_name("name"):
                 yield from each.children_by_field_name("type")
 
-    def _named(self, unit: ParsedFile, name: Node) -> _Value:
+    def _named(self, unit: IndexedFile, name: Node) -> _Value:
         local = unit.local(name)
         found = (
             Declaration(unit, local) if local else self._packages.find(unit, unit.parsed.text(name))
@@ -289,7 +290,7 @@ class _GoValues(Memoizing):
             else found
         )
 
-    def _instance(self, unit: ParsedFile, written: Node | None) -> _Value:
+    def _instance(self, unit: IndexedFile, written: Node | None) -> _Value:
         found = self.of(unit, written)
         return _Instance(found) if isinstance(found, Declaration) else found
 
@@ -301,7 +302,7 @@ class _GoValues(Memoizing):
         return named
 
     def _element(self, value: _Value, place: int) -> _Value:
-        """Place 0 is the key."""
+        """What ranging over a value gives: its key if `place` is 0, and otherwise its element."""
         literal = self._literal(value.of) if isinstance(value, _Instance) else None
         if not isinstance(literal, Declaration):
             return COMPUTED
@@ -310,7 +311,7 @@ class _GoValues(Memoizing):
         )
         return self._instance(literal.unit, next(filter(None, map(literal.part, fields)), None))
 
-    def _returned(self, unit: ParsedFile, call: Node, place: int) -> _Value:
+    def _returned(self, unit: IndexedFile, call: Node, place: int) -> _Value:
         callee = self.of(unit, call.child_by_field_name("function"))
         if callee == BUILTIN:
             name = unit.parsed.field(call, "function")
@@ -323,7 +324,7 @@ class _GoValues(Memoizing):
     def _result(self, callee: _Value, place: int) -> _Value:
         if isinstance(callee, _Instance):
             callee = self._literal(callee.of)
-        elif isinstance(callee, Declaration) and callee.kind not in (*_FUNCTIONS, "method_elem"):
+        elif isinstance(callee, Declaration) and callee.kind not in (*FUNCTIONS, "method_elem"):
             return _Instance(callee)
         if not isinstance(callee, Declaration):
             return callee if isinstance(callee, Unknown) else COMPUTED
@@ -338,7 +339,7 @@ class _GoValues(Memoizing):
         return self._instance(callee.unit, types[place] if place < len(types) else None)
 
     @inferred
-    def _member(self, asker: ParsedFile, owner: _Value, name: str) -> _Value:
+    def _member(self, asker: IndexedFile, owner: _Value, name: str) -> _Value:
         """The shallowest field or method of that name."""
         if isinstance(owner, _Package):
             return self._declared(owner.find(name, asker))
@@ -355,7 +356,7 @@ class _GoValues(Memoizing):
             level = [each for each in below if each not in seen]
         return RECEIVER if all(isinstance(each, Declaration) for each in seen) else MISSING
 
-    def _own(self, asker: ParsedFile, named: _Value, name: str) -> Iterator[_Value]:
+    def _own(self, asker: IndexedFile, named: _Value, name: str) -> Iterator[_Value]:
         if isinstance(named, Declaration) and named.symbol:
             qualified = f"{named.unit.parsed.field(named.node, 'name')}.{name}"
             if (method := self._packages.of[named.unit].find(qualified, asker)) != MISSING:

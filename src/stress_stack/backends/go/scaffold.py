@@ -20,13 +20,15 @@ def _read(path: str, parsed: Parsed) -> Iterator[ScaffoldItem]:
     used, package = grammar.qualifiers(parsed), f"{dirname(path)} "
     for node in parts(parsed.root):
         if node.type == "package_clause":
-            # The comments above may be build constraints.
-            yield ScaffoldItem("package", node, node.start_byte, node.end_byte, need=CopyRule.ALONG)
+            # The comments above are left out, since they may be build constraints.
+            yield ScaffoldItem(
+                "package", node, node.start_byte, node.end_byte, copy_rule=CopyRule.ALONG
+            )
         elif node.type == "import_declaration":
             for spec in (each for each in walk(node) if each.type == "import_spec"):
                 name = grammar.package_name(parsed, spec, used)
                 item = ScaffoldItem(
-                    f"import {name}", spec, *item_span(parsed, node), need=CopyRule.IMPORT
+                    f"import {name}", spec, *item_span(parsed, node), copy_rule=CopyRule.IMPORT
                 )
                 yield replace(item, names=frozenset({name}), text=f"import {parsed.text(spec)}")
         elif node.type in FUNCTIONS:
@@ -45,13 +47,13 @@ def _group(
     parsed: Parsed, node: Node, body: Node, members: tuple[ScaffoldItem, ...]
 ) -> ScaffoldItem:
     if b"iota" in parsed.raw(node):
-        # Each takes its value from its place.
+        # Each constant takes its value from its place, so one needs all of the others.
         every = frozenset(name for member in members for name in member.names)
         members = tuple(replace(member, mentions=every, emptying=()) for member in members)
-    # Where the first is new, the group is taken for new, and its old members are left out of it.
+    # A group whose first member is new counts as new, and is copied without its old members.
     key = f"{node.type} {members[0].key if members else ''}"
     return ScaffoldItem(
-        key, node, *item_span(parsed, node), need=CopyRule.GROUP, members=members, body=body
+        key, node, *item_span(parsed, node), copy_rule=CopyRule.GROUP, members=members, body=body
     )
 
 
@@ -80,7 +82,7 @@ def _spec(parsed: Parsed, spec: Node, whole: Node, package: str) -> ScaffoldItem
             each,
             owner=parsed.field(spec, "name"),
             follows=each.public or body == kind,
-            need=CopyRule.ASKED,
+            copy_rule=CopyRule.ASKED,
         )
         for each in members
     )
@@ -88,7 +90,7 @@ def _spec(parsed: Parsed, spec: Node, whole: Node, package: str) -> ScaffoldItem
 
 
 def _variable(parsed: Parsed, item: ScaffoldItem, kind: Node | None) -> ScaffoldItem:
-    """Its value may be part of the answer, or call a stub while the package loads."""
+    """A variable loses its value, which may be part of the answer or call a stub at start-up."""
     values = item.node.child_by_field_name("value")
     value = parts(values)[0] if values else None
     if values is None or value is None or parsed.field(value, "function") in _PLAIN_CALLS:
@@ -107,7 +109,10 @@ def _reaches(test: str, source: bytes, path: str) -> bool:
 
 
 def _adapt(old: Parsed, added: Mapping[ScaffoldItem, Parsed]) -> Iterator[Edit]:
-    """Name the fields in such literals, for the structs of this file that gain one."""
+    """Name the fields in the literals of each struct that gains one.
+
+    A literal that gives its fields by position must give them all, so it would no longer compile.
+    """
     owners = {item.owner for item in added if item.node.type == "field_declaration"}
     for spec in walk(old.root, ("block",)) if owners else ():
         if spec.type == "type_spec" and (owner := old.field(spec, "name")) in owners:

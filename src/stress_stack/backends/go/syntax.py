@@ -1,4 +1,7 @@
-"""The dialect for Go: stub bodies, what may be mutated, and how tests are written."""
+"""The dialect for Go: stub bodies, what may be mutated, and how tests are written.
+
+Tests may use `testing` alone, or testify, quicktest and their like.
+"""
 
 import re
 from collections.abc import Iterator
@@ -8,6 +11,7 @@ from tree_sitter import Node
 from stress_stack.backends.go import grammar
 from stress_stack.backends.go.grammar import (
     FUNCTIONS,
+    SPECS,
     import_specs,
     package_name,
     qualifiers,
@@ -26,7 +30,6 @@ from stress_stack.syntax.tree import Edit, Parsed, enclosing, parts, walk
 _NUMBER = re.compile(r"u?int\d*|uintptr|float\d+|complex\d+|byte|rune|time\.Duration")
 _NILABLE = re.compile(r"\*|\[\]|map\[|<-|(?:chan|func|interface|error|any)\b")
 _UNSEEN = re.compile(r"panic|make|s?log(?:ger)?\..*|errors\.New|fmt\.Errorf|.*\.(?:Grow|Sleep)")
-_SPECS = ("type_spec", "type_alias", "var_spec", "const_spec")
 _OUTPUT = re.compile(
     r"^\s*// *(?:unordered )?output:.*(?:\n\s*//.*)*", re.IGNORECASE | re.MULTILINE
 )
@@ -111,7 +114,7 @@ def _emptied(path: str, parsed: Parsed, node: Node) -> Iterator[tuple[Node, str]
     if function is not None and parts(node):
         values = parts(parts(node)[0])
         results = typed_names(parsed, function.child_by_field_name("result"))
-        # Beside an error, the other results mean nothing.
+        # When an error is returned, callers ignore the other results.
         is_failure = results[-1:] and results[-1][1] == "error" and parsed.text(values[-1]) != "nil"
         pairs = list(zip(values, results, strict=True)) if len(values) == len(results) else []
         for value, (_, kind) in pairs[-1:] if is_failure else pairs:
@@ -132,16 +135,15 @@ def _declared(parsed: Parsed, node: Node) -> Iterator[str]:
     elif node.type == "function_declaration":
         yield parsed.field(node, "name")
     elif node.type.endswith("_declaration"):
-        for spec in (each for each in walk(node, _SPECS) if each.type in _SPECS):
+        for spec in (each for each in walk(node, SPECS) if each.type in SPECS):
             yield from map(parsed.text, spec.children_by_field_name("name"))
 
 
 def _imports(parsed: Parsed, node: Node, names: set[str]) -> Iterator[str]:
     for spec in (each for each in walk(node) if each.type == "import_spec"):
         path = re.sub(r"[/.]v\d+$", "", parsed.field(spec, "path").strip('"`'))
-        if (parsed.field(spec, "name") or re.split("[/-]", path)[-1]) in {*names, "."} - {
-            "testing"
-        }:
+        name = parsed.field(spec, "name") or re.split("[/-]", path)[-1]
+        if name == "." or (name in names and name != "testing"):
             yield f"import {parsed.text(spec)}"
 
 

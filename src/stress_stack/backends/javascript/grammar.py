@@ -1,4 +1,4 @@
-"""The grammar that fits a script, its local names, and what in it is not code."""
+"""Parsing JavaScript and TypeScript, and reading their definitions, local names and type hints."""
 
 import re
 from collections.abc import Iterator
@@ -109,7 +109,7 @@ def definitions(parsed: Parsed) -> Iterator[Definition]:
 
 
 def exported_names(parsed: Parsed) -> set[str]:
-    """Those that a statement apart from their declaration exports."""
+    """The names that are exported by a statement other than their declaration."""
     names = set()
     for node in walk(parsed.root, CLASSES | {"function_declaration", "method_definition"}):
         value = None
@@ -193,7 +193,7 @@ class _Reader:
                 yield from self._value(name, value, member, is_open, bool(owner))
 
     def _call(self, call: Node, statement: Node, prefix: str) -> Iterator[Definition]:
-        """A test is a function by its title."""
+        """The definitions in a call. A test counts as a function, named by its title."""
         parsed = self._parsed
         callee, arguments = parsed.field(call, "function"), call.child_by_field_name("arguments")
         given = parts(arguments)
@@ -226,7 +226,7 @@ class _Reader:
                     yield from self.block(each.child_by_field_name("body"), prefix)
 
     def _opening(self, first: Node) -> tuple[int, str]:
-        """Decorators belong to it, and the documentation may be above its overloads."""
+        """Its start, decorators included, and its docs, which may be above its overloads."""
         while (before := first.prev_named_sibling) and before.type == "decorator":
             first = before
         start, doc = first.start_byte, doc_above(self._parsed, first.start_byte)

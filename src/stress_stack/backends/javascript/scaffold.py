@@ -44,7 +44,9 @@ def _read(path: str, parsed: Parsed) -> Iterator[ScaffoldItem]:
         elif is_export and child(statement, "default"):
             value = unwrapped(statement.child_by_field_name("value")) or node
             # A test imports it under any name, so it comes with its file.
-            yield replace(_valued(path, parsed, item, value), key="default", need=CopyRule.ALONG)
+            yield replace(
+                _valued(path, parsed, item, value), key="default", copy_rule=CopyRule.ALONG
+            )
         elif statement.type == "expression_statement":
             yield _assignment(path, parsed, item)
         else:
@@ -67,7 +69,7 @@ def _declaration(path: str, parsed: Parsed, item: ScaffoldItem, node: Node) -> S
     item = replace(item, key=",".join(names), names=frozenset(names))
     if is_import(parsed, node):
         texts = (parsed.text(n) for n in walk(node) if n.type == "string_fragment")
-        return replace(item, need=CopyRule.IMPORT, mentions=frozenset(map(file_name, texts)))
+        return replace(item, copy_rule=CopyRule.IMPORT, mentions=frozenset(map(file_name, texts)))
     for each in parts(node):
         if value := unwrapped(each.child_by_field_name("value")):
             item = _valued(path, parsed, item, value)
@@ -78,16 +80,16 @@ def _assignment(path: str, parsed: Parsed, item: ScaffoldItem) -> ScaffoldItem:
     node = (parts(item.node) or [item.node])[0]
     target, value = parsed.field(node, "left"), unwrapped(node.child_by_field_name("right"))
     if node.type == "string":
-        return replace(item, need=CopyRule.ALONG)
+        return replace(item, copy_rule=CopyRule.ALONG)
     if node.type != "assignment_expression" or value is None:
         return item
     item = replace(item, key=target, names=frozenset({target.rpartition(".")[2]}))
     if not EXPORTS.fullmatch(target):
         return _valued(path, parsed, item, value)
     if value.type != "object":
-        return replace(_valued(path, parsed, item, value), need=CopyRule.ALONG)
+        return replace(_valued(path, parsed, item, value), copy_rule=CopyRule.ALONG)
     members = tuple(_members(path, parsed, value, ""))
-    return replace(item, need=CopyRule.GROUP, members=members, body=value)
+    return replace(item, copy_rule=CopyRule.GROUP, members=members, body=value)
 
 
 def _valued(path: str, parsed: Parsed, item: ScaffoldItem, value: Node) -> ScaffoldItem:
@@ -152,7 +154,7 @@ def _links(parsed: Parsed, item: ScaffoldItem) -> Iterator[ScaffoldItem]:
             item,
             key=f"export {words[-1]}" if is_export else words[-1],
             names=frozenset(words[-1:]),
-            need=CopyRule.NAMED if is_export else CopyRule.IMPORT,
+            copy_rule=CopyRule.NAMED if is_export else CopyRule.IMPORT,
             text=f"{verb} {text}{tail}",
             mentions=frozenset({words[0], *files}),
         )

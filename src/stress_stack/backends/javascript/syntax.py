@@ -1,5 +1,6 @@
-"""The dialect for JavaScript and TypeScript: stub bodies, what may be mutated, and how tests are
-written.
+"""The dialect for JavaScript and TypeScript: stub bodies, what may be mutated, and tests.
+
+Tests may be written for Vitest, Jest, Mocha or `node --test`.
 """
 
 import re
@@ -93,18 +94,21 @@ def _returns_value(function: Node) -> bool:
 
 
 def _mentions(parsed: Parsed, function: Node) -> list[str]:
-    """For `noUnusedParameters`."""
+    """A statement that uses every parameter, which `noUnusedParameters` demands."""
     names = [parsed.text(name) for each in parameters(function) for name in bound(each)]
     return [f"void [{', '.join(names)}];"] if names else []
 
 
 def _settle(path: str, before: Parsed, after: Parsed) -> Iterator[Edit]:
-    """For `noUnusedLocals`, without pointing at the helpers and imports that fell idle."""
+    """Turn off type checks if `noUnusedLocals` would fail.
+
+    That is done for the whole file, so that nothing points at the helpers of the answer.
+    """
     if not is_typed(path) or _UNCHECKED.encode() in after.source:
         return
     old, new = _counts(before), _counts(after)
-    idle = any(old[name] > new[name] == 1 for name in _unexported(after))
-    if idle or before.source.count(b"super(") > after.source.count(b"super("):
+    has_unused = any(old[name] > new[name] == 1 for name in _unexported(after))
+    if has_unused or before.source.count(b"super(") > after.source.count(b"super("):
         at = after.next_line(0) if after.source.startswith(b"#!", after.top) else after.top
         yield Edit(at, at, after.encode(f"{_UNCHECKED}\n"))
 
@@ -142,6 +146,7 @@ def _emptied(path: str, parsed: Parsed, node: Node) -> Iterator[tuple[Node, str]
 
 
 def _narrows_type(path: str, parsed: Parsed, node: Node) -> bool:
+    """Whether TypeScript relies on this condition or statement to know a type."""
     if not is_typed(path):
         return False
     if node.type == "expression_statement" and re.match(r"this\.#?\w+ =", parsed.text(node)):

@@ -17,8 +17,8 @@ from stress_stack.backends.python.grammar import nodes
 from stress_stack.backends.python.grammar.parser import parse
 from stress_stack.backends.python.grammar.scopes import (
     BindingKind,
-    Import,
     PythonBinding,
+    PythonImport,
     PythonScopes,
 )
 from stress_stack.backends.python.resolver.modules import (
@@ -26,10 +26,15 @@ from stress_stack.backends.python.resolver.modules import (
     PythonFile,
     PythonModule,
     PythonModules,
-    folders_above,
     module_at,
+    parent_folders,
 )
-from stress_stack.backends.python.resolver.values import BUILTINS, Defined, PythonValues, Value
+from stress_stack.backends.python.resolver.values import (
+    BUILTINS,
+    ProjectDefinition,
+    PythonValues,
+    Value,
+)
 from stress_stack.backends.python.scaffold_stubs import StubWriter, placeholder
 from stress_stack.domain.files import Files, Layout, Role
 from stress_stack.domain.symbols import Symbol
@@ -157,7 +162,7 @@ class _ScaffoldBuilder:
             return False
         if nodes.is_private(posixpath.basename(path).removesuffix(".py")):
             return False
-        for folder in folders_above(path)[:-1]:
+        for folder in parent_folders(path)[:-1]:
             marker = f"{folder}/__init__.py"
             is_new = marker in self.after.files and marker not in self.before.files
             # A new package would hide the module that it replaces.
@@ -167,7 +172,7 @@ class _ScaffoldBuilder:
         return True
 
     def _create_packages(self, path: str) -> None:
-        for folder in folders_above(path)[:-1]:
+        for folder in parent_folders(path)[:-1]:
             marker = f"{folder}/__init__.py"
             if marker in self.after.files and self._home(marker) not in self.before.files:
                 self.additions.setdefault(marker, _Additions(PythonFile(marker, parse(b""))))
@@ -207,14 +212,14 @@ class _ScaffoldBuilder:
             self._export(path, name)
         return True
 
-    def _star_for(self, unit: PythonFile, name: str) -> Import | None:
+    def _star_for(self, unit: PythonFile, name: str) -> PythonImport | None:
         for star in unit.stars:
             module = self.after.source_of(unit.path, star)
             if module is not None and module.path:
                 source = self.after.unit(module.path)
                 has = source.binds(name) or self.after.star_source(module.path, name)
                 if has and source.exports(name):
-                    return Import(star.level, star.module, name, "", star.node)
+                    return PythonImport(star.level, star.module, name, "", star.node)
         return None
 
     def _export(self, path: str, name: str) -> None:
@@ -223,7 +228,7 @@ class _ScaffoldBuilder:
         if added.unit.export_lists and name in added.names and not is_listed:
             added.exports.append(name)
 
-    def _forward(self, unit: PythonFile, name: str, imported: Import) -> bool:
+    def _forward(self, unit: PythonFile, name: str, imported: PythonImport) -> bool:
         """Re-export a stub from where the change defines the name, if that is safe."""
         module = self.after.source_of(unit.path, imported)
         value = self.resolver.imported(unit, imported)
@@ -263,7 +268,7 @@ class _ScaffoldBuilder:
     def _declare(self, unit: PythonFile, name: str, bindings: list[PythonBinding]) -> None:
         value = self.resolver.name(unit, unit.scopes.top, name)
         is_alias = bool(bindings) and bindings[0].kind is BindingKind.ASSIGNMENT
-        if not isinstance(value, Defined) or value.definition is None:
+        if not isinstance(value, ProjectDefinition) or value.definition is None:
             text = f"{name} = {placeholder(bindings[0].value if is_alias else None)}"
         else:
             node, origin = value.scope.node, value.unit
@@ -301,10 +306,8 @@ class _ScaffoldBuilder:
                 return False
         return True
 
-    def _bases(self, unit: PythonFile, cls: Defined) -> list[str]:
-        """The bases that the old tree can offer. Any other gives way to its nearest builtin
-        ancestor.
-        """
+    def _bases(self, unit: PythonFile, cls: ProjectDefinition) -> list[str]:
+        """Those that the old tree can offer. Any other gives way to its nearest builtin base."""
         kept, fallbacks = [], []
         for node, base in self.resolver.bases(cls):
             named = node.named_children[0] if node.type == "subscript" else node
@@ -315,7 +318,7 @@ class _ScaffoldBuilder:
                 kept.append(base.name)
             elif names and cls.unit is unit and self._reach(unit, names, base):
                 kept.append(".".join(names))
-            elif isinstance(base, Defined) and base.scope.is_class:
+            elif isinstance(base, ProjectDefinition) and base.scope.is_class:
                 above = (each for each in self.resolver.order(base) if isinstance(each, Unknown))
                 fallbacks += [each.name for each in above if each.reason == BUILTIN.reason][:1]
         extra = [
@@ -325,7 +328,7 @@ class _ScaffoldBuilder:
 
     def _reach(self, unit: PythonFile, names: list[str], base: Value) -> bool:
         """Make a base class available under the name that the change uses for it."""
-        if isinstance(base, Defined):
+        if isinstance(base, ProjectDefinition):
             own = base.unit.parsed.field(base.scope.node, "name")
             if not self._had(base.unit.path, own):
                 return len(names) == 1 and self._provide(unit.path, names[0])
@@ -372,7 +375,7 @@ def _live_bindings(unit: PythonFile, name: str) -> list[PythonBinding]:
 def _requirements(resolver: PythonValues, tests: Sequence[str]) -> Iterator[_Requirement]:
     """What the tests need, with the test modules that they import and their `conftest.py` files."""
     modules = resolver.modules
-    configs = [posixpath.join(up, "conftest.py") for test in tests for up in folders_above(test)]
+    configs = [posixpath.join(up, "conftest.py") for test in tests for up in parent_folders(test)]
     pending = list(dict.fromkeys([*tests, *configs]))
     seen = set(pending)
     for path in pending:

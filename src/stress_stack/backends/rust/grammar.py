@@ -1,4 +1,4 @@
-"""Rust's definitions, test-only items and local names."""
+"""Parsing Rust, and reading its definitions, test-only items, local names and types."""
 
 import re
 from collections.abc import Iterator
@@ -39,7 +39,7 @@ def attributes(item: Node) -> list[Node]:
 
 
 def type_name(parsed: Parsed, node: Node | None) -> str:
-    """Without its path, its arguments or a reference."""
+    """A type's name, without its path, its arguments or a reference."""
     while node is not None and (
         inner := node.child_by_field_name("type") or node.child_by_field_name("name")
     ):
@@ -124,7 +124,7 @@ def bindings(parsed: Parsed, node: Node) -> Iterator[Binding]:
 
 
 def bound(parsed: Parsed, pattern: Node) -> Iterator[Node]:
-    """A name in capitals is a constant or a variant."""
+    """The names that a pattern binds. One that begins with a capital is a constant or a variant."""
     for node in walk(
         pattern, ("scoped_identifier", "macro_invocation", "lifetime", "attribute_item")
     ):
@@ -164,7 +164,7 @@ def is_hint(parsed: Parsed, node: Node) -> bool:
 
 
 def constant(parsed: Parsed, kind: Node | None, one: bool = False) -> str | None:
-    """The zero of a type, or its one. None if the type's name does not tell."""
+    """The zero of a type, or its one, as an expression. None if the type's name does not tell."""
     if kind is None or kind.type == "unit_type":
         return "()"
     text, name = parsed.text(kind), type_name(parsed, kind)

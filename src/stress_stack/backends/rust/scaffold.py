@@ -75,7 +75,9 @@ def _type(parsed: Parsed, item: ScaffoldItem) -> ScaffoldItem:
     if body is None or not parsed.raw(body).startswith(b"{"):
         return item
     inside = _items(parsed, body, item.node)
-    members = tuple(replace(each, owner=name, follows=True, need=CopyRule.ASKED) for each in inside)
+    members = tuple(
+        replace(each, owner=name, follows=True, copy_rule=CopyRule.ASKED) for each in inside
+    )
     return replace(item, members=members, body=body)
 
 
@@ -90,17 +92,20 @@ def _impl(parsed: Parsed, item: ScaffoldItem) -> ScaffoldItem:
     )
     item = replace(item, key=key, body=body, owner=owner)
     if not trait:
-        members = tuple(replace(each, need=CopyRule.ASKED, follows=each.public) for each in members)
-        return replace(item, need=CopyRule.GROUP, members=members)
+        members = tuple(
+            replace(each, copy_rule=CopyRule.ASKED, follows=each.public) for each in members
+        )
+        return replace(item, copy_rule=CopyRule.GROUP, members=members)
     name = type_name(parsed, node.child_by_field_name("trait"))
     if name == "Drop":
         return replace(item, names=frozenset())
-    # No test need name a trait to use it, so the types at hand decide. A marker is the whole fix.
+    # A test can use a trait without naming it, so naming one of its types is enough. An `impl`
+    # with no members is never copied, since that would be the whole fix.
     names = {owner, name, *re.findall(r"(?<=[<,&])[A-Z]\w+", trait)} if members else set()
     return replace(
         item,
         names=frozenset(names),
-        need=CopyRule.ASKED,
+        copy_rule=CopyRule.ASKED,
         public=True,
         follows=True,
         members=tuple(replace(each, public=True, follows=True) for each in members),
@@ -113,7 +118,9 @@ def _module(parsed: Parsed, item: ScaffoldItem) -> ScaffoldItem:
     if body is None:
         names = item.names | {file} if item.public else frozenset({file})
         return replace(item, names=names, mentions=frozenset({file}))
-    return replace(item, need=CopyRule.GROUP, members=tuple(_items(parsed, body, None)), body=body)
+    return replace(
+        item, copy_rule=CopyRule.GROUP, members=tuple(_items(parsed, body, None)), body=body
+    )
 
 
 def _macro(parsed: Parsed, item: ScaffoldItem) -> ScaffoldItem:
@@ -138,7 +145,7 @@ def _uses(parsed: Parsed, item: ScaffoldItem) -> Iterator[ScaffoldItem]:
             item,
             key=f"use {path if '*' in path else words[-1]}",
             names=names,
-            need=CopyRule.NAMED if visibility else CopyRule.IMPORT,
+            copy_rule=CopyRule.NAMED if visibility else CopyRule.IMPORT,
             text=f"{head}use {path};".strip(),
             mentions=files | set(words),
         )
@@ -167,6 +174,7 @@ def _publish(parsed: Parsed, item: ScaffoldItem) -> Iterator[Edit]:
 
 
 def _adapt(old: Parsed, added: Mapping[ScaffoldItem, Parsed]) -> Iterator[Edit]:
+    """A new field must be in every literal of its struct, and a new variant in every match."""
     fields = [item for item in added if item.node.type == "field_declaration"]
     variants = [item for item in added if item.node.type == "enum_variant"]
     patterns: set[Node] = set()

@@ -38,6 +38,7 @@ def _failing(path: str, parsed: Parsed, function: Definition) -> list[str]:
 
 
 def _concrete(parsed: Parsed, kind: Node) -> str:
+    """A type with each `impl Trait` in it replaced by some type that implements the trait."""
     is_opaque = kind.type == "bounded_type" and parsed.text(kind).startswith("impl")
     if kind.type != "abstract_type" and not is_opaque:
         text, at = "", kind.start_byte
@@ -72,7 +73,7 @@ def _trivial(path: str, parsed: Parsed, function: Definition) -> dict[TrivialBod
 
 
 def _settle(path: str, before: Parsed, after: Parsed) -> Iterator[Edit]:
-    """One allowance for the file names none of the helpers and imports that fell idle."""
+    """Allow unused code in the whole file, so that nothing points at the helpers of the answer."""
     if _ALLOWANCE.encode() in after.source:
         return
     at = after.top

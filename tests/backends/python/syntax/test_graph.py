@@ -2,6 +2,7 @@ import pytest
 
 from stress_stack.domain.files import Layout, Role
 from stress_stack.domain.symbols import Edge, EdgeKind
+from support.dialects import trees_left_in_cycles
 
 LAYOUT = Layout((".py",), import_roots=("src",), test_folders=("tests",))
 CORE = "src/pkg/core.py"
@@ -131,3 +132,8 @@ def test_unresolved_references_are_counted_by_reason(syntax):
         "no definition found": 1,
         "outside the project": 2,
     }
+
+
+def test_a_graph_leaves_no_syntax_tree_to_the_collector(syntax):
+    text = "class A{n}:\n    def f(self, x):\n        y = x\n        self.f(y)\n"
+    assert not trees_left_in_cycles(syntax, ".py", text)

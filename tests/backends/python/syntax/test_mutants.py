@@ -115,3 +115,8 @@ def test_latin_1_stays_latin_1(syntax):
     results = [mutant.apply(source) for mutant in of(syntax, source)]
     assert results
     assert not any(b"\xc3" in result for result in results)
+
+
+def test_no_mutant_leaves_the_file_as_it_was(syntax):
+    source = b"def f(a):\n    if False:\n        return a\n"
+    assert all(each.apply(source) != source for each in syntax.mutants("a.py", source, [2]))

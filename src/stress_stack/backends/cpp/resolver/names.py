@@ -1,4 +1,4 @@
-"""The file that an `#include` names, and all that a file can see. The build is not read."""
+"""Looking up a name in C or C++: what each file includes, what it declares, and overloads."""
 
 import posixpath
 import re
@@ -16,7 +16,7 @@ from stress_stack.syntax.resolver import (
     MISSING,
     OUTSIDE,
     Declaration,
-    ParsedFile,
+    IndexedFile,
     Unknown,
     memoized,
     only,
@@ -27,7 +27,9 @@ _USUAL_ROOTS = ("", "include", "inc", "src")
 
 
 class Includes:
-    def __init__(self, units: Mapping[str, ParsedFile]) -> None:
+    """The file that each `#include` names, and all that a file can see. The build is not read."""
+
+    def __init__(self, units: Mapping[str, IndexedFile]) -> None:
         self._units = units
         self._endings: dict[str, list[str]] = defaultdict(list)
         for path in units:
@@ -41,10 +43,10 @@ class Includes:
         self._bits = {unit: 1 << place for place, unit in enumerate(units.values())}
         self._sight = self._closure()
 
-    def sees(self, unit: ParsedFile, other: ParsedFile) -> bool:
+    def sees(self, unit: IndexedFile, other: IndexedFile) -> bool:
         return bool(self._sight[unit] & self._bits[other])
 
-    def _find(self, unit: ParsedFile, include: Node) -> ParsedFile | Unknown:
+    def _find(self, unit: IndexedFile, include: Node) -> IndexedFile | Unknown:
         written = unit.parsed.field(include, "path").strip().replace("\\", "/")
         name, is_quoted = written[1:-1], written.startswith('"')
         if not written.startswith(('"', "<")):
@@ -61,13 +63,16 @@ class Includes:
         found = (self._units[p] for p in paths if near[p] == best and p != unit.path)
         return only(found, MISSING if is_quoted and name.startswith(".") else OUTSIDE)
 
-    def _closure(self) -> dict[ParsedFile, int]:
-        """Files are taken after those that they include, so only cycles need another round."""
+    def _closure(self) -> dict[IndexedFile, int]:
+        """For each file, a bit mask of the files that it sees.
+
+        A file is taken after those that it includes, so only cycles need another round.
+        """
         below = {
-            u: [f for _, f in found if isinstance(f, ParsedFile)] for u, found in self.of.items()
+            u: [f for _, f in found if isinstance(f, IndexedFile)] for u, found in self.of.items()
         }
-        order: list[ParsedFile] = []
-        seen: set[ParsedFile] = set()
+        order: list[IndexedFile] = []
+        seen: set[IndexedFile] = set()
         pending = [(unit, False) for unit in below]
         while pending:
             unit, is_done = pending.pop()
@@ -106,13 +111,15 @@ class CppEntity:
 
 
 class CppNames:
-    def __init__(self, units: Iterable[ParsedFile], includes: Includes) -> None:
+    """Every declaration outside a function, under its full name."""
+
+    def __init__(self, units: Iterable[IndexedFile], includes: Includes) -> None:
         self._includes = includes
         self.entries: dict[Name, list[CppEntity]] = defaultdict(list)
-        self.of: dict[ParsedFile, list[CppEntity]] = {}
-        self.macros: dict[str, list[ParsedFile]] = defaultdict(list)
-        self._spaces: dict[ParsedFile, Spans[Name]] = {}
-        self._scopes: dict[ParsedFile, Spans[Name]] = {}
+        self.of: dict[IndexedFile, list[CppEntity]] = {}
+        self.macros: dict[str, list[IndexedFile]] = defaultdict(list)
+        self._spaces: dict[IndexedFile, Spans[Name]] = {}
+        self._scopes: dict[IndexedFile, Spans[Name]] = {}
         declared = {unit: list(grammar.declarations(unit.parsed)) for unit in units}
         for unit, every in declared.items():
             self._spaces[unit] = _namespaces(unit)
@@ -126,16 +133,16 @@ class CppNames:
             inner = (e for e in self.of[unit] if e.sort in ("class", "function"))
             self._scopes[unit] = Spans((*e.item.node.byte_range, self._inside(e)) for e in inner)
 
-    def scope(self, unit: ParsedFile, node: Node) -> Name:
+    def scope(self, unit: IndexedFile, node: Node) -> Name:
         """The class or the namespace that code here is in."""
         return self._scopes[unit].at(node.start_byte) or self._space(unit, node)
 
-    def sees(self, unit: ParsedFile, other: ParsedFile) -> bool:
+    def sees(self, unit: IndexedFile, other: IndexedFile) -> bool:
         return self._includes.sees(unit, other)
 
     @memoized
-    def visible(self, unit: ParsedFile, name: Name) -> list[CppEntity]:
-        """A header may lean on what was included before it."""
+    def visible(self, unit: IndexedFile, name: Name) -> list[CppEntity]:
+        """The declarations of a name that a file can see. A header may rely on any other header."""
         every = self.entries.get(name, [])
         found = [each for each in every if self.sees(unit, each.item.unit)]
         if not found and unit.path.endswith(grammar.HEADERS):
@@ -143,8 +150,8 @@ class CppNames:
         return found
 
     @memoized
-    def opened(self, unit: ParsedFile) -> tuple[list[Name], dict[str, Name]]:
-        """The namespaces that it uses, and the names that it takes from others."""
+    def opened(self, unit: IndexedFile) -> tuple[list[Name], dict[str, Name]]:
+        """The namespaces that a file is `using`, and the single names that it takes from others."""
         spaces: list[Name] = []
         names: dict[str, Name] = {}
         for node in unit.nodes("using_declaration", "namespace_alias_definition"):
@@ -160,11 +167,11 @@ class CppNames:
         for each in entries:
             self.entries[each.name].append(each)
 
-    def _space(self, unit: ParsedFile, node: Node) -> Name:
+    def _space(self, unit: IndexedFile, node: Node) -> Name:
         return self._spaces[unit].at(node.start_byte) or ()
 
     def _entry(
-        self, unit: ParsedFile, each: grammar.Declared, node: Node, sort: str, name: str
+        self, unit: IndexedFile, each: grammar.CppDeclaration, node: Node, sort: str, name: str
     ) -> CppEntity:
         own = (*split(".".join(each.owners)), *split(name))
         space = self._space(unit, node)
@@ -177,14 +184,14 @@ class CppNames:
         full = (*space, *(own[-1:] if is_friend else own))
         return CppEntity(Declaration(unit, node), sort, full, each.public or is_friend, start)
 
-    def _types(self, unit: ParsedFile, each: grammar.Declared) -> Iterator[CppEntity]:
+    def _types(self, unit: IndexedFile, each: grammar.CppDeclaration) -> Iterator[CppEntity]:
         if record := grammar.record_of(each.node):
             name = grammar.record_name(unit.parsed, each.node)
             yield self._entry(unit, each, record, "class", name)
         elif each.node.type == "alias_declaration":
             yield self._entry(unit, each, each.node, "alias", unit.parsed.field(each.node, "name"))
 
-    def _others(self, unit: ParsedFile, each: grammar.Declared) -> Iterator[CppEntity]:
+    def _others(self, unit: IndexedFile, each: grammar.CppDeclaration) -> Iterator[CppEntity]:
         node, parsed = each.node, unit.parsed
         if grammar.call_part(node) and node.type != "type_definition":
             yield self._entry(unit, each, node, "function", grammar.function_name(parsed, node))
@@ -208,7 +215,7 @@ def split(written: str) -> Name:
     return tuple(filter(None, grammar.dotted(written).split(".")))
 
 
-def _namespaces(unit: ParsedFile) -> Spans[Name]:
+def _namespaces(unit: IndexedFile) -> Spans[Name]:
     stack: list[tuple[int, int, Name]] = []
     spans = []
     for node in sorted(unit.nodes("namespace_definition"), key=lambda node: node.start_byte):
@@ -225,7 +232,7 @@ _NOISE = re.compile(r"\w+ : : |\b(?:struct|typename) |/ \* .*?\* / ?")
 
 
 class Overloads:
-    """They are told apart by the number of arguments alone."""
+    """Leads from a call to one definition. Overloads are told apart only by argument count."""
 
     def __init__(self, names: CppNames) -> None:
         self._names = names
@@ -233,7 +240,7 @@ class Overloads:
         self._counts = cache(_counts)
 
     def chosen(self, seen: Sequence[CppEntity], count: int) -> CppEntity | Unknown:
-        """A definition if there is one, else a prototype."""
+        """The overload for `count` arguments: its definition, or else its prototype."""
         fitting = [each for each in seen if count in self._counts(each)]
         found = {self.definition(each) for each in fitting}
         if len(found) > 1 and len({self._signature(each) for each in fitting}) == 1:

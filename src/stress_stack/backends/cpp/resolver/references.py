@@ -21,7 +21,7 @@ from stress_stack.syntax.resolver import (
     COMPUTED,
     MISSING,
     Declaration,
-    ParsedFile,
+    IndexedFile,
     Reference,
     Resolver,
     Unknown,
@@ -36,12 +36,12 @@ class CppResolver(Resolver):
         | {"call_expression", "new_expression", "declaration"}
     )
 
-    def __init__(self, units: Mapping[str, ParsedFile], files: Files, layout: Layout) -> None:
+    def __init__(self, units: Mapping[str, IndexedFile], files: Files, layout: Layout) -> None:
         self._includes = Includes(units)
         self._names = CppNames(units.values(), self._includes)
         overloads = Overloads(self._names)
         self._values = CppValues(self._names, overloads)
-        self._prototypes: dict[tuple[ParsedFile, tuple[int, int]], CppEntity] = {}
+        self._prototypes: dict[tuple[IndexedFile, tuple[int, int]], CppEntity] = {}
         for each in (entry for entries in self._names.of.values() for entry in entries):
             if each.sort == "function" and each.item.unit.path.endswith(grammar.HEADERS):
                 body = overloads.definition(each)
@@ -57,14 +57,14 @@ class CppResolver(Resolver):
                 if "type_parameter" in each.type and names:
                     yield Binding(names[0], node.start_byte, node.end_byte)
 
-    def completed(self, unit: ParsedFile, span: tuple[int, int]) -> Symbol:
+    def completed(self, unit: IndexedFile, span: tuple[int, int]) -> Symbol:
         symbol = unit.symbols[span]
         if (prototype := self._prototypes.get((unit, span))) is None:
             return symbol
         doc = doc_above(prototype.item.unit.parsed, prototype.start) or symbol.doc
         return replace(symbol, doc=doc, public=symbol.public and prototype.public)
 
-    def references(self, unit: ParsedFile) -> Iterator[Reference]:
+    def references(self, unit: IndexedFile) -> Iterator[Reference]:
         for node, file in self._includes.of[unit]:
             yield Reference(EdgeKind.IMPORTS, node, file)
         for record in (each for each in self._names.of[unit] if each.sort == "class"):
@@ -80,8 +80,8 @@ class CppResolver(Resolver):
             else:
                 yield from self._constructions(unit, node)
 
-    def _constructions(self, unit: ParsedFile, node: Node) -> Iterator[Reference]:
-        """`new Cart(1)`, `Cart cart(1)` and `Cart cart`, where a constructor is written."""
+    def _constructions(self, unit: IndexedFile, node: Node) -> Iterator[Reference]:
+        """The calls of a written constructor in `new Cart(1)`, `Cart cart(1)` and `Cart cart`."""
         made = self._values.written(unit, node.child_by_field_name("type"))
         if not isinstance(made, CppEntity) or not enclosing(node, ("compound_statement",)):
             return
@@ -97,7 +97,7 @@ class CppResolver(Resolver):
                     yield Reference(EdgeKind.CALLS, each, _target(found))
 
     def _made(
-        self, unit: ParsedFile, callee: CppEntity | Unknown, call: Node
+        self, unit: IndexedFile, callee: CppEntity | Unknown, call: Node
     ) -> Declaration | Unknown:
         if isinstance(callee, CppEntity) and callee.sort == "class":
             return _target(self._values.constructor(unit, callee, _count(call)))

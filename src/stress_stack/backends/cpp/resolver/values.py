@@ -11,8 +11,8 @@ from stress_stack.syntax.resolver import (
     MACRO,
     OUTSIDE,
     RECEIVER,
+    IndexedFile,
     Memoizing,
-    ParsedFile,
     Unknown,
     inferred,
     member_of_unknown,
@@ -28,7 +28,7 @@ _CASTS = ("static_cast", "dynamic_cast", "const_cast", "reinterpret_cast")
 
 @dataclass(frozen=True)
 class Pointer:
-    """A smart one, which has methods of its own. A plain pointer counts as what it points to."""
+    """A smart pointer, which has methods of its own. A plain one counts as what it points to."""
 
     to: "Type"
 
@@ -43,7 +43,7 @@ class CppValues(Memoizing):
         self._overloads = overloads
 
     @inferred
-    def callee(self, unit: ParsedFile, call: Node) -> CppEntity | Unknown:
+    def callee(self, unit: IndexedFile, call: Node) -> CppEntity | Unknown:
         function = call.child_by_field_name("function")
         count = len(parts(call.child_by_field_name("arguments")))
         if function is not None and function.type == "field_expression":
@@ -63,7 +63,7 @@ class CppValues(Memoizing):
         made = self._class(found)
         return made if isinstance(made, CppEntity) else COMPUTED
 
-    def constructor(self, unit: ParsedFile, made: CppEntity, count: int) -> CppEntity | Unknown:
+    def constructor(self, unit: IndexedFile, made: CppEntity, count: int) -> CppEntity | Unknown:
         seen = self._names.visible(unit, (*made.name, made.name[-1]))
         return self._overloads.chosen([each for each in seen if each.sort == "function"], count)
 
@@ -73,7 +73,7 @@ class CppValues(Memoizing):
                 yield node, self.written(record.item.unit, node, record.scope)
 
     @inferred
-    def written(self, unit: ParsedFile, node: Node | None, scope: Name | None = None) -> Type:
+    def written(self, unit: IndexedFile, node: Node | None, scope: Name | None = None) -> Type:
         """The class that a type names."""
         while node is not None and node.type in ("type_descriptor", "struct_specifier"):
             node = node.child_by_field_name("type") or node.child_by_field_name("name")
@@ -96,7 +96,7 @@ class CppValues(Memoizing):
 
     @inferred
     def _find(
-        self, unit: ParsedFile, scope: Name, name: Name, wants_type: bool = False
+        self, unit: IndexedFile, scope: Name, name: Name, wants_type: bool = False
     ) -> list[CppEntity] | Unknown:
         spaces, taken = self._names.opened(unit)
         tries = [(scope[:depth], name) for depth in range(len(scope), -1, -1)]
@@ -112,7 +112,7 @@ class CppValues(Memoizing):
         return OUTSIDE
 
     @inferred
-    def _member(self, unit: ParsedFile, owner: Name, name: str) -> list[CppEntity] | Unknown:
+    def _member(self, unit: IndexedFile, owner: Name, name: str) -> list[CppEntity] | Unknown:
         if found := self._names.visible(unit, (*owner, name)):
             return found
         named = [e for e in self._names.visible(unit, owner) if e.sort in ("class", "alias")]
@@ -126,7 +126,7 @@ class CppValues(Memoizing):
                     return inherited
         return []
 
-    def _reached(self, unit: ParsedFile, access: Node) -> list[CppEntity] | Unknown:
+    def _reached(self, unit: IndexedFile, access: Node) -> list[CppEntity] | Unknown:
         owner = self._type_of(unit, access.child_by_field_name("argument"))
         if isinstance(owner, Pointer):
             owner = owner.to if child(access, "->") else OUTSIDE
@@ -136,7 +136,7 @@ class CppValues(Memoizing):
         return (self._member(unit, owner.name, name[0]) if len(name) == 1 else []) or RECEIVER
 
     @inferred
-    def _type_of(self, unit: ParsedFile, node: Node | None) -> Type:
+    def _type_of(self, unit: IndexedFile, node: Node | None) -> Type:
         if node is None:
             return COMPUTED
         kind, part = node.type, node.child_by_field_name
@@ -160,7 +160,7 @@ class CppValues(Memoizing):
             return found
         return only((self._declared(each) for each in found if each.sort == "variable"), COMPUTED)
 
-    def _returned(self, unit: ParsedFile, call: Node) -> Type:
+    def _returned(self, unit: IndexedFile, call: Node) -> Type:
         callee, function = self.callee(unit, call), call.child_by_field_name("function")
         if isinstance(callee, CppEntity):
             return callee if callee.sort == "class" else self._declared(callee)
@@ -170,7 +170,7 @@ class CppValues(Memoizing):
         given = self.written(unit, _argument(function))
         return given if name in _CASTS else Pointer(given) if name in _POINTERS else COMPUTED
 
-    def _local(self, unit: ParsedFile, name: Node) -> Type:
+    def _local(self, unit: IndexedFile, name: Node) -> Type:
         value = None
         for outer in ancestors(name):
             value = outer.child_by_field_name("value") or value

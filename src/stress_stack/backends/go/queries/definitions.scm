@@ -1,11 +1,8 @@
-(source_file
-  (function_declaration name: (_) @name) @function)
+(function_declaration name: (_) @name) @function
 
-(source_file
-  (method_declaration receiver: (_) @owner name: (_) @name) @function)
+(method_declaration receiver: (_) @owner name: (_) @name) @function
 
-(source_file
-  (type_declaration (_ name: (_) @name) @class))
+(type_declaration (_ name: (_) @name) @class)
 
 (type_declaration
   (_ type: (struct_type (field_declaration_list) @body)) @class)

@@ -11,12 +11,13 @@
 ] @scope
 
 ; A receiver and named results count as parameters.
-(function_declaration (parameter_list (_ name: (_) @parameter)) body: (_) @within)
-(method_declaration (parameter_list (_ name: (_) @parameter)) body: (_) @within)
-(func_literal (parameter_list (_ name: (_) @parameter)) body: (_) @within)
+(function_declaration (parameter_list (_ (identifier) @parameter)) body: (_) @within)
+(method_declaration (parameter_list (_ (identifier) @parameter)) body: (_) @within)
+(func_literal (parameter_list (_ (identifier) @parameter)) body: (_) @within)
 
-(var_spec name: (identifier) @local) @declaration
-(const_spec name: (identifier) @local) @declaration
+; The field `name` would match only the first of several names.
+(var_spec (identifier) @local) @declaration
+(const_spec (identifier) @local) @declaration
 (short_var_declaration left: (expression_list (identifier) @local)) @declaration
 (range_clause left: (expression_list (identifier) @local) ":=") @declaration
 (receive_statement left: (expression_list (identifier) @local) ":=") @declaration

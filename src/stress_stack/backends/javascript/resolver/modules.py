@@ -1,4 +1,4 @@
-"""The file that an import names: by path, by `tsconfig.json`, or by a package of the tree."""
+"""Which file an import names, and what each script declares, exports and assigns."""
 
 import json
 import posixpath
@@ -18,7 +18,7 @@ from stress_stack.syntax.resolver import (
     MISSING,
     OUTSIDE,
     Declaration,
-    ParsedFile,
+    IndexedFile,
     Unknown,
     memoized,
 )
@@ -37,7 +37,9 @@ _OF_THIS = (FUNCTIONS - {"arrow_function"}) | {"public_field_definition", "field
 
 
 class Specifiers:
-    def __init__(self, units: Mapping[str, ParsedFile], files: Files) -> None:
+    """Finds an import's file by its path, by `tsconfig.json`, or by a package of the tree."""
+
+    def __init__(self, units: Mapping[str, IndexedFile], files: Files) -> None:
         self._units = units
         self._files = files
         self._packages: dict[str, list[str]] = defaultdict(list)
@@ -47,7 +49,7 @@ class Specifiers:
                     posixpath.dirname(path)
                 )
 
-    def find(self, unit: ParsedFile, specifier: str) -> ParsedFile | Unknown:
+    def find(self, unit: IndexedFile, specifier: str) -> IndexedFile | Unknown:
         folder, is_typed = posixpath.dirname(unit.path), unit.path.endswith(("ts", "tsx"))
         is_relative = specifier.partition("/")[0] in (".", "..")
         places = [f"{folder or '.'}/{specifier}"] if is_relative else self._bare(folder, specifier)
@@ -90,7 +92,7 @@ class Specifiers:
             yield posixpath.join(homes[0] or ".", *rest)
 
     def _entries(self, home: str, subpath: str) -> Iterator[str]:
-        """What is built is seldom in the tree, so its source under `src` is tried too."""
+        """A package's entry files. Built files are seldom in the tree, so `src` is tried too."""
         manifest = self._document(posixpath.normpath(posixpath.join(home, "package.json")))
         exports = manifest.get("exports")
         if not (isinstance(exports, dict) and any(key.startswith(".") for key in exports)):
@@ -109,7 +111,7 @@ class Specifiers:
             folder = posixpath.dirname(folder)
 
     def _option(self, config: str, name: str) -> tuple[str, object]:
-        """With the folder of the file that sets it."""
+        """A compiler option, after the folder of the file that sets it."""
         pending = [config]
         for _ in range(_MOST_EXTENDED):
             if not pending:
@@ -159,7 +161,9 @@ def _strings(value: object) -> Iterator[str]:
 
 
 class Script:
-    def __init__(self, unit: ParsedFile) -> None:
+    """What one script exports and assigns, before any name is followed."""
+
+    def __init__(self, unit: IndexedFile) -> None:
         self._unit = unit
         self.exports: dict[str, list[Node]] = defaultdict(list)
         """Values, names and specifiers. `*` has those that export all of another module."""
@@ -235,7 +239,7 @@ class Script:
 
 
 def written_members(owner: Declaration) -> dict[tuple[bool, str], list[Node]]:
-    """The values and types in its own text, by whether they are its instances' and by name."""
+    """The members in a class's or an object's text, by whether instances have them and by name."""
     parsed, found = owner.unit.parsed, defaultdict[tuple[bool, str], list[Node]](list)
     for member in parts(owner.part("body") or owner.node) if owner.kind not in FUNCTIONS else ():
         each = member.child_by_field_name("declaration") or member

@@ -18,7 +18,7 @@ from stress_stack.syntax.definitions import Binding
 from stress_stack.syntax.resolver import (
     COMPUTED,
     Declaration,
-    ParsedFile,
+    IndexedFile,
     Reference,
     Resolver,
     Unknown,
@@ -37,14 +37,14 @@ _CALLEES = {
 class JavaScriptResolver(Resolver):
     indexed = CLASSES | {*_IMPORTS, *_CALLEES, "assignment_expression", "import_specifier"}
 
-    def __init__(self, units: Mapping[str, ParsedFile], files: Files, layout: Layout) -> None:
+    def __init__(self, units: Mapping[str, IndexedFile], files: Files, layout: Layout) -> None:
         self._values = JavaScriptValues(Specifiers(units, files))
 
     @staticmethod
     def bindings(parsed: Parsed, node: Node) -> Iterator[Binding]:
         return script_bindings(parsed, node)
 
-    def references(self, unit: ParsedFile) -> Iterator[Reference]:
+    def references(self, unit: IndexedFile) -> Iterator[Reference]:
         values = self._values
         for statement in unit.nodes(*_IMPORTS):
             for source in statement.children_by_field_name("source"):
@@ -65,7 +65,7 @@ class JavaScriptResolver(Resolver):
                 name = callee.child_by_field_name("property") or callee
                 yield Reference(EdgeKind.CALLS, name, self._called(unit, callee))
 
-    def _called(self, unit: ParsedFile, callee: Node) -> Declaration | Unknown:
+    def _called(self, unit: IndexedFile, callee: Node) -> Declaration | Unknown:
         value = self._values.callable(self._values.of(unit, callee))
         if isinstance(value, Unknown) and unit.parsed.field(callee, "property") in (
             "call",

@@ -19,8 +19,8 @@ from stress_stack.syntax.resolver import (
     OUTSIDE,
     RECEIVER,
     Declaration,
+    IndexedFile,
     Memoizing,
-    ParsedFile,
     Unknown,
     inferred,
     member_of_unknown,
@@ -40,7 +40,7 @@ class ObjectOf:
     of: Declaration
 
 
-type Value = Declaration | ObjectOf | ParsedFile | Unknown
+type Value = Declaration | ObjectOf | IndexedFile | Unknown
 
 
 class JavaScriptValues(Memoizing):
@@ -50,12 +50,12 @@ class JavaScriptValues(Memoizing):
         self._script = cache(Script)
         self._written = cache(written_members)
 
-    def module(self, unit: ParsedFile, source: Node | None) -> ParsedFile | Unknown:
+    def module(self, unit: IndexedFile, source: Node | None) -> IndexedFile | Unknown:
         if source is None or source.type != "string":
             return COMPUTED
         return self._find(unit, unit.parsed.text(source)[1:-1])
 
-    def loaded(self, unit: ParsedFile, call: Node) -> ParsedFile | Unknown | None:
+    def loaded(self, unit: IndexedFile, call: Node) -> IndexedFile | Unknown | None:
         """The module, if this is `require(...)` or `import(...)`."""
         function = call.child_by_field_name("function")
         if function is None or unit.parsed.text(function) not in ("require", "import"):
@@ -63,7 +63,7 @@ class JavaScriptValues(Memoizing):
         return self.module(unit, next(iter(parts(call.child_by_field_name("arguments"))), None))
 
     @inferred
-    def of(self, unit: ParsedFile, node: Node | None) -> Value:
+    def of(self, unit: IndexedFile, node: Node | None) -> Value:
         if (node := plain(node)) is None:
             return COMPUTED
         kind, part = node.type, node.child_by_field_name
@@ -93,7 +93,7 @@ class JavaScriptValues(Memoizing):
     @inferred
     def callable(self, value: Value) -> Value:
         """A CommonJS module is whatever it exports."""
-        if isinstance(value, ParsedFile):
+        if isinstance(value, IndexedFile):
             return self.callable(self._one(value, self._script(value).whole))
         return value
 
@@ -101,7 +101,7 @@ class JavaScriptValues(Memoizing):
     def member(self, owner: Value, name: str) -> Value:
         if isinstance(owner, Unknown):
             return member_of_unknown(owner)
-        if isinstance(owner, ParsedFile):
+        if isinstance(owner, IndexedFile):
             return self._exported(owner, name)
         item, is_instance = (owner.of, True) if isinstance(owner, ObjectOf) else (owner, False)
         if name == "prototype" and not is_instance:
@@ -126,10 +126,10 @@ class JavaScriptValues(Memoizing):
         written = extended(item.node)
         return self.callable(self.of(item.unit, written)) if written else RECEIVER
 
-    def _one(self, unit: ParsedFile, nodes: Iterable[Node | None]) -> Value:
+    def _one(self, unit: IndexedFile, nodes: Iterable[Node | None]) -> Value:
         return only(self.of(unit, node) for node in nodes)
 
-    def _exported(self, unit: ParsedFile, name: str) -> Value:
+    def _exported(self, unit: IndexedFile, name: str) -> Value:
         script = self._script(unit)
         if script.exports.get(name):
             return self._one(unit, script.exports[name])
@@ -142,7 +142,7 @@ class JavaScriptValues(Memoizing):
         known = [each for each in found if not isinstance(each, Unknown)]
         return only(known, OUTSIDE if OUTSIDE in found else MISSING)
 
-    def _imported(self, unit: ParsedFile, node: Node) -> Value:
+    def _imported(self, unit: IndexedFile, node: Node) -> Value:
         statement = node if node.type in _STATEMENTS else enclosing(node, _STATEMENTS)
         source = statement.child_by_field_name("source") if statement else None
         if source is None:
@@ -155,7 +155,7 @@ class JavaScriptValues(Memoizing):
         return module if is_whole else self.member(module, name)
 
     @inferred
-    def _declared(self, unit: ParsedFile, name: Node) -> Value:
+    def _declared(self, unit: IndexedFile, name: Node) -> Value:
         outer = name.parent
         if outer is None:
             return COMPUTED
@@ -175,7 +175,7 @@ class JavaScriptValues(Memoizing):
             return _instance(self.of(unit, written))
         return COMPUTED if value == MISSING and not part("value") else value
 
-    def _this(self, unit: ParsedFile, node: Node) -> Value:
+    def _this(self, unit: IndexedFile, node: Node) -> Value:
         found = self._script(unit).this(node)
         if found is None or found[0].type not in _THINGS:
             return RECEIVER
@@ -184,7 +184,7 @@ class JavaScriptValues(Memoizing):
             owner = self.base(Declaration(unit, found[0]))
         return _instance(owner) if found[1] and node.type != "this_type" else owner
 
-    def _type(self, unit: ParsedFile, node: Node) -> Value:
+    def _type(self, unit: IndexedFile, node: Node) -> Value:
         """A promise counts as what it gives."""
         if node.type == "union_type":
             return self._one(unit, (n for n in parts(node) if unit.parsed.text(n) not in _ABSENT))

@@ -12,7 +12,7 @@ from stress_stack.syntax.tree import Parsed, parts, walk
 
 
 @dataclass(frozen=True)
-class Import:
+class PythonImport:
     level: int
     """The number of leading dots."""
     module: tuple[str, ...]
@@ -37,7 +37,7 @@ class Import:
         return f"from {self.origin} import {self.item}" if self.member else f"import {self.item}"
 
 
-def imports_of(parsed: Parsed, statement: Node) -> list[Import]:
+def imports_of(parsed: Parsed, statement: Node) -> list[PythonImport]:
     origin = statement.child_by_field_name("module_name")
     written = "".join(parsed.text(origin).replace("\\", "").split())
     if statement.type == "future_import_statement":
@@ -45,7 +45,7 @@ def imports_of(parsed: Parsed, statement: Node) -> list[Import]:
     level = len(written) - len(written.lstrip("."))
     module = tuple(filter(None, written.split(".")))
     stars = (child for child in statement.children if child.type == "wildcard_import")
-    found = [Import(level, module, "*", "", star) for star in stars]
+    found = [PythonImport(level, module, "*", "", star) for star in stars]
     for item in statement.children_by_field_name("name"):
         alias = item.child_by_field_name("alias")
         names = parts(item.child_by_field_name("name") or item)
@@ -53,7 +53,7 @@ def imports_of(parsed: Parsed, statement: Node) -> list[Import]:
             continue
         path = tuple(map(parsed.text, names))
         target = (level, module, path[0]) if written else (0, path, "")
-        found.append(Import(*target, parsed.text(alias), alias or names[0]))
+        found.append(PythonImport(*target, parsed.text(alias), alias or names[0]))
     return found
 
 
@@ -73,17 +73,17 @@ class PythonBinding:
     kind: BindingKind
     node: Node
     within: Node
-    """Its scope's node. The scope itself would make a cycle, and keep the whole tree in memory."""
+    """Its scope's node. Holding the scope would make a cycle that keeps the tree in memory."""
     value: Node | None = None
     """What is assigned, entered or caught; for a definition, the definition."""
     annotation: Node | None = None
-    imported: Import | None = None
+    imported: PythonImport | None = None
 
 
 @dataclass(eq=False)
-class Scope:
+class PythonScope:
     node: Node
-    parent: "Scope | None"
+    parent: "PythonScope | None"
     bindings: dict[str, list[PythonBinding]] = field(default_factory=dict)
     declared: dict[str, str] = field(default_factory=dict)
     """For each name in a `global` or `nonlocal` statement, that statement's type."""
@@ -94,14 +94,14 @@ class Scope:
 
     @property
     def runs_on_import(self) -> bool:
-        scope: Scope | None = self
+        scope: PythonScope | None = self
         while scope is not None and scope.node.type not in ("function_definition", "lambda"):
             scope = scope.parent
         return scope is None
 
-    def owner(self, name: str) -> "Scope | None":
+    def owner(self, name: str) -> "PythonScope | None":
         """The scope whose variable this name is; None for a builtin or an unknown name."""
-        scope: Scope | None = self
+        scope: PythonScope | None = self
         is_global = False
         while scope is not None:
             if scope.parent is None or not (is_global or (scope.is_class and scope is not self)):
@@ -112,7 +112,7 @@ class Scope:
         return None
 
 
-type Placed = tuple[Node, Scope]
+type Placed = tuple[Node, PythonScope]
 
 _TARGET_GROUPS = frozenset(
     {"pattern_list", "tuple_pattern", "list_pattern", "tuple", "list", "expression_list"}
@@ -127,8 +127,8 @@ class PythonScopes:
     def __init__(self, parsed: Parsed, root: Node | None = None) -> None:
         self.parsed = parsed
         root = root or parsed.root
-        self.top = Scope(parsed.root, None)
-        self.by_node: dict[int, Scope] = {}
+        self.top = PythonScope(parsed.root, None)
+        self.by_node: dict[int, PythonScope] = {}
         self.uses: list[Placed] = []
         self.calls: list[Placed] = []
         """Calls, and decorators, which are called without brackets."""
@@ -136,9 +136,9 @@ class PythonScopes:
         """Those that are read."""
         self.stores: dict[str, list[PythonBinding]] = defaultdict(list)
         """Assignments to attributes, by the attribute's name."""
-        self.imports: list[tuple[Import, Scope]] = []
-        self.returns: dict[Scope, list[Node]] = defaultdict(list)
-        self._bound: list[tuple[PythonBinding, Scope]] = []
+        self.imports: list[tuple[PythonImport, PythonScope]] = []
+        self.returns: dict[PythonScope, list[Node]] = defaultdict(list)
+        self._bound: list[tuple[PythonBinding, PythonScope]] = []
         self._pending: list[Placed] = [(root, self.top)]
         while self._pending:
             node, scope = self._pending.pop()
@@ -150,7 +150,7 @@ class PythonScopes:
                 self._read(node.named_children, scope)
         self._settle()
 
-    def around(self, binding: PythonBinding) -> Scope:
+    def around(self, binding: PythonBinding) -> PythonScope:
         """Where its value and annotation are evaluated."""
         return self.by_node.get(binding.within.id, self.top)
 
@@ -160,7 +160,7 @@ class PythonScopes:
         return {name for name, scope in used if scope.owner(name) is None}
 
     def _settle(self) -> None:
-        """`global` and `nonlocal` hold for a whole scope, so bindings find their home last."""
+        """Give each binding its scope. That comes last, as `global` holds for a whole scope."""
         self._bound.sort(key=lambda entry: entry[0].node.start_byte)
         shared = []
         for binding, scope in self._bound:
@@ -172,13 +172,13 @@ class PythonScopes:
         for name, binding, scope in shared:
             (scope.owner(name) or self.top).bindings.setdefault(name, []).append(binding)
 
-    def _read(self, found: Iterable[Node | None], scope: Scope) -> None:
+    def _read(self, found: Iterable[Node | None], scope: PythonScope) -> None:
         self._pending += [(node, scope) for node in found if node is not None]
 
     def _bind(
         self,
         target: Node,
-        scope: Scope,
+        scope: PythonScope,
         kind: BindingKind,
         value: Node | None = None,
         annotation: Node | None = None,
@@ -198,11 +198,11 @@ class PythonScopes:
             else:
                 self._read([node], scope)
 
-    def _open(self, node: Node, parent: Scope) -> Scope:
-        scope = self.by_node[node.id] = Scope(node, parent)
+    def _open(self, node: Node, parent: PythonScope) -> PythonScope:
+        scope = self.by_node[node.id] = PythonScope(node, parent)
         return scope
 
-    def _definition(self, node: Node, scope: Scope) -> None:
+    def _definition(self, node: Node, scope: PythonScope) -> None:
         get = node.child_by_field_name
         inner = self._open(node, scope)
         if name := get("name"):
@@ -222,7 +222,7 @@ class PythonScopes:
                         (PythonBinding(BindingKind.PARAMETER, name, scope.node, None, own), inner)
                     )
 
-    def _comprehension(self, node: Node, scope: Scope) -> None:
+    def _comprehension(self, node: Node, scope: PythonScope) -> None:
         inner = self._open(node, scope)
         outer = scope
         for child in node.named_children:
@@ -234,19 +234,19 @@ class PythonScopes:
             else:
                 self._read([child], inner)
 
-    def _assignment(self, node: Node, scope: Scope) -> None:
+    def _assignment(self, node: Node, scope: PythonScope) -> None:
         target, hint, value = map(node.child_by_field_name, ("left", "type", "right"))
         self._read([hint, value], scope)
         if target is not None:
             self._bind(target, scope, BindingKind.ASSIGNMENT, nodes.assigned_value(node), hint)
 
-    def _update(self, node: Node, scope: Scope) -> None:
+    def _update(self, node: Node, scope: PythonScope) -> None:
         target, *rest = node.named_children or [node]
         if target is not node:
             self._bind(target, scope, BindingKind.UPDATE)
             self._read([target, *rest], scope)
 
-    def _walrus(self, node: Node, scope: Scope) -> None:
+    def _walrus(self, node: Node, scope: PythonScope) -> None:
         name, value = node.named_children[0], node.child_by_field_name("value")
         self._read([value], scope)
         home = scope
@@ -254,13 +254,13 @@ class PythonScopes:
             home = home.parent
         self._bound.append((PythonBinding(BindingKind.ASSIGNMENT, name, scope.node, value), home))
 
-    def _loop(self, node: Node, scope: Scope) -> None:
+    def _loop(self, node: Node, scope: PythonScope) -> None:
         target = node.child_by_field_name("left")
         if target is not None:
             self._bind(target, scope, BindingKind.OTHER)
         self._read([child for child in node.named_children if child != target], scope)
 
-    def _alias(self, node: Node, scope: Scope) -> None:
+    def _alias(self, node: Node, scope: PythonScope) -> None:
         value, alias = node.named_children[0], node.child_by_field_name("alias")
         self._read([value], scope)
         is_handler = node.parent is not None and node.parent.type == "except_clause"
@@ -269,7 +269,7 @@ class PythonScopes:
                 target, scope, BindingKind.HANDLER if is_handler else BindingKind.CONTEXT, value
             )
 
-    def _pattern(self, node: Node, scope: Scope) -> None:
+    def _pattern(self, node: Node, scope: PythonScope) -> None:
         pending = [(node, "")]
         while pending:
             current, within = pending.pop()
@@ -282,42 +282,42 @@ class PythonScopes:
                 kept = inner[1:] if current.type == "keyword_pattern" else inner
                 pending += [(child, current.type) for child in kept]
 
-    def _import(self, node: Node, scope: Scope) -> None:
+    def _import(self, node: Node, scope: PythonScope) -> None:
         for each in imports_of(self.parsed, node):
             self.imports.append((each, scope))
             if each.member != "*":
                 binding = PythonBinding(BindingKind.IMPORT, each.node, scope.node, imported=each)
                 self._bound.append((binding, scope))
 
-    def _declaration(self, node: Node, scope: Scope) -> None:
+    def _declaration(self, node: Node, scope: PythonScope) -> None:
         self._read(parts(node), scope)
         if scope is not self.top:
             scope.declared.update({self.parsed.text(name): node.type for name in parts(node)})
 
-    def _type_alias(self, node: Node, scope: Scope) -> None:
+    def _type_alias(self, node: Node, scope: PythonScope) -> None:
         name = next((each for each in walk(node) if each.type == "identifier"), None)
         if name is not None:
             self._bind(name, scope, BindingKind.DEFINITION)
         self._read(node.named_children, scope)
 
-    def _attribute(self, node: Node, scope: Scope) -> None:
+    def _attribute(self, node: Node, scope: PythonScope) -> None:
         if node.type == "attribute":
             self.attributes.append((node, scope))
         self._read(node.named_children[:1], scope)
 
-    def _keyword(self, node: Node, scope: Scope) -> None:
+    def _keyword(self, node: Node, scope: PythonScope) -> None:
         self._read([node.child_by_field_name("value")], scope)
 
-    def _call(self, node: Node, scope: Scope) -> None:
+    def _call(self, node: Node, scope: PythonScope) -> None:
         self.calls.append((node, scope))
         self._read(node.named_children, scope)
 
-    def _return(self, node: Node, scope: Scope) -> None:
+    def _return(self, node: Node, scope: PythonScope) -> None:
         self.returns[scope] += parts(node)
         self._read(node.named_children, scope)
 
 
-_VISITS: dict[str, Callable[[PythonScopes, Node, Scope], None]] = {
+_VISITS: dict[str, Callable[[PythonScopes, Node, PythonScope], None]] = {
     **dict.fromkeys((*nodes.DEFINITIONS, "lambda"), PythonScopes._definition),
     **dict.fromkeys(nodes.COMPREHENSIONS, PythonScopes._comprehension),
     **dict.fromkeys(nodes.IMPORTS, PythonScopes._import),

@@ -11,7 +11,7 @@ from tree_sitter import Node
 from stress_stack.backends.python.grammar import nodes
 from stress_stack.backends.python.grammar.definitions import definitions
 from stress_stack.backends.python.grammar.parser import parse
-from stress_stack.backends.python.grammar.scopes import BindingKind, Import, PythonScopes
+from stress_stack.backends.python.grammar.scopes import BindingKind, PythonImport, PythonScopes
 from stress_stack.domain.files import Files, Layout, Role
 from stress_stack.syntax.definitions import Definition, distinct_definitions
 from stress_stack.syntax.tree import Parsed, walk
@@ -28,7 +28,7 @@ class PythonModule:
 
 
 class PythonFile:
-    """One file, read as far as it is asked about."""
+    """One file. Its scopes and definitions are read only when they are asked for."""
 
     def __init__(self, path: str, parsed: Parsed) -> None:
         self.path = path
@@ -47,7 +47,7 @@ class PythonFile:
         }
 
     @cached_property
-    def stars(self) -> list[Import]:
+    def stars(self) -> list[PythonImport]:
         found = (each for each, _ in self.scopes.imports if each.member == "*")
         return sorted(found, key=lambda star: -star.node.start_byte)
 
@@ -67,6 +67,7 @@ class PythonFile:
 
     @cached_property
     def listed(self) -> frozenset[str]:
+        """The names in `__all__`."""
         inner = (node for each in self.export_lists for node in walk(each))
         strings = (nodes.string_value(self.parsed, node) for node in inner if node.type == "string")
         return frozenset(name for text in strings for name in text.replace(",", " ").split())
@@ -104,7 +105,7 @@ class PythonModules:
         self.files = files
         self.layout = layout
         paths = (path for path in files if path.endswith(SUFFIXES))
-        self._folders = {folder for path in paths for folder in folders_above(path)}
+        self._folders = {folder for path in paths for folder in parent_folders(path)}
         self._units = {unit.path: unit for unit in known}
         self._found: dict[tuple[str, int, tuple[str, ...]], PythonModule | None] = {}
         self._star_names: dict[str, dict[str, PythonModule]] = {}
@@ -124,7 +125,7 @@ class PythonModules:
             self._found[key] = module
         return self._found[key]
 
-    def source_of(self, importer: str, imported: Import) -> PythonModule | None:
+    def source_of(self, importer: str, imported: PythonImport) -> PythonModule | None:
         return self.find(importer, imported.level, imported.module)
 
     def child(self, package: PythonModule, name: str) -> PythonModule | None:
@@ -157,7 +158,7 @@ class PythonModules:
 
     def _start(self, importer: str, level: int, names: tuple[str, ...]) -> PythonModule | None:
         if level:
-            above = folders_above(importer)
+            above = parent_folders(importer)
             return self._package(above[level - 1]) if level <= len(above) else None
         if not names:
             return None
@@ -193,13 +194,13 @@ def module_at(path: str) -> PythonModule:
     return PythonModule(path, (folder,) if name.startswith("__init__.") else ())
 
 
-def folders_above(path: str) -> Sequence[str]:
-    """From the file's own folder up to the root, which is ""."""
+def parent_folders(path: str) -> Sequence[str]:
+    """The folders above a file, from its own up to the root, whose path is empty."""
     names = path.split("/")
     return ["/".join(names[:count]) for count in reversed(range(len(names)))]
 
 
 def top_folder(files: Files, path: str) -> str:
     """The nearest folder above a file that is not a package."""
-    above = folders_above(path)
+    above = parent_folders(path)
     return next((folder for folder in above if f"{folder}/__init__.py" not in files), "")

@@ -6,8 +6,8 @@ from tree_sitter import Node
 
 from stress_stack.backends.python.resolver.modules import PythonFile, PythonModule, PythonModules
 from stress_stack.backends.python.resolver.values import (
-    Defined,
     Instance,
+    ProjectDefinition,
     PythonValues,
     Super,
     Value,
@@ -19,7 +19,7 @@ from stress_stack.syntax.resolver import (
     MISSING,
     OUTSIDE,
     Declaration,
-    ParsedFile,
+    IndexedFile,
     Reference,
     Resolver,
     Unknown,
@@ -30,13 +30,13 @@ _NAMESPACE = Unknown("namespace package")
 
 
 class PythonResolver(Resolver):
-    def __init__(self, units: Mapping[str, ParsedFile], files: Files, layout: Layout) -> None:
+    def __init__(self, units: Mapping[str, IndexedFile], files: Files, layout: Layout) -> None:
         self._units = units
         known = (PythonFile(path, unit.parsed) for path, unit in units.items())
         self._modules = PythonModules(files, layout, known)
         self._values = PythonValues(self._modules)
 
-    def references(self, unit: ParsedFile) -> Iterator[Reference]:
+    def references(self, unit: IndexedFile) -> Iterator[Reference]:
         file = self._modules.unit(unit.path)
         for node, module in self._imports(file):
             if isinstance(module, Unknown):
@@ -48,13 +48,13 @@ class PythonResolver(Resolver):
         for definition in file.definitions.values():
             scope = file.scopes.by_node.get(definition.node.id)
             if scope is not None and scope.is_class:
-                for node, base in self._values.bases(Defined(file, scope)):
-                    is_function = isinstance(base, Defined) and not base.scope.is_class
+                for node, base in self._values.bases(ProjectDefinition(file, scope)):
+                    is_function = isinstance(base, ProjectDefinition) and not base.scope.is_class
                     target = COMPUTED if is_function else self._target(base)
                     yield Reference(EdgeKind.INHERITS, node, target)
 
     def _target(self, value: Value) -> Declaration | Unknown:
-        if isinstance(value, Defined):
+        if isinstance(value, ProjectDefinition):
             return Declaration(self._units[value.unit.path], value.scope.node)
         return value if isinstance(value, Unknown) else COMPUTED
 
@@ -68,7 +68,7 @@ class PythonResolver(Resolver):
                 continue
             is_named = imported.member not in ("", "*")
             value = self._values.imported(file, imported) if is_named else module
-            if isinstance(value, Defined):
+            if isinstance(value, ProjectDefinition):
                 yield imported.node, PythonModule(value.unit.path)
             yield imported.node, value if isinstance(value, PythonModule) else module
 
@@ -85,5 +85,5 @@ class PythonResolver(Resolver):
             owner = values.value(file, scope, attribute.children[0])
             if isinstance(owner, Instance | Super):
                 member = values.member(owner, file.parsed.field(attribute, "attribute"))
-                if isinstance(member, Defined) and values.is_property(member):
+                if isinstance(member, ProjectDefinition) and values.is_property(member):
                     yield attribute.children[-1], member

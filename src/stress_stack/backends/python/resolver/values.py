@@ -7,7 +7,12 @@ from dataclasses import dataclass
 from tree_sitter import Node
 
 from stress_stack.backends.python.grammar import nodes
-from stress_stack.backends.python.grammar.scopes import BindingKind, Import, PythonBinding, Scope
+from stress_stack.backends.python.grammar.scopes import (
+    BindingKind,
+    PythonBinding,
+    PythonImport,
+    PythonScope,
+)
 from stress_stack.backends.python.resolver.modules import PythonFile, PythonModule, PythonModules
 from stress_stack.syntax.definitions import Definition
 from stress_stack.syntax.resolver import (
@@ -40,29 +45,29 @@ _WRAPPERS = ("parenthesized_expression", "await", "list_splat", "type")
 
 
 @dataclass(frozen=True)
-class Defined:
+class ProjectDefinition:
     """A class or function of the project."""
 
     unit: PythonFile
-    scope: Scope
+    scope: PythonScope
 
     @property
     def definition(self) -> Definition | None:
-        """None if it is local to a function."""
+        """Its entry in the outline, which it lacks if it is local to a function."""
         return self.unit.definitions.get(self.scope.node.id)
 
 
 @dataclass(frozen=True)
 class Instance:
-    of: Defined
+    of: ProjectDefinition
 
 
 @dataclass(frozen=True)
 class Super:
-    of: Defined
+    of: ProjectDefinition
 
 
-type Value = PythonModule | Defined | Instance | Super | Unknown
+type Value = PythonModule | ProjectDefinition | Instance | Super | Unknown
 
 
 class PythonValues(Memoizing):
@@ -72,9 +77,9 @@ class PythonValues(Memoizing):
         super().__init__()
         self.modules = modules
         self._known: dict[tuple[PythonFile, int], Value] = {}
-        self._orders: dict[Defined, list[Defined | Unknown]] = {}
+        self._orders: dict[ProjectDefinition, list[ProjectDefinition | Unknown]] = {}
 
-    def value(self, unit: PythonFile, scope: Scope, node: Node) -> Value:
+    def value(self, unit: PythonFile, scope: PythonScope, node: Node) -> Value:
         steps = []
         while node.type in ("attribute", "call", *_WRAPPERS) and node.named_child_count:
             if (key := (unit, node.id)) in self._known:
@@ -93,7 +98,7 @@ class PythonValues(Memoizing):
                 self._known[unit, step.id] = value
         return value
 
-    def name(self, unit: PythonFile, scope: Scope, name: str) -> Value:
+    def name(self, unit: PythonFile, scope: PythonScope, name: str) -> Value:
         owner = scope.owner(name)
         if owner is not None:
             return self._variable(unit, owner, name)
@@ -106,8 +111,8 @@ class PythonValues(Memoizing):
 
     def attribute(self, owner: Value, name: str) -> Value:
         found = self.member(owner, name)
-        if isinstance(found, Defined) and self.is_property(found):
-            return COMPUTED if isinstance(owner, Defined) else self._returned(found)
+        if isinstance(found, ProjectDefinition) and self.is_property(found):
+            return COMPUTED if isinstance(owner, ProjectDefinition) else self._returned(found)
         return found
 
     def member(self, owner: Value, name: str) -> Value:
@@ -116,11 +121,11 @@ class PythonValues(Memoizing):
             return self._module_member(owner, name)
         if isinstance(owner, Unknown):
             return owner.named(f"{owner.name}.{name}") if owner.is_foreign else RECEIVER
-        if isinstance(owner, Defined) and not owner.scope.is_class:
+        if isinstance(owner, ProjectDefinition) and not owner.scope.is_class:
             return RECEIVER
         return self._class_member(owner, name)
 
-    def imported(self, unit: PythonFile, imported: Import) -> Value:
+    def imported(self, unit: PythonFile, imported: PythonImport) -> Value:
         """What an import binds."""
         whole = imported.member or imported.alias
         names = imported.module if whole else imported.module[:1]
@@ -135,7 +140,7 @@ class PythonValues(Memoizing):
             return self.modules.child(module, imported.member) or MISSING
         return self.member(module, imported.member)
 
-    def bases(self, cls: Defined) -> list[tuple[Node, Value]]:
+    def bases(self, cls: ProjectDefinition) -> list[tuple[Node, Value]]:
         found = []
         outer = cls.scope.parent or cls.scope
         for node in parts(cls.scope.node.child_by_field_name("superclasses")):
@@ -153,16 +158,16 @@ class PythonValues(Memoizing):
             found.append((node, base))
         return found
 
-    def order(self, cls: Defined) -> list[Defined | Unknown]:
+    def order(self, cls: ProjectDefinition) -> list[ProjectDefinition | Unknown]:
         """The method resolution order, as far as it can be seen."""
         if cls not in self._orders:
             if self.depth >= self.max_depth:
                 return [cls, COMPUTED]
             self._orders[cls] = [cls]
             self.depth += 1
-            lines: list[list[Defined | Unknown]] = [
+            lines: list[list[ProjectDefinition | Unknown]] = [
                 self.order(base)
-                if isinstance(base, Defined) and base.scope.is_class
+                if isinstance(base, ProjectDefinition) and base.scope.is_class
                 else [base if isinstance(base, Unknown) else COMPUTED]
                 for _, base in self.bases(cls)
             ]
@@ -170,11 +175,11 @@ class PythonValues(Memoizing):
             self._orders[cls] = [cls, *(each for each in _linearised(lines) if each != cls)]
         return self._orders[cls]
 
-    def is_property(self, function: Defined) -> bool:
+    def is_property(self, function: ProjectDefinition) -> bool:
         in_class = function.scope.parent is not None and function.scope.parent.is_class
         return in_class and any(mark in _PROPERTIES for mark in _marks(function))
 
-    def _atom(self, unit: PythonFile, scope: Scope, node: Node) -> Value:
+    def _atom(self, unit: PythonFile, scope: PythonScope, node: Node) -> Value:
         if node.type == "identifier":
             return self.name(unit, scope, unit.parsed.text(node))
         return BUILTIN if node.type in _LITERALS else COMPUTED
@@ -184,7 +189,7 @@ class PythonValues(Memoizing):
         return self.member(source, name)
 
     @inferred
-    def _variable(self, unit: PythonFile, owner: Scope, name: str) -> Value:
+    def _variable(self, unit: PythonFile, owner: PythonScope, name: str) -> Value:
         """One value for a name that may be bound several times."""
         bindings = owner.bindings[name]
         declared = [
@@ -203,7 +208,7 @@ class PythonValues(Memoizing):
         ]
         return _same(self._bound(unit, owner, each) for each in telling)
 
-    def _bound(self, unit: PythonFile, owner: Scope, binding: PythonBinding) -> Value:
+    def _bound(self, unit: PythonFile, owner: PythonScope, binding: PythonBinding) -> Value:
         if binding.imported is not None:
             return self.imported(unit, binding.imported)
         if binding.annotation is not None:
@@ -211,18 +216,18 @@ class PythonValues(Memoizing):
             if hinted != COMPUTED or binding.value is None:
                 return hinted
         if binding.kind is BindingKind.PARAMETER:
-            return self._receiver(Defined(unit, owner), binding)
+            return self._receiver(ProjectDefinition(unit, owner), binding)
         if binding.value is None:
             return COMPUTED
         if binding.kind is BindingKind.DEFINITION:
-            return Defined(unit, unit.scopes.by_node[binding.value.id])
+            return ProjectDefinition(unit, unit.scopes.by_node[binding.value.id])
         value = self.value(unit, unit.scopes.around(binding), binding.value)
         if binding.kind is BindingKind.CONTEXT:
             enter = self.member(value, "__enter__")
-            return self._call(enter, value) if isinstance(enter, Defined) else COMPUTED
+            return self._call(enter, value) if isinstance(enter, ProjectDefinition) else COMPUTED
         return _instance(value) if binding.kind is BindingKind.HANDLER else value
 
-    def _receiver(self, function: Defined, parameter: PythonBinding) -> Value:
+    def _receiver(self, function: ProjectDefinition, parameter: PythonBinding) -> Value:
         node, outer = function.scope.node, function.scope.parent
         first = parts(node.child_by_field_name("parameters"))[:1]
         marks = _marks(function)
@@ -230,11 +235,11 @@ class PythonValues(Memoizing):
             return COMPUTED
         if not first or first[0].start_byte != parameter.node.start_byte:
             return COMPUTED
-        cls = Defined(function.unit, outer)
+        cls = ProjectDefinition(function.unit, outer)
         name = function.unit.parsed.field(node, "name")
         return cls if "classmethod" in marks or name in _CLASS_RECEIVERS else Instance(cls)
 
-    def _hinted(self, unit: PythonFile, scope: Scope, hint: Node) -> Value:
+    def _hinted(self, unit: PythonFile, scope: PythonScope, hint: Node) -> Value:
         """An instance of the one class that a type hint allows beside None."""
         found = []
         pending = [hint]
@@ -257,28 +262,34 @@ class PythonValues(Memoizing):
         )
         return COMPUTED if is_vague else _instance(value)
 
-    def _quoted(self, unit: PythonFile, scope: Scope, hint: str) -> Value:
+    def _quoted(self, unit: PythonFile, scope: PythonScope, hint: str) -> Value:
         first, *rest = hint.removesuffix("| None").partition("[")[0].strip().split(".")
         value = self.name(unit, scope, first)
         for name in rest:
             value = self.attribute(value, name)
         return value
 
-    def _result(self, unit: PythonFile, scope: Scope, call: Node, callee: Value) -> Value:
+    def _result(self, unit: PythonFile, scope: PythonScope, call: Node, callee: Value) -> Value:
         given = nodes.arguments(call)
         if callee == BUILTIN.named("super"):
             is_named = bool(given and nodes.dotted(unit.parsed, given[0]))
             cls = self.value(unit, scope, given[0]) if is_named else _enclosing_class(unit, scope)
-            return Super(cls) if isinstance(cls, Defined) and cls.scope.is_class else COMPUTED
+            return (
+                Super(cls)
+                if isinstance(cls, ProjectDefinition) and cls.scope.is_class
+                else COMPUTED
+            )
         if callee == BUILTIN.named("type") and len(given) == 1 and given[0].type == "identifier":
             subject = self.value(unit, scope, given[0])
             return subject.of if isinstance(subject, Instance) else COMPUTED
         return self._call(callee, COMPUTED)
 
     def _call(self, callee: Value, receiver: Value) -> Value:
-        if isinstance(callee, Defined) and not callee.scope.is_class:
+        if isinstance(callee, ProjectDefinition) and not callee.scope.is_class:
             result = self._returned(callee)
-            is_self = result == Instance(Defined(callee.unit, callee.scope.parent or callee.scope))
+            is_self = result == Instance(
+                ProjectDefinition(callee.unit, callee.scope.parent or callee.scope)
+            )
             return receiver if is_self and isinstance(receiver, Instance) else result
         if isinstance(callee, Unknown):
             is_container = callee.name in ("list", "dict", "set", "tuple", "str", "frozenset")
@@ -286,7 +297,7 @@ class PythonValues(Memoizing):
         return _instance(callee)
 
     @inferred
-    def _returned(self, function: Defined) -> Value:
+    def _returned(self, function: ProjectDefinition) -> Value:
         unit, scope = function.unit, function.scope
         if hint := scope.node.child_by_field_name("return_type"):
             hinted = self._hinted(unit, scope.parent or scope, hint)
@@ -306,8 +317,8 @@ class PythonValues(Memoizing):
         return (self.modules.child(module, name) or found) if isinstance(found, Unknown) else found
 
     @inferred
-    def _class_member(self, owner: Defined | Instance | Super, name: str) -> Value:
-        cls = owner if isinstance(owner, Defined) else owner.of
+    def _class_member(self, owner: ProjectDefinition | Instance | Super, name: str) -> Value:
+        cls = owner if isinstance(owner, ProjectDefinition) else owner.of
         if name == "__class__" and isinstance(owner, Instance):
             return cls
         order = self.order(cls)[1 if isinstance(owner, Super) else 0 :]
@@ -328,7 +339,7 @@ class PythonValues(Memoizing):
         stored = self._stored(order, name) if isinstance(owner, Instance) else []
         return _same(stored) if stored else foreign
 
-    def _stored(self, order: Sequence[Defined | Unknown], name: str) -> list[Value]:
+    def _stored(self, order: Sequence[ProjectDefinition | Unknown], name: str) -> list[Value]:
         """What the methods of these classes assign to `self.name`."""
         found = []
         for cls in order:
@@ -346,21 +357,21 @@ class PythonValues(Memoizing):
         return found
 
 
-def _marks(function: Defined) -> list[str]:
+def _marks(function: ProjectDefinition) -> list[str]:
     found = nodes.decorators(function.scope.node)
     return [nodes.last_name(function.unit.parsed, mark) for mark in found]
 
 
-def _enclosing_class(unit: PythonFile, scope: Scope) -> Value:
+def _enclosing_class(unit: PythonFile, scope: PythonScope) -> Value:
     while scope.parent is not None:
         scope = scope.parent
         if scope.is_class:
-            return Defined(unit, scope)
+            return ProjectDefinition(unit, scope)
     return COMPUTED
 
 
 def _instance(value: Value) -> Value:
-    if isinstance(value, Defined) and value.scope.is_class:
+    if isinstance(value, ProjectDefinition) and value.scope.is_class:
         return Instance(value)
     return value.named("") if isinstance(value, Unknown) and value.is_foreign else COMPUTED
 
@@ -371,14 +382,16 @@ def _same(values: Iterable[Value]) -> Value:
 
 
 def _preference(value: Value) -> int:
-    """The project's own before what is unknown, and an implementation before its overloads."""
-    if isinstance(value, Defined) and value.definition is not None:
+    """A sort key: the project's own before the unknown, and an implementation before overloads."""
+    if isinstance(value, ProjectDefinition) and value.definition is not None:
         return int("#" in value.definition.name.rpartition(".")[2])
     return 2 if isinstance(value, Unknown) else 0
 
 
-def _linearised(lines: list[list[Defined | Unknown]]) -> list[Defined | Unknown]:
-    """C3, given each base's own order. Where there is none, the leftmost base goes first."""
+def _linearised(
+    lines: list[list[ProjectDefinition | Unknown]],
+) -> list[ProjectDefinition | Unknown]:
+    """Python's C3 order, given each base's own. If there is none, the leftmost base goes first."""
     if len(lines) == 1:
         return lines[0]
     merged = []

@@ -1,7 +1,7 @@
-"""The dialect for Python."""
+"""The dialect for Python: stub bodies and vocabulary, with the hooks from the files beside it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -13,25 +13,72 @@ from stress_stack.backends.python.grammar.parser import parse
 from stress_stack.backends.python.resolver.modules import SUFFIXES
 from stress_stack.backends.python.resolver.references import PythonResolver
 from stress_stack.backends.python.scaffold import scaffold
-from stress_stack.backends.python.syntax.bodies import STUBS
 from stress_stack.backends.python.syntax.equivalence import normal_form
 from stress_stack.backends.python.syntax.examples import example
 from stress_stack.backends.python.syntax.mutations import MUTATIONS
 from stress_stack.backends.python.syntax.paraphrase import PythonParaphraser
 from stress_stack.backends.python.syntax.slicing import read_test
-from stress_stack.syntax.dialect import Dialect
+from stress_stack.domain.symbols import SymbolKind
+from stress_stack.syntax.definitions import Definition
+from stress_stack.syntax.dialect import Dialect, Statements, Stubs
 from stress_stack.syntax.engine import SyntaxEngine
 from stress_stack.syntax.queries import Queries
-from stress_stack.syntax.tree import Parsed
+from stress_stack.syntax.tree import Parsed, parts
 
 _QUERIES = Queries(Path(__file__).parents[1] / "queries")
 _PERCENT_FIELD = re.compile(r"%(?:\([^)]*\))?[-#0 +]*[\d*]*(?:\.[\d*]+)?[a-zA-Z]")
 _BRACE_FIELD = re.compile(r"\{(?:[^{}]|\{[^{}]*\})*\}")
 _LIKELY_FIELD = re.compile(r"%(?:\(\w+\))?[srd]|\{[\w.]*(?:![rsa])?(?::[^{}\s]*)?\}")
+_CONSTANTS = ("None", "True", "False", "0", '""', "[]", "{}")
+_SPELLINGS = {"": "None", "''": '""', "list()": "[]", "dict()": "{}", "str()": '""'}
 
 
 def syntax() -> SyntaxEngine:
     return SyntaxEngine(PYTHON)
+
+
+def _failing(path: str, parsed: Parsed, function: Definition) -> list[str]:
+    # An import may call a generator, or run a decorator that checks that the function is one.
+    return ["raise NotImplementedError", *["yield"] * nodes.is_generator(function.node)]
+
+
+def _trivial(
+    path: str, parsed: Parsed, functions: Sequence[Definition]
+) -> dict[str, list[Statements]]:
+    """Each constant, and each parameter. A function that lacks the parameter returns None."""
+    ways = {f"return {value}": [value] * len(functions) for value in _CONSTANTS}
+    rows = [_parameters(parsed, function) for function in functions]
+    for position in range(max(map(len, rows), default=0)):
+        values = [row[position] if position < len(row) else "None" for row in rows]
+        names = " or ".join(dict.fromkeys(value for value in values if value != "None"))
+        if names:
+            label = f"return {names}"
+            ways[f"{label} (parameter {position})" if label in ways else label] = values
+    return {way: [[f"return {value}"] for value in values] for way, values in ways.items()}
+
+
+def _parameters(parsed: Parsed, function: Definition) -> list[str]:
+    """Their names. The receiver, or else "None", is first, so functions and methods line up."""
+    names = nodes.parameter_names(parsed, function.node)
+    marks = [nodes.last_name(parsed, mark) for mark in nodes.decorators(function.node)]
+    is_bound = function.kind is SymbolKind.METHOD and "staticmethod" not in marks
+    return names if is_bound else ["None", *names]
+
+
+def _is_already(parsed: Parsed, function: Definition, body: Statements) -> bool:
+    value = _returned(parsed, function.node)
+    return value is not None and body == [f"return {value}"]
+
+
+def _returned(parsed: Parsed, function: Node) -> str | None:
+    """The value, if all that the body does is to return it."""
+    for statement in nodes.body_of(function):
+        if statement.type == "return_statement":
+            value = "".join(parsed.text(nodes.unwrapped(each)) for each in parts(statement))
+            return _SPELLINGS.get(value, value)
+        if statement.type not in ("pass_statement", "ellipsis") and not nodes.is_prose(statement):
+            return None
+    return "None"
 
 
 @lru_cache(maxsize=32)
@@ -66,7 +113,7 @@ PYTHON = Dialect(
     suffixes=SUFFIXES,
     parse=parse,
     read_definitions=definitions,
-    stubs=STUBS,
+    stubs=Stubs(failing=_failing, trivial=_trivial, is_already=_is_already),
     strings=nodes.STRINGS,
     mutations=MUTATIONS,
     is_import=lambda parsed, node: node.type in nodes.IMPORTS,

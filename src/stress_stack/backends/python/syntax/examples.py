@@ -12,7 +12,7 @@ from tree_sitter import Node
 
 from stress_stack.backends.python.grammar import nodes
 from stress_stack.backends.python.grammar.nodes import excerpt
-from stress_stack.backends.python.grammar.scopes import Import, imports_of
+from stress_stack.backends.python.grammar.scopes import PythonImport, imports_of
 from stress_stack.backends.python.resolver.values import BUILTINS
 from stress_stack.backends.python.syntax.slicing import (
     PythonStep,
@@ -77,7 +77,7 @@ def _reads(steps: list[PythonStep]) -> frozenset[str]:
 
 
 def _outermost(steps: set[PythonStep]) -> list[PythonStep]:
-    """One check may need a part of a statement that another shows whole."""
+    """The steps that are not inside another, since one check may need what another shows whole."""
 
     def holds(outer: PythonStep, inner: PythonStep) -> bool:
         is_within = outer.span[0] <= inner.span[0] and inner.span[1] <= outer.span[1]
@@ -88,7 +88,7 @@ def _outermost(steps: set[PythonStep]) -> list[PythonStep]:
 
 
 def _lead_up(parsed: Parsed, test: Node, inner: list[Node]) -> list[PythonStep]:
-    """All that runs in the test before the last of `inner`, with the headers around it."""
+    """The steps that run in the test before the last of `inner`, with the headers around it."""
     steps = []
     for depth, (outer, node) in enumerate(zip([test, *inner], inner, strict=False)):
         if depth:
@@ -257,7 +257,7 @@ def _imports(parsed: Parsed, names: set[str]) -> tuple[list[str], bool]:
     return _merged(kept), True
 
 
-def _merged(imports: list[Import]) -> list[str]:
+def _merged(imports: list[PythonImport]) -> list[str]:
     lines: dict[str, str] = {}
     for each in imports:
         key = each.origin if each.member not in ("", "*") else each.statement

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from stress_stack.backends.python.grammar import nodes
-from stress_stack.syntax.dialect import Fault, MutationRule, Mutations, MutationSite
+from stress_stack.syntax.dialect import MutationRule, Mutations, MutationSite, SourceFault
 from stress_stack.syntax.tree import LAYOUT, Parsed, ancestors, enclosing, parts, walk
 
 
@@ -68,12 +68,12 @@ _MANNER = ("encoding", "help", "description", "doc", "metavar", "epilog", "repr"
 _EXCEPTION = re.compile(r"\w*(?:Error|Exception|Warning)")
 
 
-def _expression_faults(site: MutationSite) -> Iterator[Fault]:
+def _expression_faults(site: MutationSite) -> Iterator[SourceFault]:
     for rule in _RULES.get(site.node.type, ()):
         yield from rule(site)
 
 
-def _comparison(site: MutationSite) -> Iterator[Fault]:
+def _comparison(site: MutationSite) -> Iterator[SourceFault]:
     for operator in site.node.children_by_field_name("operators"):
         if operator.type in _OPPOSITES:
             yield site.become(operator, _OPPOSITES[operator.type])
@@ -93,7 +93,7 @@ def _ties_agree(site: MutationSite) -> bool:
     return bool(used) and used <= operands
 
 
-def _arithmetic(site: MutationSite) -> Iterator[Fault]:
+def _arithmetic(site: MutationSite) -> Iterator[SourceFault]:
     operator = site.node.child_by_field_name("operator")
     if operator is None or operator.type.removesuffix("=") not in _ARITHMETIC:
         return
@@ -102,21 +102,21 @@ def _arithmetic(site: MutationSite) -> Iterator[Fault]:
         yield site.become(operator, operator.type.replace(sign, _ARITHMETIC[sign]))
 
 
-def _logic(site: MutationSite) -> Iterator[Fault]:
+def _logic(site: MutationSite) -> Iterator[SourceFault]:
     for operator in site.node.children_by_field_name("operator"):
         yield site.become(operator, "or" if operator.type == "and" else "and")
 
 
-def _unary(site: MutationSite) -> Iterator[Fault]:
+def _unary(site: MutationSite) -> Iterator[SourceFault]:
     sign, operand = site.node.children[0], site.node.children[-1]
     if sign.type != "+" and site.text(operand).strip("0."):
         # A space keeps `return-x` from becoming one word.
         gap = " " if site.parsed.source[sign.start_byte - 1 : sign.start_byte].isalnum() else ""
         end = min(operand.start_byte, site.node.children[1].start_byte)
-        yield Fault(sign.start_byte, end, gap, f"`{sign.type}` was dropped")
+        yield SourceFault(sign.start_byte, end, gap, f"`{sign.type}` was dropped")
 
 
-def _condition(site: MutationSite) -> Iterator[Fault]:
+def _condition(site: MutationSite) -> Iterator[SourceFault]:
     node = site.node
     if node.type in ("conditional_expression", "if_clause"):
         condition = parts(node)[1 if node.type == "conditional_expression" else 0]
@@ -140,14 +140,14 @@ def _condition(site: MutationSite) -> Iterator[Fault]:
 
 
 def _is_shortcut(site: MutationSite, condition: Node) -> bool:
-    """Whether a branch only saves work, or would only repeat the fault of dropping its body."""
+    """Whether never taking a branch would only cost time, or be the same as dropping its body."""
     body = nodes.body_of(site.node)
     if len(body) == 1 and body[0].type in ("raise_statement", "call", "continue_statement"):
         return site.node.child_by_field_name("alternative") is None
     return bool(re.search(r"cache|memo", site.text(condition), re.IGNORECASE))
 
 
-def _number(site: MutationSite) -> Iterator[Fault]:
+def _number(site: MutationSite) -> Iterator[SourceFault]:
     text = site.text()
     if re.fullmatch(r"0|[1-9]\d{0,2}", text):
         # Larger numbers are mostly limits and sizes, where one more makes no difference.
@@ -159,12 +159,12 @@ def _number(site: MutationSite) -> Iterator[Fault]:
         yield site.become(site.node, "0")
 
 
-def _truth(site: MutationSite) -> Iterator[Fault]:
+def _truth(site: MutationSite) -> Iterator[SourceFault]:
     if site.parent.type != "while_statement":
         yield site.become(site.node, "False" if site.node.type == "true" else "True")
 
 
-def _string(site: MutationSite) -> Iterator[Fault]:
+def _string(site: MutationSite) -> Iterator[SourceFault]:
     node = site.node
     text = nodes.string_value(site.parsed, node)
     is_message = len(text.split()) > 2
@@ -175,7 +175,7 @@ def _string(site: MutationSite) -> Iterator[Fault]:
         yield site.become(node, f"{opening}XX{site.text()[len(opening) :]}")
 
 
-def _result(site: MutationSite) -> Iterator[Fault]:
+def _result(site: MutationSite) -> Iterator[SourceFault]:
     for value in parts(site.node):
         text = site.text(value)
         if text not in ("None", "True", "False", "NotImplemented") and _is_pure(text):
@@ -188,7 +188,7 @@ def _is_pure(code: str) -> bool:
     return not re.search(r"\byield\b|:=", code)
 
 
-def _jump(site: MutationSite) -> Iterator[Fault]:
+def _jump(site: MutationSite) -> Iterator[SourceFault]:
     loops = ("for_statement", "while_statement")
     loop = next((node for node in ancestors(site.node) if node.type in loops), None)
     if site.node.type == "continue_statement":
@@ -197,7 +197,7 @@ def _jump(site: MutationSite) -> Iterator[Fault]:
         yield site.become(site.node, "continue")
 
 
-def _other_callee(site: MutationSite) -> Iterator[Fault]:
+def _other_callee(site: MutationSite) -> Iterator[SourceFault]:
     callee = site.node.children[0]
     if callee.type == "identifier" and site.text(callee) in _FUNCTIONS:
         yield site.become(callee, _FUNCTIONS[site.text(callee)])
@@ -208,7 +208,7 @@ def _other_callee(site: MutationSite) -> Iterator[Fault]:
         if name in _TRANSFORMS and site.parent.type not in nodes.SUITES and _is_pure(site.text()):
             dot = next(child for child in callee.children if child.type == ".")
             call = site.parsed.between(dot.start_byte, site.node.end_byte)
-            yield Fault(
+            yield SourceFault(
                 dot.start_byte, site.node.end_byte, " ", f"`{site.brief(call)}` was dropped"
             )
 
@@ -218,7 +218,7 @@ def _positional(site: MutationSite) -> list[Node]:
     return [each for each in given if each.type not in _NOT_FORWARDED and site.text(each)[0] != "*"]
 
 
-def _swapped_arguments(site: MutationSite) -> Iterator[Fault]:
+def _swapped_arguments(site: MutationSite) -> Iterator[SourceFault]:
     given = _positional(site)[:2]
     if len(given) < 2 or _SYMMETRIC.fullmatch(nodes.last_name(site.parsed, site.node)):
         return
@@ -226,10 +226,10 @@ def _swapped_arguments(site: MutationSite) -> Iterator[Fault]:
     if first != second and nodes.last_name(site.parsed, site.node) not in _CHECKS:
         between = site.parsed.between(given[0].end_byte, given[1].start_byte)
         told = f"`{site.brief(first)}` and `{site.brief(second)}` were swapped"
-        yield Fault(given[0].start_byte, given[1].end_byte, second + between + first, told)
+        yield SourceFault(given[0].start_byte, given[1].end_byte, second + between + first, told)
 
 
-def _dropped_arguments(site: MutationSite) -> Iterator[Fault]:
+def _dropped_arguments(site: MutationSite) -> Iterator[SourceFault]:
     given = nodes.arguments(site.node)
     for index, argument in enumerate(given):
         if argument.type != "keyword_argument" or not _is_pure(site.text(argument)):
@@ -241,13 +241,13 @@ def _dropped_arguments(site: MutationSite) -> Iterator[Fault]:
             continue
         rest = given[index + 1 :]
         end = rest[0].start_byte if rest else site.node.end_byte - 1
-        yield Fault(
+        yield SourceFault(
             argument.start_byte, end, "", f"`{site.brief(site.text(argument))}` was dropped"
         )
 
 
-def _bounds(site: MutationSite) -> Iterator[Fault]:
-    """`min(x, high)` without its bound, and with the bound off by one."""
+def _bounds(site: MutationSite) -> Iterator[SourceFault]:
+    """Faults in `min(x, high)`: the bound is dropped, or is off by one."""
     given = nodes.arguments(site.node)
     name = site.text(site.node.children[0])
     if name not in ("min", "max") or len(given) != 2 or given != _positional(site):
@@ -269,7 +269,7 @@ def _bounds(site: MutationSite) -> Iterator[Fault]:
         yield site.become(bound, f"{site.text(bound)} {'-' if name == 'min' else '+'} 1")
 
 
-def _uncaught(site: MutationSite) -> Iterator[Fault]:
+def _uncaught(site: MutationSite) -> Iterator[SourceFault]:
     for caught in site.node.children_by_field_name("value")[:1]:
         caught = caught.named_children[0] if caught.type == "as_pattern" else caught
         body = nodes.body_of(site.node)
@@ -280,7 +280,7 @@ def _uncaught(site: MutationSite) -> Iterator[Fault]:
             yield site.become(caught, gap + "()", told)
 
 
-def _statement_faults(site: MutationSite) -> Iterator[Fault]:
+def _statement_faults(site: MutationSite) -> Iterator[SourceFault]:
     node = site.node
     if site.parent.type not in nodes.SUITES:
         return

@@ -12,8 +12,8 @@ from stress_stack.backends.python.grammar import nodes
 from stress_stack.backends.python.grammar.scopes import (
     BindingKind,
     PythonBinding,
+    PythonScope,
     PythonScopes,
-    Scope,
 )
 from stress_stack.backends.python.resolver.modules import (
     SUFFIXES,
@@ -22,7 +22,12 @@ from stress_stack.backends.python.resolver.modules import (
     PythonModules,
     top_folder,
 )
-from stress_stack.backends.python.resolver.values import Defined, Instance, PythonValues, Super
+from stress_stack.backends.python.resolver.values import (
+    Instance,
+    ProjectDefinition,
+    PythonValues,
+    Super,
+)
 from stress_stack.domain.files import Files, Layout, Role
 from stress_stack.syntax.definitions import Definition
 from stress_stack.syntax.dialect import ChangedFile, Dialect, Renaming
@@ -81,7 +86,7 @@ class PythonParaphraser:
 
 
 def _fresh_suffix(files: Files) -> bytes:
-    """An ending that no name has, so that a renamed thing can't meet another."""
+    """An ending that no name in the tree has, so that a new name can't collide with one."""
     sources = [source for path, source in files.items() if path.endswith(SUFFIXES)]
     endings = (b"_alt%d" % number if number else b"_alt" for number in count())
     return next(
@@ -147,7 +152,7 @@ def _renameable_locals(parsed: Parsed, function: Node) -> dict[str, list[Node]]:
     if _READS_LOCALS.search(code):
         return {}
     scopes = PythonScopes(parsed, function)
-    reads: dict[tuple[Scope | None, str], list[Node]] = defaultdict(list)
+    reads: dict[tuple[PythonScope | None, str], list[Node]] = defaultdict(list)
     for node, scope in scopes.uses:
         name = parsed.text(node)
         reads[scope.owner(name), name].append(node)
@@ -294,7 +299,7 @@ class _PrivateNames:
             if text(node.children[-1]) == name:
                 yield node.children[-1], False, self._is_ours(unit, scope, node)
 
-    def _owns(self, unit: PythonFile, scope: Scope, binding: PythonBinding) -> bool:
+    def _owns(self, unit: PythonFile, scope: PythonScope, binding: PythonBinding) -> bool:
         if imported := binding.imported:
             if imported.alias:
                 return True
@@ -305,27 +310,27 @@ class _PrivateNames:
         if scope.is_class:
             # A decorator may make a field of it, whose name a constructor then takes.
             is_field = binding.kind is BindingKind.ASSIGNMENT and bool(nodes.decorators(scope.node))
-            return not is_field and self._is_closed(Defined(unit, scope))
+            return not is_field and self._is_closed(ProjectDefinition(unit, scope))
         return binding.kind is not BindingKind.PARAMETER
 
-    def _is_ours(self, unit: PythonFile, scope: Scope, attribute: Node) -> bool:
+    def _is_ours(self, unit: PythonFile, scope: PythonScope, attribute: Node) -> bool:
         owner = self._resolver.value(unit, scope, attribute.children[0])
         if isinstance(owner, Instance | Super):
             owner = owner.of
         if isinstance(owner, PythonModule):
             name = unit.parsed.text(attribute.children[-1])
             return self._resolver.modules.child(owner, name) is None
-        if isinstance(owner, Defined):
+        if isinstance(owner, ProjectDefinition):
             return not owner.scope.is_class or self._is_closed(owner)
         is_operator = nodes.is_dunder(unit.parsed.field(scope.node, "name"))
         return is_operator and unit.parsed.text(attribute.children[0]) == "other"
 
-    def _is_closed(self, cls: Defined) -> bool:
+    def _is_closed(self, cls: ProjectDefinition) -> bool:
         """Whether no ancestor from outside the project could have a use for a private name."""
         return all(map(_is_plain, self._resolver.order(cls)))
 
 
-def _is_plain(cls: Defined | Unknown) -> bool:
+def _is_plain(cls: ProjectDefinition | Unknown) -> bool:
     if isinstance(cls, Unknown):
         return cls.reason == BUILTIN.reason or cls.name in _PLAIN_BASES
     parsed, node = cls.unit.parsed, cls.scope.node

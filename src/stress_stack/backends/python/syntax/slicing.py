@@ -75,9 +75,9 @@ class PythonStep(SliceStep):
     acts: bool = False
     """Whether it may change the objects that it reads."""
     calls: bool = False
-    """Whether it calls anything, which is enough to change an object that keeps count."""
+    """Whether it calls anything, which is enough to change an object that records its use."""
     keeps_count: bool = False
-    """Whether it makes such an object: an empty container, an iterator, a class with a tally."""
+    """Whether it makes such an object: an empty container, an iterator, a mock or a counter."""
     is_container: bool = False
     is_check: bool = False
     span: tuple[int, int] = (0, 0)
@@ -108,7 +108,7 @@ def step_of(parsed: Parsed, node: Node, indent: str = "") -> PythonStep:
 
 
 def steps_before(parsed: Parsed, statements: Sequence[Node], indent: str) -> list[PythonStep]:
-    """Of a check, only its calls are left: `q.pop()` of `assert q.pop() == 1`."""
+    """The steps of these statements. Of a check only its calls are left, as in `q.pop()`."""
     found = []
     for statement in statements:
         if nodes.is_prose(statement):

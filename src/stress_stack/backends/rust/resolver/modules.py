@@ -1,4 +1,4 @@
-"""The tree of modules in each crate, and the names that each declares or brings in."""
+"""The tree of modules in each Rust crate, and what a path such as `crate::cart::Cart` names."""
 
 import posixpath
 import re
@@ -18,8 +18,8 @@ from stress_stack.syntax.resolver import (
     MISSING,
     OUTSIDE,
     Declaration,
+    IndexedFile,
     Memoizing,
-    ParsedFile,
     Unknown,
     inferred,
     member_of_unknown,
@@ -42,34 +42,34 @@ class RustUse:
 
 
 @dataclass(eq=False)
-class RustModule:
-    """Or a block that declares items."""
+class ModuleScope:
+    """A module, or a block that declares items."""
 
-    unit: ParsedFile
-    parent: "RustModule | None"
+    unit: IndexedFile
+    parent: "ModuleScope | None"
     folder: str
-    """Where the files of its modules are."""
+    """The folder that holds the files of its submodules."""
     is_block: bool = False
-    names: dict[str, list[tuple["Declaration | RustModule | RustUse", bool]]] = field(
+    names: dict[str, list[tuple["Declaration | ModuleScope | RustUse", bool]]] = field(
         default_factory=lambda: defaultdict(list)
     )
-    """Each meaning, and whether it is `pub`."""
+    """What each name may mean here, and whether that is `pub`."""
 
-    def lineage(self) -> Iterator["RustModule"]:
-        module: RustModule | None = self
+    def lineage(self) -> Iterator["ModuleScope"]:
+        module: ModuleScope | None = self
         while module is not None:
             yield module
             module = module.parent
 
 
 class RustModules:
-    def __init__(self, units: Mapping[str, ParsedFile], files: Files) -> None:
+    def __init__(self, units: Mapping[str, IndexedFile], files: Files) -> None:
         self._units = units
-        self._files: dict[ParsedFile, RustModule] = {}
-        self._spans: dict[ParsedFile, Spans[RustModule]] = {}
-        self._by_folder: dict[str, RustModule] = {}
-        self.uses: dict[ParsedFile, list[RustUse]] = defaultdict(list)
-        self.declared: dict[ParsedFile, list[tuple[Node, ParsedFile | None]]] = defaultdict(list)
+        self._files: dict[IndexedFile, ModuleScope] = {}
+        self._spans: dict[IndexedFile, Spans[ModuleScope]] = {}
+        self._by_folder: dict[str, ModuleScope] = {}
+        self.uses: dict[IndexedFile, list[RustUse]] = defaultdict(list)
+        self.declared: dict[IndexedFile, list[tuple[Node, IndexedFile | None]]] = defaultdict(list)
         """Each `mod name;`, with its file."""
         libraries = [(name, path) for name, path in _libraries(files) if path in units]
         roots = [path for _, path in libraries]
@@ -78,15 +78,15 @@ class RustModules:
             self._read(units[path], None, posixpath.dirname(path))
         for path in rest:
             self._adopt(units[path])
-        self.crates: dict[str, list[RustModule]] = defaultdict(list)
+        self.crates: dict[str, list[ModuleScope]] = defaultdict(list)
         for name, path in libraries:
             self.crates[name].append(self._files[units[path]])
 
-    def around(self, unit: ParsedFile, node: Node) -> RustModule:
+    def around(self, unit: IndexedFile, node: Node) -> ModuleScope:
         return self._spans[unit].at(node.start_byte) or self._files[unit]
 
-    def _adopt(self, unit: ParsedFile) -> None:
-        """A macro may declare it, and then it is where its path says."""
+    def _adopt(self, unit: IndexedFile) -> None:
+        """Place a file that no `mod` names by its path, since a macro may declare it."""
         if unit not in self._files:
             folder = _folder(unit.path)
             above, name = posixpath.split(folder)
@@ -95,25 +95,25 @@ class RustModules:
             if parent is not None and name not in parent.names:
                 parent.names[name].append((module, True))
 
-    def _read(self, unit: ParsedFile, parent: RustModule | None, folder: str) -> RustModule:
-        pending: list[RustModule] = []
+    def _read(self, unit: IndexedFile, parent: ModuleScope | None, folder: str) -> ModuleScope:
+        pending: list[ModuleScope] = []
         top = self._open(unit, parent, folder, pending)
         while pending:
             self._fill(pending.pop(), pending)
         return top
 
     def _open(
-        self, unit: ParsedFile, parent: RustModule | None, folder: str, pending: list[RustModule]
-    ) -> RustModule:
+        self, unit: IndexedFile, parent: ModuleScope | None, folder: str, pending: list[ModuleScope]
+    ) -> ModuleScope:
         if unit not in self._files:
-            self._files[unit] = RustModule(unit, parent, folder)
+            self._files[unit] = ModuleScope(unit, parent, folder)
             self._by_folder.setdefault(folder, self._files[unit])
             pending.append(self._files[unit])
         return self._files[unit]
 
-    def _fill(self, top: RustModule, pending: list[RustModule]) -> None:
+    def _fill(self, top: ModuleScope, pending: list[ModuleScope]) -> None:
         unit = top.unit
-        spans: list[tuple[int, int, RustModule]] = []
+        spans: list[tuple[int, int, ModuleScope]] = []
         stack = [(unit.parsed.root, top)]
         for node in sorted(unit.nodes(*DECLARATIONS), key=lambda node: node.start_byte):
             while len(stack) > 1 and stack[-1][0].end_byte <= node.start_byte:
@@ -122,21 +122,21 @@ class RustModules:
             if holder is not None and holder != block:
                 if holder.type != "block":
                     continue
-                module = RustModule(unit, module, module.folder, is_block=True)
+                module = ModuleScope(unit, module, module.folder, is_block=True)
                 stack.append((holder, module))
                 spans.append((*holder.byte_range, module))
             name, is_public = (
                 unit.parsed.field(node, "name"),
                 bool(child(node, "visibility_modifier")),
             )
-            meaning: Declaration | RustModule | None = Declaration(unit, node)
+            meaning: Declaration | ModuleScope | None = Declaration(unit, node)
             if node.type in ("use_declaration", "extern_crate_declaration"):
                 for use in _uses(unit, node.child_by_field_name("argument") or node, ()):
                     self.uses[unit].append(use)
                     module.names[use.name].append((use, is_public))
                 continue
             if node.type == "mod_item" and (body := node.child_by_field_name("body")):
-                meaning = RustModule(unit, module, posixpath.join(module.folder, name))
+                meaning = ModuleScope(unit, module, posixpath.join(module.folder, name))
                 stack.append((body, meaning))
                 spans.append((*body.byte_range, meaning))
             elif node.type == "mod_item":
@@ -146,8 +146,8 @@ class RustModules:
         self._spans[unit] = Spans(spans)
 
     def _outlined(
-        self, parent: RustModule, node: Node, is_top: bool, pending: list[RustModule]
-    ) -> RustModule | None:
+        self, parent: ModuleScope, node: Node, is_top: bool, pending: list[ModuleScope]
+    ) -> ModuleScope | None:
         unit = parent.unit
         stem = posixpath.join(parent.folder, unit.parsed.field(node, "name").removeprefix("r#"))
         paths, folder = [f"{stem}.rs", f"{stem}/mod.rs"], stem
@@ -160,7 +160,7 @@ class RustModules:
         return self._open(found, parent, folder, pending) if found else None
 
 
-def segments(unit: ParsedFile, path: Node | None) -> tuple[str, ...]:
+def segments(unit: IndexedFile, path: Node | None) -> tuple[str, ...]:
     """A path's names, without their type arguments. A leading `::` gives an empty one."""
     names = []
     while path is not None:
@@ -176,7 +176,7 @@ def segments(unit: ParsedFile, path: Node | None) -> tuple[str, ...]:
     return tuple(reversed(names))
 
 
-def _uses(unit: ParsedFile, tree: Node, above: tuple[str, ...]) -> Iterator[RustUse]:
+def _uses(unit: IndexedFile, tree: Node, above: tuple[str, ...]) -> Iterator[RustUse]:
     pending = [(tree, above)]
     while pending:
         node, above = pending.pop()
@@ -212,21 +212,21 @@ def _libraries(files: Files) -> Iterator[tuple[str, str]]:
             yield name.replace("-", "_"), posixpath.normpath(root)
 
 
-type Named = Declaration | RustModule | Unknown
+type Named = Declaration | ModuleScope | Unknown
 
 _VALUES = ("function_item", "const_item", "static_item")
 
 
 class RustPaths(Memoizing):
-    """A module and a function may share a name, so each question says which sort it wants."""
+    """A module and a function may share a name, so each look-up says which of them it wants."""
 
-    def __init__(self, modules: RustModules, units: Iterable[ParsedFile]) -> None:
+    def __init__(self, modules: RustModules, units: Iterable[IndexedFile]) -> None:
         super().__init__()
         self._modules = modules
         self._units = units
         self._members = cache(_members)
 
-    def named(self, unit: ParsedFile, path: Node | None, is_value: bool = False) -> Named:
+    def named(self, unit: IndexedFile, path: Node | None, is_value: bool = False) -> Named:
         names = segments(unit, path)
         if path is None or not names:
             return COMPUTED
@@ -239,7 +239,7 @@ class RustPaths(Memoizing):
             return COMPUTED
         return self.follow(self._modules.around(unit, path), names, is_value)
 
-    def self_type(self, unit: ParsedFile, inside: Node) -> Named:
+    def self_type(self, unit: IndexedFile, inside: Node) -> Named:
         owner = enclosing(inside, ("impl_item", "trait_item", "struct_item", "enum_item"))
         if owner is None:
             return COMPUTED
@@ -263,7 +263,7 @@ class RustPaths(Memoizing):
         return found
 
     @inferred
-    def follow(self, scope: RustModule, names: tuple[str, ...], is_value: bool) -> Named:
+    def follow(self, scope: ModuleScope, names: tuple[str, ...], is_value: bool) -> Named:
         if not names:
             return MISSING
         first, rest = names[0], names[1:]
@@ -286,14 +286,14 @@ class RustPaths(Memoizing):
         if (
             found == OUTSIDE
             and rest
-            and isinstance(old := self._inside(modules[-1], first, False), RustModule)
+            and isinstance(old := self._inside(modules[-1], first, False), ModuleScope)
         ):
             found = old  # before the 2018 edition, a `use` began at the crate's root
         return self._below(found, rest, is_value)
 
     @inferred
     def function(self, owner: Declaration, name: str) -> Declaration | Unknown:
-        """The type's own comes first, then one of a trait's, then a trait's default."""
+        """A type's function of this name: its own, or else from a trait's `impl` or default."""
         if owner.kind == "trait_item":
             return only(self._members(owner).get(name, ()), OUTSIDE)
         blocks = self._blocks.get(owner, [])
@@ -318,7 +318,7 @@ class RustPaths(Memoizing):
                 blocks[self.implementer(block)].append(block)
         return blocks
 
-    def _crate(self, name: str) -> RustModule | Unknown:
+    def _crate(self, name: str) -> ModuleScope | Unknown:
         return only(self._modules.crates.get(name, ()), OUTSIDE)
 
     def _below(self, found: Named, names: tuple[str, ...], is_value: bool) -> Named:
@@ -327,11 +327,11 @@ class RustPaths(Memoizing):
             found = self.unaliased(found)
             if isinstance(found, Unknown):
                 return member_of_unknown(found)
-            if isinstance(found, RustModule) and name == "super":
+            if isinstance(found, ModuleScope) and name == "super":
                 found = next(
                     (m for m in found.lineage() if m is not found and not m.is_block), MISSING
                 )
-            elif isinstance(found, RustModule):
+            elif isinstance(found, ModuleScope):
                 found = self._inside(found, name, wants_value)
             elif found.kind == "enum_item" and name in self._members(found):
                 found = self._members(found)[name][0]
@@ -340,8 +340,8 @@ class RustPaths(Memoizing):
         return found
 
     @inferred
-    def _inside(self, module: RustModule, name: str, is_value: bool) -> Named:
-        """What it declares or names comes before what its globs bring."""
+    def _inside(self, module: ModuleScope, name: str, is_value: bool) -> Named:
+        """A name in a module. What it declares or imports by name hides what its globs bring."""
         level, seen, family = [module], {module}, set(module.lineage())
         while level:
             found = [
@@ -361,13 +361,13 @@ class RustPaths(Memoizing):
                 if glob.path[:1] != (name,)
             ]
             level = [
-                m for m in dict.fromkeys(globbed) if isinstance(m, RustModule) and m not in seen
+                m for m in dict.fromkeys(globbed) if isinstance(m, ModuleScope) and m not in seen
             ]
             seen.update(level)
         return MISSING
 
     def _meaning(
-        self, module: RustModule, entry: Declaration | RustModule | RustUse, is_value: bool
+        self, module: ModuleScope, entry: Declaration | ModuleScope | RustUse, is_value: bool
     ) -> Named:
         if isinstance(entry, RustUse):
             return self.follow(module, entry.path, is_value)

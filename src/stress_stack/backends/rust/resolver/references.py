@@ -15,7 +15,7 @@ from stress_stack.syntax.resolver import (
     MISSING,
     RECEIVER,
     Declaration,
-    ParsedFile,
+    IndexedFile,
     Reference,
     Resolver,
     Unknown,
@@ -26,13 +26,13 @@ from stress_stack.syntax.tree import Parsed, parts
 class RustResolver(Resolver):
     indexed = DECLARATIONS | {"impl_item", "call_expression"}
 
-    def __init__(self, units: Mapping[str, ParsedFile], files: Files, layout: Layout) -> None:
+    def __init__(self, units: Mapping[str, IndexedFile], files: Files, layout: Layout) -> None:
         self._modules = RustModules(units, files)
         self._paths = RustPaths(self._modules, units.values())
         self._values = RustValues(self._paths)
 
     @classmethod
-    def read(cls, path: str, parsed: Parsed, definitions: Sequence[Definition]) -> ParsedFile:
+    def read(cls, path: str, parsed: Parsed, definitions: Sequence[Definition]) -> IndexedFile:
         return super().read(path, with_macros_as_calls(parsed), definitions)
 
     @staticmethod
@@ -44,7 +44,7 @@ class RustResolver(Resolver):
                 if name.type == "type_identifier":
                     yield Binding(name, owner.start_byte, owner.end_byte)
 
-    def references(self, unit: ParsedFile) -> Iterator[Reference]:
+    def references(self, unit: IndexedFile) -> Iterator[Reference]:
         yield from self._imports(unit)
         for block in (Declaration(unit, node) for node in unit.nodes("impl_item", "trait_item")):
             is_trait = block.kind == "trait_item"
@@ -62,7 +62,7 @@ class RustResolver(Resolver):
             elif callee.kind not in ("struct_item", "enum_variant"):
                 yield Reference(EdgeKind.CALLS, name, RECEIVER)
 
-    def _imports(self, unit: ParsedFile) -> Iterator[Reference]:
+    def _imports(self, unit: IndexedFile) -> Iterator[Reference]:
         """A file imports the module that it names, and the one that defines a re-exported name."""
         for node, file in self._modules.declared[unit]:
             yield Reference(EdgeKind.IMPORTS, node, file or MISSING)

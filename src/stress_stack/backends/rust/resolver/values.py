@@ -1,4 +1,4 @@
-"""The type of a Rust expression, as far as declarations tell."""
+"""The type of a Rust expression, as far as declarations tell, also in the arguments of macros."""
 
 import re
 from dataclasses import dataclass, replace
@@ -13,8 +13,8 @@ from stress_stack.syntax.resolver import (
     OUTSIDE,
     RECEIVER,
     Declaration,
+    IndexedFile,
     Memoizing,
-    ParsedFile,
     Unknown,
     inferred,
     member_of_unknown,
@@ -23,11 +23,13 @@ from stress_stack.syntax.tree import Parsed, child, enclosing, parts, walk
 
 _POINTERS = ("Box", "Rc", "Arc")
 _MAYBE, _MANY = "maybe", "many"
-_HOLDERS = {"Option": _MAYBE, "Result": _MAYBE, "Vec": _MANY, "VecDeque": _MANY}
-_TAKERS = ("unwrap", "expect", "unwrap_or", "unwrap_or_else", "unwrap_or_default")
-_KEEPERS = ("as_ref", "as_mut", "ok", "ok_or", "ok_or_else", "map_err", "take", "rev")
-_KEEPERS_TOO = ("iter", "iter_mut", "into_iter", "clone", "to_owned", "as_slice")
-_PICKERS = ("first", "last", "next", "pop", "last_mut")
+_CONTAINERS = {"Option": _MAYBE, "Result": _MAYBE, "Vec": _MANY, "VecDeque": _MANY}
+_UNWRAPPING = ("unwrap", "expect", "unwrap_or", "unwrap_or_else", "unwrap_or_default")
+_SAME_CONTENT = (
+    *("as_ref", "as_mut", "ok", "ok_or", "ok_or_else", "map_err", "take", "rev"),
+    *("iter", "iter_mut", "into_iter", "clone", "to_owned", "as_slice"),
+)
+_ONE_ELEMENT = ("first", "last", "next", "pop", "last_mut")
 _BARE = ("parenthesized_expression", "unary_expression", "await_expression")
 _QUOTING = re.compile(rb"stringify|\w*quote\w*|cfg")
 
@@ -49,7 +51,7 @@ class RustValues(Memoizing):
         self._paths = paths
 
     @inferred
-    def callee(self, unit: ParsedFile, call: Node) -> Declaration | Unknown:
+    def callee(self, unit: IndexedFile, call: Node) -> Declaration | Unknown:
         function = called(call)
         if function is None or _is_macro(unit.parsed, call):
             return MACRO
@@ -71,7 +73,7 @@ class RustValues(Memoizing):
         return named if isinstance(named, Declaration | Unknown) else COMPUTED
 
     @inferred
-    def type_of(self, unit: ParsedFile, node: Node | None) -> Type:
+    def type_of(self, unit: IndexedFile, node: Node | None) -> Type:
         if node is None:
             return COMPUTED
         kind, part = node.type, node.child_by_field_name
@@ -97,7 +99,7 @@ class RustValues(Memoizing):
         return self._returned(unit, node) if kind == "call_expression" else COMPUTED
 
     @inferred
-    def _written(self, unit: ParsedFile, node: Node | None) -> Type:
+    def _written(self, unit: IndexedFile, node: Node | None) -> Type:
         if node is None:
             return COMPUTED
         if node.type == "reference_type":
@@ -110,9 +112,9 @@ class RustValues(Memoizing):
         given = [
             n for n in parts(node.child_by_field_name("type_arguments")) if n.type != "lifetime"
         ]
-        if found == OUTSIDE and given and name in (*_POINTERS, *_HOLDERS):
+        if found == OUTSIDE and given and name in (*_POINTERS, *_CONTAINERS):
             content = self._written(unit, given[0])
-            return content if name in _POINTERS else _Container(_HOLDERS[name], content)
+            return content if name in _POINTERS else _Container(_CONTAINERS[name], content)
         return _as_type(found)
 
     def _made(self, found: object) -> Type:
@@ -127,7 +129,7 @@ class RustValues(Memoizing):
         # In a trait, `Self` is whichever type the function was called on.
         return COMPUTED if isinstance(made, Declaration) and made.kind == "trait_item" else made
 
-    def _returned(self, unit: ParsedFile, call: Node) -> Type:
+    def _returned(self, unit: IndexedFile, call: Node) -> Type:
         callee, function = self.callee(unit, call), called(call)
         if isinstance(callee, Declaration) or function is None:
             return self._made(callee)
@@ -136,9 +138,9 @@ class RustValues(Memoizing):
             name = unit.parsed.field(function, "field")
             if not isinstance(owner, _Container):
                 return owner if name in ("clone", "to_owned") else COMPUTED
-            if name in _TAKERS or name in _PICKERS:
-                return owner.content if name in _TAKERS else _Container(_MAYBE, owner.content)
-            return owner if name in (*_KEEPERS, *_KEEPERS_TOO) else COMPUTED
+            if name in _UNWRAPPING or name in _ONE_ELEMENT:
+                return owner.content if name in _UNWRAPPING else _Container(_MAYBE, owner.content)
+            return owner if name in _SAME_CONTENT else COMPUTED
         *owners, name = segments(unit, function)
         if name in ("default", "from") and owners:
             return self._written(unit, function.child_by_field_name("path"))
@@ -156,7 +158,7 @@ class RustValues(Memoizing):
         return self._written(owner.unit, fields.get(name))
 
     @inferred
-    def _bound(self, unit: ParsedFile, pattern: Node) -> Type:
+    def _bound(self, unit: IndexedFile, pattern: Node) -> Type:
         outer = pattern.parent
         if outer is None:
             return COMPUTED
@@ -219,7 +221,7 @@ def _is_macro(parsed: Parsed, call: Node) -> bool:
 
 
 def _marks(parsed: Parsed, invocation: Node) -> list[tuple[int, int]]:
-    """What to blank: this macro's mark first, then those of the macros inside it."""
+    """The spans to blank: this macro's `!` first, and then those of the macros inside it."""
     marks = []
     for node in walk(invocation):
         row = node.children if node == invocation or node.type == "token_tree" else []
