@@ -17,12 +17,12 @@ from stress_stack.domain.errors import BuildError, StressStackError
 from stress_stack.domain.files import Role
 from stress_stack.domain.symbols import EdgeKind, SymbolKind
 from stress_stack.engine.context import recall
-from stress_stack.engine.node import Finished
+from stress_stack.engine.planner import Finished
 from stress_stack.environment.plan import DEPS
 from stress_stack.environment.test_runs import log_tail
-from stress_stack.knowledge.index.spans import owners
-from stress_stack.knowledge.plan import GRAPH
-from stress_stack.pipeline.applying import apply
+from stress_stack.knowledge.graph import symbols_by_line
+from stress_stack.knowledge.refs import GRAPH
+from stress_stack.pipeline.apply import apply
 from stress_stack.pipeline.compiler import compile_spec
 from stress_stack.pipeline.invocation import Invocation
 from stress_stack.sandbox.process import OUTPUTS, PROJECT, TREE, Process
@@ -94,7 +94,7 @@ def compare(graph, seen):
     by_file = defaultdict(list)
     for symbol in graph.symbols:
         by_file[symbol.path].append(symbol)
-    holders = {file.path: owners(by_file[file.path]) for file in graph.files}
+    holders = {file.path: symbols_by_line(by_file[file.path]) for file in graph.files}
     # The line tells apart definitions of one name, such as a property and its setter.
     targets = {
         (s.path, s.name.partition("#")[0], 0 if s.kind is SymbolKind.CLASS else s.start): s.id
