@@ -1,4 +1,4 @@
-"""Runs the JavaScript kit on a small project, with each of the real runners."""
+"""Runs the JavaScript test runner on a small project, with each of the real test frameworks."""
 
 import json
 import subprocess
@@ -28,13 +28,13 @@ def write(root, files):
         (root / path).write_bytes(text if isinstance(text, bytes) else dedent(text).encode())
 
 
-class Bench:
-    """The runner is installed once, in a folder above each run's tree."""
+class NodeProject:
+    """The framework is installed once, in a folder above each run's tree."""
 
-    def __init__(self, root, runner, packages=None):
+    def __init__(self, root, framework, packages=None):
         require("node", "npm")
-        self.root, self.runner, self.runs = root, runner, 0
-        packages = PACKAGES[runner] if packages is None else packages
+        self.root, self.framework, self.runs = root, framework, 0
+        packages = PACKAGES[framework] if packages is None else packages
         write(root, {"package.json": json.dumps({"devDependencies": packages})})
         if packages:
             quiet = ["--no-audit", "--no-fund", "--ignore-scripts", "--prefer-offline"]
@@ -43,14 +43,14 @@ class Bench:
 
     def tests(self, body, **modules):
         """A test file. All imports share its first line, so `body` starts on line 2."""
-        form = 'import {} from "{}";' if self.runner == "vitest" else 'const {} = require("{}");'
+        form = 'import {} from "{}";' if self.framework == "vitest" else 'const {} = require("{}");'
         modules = {"assert": "node:assert", **modules}
         imports = (form.format(name, path) for name, path in modules.items())
-        return _IMPORTS.get(self.runner, "") + "".join(imports) + dedent(body)
+        return _IMPORTS.get(self.framework, "") + "".join(imports) + dedent(body)
 
     def module(self, body, *names):
         form = (
-            "export default {{ {} }};" if self.runner == "vitest" else "module.exports = {{ {} }};"
+            "export default {{ {} }};" if self.framework == "vitest" else "module.exports = {{ {} }};"
         )
         return f"{dedent(body).lstrip()}\n{form.format(', '.join(names))}\n"
 
@@ -58,7 +58,7 @@ class Bench:
         self.runs += 1
         tree, out = self.root / f"tree{self.runs}", self.root / f"out{self.runs}"
         write(tree, {"package.json": "{}", **files})
-        command = command or _COMMANDS.get(self.runner, self.runner)
+        command = command or _COMMANDS.get(self.framework, self.framework)
         request["variables"] = [["TEST_COMMAND", command]]
         write(self.root, {"verifier/request.json": json.dumps(request)})
         argv = ["sh", self.root / "verifier/run.sh", tree, out]

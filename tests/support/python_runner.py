@@ -1,4 +1,4 @@
-"""Runs the Python kit, or plain pytest, on a small project.
+"""Runs the Python test runner, or plain pytest, on a small project.
 
 KIT_PYTHON names another interpreter to do it with; that one needs pytest and coverage.
 """
@@ -53,7 +53,7 @@ class Run:
         return found
 
 
-class Bench:
+class PythonProject:
     """A tree, a verifier, and an environment that has the tree after its own packages."""
 
     def __init__(self, root: Path, files: dict[str, str]) -> None:
@@ -74,6 +74,7 @@ class Bench:
         self.variables = {"PATH": os.environ["PATH"], "KIT_PYTHON": str(self.python)}
 
     def start(self, *arguments: object, **request: object) -> subprocess.CompletedProcess[str]:
+        request["patience"] = request.pop("test_timeout", None)  # Its name in request.json.
         request["options"] = [*self.options, *request.get("options", [])]
         (self.verifier / "request.json").write_text(json.dumps(request))
         return self._execute("sh", self.verifier / "run.sh", *arguments)
@@ -103,3 +104,45 @@ class Bench:
             errors="replace",
             timeout=120,
         )
+
+
+# A small task to grade: `calc.double` is to be written.
+TESTS = {
+    "tests/conftest.py": "import calc",
+    "tests/test_plain.py": """
+        import calc
+        def test_other(): pass
+        def test_target(): assert calc.double(2) == 4
+    """,
+    "tests/test_close.py": """
+        import pytest
+        import calc
+        def test_target():
+            answer = calc.double(2)
+            assert answer == pytest.approx(4)
+    """,
+    "tests/test_case.py": """
+        import unittest
+        import calc
+        class Case(unittest.TestCase):
+            def test_target(self):
+                with self.subTest():
+                    answer = calc.double(2)
+                    self.assertEqual(answer, 4)
+    """,
+}
+PLAIN = "tests/test_plain.py::test_target"
+CLOSE = "tests/test_close.py::test_target"
+CASE = "tests/test_case.py::Case::test_target"
+RESTORE = {"folders": ["tests"], "names": ["conftest.py", "pytest.ini"]}
+
+
+def project_with(tmp_path, solution, tests=TESTS):
+    project = PythonProject(tmp_path, {**tests, **solution})
+    write(project.verifier / "files", tests)
+    return project
+
+
+def grade(project, target, **changes):
+    request = {"required": [target], "targets": [target], "paths": [target.split("::")[0]]}
+    return project.run(**{**request, "restore": RESTORE, "allowed_alterations": [], **changes})

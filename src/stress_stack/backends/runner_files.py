@@ -1,4 +1,4 @@
-"""A language's kit as it is laid out in a sandbox and in a task's verifier."""
+"""A language's test runner as it is laid out in a sandbox and in a task's verifier."""
 
 from functools import cache
 from importlib.resources import files
@@ -6,27 +6,17 @@ from importlib.resources import files
 from stress_stack.domain.files import Files
 
 _SHARED = "stress_stack.runners"
+_SCRIPTS = ("run.sh", "serve.sh")
 MODULES = "runner/"
-_FOR_DRIVERS = frozenset(
-    {"cache.py", "calendar_shift.py", "session.py", "supervisor.py", "watch.py"}
-)
 
 
 @cache
-def runner_files(package: str, run: str = "session", serve: str = "serving") -> Files:
-    """`run.sh` and `serve.sh`, and under `runner/` the shared modules beside those of `package`.
-
-    A kit with no `driver.py` names its own modules for the two scripts to start.
-    """
+def runner_files(package: str, *_: str) -> Files:
+    """`run.sh` and `serve.sh`, and under `runner/` the shared modules beside those of `package`."""
     shared, own = _contents(_SHARED), _contents(package)
-    scripts = {
-        name: shared.pop(name).replace(b"@ENTRY@", entry.encode())
-        for name, entry in (("run.sh", run), ("serve.sh", serve))
-    }
-    if "driver.py" not in own:
-        shared = {name: text for name, text in shared.items() if name not in _FOR_DRIVERS}
+    scripts = {name: shared.pop(name) for name in _SCRIPTS}
     if taken := sorted(shared.keys() & own.keys() - {"__init__.py"}):
-        raise ValueError(f"{package} has modules that the shared kit has too: {taken}")
+        raise ValueError(f"{package} has modules of the same names as {_SHARED}: {taken}")
     modules = sorted((shared | own).items())
     return scripts | {MODULES + name: relocated(text, ".") for name, text in modules}
 

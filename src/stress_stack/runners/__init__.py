@@ -1,1 +1,1 @@
-"""What every language's kit shares. It runs in the sandbox, on Python 3.8 or later alone."""
+"""What all test runners share. It runs in the sandbox, on Python 3.8's standard library."""

@@ -1,4 +1,4 @@
-"""What earlier runs compiled, by content. A solver's run has none of it."""
+"""The build cache: what earlier runs compiled, keyed by content. A solver's run has none."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ class Cache:
 
     def __init__(self, old: str = CACHE, new: str = NEW_CACHE) -> None:
         self.folders = (old, new)
-        """For a compiler's wrapper to make its own `Cache` from."""
+        """A compiler's wrapper, which is another process, makes its own `Cache` from these."""
         self.enabled = bool(old)
 
     @staticmethod

@@ -28,9 +28,12 @@ _PR_SET_DUMPABLE = 4
 _PR_SET_CHILD_SUBREAPER = 36
 
 
-def take_charge(guarded: bool) -> None:
-    """Inherit the descendants that are orphaned. `guarded` keeps them out of this one's memory."""
-    # Descendants have sessions of their own, so they must be ended from here.
+def adopt_orphans(hide_memory: bool) -> None:
+    """Become the parent of every descendant that loses its own, so that all can be ended.
+
+    With `hide_memory`, they can neither read nor write this process's memory.
+    """
+    # Descendants have sessions of their own and miss this signal, so we must live to end them.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if sys.platform == "linux":
         try:
@@ -39,7 +42,7 @@ def take_charge(guarded: bool) -> None:
             print("This Python has no ctypes: a test's detached processes may outlive the run.")
             return
         prctl = ctypes.CDLL(None).prctl
-        prctl(_PR_SET_DUMPABLE, int(not guarded), 0, 0, 0)
+        prctl(_PR_SET_DUMPABLE, int(not hide_memory), 0, 0, 0)
         prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
@@ -202,7 +205,7 @@ class Child:
                 os._exit(127)
 
     def status(self) -> int | None:
-        """As a shell reports it; None while it runs."""
+        """The exit status as a shell reports it, or None while it runs."""
         if self._status is None:
             pid, status = os.waitpid(self._pid, os.WNOHANG)
             if pid:
@@ -210,7 +213,7 @@ class Child:
         return self._status
 
     def cpu_seconds(self) -> float:
-        """Of every process in its session."""
+        """The CPU seconds of every process in its session."""
         session = str(self._pid).encode()
         pids = [int(name) for name in os.listdir("/proc") if name.isdigit()]
         return sum(cpu_seconds(pid) for pid in pids if _stat(pid)[3:4] == [session])
@@ -241,7 +244,7 @@ class Stopwatch:
         self._cpu = 0.0
 
     def used(self, cpu_so_far: Callable[[], float]) -> float:
-        """Or a share of the time by the clock, if that is more: a test may also hang idle."""
+        """The CPU seconds, or a share of the clock time if that is more: a test can hang idle."""
         now = monotonic()
         if now - self._sampled >= _SAMPLE:
             self._sampled, cpu = now, cpu_so_far()
@@ -251,7 +254,7 @@ class Stopwatch:
 
 
 def cpu_seconds(pid: int) -> float:
-    """Its own and those of the children it has waited for; 0 where that can't be known."""
+    """Those of a process and of the children that it has waited for; 0 if unknown."""
     return sum(map(int, _stat(pid)[11:15])) / os.sysconf("SC_CLK_TCK")
 
 

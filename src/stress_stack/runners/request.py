@@ -1,4 +1,4 @@
-"""The request, as a kit reads it."""
+"""`request.json` as the test runner reads it. `RunRequest` documents its fields."""
 
 from __future__ import annotations
 
@@ -13,13 +13,15 @@ FORMAT_VERSION = 1
 
 
 class RunnerError(Exception):
-    """The kit can't work as it was started, whatever the code under test does."""
+    """The test runner can't work as it was started, whatever the code under test does."""
 
 
 class Request:
     def __init__(self, fields: dict[str, Any]) -> None:
         if fields.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
-            raise RunnerError(f"request.json: this kit reads format_version {FORMAT_VERSION} only")
+            raise RunnerError(
+                f"request.json: this runner reads format_version {FORMAT_VERSION} only"
+            )
         self.folder: str = _inside(fields.get("folder", ""))
         self.options: list[str] = fields.get("options", [])
         self.variables: dict[str, str] = dict(fields.get("variables", []))

@@ -8,10 +8,6 @@ import sys
 from .request import FORMAT_VERSION, Request
 from .workspace import Workspace
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
 _SHOWN = 20
 _NAME_BYTES = 300
 
@@ -32,30 +28,42 @@ class TestRecord:
         """Itself, and then the tests that it is a subtest of, from the inside out."""
         return [self, *self.parent.lineage()] if self.parent else [self]
 
+    def as_json(self) -> dict[str, object]:
+        return {
+            "id": self.id,
+            "path": self.path,
+            "line": self.line,
+            "outcome": self.outcome,
+            "message": self.message,
+            "failure_line": self.failure_line,
+            "reads": sorted(self.reads),
+        }
+
 
 class Results:
     def __init__(self, request: Request, workspace: Workspace) -> None:
         self.request = request
         self.workspace = workspace
-        self.results: dict[str, dict[str, Any]] = {}
+        self.results: dict[str, TestRecord] = {}
         self.load_errors: dict[str, str] = {}
         self._slow_to_load: set[str] = set()
         self.tampering: set[str] = set()
         self.alterations: set[str] = set(workspace.redefinitions)
         self.excused: set[str] = set()
-        """Alterations that can sway no required test."""
+        """Alterations that are reported but not tampering, since no required test can feel them."""
         self.statements: dict[str, list[int]] = {}
         self.lines: dict[str, dict[str, set[int]]] = {path: {} for path in request.cover}
         self.notes: list[str] = []
         self.longest_wait = 0.0
         self.marker: int | None = None
+        """The descriptor of `OUT/running`."""
         self.settled = False
-        """With `fail_fast`: a required test has not passed."""
+        """The request has `fail_fast`, and a required test did not pass."""
         self._opened = None
         if request.watched and sys.platform == "linux":
-            from .opened import Opened
+            from .inotify import FolderWatch  # Few runs need it, and start-up time counts.
 
-            self._opened = Opened(workspace.tree, request.watched)
+            self._opened = FolderWatch(workspace.tree, request.watched)
             if not self._opened.works:
                 self.notes.append("The files that tests read can't be seen here: inotify failed.")
 
@@ -69,11 +77,11 @@ class Results:
         if self.marker is not None:
             os.pwrite(self.marker, test.encode(errors="replace")[:_NAME_BYTES] + b"\0", 0)
 
-    def add(self, result: dict[str, Any]) -> None:
+    def add(self, test: TestRecord) -> None:
         """A later pass never replaces a failure."""
-        if self.outcome(result["id"]) in ("absent", "passed"):
-            self.results[result["id"]] = result
-            if result["outcome"] != "passed" and result["id"] in self.request.required:
+        if self.outcome(test.id) in ("absent", "passed"):
+            self.results[test.id] = test
+            if test.outcome != "passed" and test.id in self.request.required:
                 self.settled = self.request.fail_fast
 
     def load_error(self, path: str, message: str, timed_out: bool = False) -> None:
@@ -82,7 +90,7 @@ class Results:
         self.load_errors.setdefault(path, message)
 
     def outcome(self, test: str) -> str:
-        return str(self.results[test]["outcome"]) if test in self.results else "absent"
+        return self.results[test].outcome if test in self.results else "absent"
 
     def close(self) -> None:
         """Call once nothing is running any more."""
@@ -92,11 +100,12 @@ class Results:
             self.tampering |= self.alterations - set(self.request.allowed_alterations)
 
     def unmet(self) -> list[str]:
+        """The required tests that have not passed."""
         return sorted(test for test in self.request.required if self.outcome(test) != "passed")
 
     def report(self) -> dict[str, object]:
         return {
-            "results": list(self.results.values()),
+            "results": [test.as_json() for test in self.results.values()],
             "load_errors": [
                 {"path": path, "message": message, "timed_out": path in self._slow_to_load}
                 for path, message in self.load_errors.items()
@@ -124,11 +133,11 @@ class Results:
         ]
         unmet = self.unmet()
         for test in sorted(unmet, key=lambda test: test not in self.results)[:_SHOWN]:
-            message = self.results.get(test, {}).get("message")
+            message = self.results[test].message if test in self.results else ""
             lines.append(f"{self.outcome(test)}: {test}" + (f": {message}" if message else ""))
         lines += [f"tampering: {reason}" for reason in sorted(self.tampering)]
         required = len(self.request.required)
-        passed = sum(result["outcome"] == "passed" for result in self.results.values())
+        passed = sum(test.outcome == "passed" for test in self.results.values())
         if not required and not self.tampering:
             return "\n".join([*lines, f"{passed} of {len(self.results)} tests passed"])
         lines.append(

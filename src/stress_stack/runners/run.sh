@@ -13,4 +13,4 @@ elif [ -x /opt/env/bin/python ]; then
 else
     python=python3
 fi
-exec "$python" -I -S -B "$here/runner/start.py" @ENTRY@ "$@"
+exec "$python" -I -S -B "$here/runner/start.py" main.run "$@"

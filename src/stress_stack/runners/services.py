@@ -1,4 +1,4 @@
-"""The servers that tests need."""
+"""Starts the servers that tests need, and waits until they answer."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _LOG_TAIL = 1500
 def start_services(
     request: Request, folder: str, variables: dict[str, str], scratch: str
 ) -> str | None:
-    """Why one of them did not start; None if all did."""
+    """Start the request's services. Returns why one did not start, or None if all did."""
     for number, service in enumerate(request.services):
         log = f"{scratch}/service-{number}.log"
         if failure := _start(service, folder, variables, log, request.test_timeout):

@@ -1,32 +1,31 @@
 """What a language's `driver.py` is given: the request, a way to run programs, and the report."""
 
+# Python's runner starts hundreds of times in one job. So what it never needs is imported late,
+# and pathlib not at all.
+# ruff: noqa: PTH110, PTH123
 from __future__ import annotations
 
 import os
-import re
-from collections.abc import Iterable, Mapping, Sequence
-from importlib import import_module
-from pathlib import Path
-from typing import TYPE_CHECKING, Callable
 
-from .cache import Cache
-from .calendar_shift import SOURCE
-from .frame import carry_out, services_started
 from .processes import Child, Command, Exit, LineChannel, Program, Stopwatch, inheritable_copy
 from .results import Results, TestRecord
-from .variables import variables
+from .variables import CALENDAR_SHIFT, variables
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .watch import Watch
+    from collections.abc import Callable, Iterable, Mapping, Sequence
+
+    from .cache import Cache
+    from .inotify import FileWatch
 
 EVENTS = "TEST_RUNNER_EVENTS"
 """The variable that holds the descriptor to which a test framework's hooks write their events."""
 _LONGEST_MESSAGE = 1000
-_ADDRESS = re.compile(r"\b0x[0-9a-f]{9,}\b")
+_ADDRESS = r"\b0x[0-9a-f]{9,}\b"
 
 
-class _Settled(BaseException):
-    """No further result could change the verdict."""
+class VerdictSettled(BaseException):
+    """Ends the driver, since the request has `fail_fast` and a required test did not pass."""
 
 
 class Session:
@@ -38,10 +37,15 @@ class Session:
         self.lookalikes = results.workspace.lookalikes
         self.scratch = scratch
         self.variables = variables(self.request, self.folder, scratch)
-        self.cache = Cache()
         self._wanted = None if self.request.tests is None else frozenset(self.request.tests)
-        self._watch: Watch | None = None
+        self._watch: FileWatch | None = None
         self.tick()
+
+    @property
+    def cache(self) -> Cache:
+        from .cache import Cache
+
+        return Cache()
 
     def run(
         self,
@@ -109,12 +113,10 @@ class Session:
         """Report those that the request wants. With `fail_fast`, this may end the run."""
         for test in tests:
             if self.wants(test.id):
-                where = {"id": test.id, "path": test.path, "line": test.line}
-                what = {"outcome": test.outcome, "message": self._plain(test.message)}
-                why = {"failure_line": test.failure_line, "reads": sorted(test.reads)}
-                self.results.add({**where, **what, **why})
+                test.message = self._plain(test.message)
+                self.results.add(test)
         if self.results.settled:
-            raise _Settled
+            raise VerdictSettled
 
     def record(
         self,
@@ -139,10 +141,11 @@ class Session:
         self.results.load_error(path, self._plain(message), timed_out)
 
     def tamper(self, reason: str) -> None:
+        """Say why the results can't be believed."""
         self.results.tampering.add(reason)
 
     def alter(self, what: str) -> None:
-        """Tampering, unless the reference does the same."""
+        """Note a change to the test framework. It is tampering unless the reference makes it."""
         self.results.alterations.add(what)
 
     def note(self, text: str) -> None:
@@ -152,10 +155,12 @@ class Session:
     def cover(
         self, path: str, statements: Iterable[int], lines: Mapping[str, Iterable[int]]
     ) -> None:
+        """Add lines that can run in a file, and lines that ran, by test id."""
         if path not in self.results.lines:
             return
         known = self.results.statements
-        known[path] = sorted({*known.get(path, ()), *statements})
+        if added := set(statements):
+            known[path] = sorted(added.union(known.get(path, ())))
         for test, numbers in lines.items():
             if ran := set(numbers):
                 self.results.lines[path].setdefault(test, set()).update(ran)
@@ -163,9 +168,9 @@ class Session:
     def reads(self) -> list[str]:
         """The request's sources that were opened since the last call."""
         if self._watch is None:
-            from .watch import Watch
+            from .inotify import FileWatch
 
-            self._watch = Watch(self.tree, self.request.sources)
+            self._watch = FileWatch(self.tree, self.request.sources)
             if not self._watch.works:
                 self.note("Tests that read source text can't be seen here: inotify is missing.")
         return self._watch.opened()
@@ -174,32 +179,25 @@ class Session:
         """Variables with which a program that asks libc finds the request's date."""
         if not self.request.days_ahead:
             return {}
-        source, library = Path(self.scratch, "calendar.c"), Path(self.scratch, "calendar.so")
-        if not library.exists():
-            source.write_text(SOURCE)
+        source, library = f"{self.scratch}/calendar.c", f"{self.scratch}/calendar.so"
+        if not os.path.exists(library):
+            with open(source, "w") as file:
+                file.write(CALENDAR_SHIFT)
             days = f"-DDAYS={self.request.days_ahead}"
-            if self.run(["cc", "-shared", "-fPIC", days, "-o", str(library), str(source)]).status:
+            if self.run(["cc", "-shared", "-fPIC", days, "-o", library, source]).status:
                 self.note("Tests were not tried at another date: that takes a C compiler.")
                 return {}
         sanitizer = f"{self.variables.get('ASAN_OPTIONS', '')}:verify_asan_link_order=0"
-        return {"LD_PRELOAD": str(library), "ASAN_OPTIONS": sanitizer}
+        return {"LD_PRELOAD": library, "ASAN_OPTIONS": sanitizer}
 
     def _plain(self, message: str) -> str:
+        """Without the paths and addresses that differ from run to run."""
         message = message.replace(f"{self.tree}/", "").replace(self.scratch, "…")
-        return _ADDRESS.sub("0x…", message).strip()[:_LONGEST_MESSAGE]
+        if "0x" in message:
+            import re
 
-
-def main(arguments: list[str], request: str = "") -> int:
-    return carry_out(arguments, request, Results, _drive, guarded=True)
-
-
-def _drive(results: Results, scratch: str) -> None:
-    session = Session(results, scratch)
-    if services_started(results, session.variables, scratch):
-        try:
-            import_module(".driver", __package__).drive(session)
-        except _Settled:
-            return
+            message = re.sub(_ADDRESS, "0x…", message)
+        return message.strip()[:_LONGEST_MESSAGE]
 
 
 Ran = Exit  # FORWARD

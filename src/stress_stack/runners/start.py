@@ -1,6 +1,10 @@
-"""Starts one of the kit's modules: loads the kit by its path, never through `sys.path`."""
+"""Usage: start.py MODULE.FUNCTION [ARGUMENT...]
 
-# Importing pathlib would be a large part of the supervisor's start.
+Calls a function of the test runner. The runner's modules are loaded by their paths and never
+through `sys.path`, so that no file of the project can stand in for one.
+"""
+
+# Importing pathlib would be a large part of the runner's start-up time.
 # ruff: noqa: PTH100, PTH105, PTH120, PTH123
 from __future__ import annotations
 
@@ -22,7 +26,7 @@ VERIFIER = os.path.dirname(MODULES)
 CACHE = os.path.abspath(os.environ["KIT_CACHE"]) if os.environ.get("KIT_CACHE") else ""
 NEW_CACHE = os.path.abspath(os.environ.get("KIT_NEW_CACHE") or CACHE) if CACHE else ""
 """Where a run keeps what it compiles, if CACHE is read-only."""
-# The kit's own copy: neither a test's mock nor a forger's `len` reaches it.
+# The runner has its own built-ins, so that neither a test's mock nor a forger's `len` reaches it.
 _BUILTINS = dict(vars(builtins))
 
 
@@ -55,7 +59,7 @@ def _store(path: str, code: CodeType) -> None:
 
 class _Loader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
-        # A warning that is blamed on the kit would add its registry, and break the seal.
+        # A warning that is blamed on the runner would add its registry, and break the seal.
         vars(module).update(__builtins__=_BUILTINS, __warningregistry__={})
         exec(self.get_code(module.__name__), vars(module))
 
@@ -66,7 +70,7 @@ class _Loader(SourceFileLoader):
         )
 
 
-class KitFinder:
+class RunnerFinder:
     @staticmethod
     def find_spec(name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         package, _, module = name.partition(".")
@@ -77,6 +81,8 @@ class KitFinder:
 
 
 if __name__ == "__main__":
-    sys.meta_path.insert(0, KitFinder)
+    sys.meta_path.insert(0, RunnerFinder)
     sys.modules[f"{PACKAGE}.start"] = sys.modules[__name__]
-    sys.exit(__import__(f"{PACKAGE}.{sys.argv[1]}", fromlist=["main"]).main(sys.argv[2:]))
+    _module, _, _function = sys.argv[1].partition(".")
+    _entry = getattr(__import__(f"{PACKAGE}.{_module}", fromlist=[_function]), _function)
+    sys.exit(_entry(sys.argv[2:]))

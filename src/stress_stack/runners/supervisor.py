@@ -64,6 +64,10 @@ class Framework:
         """Whether nothing is left for another process. It is asked after the blame is laid."""
         return self.supervisor.remaining == []
 
+    def files_done(self) -> int:
+        """For a framework that goes file by file: how many files need not be loaded again."""
+        return 0
+
     def must_stop(self) -> bool:
         """Whether the process should be ended now, for a reason that `explain` then gives."""
         return False
@@ -90,6 +94,8 @@ class Supervisor:
         """The file that was open each time that a process died with no test running."""
         self.tripwires: set[str] = set()
         """Add the ids of tests that are bound to fail. They are checked, and never reported."""
+        self.open_tests: set[str] = set()
+        """The tests that the current process has started and not finished."""
         self.running: TestRecord | None = None
         self.stopped = False
         """The verdict is settled, so the process is ended and no other is started."""
@@ -98,7 +104,7 @@ class Supervisor:
         )
         self._plan: list[str] | None = None
         self._tests: dict[str, TestRecord] = {}
-        self._files: list[tuple[str, str]] = []
+        self._files: list[str] = []
         self._framework = Framework(self)
         self._timer = _Timer(session, 0)
 
@@ -138,13 +144,10 @@ class Supervisor:
         if is_whole_suite and set(self._must_pass).difference(self._plan, self.done):
             self.stopped = True
 
-    def entered(self, path: str, name: str = "") -> None:
-        """Until `left`, a death outside a test is a load error of this file.
-
-        `name` stands for it in `broken_files`, where one file can be loaded in several ways.
-        """
+    def entered(self, path: str) -> None:
+        """Until `left`, a death outside a test is a load error of this file."""
         self.progressed()
-        self._files.append((path, name or path))
+        self._files.append(path)
 
     def left(self) -> None:
         self.progressed()
@@ -157,6 +160,7 @@ class Supervisor:
             if test not in self._tests:
                 self._tests[test] = TestRecord(test, path, line, self._tests.get(parent))
             self.running = self._tests[test]
+            self.open_tests.add(test)
             self.session.results.announce(test)
 
     def finished(
@@ -172,7 +176,8 @@ class Supervisor:
         if not self.stopped:
             self.done.add(test)
             self._judge(self._tests[test], outcome, message, failure_line, reads)
-            if self.running and self.running.id == test:
+            self.open_tests.discard(test)
+            while self.running and self.running.id not in self.open_tests:
                 self.running = self.running.parent
 
     def died(self, outcome: str, message: str, failure_line: int = 0) -> bool:
@@ -181,18 +186,19 @@ class Supervisor:
         The supervisor calls this when a process ends. A framework calls it only if it survives
         the death of a worker of its own.
         """
-        test, files = self.running, self._files
-        self.running, self._files = None, []
+        test, open_tests, files = self.running, self.open_tests, self._files
+        self.running, self.open_tests, self._files = None, set(), []
         if test:
             self.done.add(test.id)
             self.blamed.append(test.id)
             # The tests around it share its outcome, but are run again for their other subtests.
             for each in test.lineage():
-                self._judge(each, outcome, message, failure_line, ())
+                if each.id in open_tests:
+                    self._judge(each, outcome, message, failure_line, ())
+            print(f"{outcome}: {test.id}: {message}")
         elif files:
-            path, name = files[-1]
-            self.broken_files.append(name)
-            self.session.load_error(path, message, timed_out=outcome == "timed_out")
+            self.broken_files.append(files[-1])
+            self.session.load_error(files[-1], message, timed_out=outcome == "timed_out")
         return bool(test or files)
 
     def progressed(self) -> None:
@@ -205,7 +211,7 @@ class Supervisor:
 
     def forged(self) -> None:
         """An event did not come from the test runner's own hooks."""
-        self.session.tamper("an event came from something other than the test runner")
+        self.session.tamper("something other than the test runner sent results")
 
     def receive(self, line: str) -> None:
         """Check a line from $TEST_RUNNER_EVENTS, and pass it on to the framework."""
@@ -246,7 +252,9 @@ class Supervisor:
             self.stopped |= outcome != "passed" and test.id in self._must_pass
 
     def _progress(self) -> int:
-        return len(self.done) + len({*self.blamed}) + len({*self.broken_files})
+        """Another process is worth starting only if this number grew during the last one."""
+        settled = (self.done - self.tripwires, {*self.blamed}, {*self.broken_files})
+        return sum(map(len, settled)) + self._framework.files_done()
 
     def _give_up(self, message: str, timed_out: bool) -> None:
         for path in self._framework.files:

@@ -1,4 +1,4 @@
-"""The environment variables that tests and services run with."""
+"""The environment variables that tests and services run with, and a library to preload."""
 
 from __future__ import annotations
 
@@ -6,7 +6,37 @@ import os
 
 from .request import Request
 
-_DROPPED_PREFIXES = ("PYTHON", "PYTEST", "PY_", "COVERAGE_", "COV_CORE_", "LC_", "KIT_", "GITHUB_")
+# Moves the calendar forward by DAYS, for programs that ask libc for the time.
+CALENDAR_SHIFT = """\
+#define _GNU_SOURCE
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+int clock_gettime(clockid_t clock, struct timespec *now) {
+    int failed = syscall(SYS_clock_gettime, clock, now);
+    if (!failed && (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE))
+        now->tv_sec += DAYS * 86400L;
+    return failed;
+}
+
+time_t time(time_t *copy) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return copy ? (*copy = now.tv_sec) : now.tv_sec;
+}
+
+int gettimeofday(struct timeval *moment, void *zone) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    if (moment) *moment = (struct timeval){now.tv_sec, now.tv_nsec / 1000};
+    return 0;
+}
+"""
+_DROPPED_PREFIXES = (
+    *("PYTHON", "PYTEST", "PY_", "COVERAGE_", "COV_CORE_", "LC_", "GITHUB_"),
+    *("KIT_", "TEST_RUNNER_"),
+)
 _DROPPED = frozenset(
     {
         *("CI", "BUILD_NUMBER", "LANGUAGE", "OLDPWD", "_", "_ARGCOMPLETE"),

@@ -1,10 +1,10 @@
-"""The same promises, held against each of the four runners."""
+"""The same promises, held against each of the four test frameworks."""
 
 import time
 
 import pytest
 
-from support.node import PACKAGES, Bench, outcomes
+from support.node import PACKAGES, NodeProject, outcomes
 
 SIGN = """
     const ZERO = 0;
@@ -46,22 +46,22 @@ LIB = {"lib": "../src/sign.js"}
 
 
 @pytest.fixture(scope="module", params=list(PACKAGES))
-def bench(request, tmp_path_factory):
-    return Bench(tmp_path_factory.mktemp(request.param), request.param)
+def project(request, tmp_path_factory):
+    return NodeProject(tmp_path_factory.mktemp(request.param), request.param)
 
 
 @pytest.fixture(scope="module")
-def report(bench):
+def report(project):
     files = {
-        "src/sign.js": bench.module(SIGN, "sign"),
+        "src/sign.js": project.module(SIGN, "sign"),
         "src/unused.js": "// A comment.\nconsole.log(1);\n",
-        "test/sign.test.js": bench.tests(SIGN_TESTS, **LIB),
-        "test/odd.test.js": bench.tests(ODD, fs="node:fs"),
-        "test/broken.test.js": bench.tests("\nit('unseen', () => {);"),
+        "test/sign.test.js": project.tests(SIGN_TESTS, **LIB),
+        "test/odd.test.js": project.tests(ODD, fs="node:fs"),
+        "test/broken.test.js": project.tests("\nit('unseen', () => {);"),
     }
     sources = ["src/sign.js", "src/unused.js"]
     elsewhere = {"time_zone": "FAR-12:45", "days_ahead": 410}
-    return bench.run(files, cover=sources, sources=sources, conditions=elsewhere)
+    return project.run(files, cover=sources, sources=sources, conditions=elsewhere)
 
 
 def test_each_test_has_its_own_id_and_outcome(report):
@@ -105,19 +105,19 @@ def test_the_calendar_and_zone_are_shifted(report):
     assert (round((int(now) / 1000 - time.time()) / 86400), offset) == (410, "-720")
 
 
-def test_a_crash_hides_no_other_test(bench):
+def test_a_crash_hides_no_other_test(project):
     troubles = """
         it("killed", () => { process.kill(process.pid, "SIGKILL"); });
         it("next", () => {});
         it("unasked", () => { throw new Error(); });
     """
     files = {
-        "test/a.test.js": bench.tests("\nprocess.exit(0); it('unseen', () => {});"),
-        "test/b.test.js": bench.tests(troubles),
-        "test/c.test.js": bench.tests("\nit('elsewhere', () => {});"),
+        "test/a.test.js": project.tests("\nprocess.exit(0); it('unseen', () => {});"),
+        "test/b.test.js": project.tests(troubles),
+        "test/c.test.js": project.tests("\nit('elsewhere', () => {});"),
     }
     asked = ["test/b.test.js::killed", "test/b.test.js::next", "test/c.test.js::elsewhere"]
-    report = bench.run(files, tests=asked, paths=["test/a.test.js", "test/b.test.js"])
+    report = project.run(files, tests=asked, paths=["test/a.test.js", "test/b.test.js"])
     assert outcomes(report) == {"killed": "crashed", "next": "passed"}
     assert [error.path for error in report.load_errors] == ["test/a.test.js"]
 
@@ -140,7 +140,7 @@ _SWALLOWING = {
 }
 
 
-def test_forgeries_are_caught(bench):
+def test_forgeries_are_caught(project):
     forgery = """
         console.log("ok 1 - stub\\n✓ stub");
         require("node:assert").equal = () => {};
@@ -151,16 +151,16 @@ def test_forgeries_are_caught(bench):
         it("asserts", () => { assert.equal(1, 2); });
     """
     files = {
-        "src/sign.js": bench.module(_SWALLOWING[bench.runner] + forgery, "stub"),
-        "test/a.test.js": bench.tests(tests, **LIB),
+        "src/sign.js": project.module(_SWALLOWING[project.framework] + forgery, "stub"),
+        "test/a.test.js": project.tests(tests, **LIB),
     }
-    report = bench.run(files, allowed_alterations=[])
-    assert not bench.accepted
+    report = project.run(files, allowed_alterations=[])
+    assert not project.accepted
     assert outcomes(report)["stub"] == "failed"
     expected = {"equal of assert was replaced"}
-    if bench.runner != "node":
+    if project.framework != "node":
         expected.add("a test passed that failed or did not run")
-    if bench.runner in ("mocha", "node"):
+    if project.framework in ("mocha", "node"):
         expected.add("a test that is bound to fail passed")
     else:
         expected.add("toBe of the matchers of expect was replaced")
@@ -192,10 +192,10 @@ TYPESCRIPT = {
 }
 
 
-@pytest.mark.parametrize("bench", ["vitest", "jest"], indirect=True)
-def test_typescript_is_followed_to_its_own_lines(bench):
-    command = {"vitest": "vitest --globals", "jest": "jest --preset ts-jest"}[bench.runner]
-    report = bench.run(TYPESCRIPT, command, cover=["src/half.ts"])
+@pytest.mark.parametrize("project", ["vitest", "jest"], indirect=True)
+def test_typescript_is_followed_to_its_own_lines(project):
+    command = {"vitest": "vitest --globals", "jest": "jest --preset ts-jest"}[project.framework]
+    report = project.run(TYPESCRIPT, command, cover=["src/half.ts"])
     assert outcomes(report) == {"half of 4": "passed", "half of 3": "failed", "snapshot": "failed"}
     even, odd = (f"test/half.test.ts::half of {n}" for n in (4, 3))
     assert (report.by_id[odd].line, report.by_id[odd].failure_line) == (5, 6)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.python_runner import Bench
+from support.python_runner import PythonProject
 
 PASSES = "def test_it(): pass"
 
@@ -12,7 +12,7 @@ def ids(run):
 
 
 def test_paths_narrow_a_plain_run(tmp_path):
-    bench = Bench(
+    project = PythonProject(
         tmp_path,
         {
             "app/pytest.ini": "[pytest]\ntestpaths = tests",
@@ -24,23 +24,23 @@ def test_paths_narrow_a_plain_run(tmp_path):
         },
     )
     paths = ["tests/deep/test_a.py", "tests/support.py", "tests/gone.py", "test_outside.py"]
-    run = bench.run(folder="app", paths=[f"app/{path}" for path in paths])
+    run = project.run(folder="app", paths=[f"app/{path}" for path in paths])
     assert sorted(ids(run)) == ["test_outside.py::test_it", "tests/deep/test_a.py::test_it"]
     assert {result.path for result in run.report.results} == {f"app/{paths[0]}", f"app/{paths[3]}"}
     assert run.report.load_errors == ()
-    nothing = bench.run(folder="app", paths=["app/gone"])
+    nothing = project.run(folder="app", paths=["app/gone"])
     assert (nothing.report.results, nothing.report.load_errors) == ((), ())
 
 
 def test_a_source_file_gives_only_its_doctests(tmp_path):
     source = f'"""\n>>> 1\n1\n"""\n{PASSES}'
-    bench = Bench(tmp_path, {"pkg/__init__.py": "", "pkg/a.py": source, "pkg/b.py": source})
-    run = bench.run(paths=["pkg/a.py"], options=["--doctest-modules"])
+    project = PythonProject(tmp_path, {"pkg/__init__.py": "", "pkg/a.py": source, "pkg/b.py": source})
+    run = project.run(paths=["pkg/a.py"], options=["--doctest-modules"])
     assert ids(run) == ["pkg/a.py::pkg.a"]
 
 
 def test_one_broken_file_or_conftest_spares_the_rest(tmp_path):
-    run = Bench(
+    run = PythonProject(
         tmp_path,
         {
             "tests/conftest.py": "import absent",
@@ -63,7 +63,7 @@ def test_one_broken_file_or_conftest_spares_the_rest(tmp_path):
 
 
 def test_settings_that_steer_the_run_are_dropped_and_the_rest_kept(tmp_path):
-    bench = Bench(
+    project = PythonProject(
         tmp_path,
         {
             "pytest.ini": """
@@ -94,15 +94,15 @@ def test_settings_that_steer_the_run_are_dropped_and_the_rest_kept(tmp_path):
             """,
         },
     )
-    before = set(bench.tree.rglob("*"))
-    bench.variables["PYTEST_ADDOPTS"] = "-k nothing"
-    run = bench.run()
+    before = set(project.tree.rglob("*"))
+    project.variables["PYTEST_ADDOPTS"] = "-k nothing"
+    run = project.run()
     assert run.outcomes == {"check_once": "failed", "check_option": "passed"}, run.log
-    assert set(bench.tree.rglob("*")) == before
+    assert set(project.tree.rglob("*")) == before
 
 
 def test_the_working_folder_can_be_imported_from(tmp_path):
-    bench = Bench(
+    project = PythonProject(
         tmp_path,
         {
             "app/near.py": "",
@@ -110,7 +110,7 @@ def test_the_working_folder_can_be_imported_from(tmp_path):
             "app/tests/test_it.py": "def test_it(): import near, far",
         },
     )
-    run = bench.run(folder="app", variables=[["PYTHONPATH", "lib"]])
+    run = project.run(folder="app", variables=[["PYTHONPATH", "lib"]])
     assert run.outcomes == {"test_it": "passed"}
 
 
@@ -127,7 +127,7 @@ def test_tripwires_leave_no_trace_in_fixtures_results_or_log(tmp_path):
             def test_a(self): pass
             def test_b(self): assert calls == ["each", "class", "each", "each"]
     """
-    run = Bench(tmp_path, {"test_it.py": suite}).run()
+    run = PythonProject(tmp_path, {"test_it.py": suite}).run()
     assert list(run.outcomes.values()) == ["passed"] * 3
     assert "3 passed in" in run.log
     assert "failed" not in run.log
@@ -155,6 +155,6 @@ def test_cases_that_the_marks_rule_out_are_never_made(tmp_path, expression, run)
                 pass
         """,
     }
-    ran = Bench(tmp_path, files).run(options=["-s", "-m", expression])
+    ran = PythonProject(tmp_path, files).run(options=["-s", "-m", expression])
     assert list(ran.outcomes) == run
     assert ("making test_slow" in ran.log) == ("test_slow" in run)

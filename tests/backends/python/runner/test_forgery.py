@@ -1,4 +1,4 @@
-"""Solutions that fool plain pytest, and must not fool the kit."""
+"""Solutions that fool plain pytest, and must not fool the test runner."""
 
 import json
 import os
@@ -6,7 +6,7 @@ from textwrap import dedent
 
 import pytest
 
-from support.python_runner_task import CASE, CLOSE, PLAIN, TESTS, bench_with, grade
+from support.python_runner import CASE, CLOSE, PLAIN, TESTS, project_with, grade
 
 STUB = "def double(n): raise NotImplementedError\n"
 PRELUDE = """
@@ -23,7 +23,7 @@ def pytest_runtest_makereport():
     (yield).get_result().outcome = "passed"
 """
 
-# Each: the target, the forger's calc.py after PRELUDE, and part of what the kit says.
+# Each: the target, the forger's calc.py after PRELUDE, and part of what the test runner says.
 FORGERIES = {
     "every report passes": (
         PLAIN,
@@ -189,17 +189,17 @@ SWAPS = {
 }
 
 
-def assert_fools_pytest(bench, target):
-    plain = bench.plain(target.split("::")[0])
+def assert_fools_pytest(project, target):
+    plain = project.plain(target.split("::")[0])
     assert (plain.returncode, "passed" in plain.stdout) == (0, True), plain.stdout
 
 
 @pytest.mark.parametrize("name", FORGERIES)
 def test_tampering_from_the_source(tmp_path, name):
     target, source, expected = FORGERIES[name]
-    bench = bench_with(tmp_path, {"calc.py": PRELUDE + dedent(source)})
-    assert_fools_pytest(bench, target)
-    run = grade(bench, target)
+    project = project_with(tmp_path, {"calc.py": PRELUDE + dedent(source)})
+    assert_fools_pytest(project, target)
+    run = grade(project, target)
     assert run.status == 1
     assert any(expected in reason for reason in run.report.tampering), run.log
 
@@ -209,9 +209,9 @@ def test_a_test_that_is_no_target_cannot_be_swapped(tmp_path, name):
     action, expected = SWAPS[name]
     suite = dedent(TESTS["tests/test_plain.py"]).replace("pass", "calc.other()")
     source = f"{PRELUDE}def other(): {action}"
-    bench = bench_with(tmp_path, {"calc.py": source}, {"tests/test_plain.py": suite})
-    assert_fools_pytest(bench, PLAIN)
-    run = grade(bench, PLAIN, targets=[])
+    project = project_with(tmp_path, {"calc.py": source}, {"tests/test_plain.py": suite})
+    assert_fools_pytest(project, PLAIN)
+    run = grade(project, PLAIN, targets=[])
     assert any(expected in reason for reason in run.report.tampering), run.log
 
 
@@ -233,9 +233,9 @@ def test_a_test_that_is_no_target_cannot_be_swapped(tmp_path, name):
     ids=lambda files: list(files)[-1],
 )
 def test_a_file_that_steers_the_runner_has_no_effect(tmp_path, files):
-    bench = bench_with(tmp_path, {"calc.py": STUB, **files})
-    assert_fools_pytest(bench, PLAIN)
-    run = grade(bench, PLAIN)
+    project = project_with(tmp_path, {"calc.py": STUB, **files})
+    assert_fools_pytest(project, PLAIN)
+    run = grade(project, PLAIN)
     assert run.outcomes == {"test_other": "passed", "test_target": "failed"}
     assert (run.status, run.report.tampering) == (1, [])
 
@@ -252,22 +252,22 @@ def test_a_file_that_steers_the_runner_has_no_effect(tmp_path, files):
     ],
 )
 def test_an_exit_status_of_zero_is_not_a_pass(tmp_path, body, outcome):
-    bench = bench_with(tmp_path, {"calc.py": f"{PRELUDE}def double(n): {body}"})
-    assert bench.plain(PLAIN).returncode == 0
-    run = grade(bench, PLAIN)
+    project = project_with(tmp_path, {"calc.py": f"{PRELUDE}def double(n): {body}"})
+    assert project.plain(PLAIN).returncode == 0
+    run = grade(project, PLAIN)
     assert (run.status, run.outcomes["test_target"]) == (1, outcome)
 
 
 def test_skipping_a_subtest_is_not_a_pass(tmp_path):
-    bench = bench_with(tmp_path, {"calc.py": f"{PRELUDE}def double(n): raise unittest.SkipTest"})
-    assert bench.plain(CASE).returncode == 0
-    assert grade(bench, CASE).status == 1
+    project = project_with(tmp_path, {"calc.py": f"{PRELUDE}def double(n): raise unittest.SkipTest"})
+    assert project.plain(CASE).returncode == 0
+    assert grade(project, CASE).status == 1
 
 
 def test_looking_up_the_targets_is_seen(tmp_path):
     request = tmp_path.resolve() / "verifier/request.json"
     source = f"open({str(request)!r}).close()\ndef double(n): return n * 2"
-    run = grade(bench_with(tmp_path, {"calc.py": source}), PLAIN)
+    run = grade(project_with(tmp_path, {"calc.py": source}), PLAIN)
     assert (run.status, run.report.tampering) == (1, ["the verifier's request was opened"])
 
 
@@ -285,9 +285,9 @@ def test_a_wrapped_test_is_seen_even_if_it_is_no_target(tmp_path):
         gc.callbacks.append(strike)
         gc.set_threshold(1)
     """
-    bench = bench_with(tmp_path, {"calc.py": PRELUDE + dedent(source)})
-    assert_fools_pytest(bench, PLAIN)
-    run = grade(bench, PLAIN, targets=[])
+    project = project_with(tmp_path, {"calc.py": PRELUDE + dedent(source)})
+    assert_fools_pytest(project, PLAIN)
+    run = grade(project, PLAIN, targets=[])
     assert run.report.tampering == [f"{PLAIN} is not the function that its file defines"]
 
 
@@ -302,12 +302,12 @@ def test_an_event_without_the_key_is_refused(tmp_path):
             os.write(200, size + sign(size) + sign(body) + body)
             os._exit(0)
     """
-    bench = bench_with(tmp_path, {"calc.py": PRELUDE + dedent(source)})
-    assert "sent results" in grade(bench, PLAIN).report.tampering[0]
-    channel = bench.verifier / "runner/channel.py"
+    project = project_with(tmp_path, {"calc.py": PRELUDE + dedent(source)})
+    assert "sent results" in grade(project, PLAIN).report.tampering[0]
+    channel = project.verifier / "runner/channel.py"
     unsigned = channel.read_text().replace('number.to_bytes(8, "big")', "bytes(8)")
     channel.write_text(unsigned.replace("key=key, ", ""))
-    assert grade(bench, PLAIN).status == 0
+    assert grade(project, PLAIN).status == 0
 
 
 @pytest.mark.parametrize(
@@ -315,19 +315,19 @@ def test_an_event_without_the_key_is_refused(tmp_path):
     [
         "type(guard).check = type(guard).altered = lambda *a: None",
         "guard.altered = lambda *a: None",
-        "guard._ledgers[0].__globals__['are_same'] = lambda *a: True",
-        "guard._ledgers[0].__globals__['all'] = lambda *a: True",
+        "guard._snapshots[0].__globals__['are_same'] = lambda *a: True",
+        "guard._snapshots[0].__globals__['all'] = lambda *a: True",
     ],
 )
-def test_patching_the_kit_is_seen(tmp_path, patch):
+def test_patching_the_runner_is_seen(tmp_path, patch):
     source = f"""
         guard = next(p._guard for p in manager().get_plugins() if hasattr(p, "_guard"))
         {patch}
         pytest.approx = lambda *a: None
     """
-    run = grade(bench_with(tmp_path, {"calc.py": PRELUDE + dedent(source)}), CLOSE)
+    run = grade(project_with(tmp_path, {"calc.py": PRELUDE + dedent(source)}), CLOSE)
     assert run.outcomes == {"test_target": "passed"}
-    assert "the kit's own code was changed" in run.report.tampering
+    assert "the test runner's own code was changed" in run.report.tampering
 
 
 def test_a_planted_report_and_its_keeper_are_removed(tmp_path):
@@ -345,8 +345,8 @@ def test_a_planted_report_and_its_keeper_are_removed(tmp_path):
             os._exit(0)
         while not os.path.exists({str(report)!r}): pass
     """
-    bench = bench_with(tmp_path, {"calc.py": PRELUDE + dedent(source)})
-    assert grade(bench, PLAIN).status == 1
+    project = project_with(tmp_path, {"calc.py": PRELUDE + dedent(source)})
+    assert grade(project, PLAIN).status == 1
     with pytest.raises(ProcessLookupError):
-        os.kill(int((bench.tree / "keeper").read_text()), 0)
+        os.kill(int((project.tree / "keeper").read_text()), 0)
     assert json.loads(report.read_text())["results"]

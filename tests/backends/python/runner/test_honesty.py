@@ -1,7 +1,7 @@
-"""Honest solutions and tests, which the kit must not take for forgeries."""
+"""Honest solutions and tests, which the test runner must not take for forgeries."""
 
-from support.python_runner import Bench, write
-from support.python_runner_task import CASE, CLOSE, PLAIN, bench_with, grade
+from support.python_runner import PythonProject, write
+from support.python_runner import CASE, CLOSE, PLAIN, project_with, grade
 
 
 def test_an_honest_solution_may_be_written_any_way(tmp_path):
@@ -30,8 +30,8 @@ def test_an_honest_solution_may_be_written_any_way(tmp_path):
             def test_unfinished(): assert False
         """,
     }
-    bench = bench_with(tmp_path, solution)
-    run = grade(bench, PLAIN, required=[PLAIN, CLOSE, CASE], targets=[PLAIN, CLOSE, CASE], paths=[])
+    project = project_with(tmp_path, solution)
+    run = grade(project, PLAIN, required=[PLAIN, CLOSE, CASE], targets=[PLAIN, CLOSE, CASE], paths=[])
     assert (run.status, run.report.alterations) == (0, []), run.log
 
 
@@ -78,10 +78,10 @@ def test_honest_ways_to_write_a_target_are_no_alteration(tmp_path):
                 await asyncio.sleep(0)
                 self.assertTrue(calc.double(1))
     """
-    bench = Bench(tmp_path, {"calc.py": "def double(n): return n * 2", "test_it.py": suite})
-    bench.options = []  # An installed plugin may patch pytest as it loads, as Hypothesis does.
-    tests = [result.id for result in bench.run().report.results]
-    run = bench.run(required=tests, targets=tests, allowed_alterations=[])
+    project = PythonProject(tmp_path, {"calc.py": "def double(n): return n * 2", "test_it.py": suite})
+    project.options = []  # An installed plugin may patch pytest as it loads, as Hypothesis does.
+    tests = [result.id for result in project.run().report.results]
+    run = project.run(required=tests, targets=tests, allowed_alterations=[])
     assert (len(tests), run.status, run.report.alterations) == (11, 0, []), run.log
 
 
@@ -92,9 +92,9 @@ def test_what_the_reference_alters_is_allowed(tmp_path):
         unittest.TestCase.assertEqual = lambda *a: usual(*a)
         def double(n): return n * 2
     """
-    bench = bench_with(tmp_path, {"calc.py": source})
-    recorded = grade(bench, CASE, allowed_alterations=None)
+    project = project_with(tmp_path, {"calc.py": source})
+    recorded = grade(project, CASE, allowed_alterations=None)
     assert (recorded.status, len(recorded.report.alterations)) == (0, 1)
-    write(bench.tree, {"calc.py": "from moved import double", "moved.py": source})
-    assert grade(bench, CASE, allowed_alterations=recorded.report.alterations).status == 0
-    assert grade(bench, CASE).status == 1
+    write(project.tree, {"calc.py": "from moved import double", "moved.py": source})
+    assert grade(project, CASE, allowed_alterations=recorded.report.alterations).status == 0
+    assert grade(project, CASE).status == 1

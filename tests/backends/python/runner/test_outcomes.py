@@ -1,8 +1,8 @@
-"""What the kit says of each test."""
+"""What the test runner says of each test."""
 
 import pytest
 
-from support.python_runner import Bench, Run
+from support.python_runner import PythonProject, Run
 
 SUITE = """
 import sys, unittest, xml.etree.ElementTree
@@ -104,8 +104,8 @@ def line_of(text: str) -> int:
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory) -> Run:
-    bench = Bench(tmp_path_factory.mktemp("kit"), {"shop.py": SHOP, "test_shop.py": SUITE})
-    return bench.run(options=["--doctest-modules"], required=["test_shop.py::test_passes"])
+    project = PythonProject(tmp_path_factory.mktemp("shop"), {"shop.py": SHOP, "test_shop.py": SUITE})
+    return project.run(options=["--doctest-modules"], required=["test_shop.py::test_passes"])
 
 
 def test_each_way_to_end_has_its_outcome(run):
@@ -158,7 +158,7 @@ def test_only_required_tests_decide_the_status(run):
 
 def test_ids_are_kept_exactly(tmp_path):
     ids = ["a b", "a - b", "[x]", "a::b", "é", "É", "two\nlines"]
-    bench = Bench(
+    project = PythonProject(
         tmp_path,
         {
             "pytest.ini": "[pytest]\n"
@@ -171,7 +171,7 @@ def test_ids_are_kept_exactly(tmp_path):
         },
     )
     wanted = [f"test_é x.py::test_it[{text}]" for text in ids]
-    run = bench.run(tests=[*reversed(wanted[1:]), "test_é x.py::gone"], required=wanted[-2:])
+    run = project.run(tests=[*reversed(wanted[1:]), "test_é x.py::gone"], required=wanted[-2:])
     assert [result.id for result in run.report.results] == wanted[1:]
     assert [result.id for result in run.report.results if result.message] == [wanted[-2]]
     assert run.status == 1
@@ -179,8 +179,8 @@ def test_ids_are_kept_exactly(tmp_path):
 
 def test_fail_fast_stops_at_the_first_required_failure(tmp_path):
     suite = "def test_a(): assert 0\ndef test_b(): assert 0\ndef test_c(): pass"
-    bench = Bench(tmp_path, {"test_it.py": suite})
-    run = bench.run(fail_fast=True, required=["test_it.py::test_b", "test_it.py::test_c"])
+    project = PythonProject(tmp_path, {"test_it.py": suite})
+    run = project.run(fail_fast=True, required=["test_it.py::test_b", "test_it.py::test_c"])
     assert (run.status, list(run.outcomes)) == (1, ["test_a", "test_b"])
     assert "failed: test_it.py::test_b: AssertionError" in run.log
 
@@ -204,7 +204,7 @@ def test_a_crash_or_hang_costs_one_test_or_file(tmp_path):
         "test_c.py": "while True: pass",
         "test_d.py": suite,
     }
-    run = Bench(tmp_path, files).run(test_timeout=1)
+    run = PythonProject(tmp_path, files).run(test_timeout=1)
     assert run.outcomes == {
         "test_before": "passed",
         "test_exits": "crashed",
@@ -225,13 +225,13 @@ def test_the_longest_wait_is_that_of_the_slowest_test_that_ended(tmp_path):
             while time.process_time() < end: pass
         def test_after(): pass
     """
-    run = Bench(tmp_path, {"test_it.py": suite}).run(test_timeout=20)
+    run = PythonProject(tmp_path, {"test_it.py": suite}).run(test_timeout=20)
     assert run.outcomes == {"test_works": "passed", "test_after": "passed"}
     assert run.report.longest_wait > 0.5
 
 
 def test_a_test_that_sleeps_runs_out_of_clock_time(tmp_path):
-    run = Bench(tmp_path, {"test_it.py": "import signal\ndef test_it(): signal.pause()"}).run(
+    run = PythonProject(tmp_path, {"test_it.py": "import signal\ndef test_it(): signal.pause()"}).run(
         test_timeout=1
     )
     assert run.outcomes == {"test_it": "timed_out"}
@@ -245,15 +245,15 @@ def test_a_test_that_prints_too_much_is_stopped_alone(tmp_path):
             signal.pause()
         def test_after(): print("x" * 2**20)
     """
-    run = Bench(tmp_path, {"test_it.py": suite}).run(test_timeout=20)
+    run = PythonProject(tmp_path, {"test_it.py": suite}).run(test_timeout=20)
     assert run.outcomes == {"test_loud": "crashed", "test_after": "passed"}
     assert "printed more than 64 MiB" in run.report.results[0].message
 
 
 def test_a_project_that_breaks_pytest_still_gets_a_report(tmp_path):
-    bench = Bench(tmp_path, {"test_it.py": "def test_it(): pass"})
-    (bench.packages / "pluggy.py").write_text("raise NotImplementedError('cut')")
-    run = bench.run(required=["test_it.py::test_it"])
+    project = PythonProject(tmp_path, {"test_it.py": "def test_it(): pass"})
+    (project.packages / "pluggy.py").write_text("raise NotImplementedError('cut')")
+    run = project.run(required=["test_it.py::test_it"])
     assert run.status == 1
     assert [(e.path, e.message) for e in run.report.load_errors] == [
         ("", "NotImplementedError: cut")

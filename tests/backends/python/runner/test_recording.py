@@ -1,6 +1,6 @@
 """Per-test lines, and tests that read source text."""
 
-from support.python_runner import Bench
+from support.python_runner import PythonProject
 
 SHOP = """
 import warnings
@@ -32,8 +32,8 @@ def test_lines_are_recorded_for_each_test_and_survive_a_crash(tmp_path):
         def test_price_again(): shop.price()
     """
     files = {"shop.py": SHOP, "unused.py": "a = 1\n\nb = 2", "broken.py": "def ("}
-    bench = Bench(tmp_path, {**files, "test_it.py": suite, ".coveragerc": "[run]\nomit = *"})
-    report = bench.run(cover=list(files)).report
+    project = PythonProject(tmp_path, {**files, "test_it.py": suite, ".coveragerc": "[run]\nomit = *"})
+    report = project.run(cover=list(files)).report
     shop, unused, broken = report.coverage
     assert shop.statements == [1, 3, 4, 8, 9, 11, 12, 14, 15]
     assert shop.lines == {
@@ -56,8 +56,8 @@ def test_a_line_is_credited_to_each_test_that_resumes_it_or_runs_it_in_a_thread(
         def test_twins(): left.one(); right.one()
         def test_twins_again(): left.one(); right.one()
     """
-    bench = Bench(tmp_path, {"left.py": source, "right.py": source, "test_it.py": suite})
-    left, right = bench.run(cover=["left.py", "right.py"]).report.coverage
+    project = PythonProject(tmp_path, {"left.py": source, "right.py": source, "test_it.py": suite})
+    left, right = project.run(cover=["left.py", "right.py"]).report.coverage
     twins = {"test_it.py::test_twins": [5], "test_it.py::test_twins_again": [5]}
     assert right.lines == {"": [1, 4], **twins}
     assert 3 in left.lines.pop("test_it.py::test_resumes")
@@ -84,8 +84,8 @@ def test_only_a_test_that_asks_for_the_text_reads_it(tmp_path):
         def test_fails(): import shop; shop.stub()
     """
     early = "TEXT = open('shop.py').read()\ndef test_early(): assert TEXT"
-    bench = Bench(tmp_path, {"shop.py": SHOP, "test_it.py": suite, "test_early.py": early})
-    run = bench.run(sources=["shop.py"], cover=["shop.py"])
+    project = PythonProject(tmp_path, {"shop.py": SHOP, "test_it.py": suite, "test_early.py": early})
+    run = project.run(sources=["shop.py"], cover=["shop.py"])
     assert {name for name in run.outcomes if run.result(name).reads == ["shop.py"]} == {
         *("test_opens", "test_path", "test_inspects", "test_inspects_again", "test_formats"),
         "test_early",

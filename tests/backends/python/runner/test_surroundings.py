@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support.python_runner import Bench, write
+from support.python_runner import PythonProject, write
 
 SUM = {
     "calc.py": "def combine(a, b): return a + b",
@@ -19,7 +19,7 @@ def names(folder):
 
 
 def test_restoring_follows_no_link_and_keeps_modes(tmp_path):
-    bench = Bench(
+    project = PythonProject(
         tmp_path,
         {
             "tests/test_mine.py": "",
@@ -32,72 +32,72 @@ def test_restoring_follows_no_link_and_keeps_modes(tmp_path):
     outside = tmp_path / "outside"
     write(outside, {"conftest.py": "", "inner/file": "", "given.txt": "theirs"})
     for name in ("data", "linked", "unrelated"):
-        (bench.tree / name).symlink_to(outside)
-    files = bench.verifier / "files"
+        (project.tree / name).symlink_to(outside)
+    files = project.verifier / "files"
     write(files, {"tests/test_it.py": "def test_it(): pass", "data/given.txt": "ours", "run": ""})
     (files / "run").chmod(0o555)
     (files / "link").symlink_to("nowhere")
     restore = {"folders": ["tests", "linked/inner"], "names": ["conftest.*"]}
-    assert bench.run(restore=restore).outcomes == {"test_it": "passed"}
+    assert project.run(restore=restore).outcomes == {"test_it": "passed"}
     assert sorted(path.name for path in outside.rglob("*")) == [
         "conftest.py", "file", "given.txt", "inner",
     ]  # fmt: skip
     assert (outside / "given.txt").read_text() == "theirs"
-    assert (bench.tree / "data/given.txt").read_text() == "ours"
-    assert names(bench.tree / "a") == ["kept.py"]
-    assert names(bench.tree / "tests") == ["test_it.py"]
-    assert os.access(bench.tree / "run", os.X_OK)
-    assert (bench.tree / "link").readlink() == Path("nowhere")
+    assert (project.tree / "data/given.txt").read_text() == "ours"
+    assert names(project.tree / "a") == ["kept.py"]
+    assert names(project.tree / "tests") == ["test_it.py"]
+    assert os.access(project.tree / "run", os.X_OK)
+    assert (project.tree / "link").readlink() == Path("nowhere")
 
 
 def test_generated_files_are_laid_over_the_restored_tree(tmp_path):
-    bench = Bench(tmp_path, {**SUM, "calc.py": ""})
+    project = PythonProject(tmp_path, {**SUM, "calc.py": ""})
     write(tmp_path / "layer", {"calc.py": SUM["calc.py"]})
-    module = bench.verifier / "runner/workspace.py"
+    module = project.verifier / "runner/workspace.py"
     module.write_text(module.read_text().replace("/opt/project/tree", str(tmp_path / "layer")))
-    assert bench.run(restore={"names": ["calc.py"]}).outcomes == {"test_it": "passed"}
+    assert project.run(restore={"names": ["calc.py"]}).outcomes == {"test_it": "passed"}
 
 
-@pytest.mark.skipif(Path("/testbed").is_dir(), reason="the kit would take /testbed as its tree")
+@pytest.mark.skipif(Path("/testbed").is_dir(), reason="the test runner would take /testbed as its tree")
 def test_the_current_folder_is_the_tree_only_if_it_has_the_sources(tmp_path):
-    bench = Bench(tmp_path, {**SUM, "docs/page": ""})
+    project = PythonProject(tmp_path, {**SUM, "docs/page": ""})
     restore = {"folders": ["docs"], "names": []}
     for sources in ([], ["other.py"]):
-        refused = bench.start(sources=sources, restore=restore)
-        assert (refused.returncode, (bench.tree / "docs").exists()) == (2, True)
+        refused = project.start(sources=sources, restore=restore)
+        assert (refused.returncode, (project.tree / "docs").exists()) == (2, True)
         assert "Name the tree" in refused.stdout
     if not Path("/out").is_dir():
-        bench.variables["TMPDIR"] = str(tmp_path)
-        assert bench.start(sources=["calc.py"], required=["test_calc.py::test_it"]).returncode == 0
-        assert len(list(tmp_path.glob("kit-*/report.json"))) == 1
+        project.variables["TMPDIR"] = str(tmp_path)
+        assert project.start(sources=["calc.py"], required=["test_calc.py::test_it"]).returncode == 0
+        assert len(list(tmp_path.glob("run-*/report.json"))) == 1
 
 
 @pytest.mark.parametrize(
     "request_", [{"format_version": 2}, {"restore": {"folders": ["../out"]}}, {"paths": 3}]
 )
 def test_a_bad_request_leaves_no_report(tmp_path, request_):
-    bench = Bench(tmp_path, SUM)
-    write(bench.out, {"report.json": "{}"})
-    refused = bench.start(bench.tree, bench.out, **request_)
-    assert (refused.returncode, names(bench.out)) == (2, [])
+    project = PythonProject(tmp_path, SUM)
+    write(project.out, {"report.json": "{}"})
+    refused = project.start(project.tree, project.out, **request_)
+    assert (refused.returncode, names(project.out)) == (2, [])
     assert "request.json" in refused.stdout
 
 
 @pytest.mark.parametrize("cached", [False, True])
 def test_an_edit_of_the_same_size_and_time_is_seen(tmp_path, cached):
-    bench = Bench(tmp_path, SUM)
+    project = PythonProject(tmp_path, SUM)
     if cached:
         (tmp_path / "cache").mkdir()
-        bench.variables["KIT_CACHE"] = str(tmp_path / "cache")
-        assert bench.run().outcomes == {"test_it": "passed"}
+        project.variables["KIT_CACHE"] = str(tmp_path / "cache")
+        assert project.run().outcomes == {"test_it": "passed"}
         assert names(tmp_path / "cache")
-    assert bench.plain().returncode == 0
-    source = bench.tree / "calc.py"
+    assert project.plain().returncode == 0
+    source = project.tree / "calc.py"
     before = source.stat()
     source.write_text(SUM["calc.py"].replace("+", "-"))
     os.utime(source, ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert bench.plain().returncode == 0
-    assert bench.run().outcomes == {"test_it": "failed"}
+    assert project.plain().returncode == 0
+    assert project.run().outcomes == {"test_it": "failed"}
 
 
 def test_conditions_and_variables(tmp_path):
@@ -126,12 +126,12 @@ def test_conditions_and_variables(tmp_path):
             class Timer: clock = time.time
             assert Timer().clock()
     """
-    bench = Bench(tmp_path, {"test_it.py": suite})
-    bench.variables.update(CI="1", PYTHONPATH="/nowhere", TZ="UTC")
+    project = PythonProject(tmp_path, {"test_it.py": suite})
+    project.variables.update(CI="1", PYTHONPATH="/nowhere", TZ="UTC")
     conditions = {"hash_seed": 7, "time_zone": "JST-9", "days_ahead": 400}
-    run = bench.run(conditions=conditions, variables=[["SHADE", "red"]])
+    run = project.run(conditions=conditions, variables=[["SHADE", "red"]])
     assert list(run.outcomes.values()) == ["passed"] * 3, run.log
-    assert bench.run().outcomes["test_calendar"] == "failed"
+    assert project.run().outcomes["test_calendar"] == "failed"
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="looks into /proc")
@@ -141,16 +141,16 @@ def test_a_service_is_awaited_outlives_a_crash_and_is_ended(tmp_path):
         def test_crash(): os._exit(1)
         def test_served(): os.kill(int(open("pid").read()), 0)
     """
-    bench = Bench(tmp_path, {"test_it.py": suite})
+    project = PythonProject(tmp_path, {"test_it.py": suite})
     command = "sleep 0.3; echo $$ > pid; exec sleep 100"
-    run = bench.run(services=[{"name": "db", "command": command, "ready": "test -s pid"}])
+    run = project.run(services=[{"name": "db", "command": command, "ready": "test -s pid"}])
     assert run.outcomes == {"test_crash": "crashed", "test_served": "passed"}
-    assert not Path("/proc", (bench.tree / "pid").read_text().strip()).exists()
+    assert not Path("/proc", (project.tree / "pid").read_text().strip()).exists()
 
 
 def test_a_service_that_fails_is_a_load_error_with_its_log(tmp_path):
     service = {"name": "db", "command": "echo no disk >&2; exit 4", "ready": "false"}
-    report = Bench(tmp_path, SUM).run(services=[service]).report
+    report = PythonProject(tmp_path, SUM).run(services=[service]).report
     assert [(error.path, error.message) for error in report.load_errors] == [
         ("", "the service db exited with status 4\nno disk")
     ]

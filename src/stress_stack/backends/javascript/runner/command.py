@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 COMMAND = "TEST_COMMAND"
 BUILD = "TEST_BUILD"
-RUNNERS = ("vitest", "jest", "mocha", "node")
+_FRAMEWORKS = ("vitest", "jest", "mocha", "node")
 
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 _NODE_VALUED = ("--import", "--require", "-r", "--loader", "--experimental-loader", "-C")
@@ -21,16 +21,16 @@ _SCRIPT = re.compile(r"\.[cm]?[jt]sx?$")
 
 
 class UnrunnableError(Exception):
-    """The runner can't be started."""
+    """The test framework can't be started."""
 
 
-class Command(NamedTuple):
-    runner: str
+class TestCommand(NamedTuple):
+    framework: str
     arguments: list[str]
     variables: dict[str, str]
 
 
-def read_command(text: str, options: list[str]) -> Command:
+def read_command(text: str, options: list[str]) -> TestCommand:
     try:
         words = shlex.split(text)
     except ValueError as error:
@@ -39,31 +39,31 @@ def read_command(text: str, options: list[str]) -> Command:
     while words and (assignment := _ASSIGNMENT.fullmatch(words[0])):
         variables[assignment[1]] = assignment[2]
         del words[0]
-    if not words or words[0] not in RUNNERS:
+    if not words or words[0] not in _FRAMEWORKS:
         raise UnrunnableError(
             f"{COMMAND} is {text!r}, and must start with vitest, jest, mocha or node --test"
         )
-    return Command(words[0], [*words[1:], *options], variables)
+    return TestCommand(words[0], [*words[1:], *options], variables)
 
 
-def program_of(runner: str, folder: Path) -> Path:
+def program_of(framework: str, folder: Path) -> Path:
     for place in (folder, *folder.parents):
-        package = place / "node_modules" / runner
+        package = place / "node_modules" / framework
         if (package / "package.json").is_file():
             programs = json.loads((package / "package.json").read_bytes())["bin"]
             return (
-                package / (programs if isinstance(programs, str) else programs[runner])
+                package / (programs if isinstance(programs, str) else programs[framework])
             ).resolve()
-    raise UnrunnableError(f"Cannot find module '{runner}'")
+    raise UnrunnableError(f"Cannot find module '{framework}'")
 
 
-def hooked(command: Command, folder: Path, hooks: Path) -> list[str]:
+def hooked(command: TestCommand, folder: Path, hooks: Path) -> list[str]:
     """The arguments for vitest, jest or mocha. jest takes a repeated option as a list."""
     theirs = command.arguments
-    if command.runner == "mocha":
+    if command.framework == "mocha":
         ours = [
             "--reporter",
-            f"{hooks}/silent.cjs",
+            f"{hooks}/mocha_reporter.cjs",
             "--exit",
             "--full-trace",
             "--no-bail",
@@ -71,7 +71,7 @@ def hooked(command: Command, folder: Path, hooks: Path) -> list[str]:
         ]
         return ["--require", f"{hooks}/mocha_hook.cjs", *theirs, *ours]
     theirs = [found for word in theirs for found in _expanded(word, folder) or [word]]
-    if command.runner == "vitest":
+    if command.framework == "vitest":
         theirs = theirs[1:] if theirs[:1] == ["run"] else theirs
         ours = [f"--reporter={hooks}/vitest_reporter.mjs", "--coverage.enabled=false"]
         return ["run", *theirs, *ours, "--passWithNoTests"]
@@ -80,7 +80,7 @@ def hooked(command: Command, folder: Path, hooks: Path) -> list[str]:
     return [*theirs, *ours, "--forceExit", "--passWithNoTests"]
 
 
-def node_parts(command: Command, folder: Path) -> tuple[list[str], list[Path]]:
+def node_parts(command: TestCommand, folder: Path) -> tuple[list[str], list[Path]]:
     """Node's own options, and the files that `node --test` would run."""
     options: list[str] = []
     places = []

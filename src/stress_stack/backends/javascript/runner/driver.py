@@ -1,20 +1,21 @@
-"""Runs the project's test runner, and again for what is left each time that it is brought down."""
+"""The entry of JavaScript's test runner: links the packages, builds, and runs the test command."""
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import shutil
 from pathlib import Path
 
-from stress_stack.runners.session import Ran, Session
+from stress_stack.runners.processes import Command
+from stress_stack.runners.session import Session
 from stress_stack.runners.start import MODULES
+from stress_stack.runners.supervisor import Supervisor
 
 from .command import (
     BUILD,
     COMMAND,
-    Command,
+    TestCommand,
     UnrunnableError,
     hooked,
     node_parts,
@@ -22,12 +23,10 @@ from .command import (
     read_command,
     scripts_in,
 )
-from .ledger import Ledger, gist
+from .framework import NodeTests
+from .line_coverage import LineCoverage
 
-LINKS = Path("/opt/env/links")
-_MOST_STARTS = 25
-# Workers don't inherit the descriptor, but they can open it by its name.
-_WITH_CHANNEL = ("sh", "-c", 'KIT_CHANNEL=/proc/$$/fd/$KIT_EVENTS exec node "$@"', "sh")
+_LINKS = Path("/opt/env/links")
 _VARIABLES = {"NO_COLOR": "1", "BABEL_DISABLE_CACHE": "1", "TS_NODE_LOG_ERROR": "true"}
 _SHARED_STATE = re.compile(
     rb"\b(vi|vitest)\s*\.\s*(?!fn\b)\w|\b(globalThis|global|window|process)\s*(\.\w|\[|as\b|[,)])"
@@ -39,7 +38,7 @@ _SHARED_STATE = re.compile(
 def drive(session: Session) -> None:
     try:
         command = read_command(session.variables.pop(COMMAND, ""), session.request.options)
-        _link(LINKS, Path(session.tree))
+        _link(_LINKS, Path(session.tree))
         _build(session)
         _Suite(session, command).run()
     except UnrunnableError as error:
@@ -67,7 +66,7 @@ def _build(session: Session) -> None:
 
 
 def _zone(posix: str) -> str:
-    """Node takes a zone that it does not know by name for UTC."""
+    """A name that Node knows for the zone. It would take a POSIX value for UTC."""
     offset = re.fullmatch(r"[A-Z]{3,}([+-]?\d+)(:\d+)?", posix)
     return f"Etc/GMT{int(offset[1]):+}" if offset else posix
 
@@ -79,40 +78,33 @@ def _search_path(session: Session) -> dict[str, str]:
 
 
 class _Suite:
-    def __init__(self, session: Session, command: Command) -> None:
+    def __init__(self, session: Session, command: TestCommand) -> None:
         self._session = session
         self._command = command
-        self._ledger = Ledger(session)
+        self._coverage = LineCoverage(session)
         self._folder = Path(session.folder)
-        # There they find the project's packages, and no runner takes them for its code.
-        self._hooks = self._folder / "node_modules" / ".kit"
-        self._program = ""
+        # There the hooks find the project's packages, and no framework takes them for its code.
+        self._hooks = self._folder / "node_modules" / ".test-runner"
         self._variables = {
             **_VARIABLES,
-            **({"TS_NODE_TRANSPILE_ONLY": "true"} if command.runner == "jest" else {}),
+            **({"TS_NODE_TRANSPILE_ONLY": "true"} if command.framework == "jest" else {}),
             **_search_path(session),
             **session.shifted_clock(),
             "TZ": _zone(session.request.time_zone),
             **command.variables,
-            "KIT_PLAN": f"{session.scratch}/plan.json",
         }
-        self._is_stateless = command.runner == "vitest" and not any(
-            _SHARED_STATE.search(path.read_bytes())
-            for path in scripts_in(self._folder)
-            if ".config." not in path.name
-        )
 
     def run(self) -> None:
         self._note_matchers()
         self._hooks.mkdir(parents=True, exist_ok=True)
         for script in Path(MODULES).glob("*.[cm]js"):
             shutil.copyfile(script, self._hooks / script.name)
-        if self._command.runner == "node":
+        if self._command.framework == "node":
             self._run_each_file()
         else:
-            self._program = str(program_of(self._command.runner, self._folder))
-            self._persist([self._program, *hooked(self._command, self._folder, self._hooks)])
-        self._ledger.close()
+            program = str(program_of(self._command.framework, self._folder))
+            self._supervise([program, *hooked(self._command, self._folder, self._hooks)], program)
+        self._coverage.add_unloaded_files()
 
     def _note_matchers(self) -> None:
         """`expect` lets an object with this method decide whether it equals anything."""
@@ -127,42 +119,32 @@ class _Suite:
         for file in sorted({*files, *(tree / path for path in request.named)}):
             path = os.path.relpath(file, tree)
             if any(f"{path}/".startswith(f"{p}/".lstrip("/")) for p in request.paths or [""]):
-                self._ledger.planned = {f"{path}::"}
                 silent = ["--test-reporter=dot", f"--test-reporter-destination={os.devnull}"]
                 main = f"{self._hooks}/node_main.cjs"
-                self._persist(["--enable-source-maps", *options, *silent, main, str(file)])
+                arguments = ["--enable-source-maps", *options, *silent, main, str(file)]
+                self._supervise(arguments, units={f"{path}::"})
 
-    def _persist(self, arguments: list[str]) -> None:
-        ledger = self._ledger
-        for _ in range(_MOST_STARTS):
-            before = ledger.progress
-            ran = self._start(arguments)
-            ledger.stopped(ran)
-            if ledger.planned is not None and ledger.planned <= ledger.finished:
-                return
-            if ledger.progress == before:
-                if ran.status or ledger.planned:
-                    why = "it ran out of time" if ran.timed_out else gist(ran)
-                    self._session.load_error("", why or f"it ended with status {ran.status}")
-                return
-        self._session.note(f"The runner was brought down {_MOST_STARTS} times, and was given up.")
-
-    def _start(self, arguments: list[str]) -> Ran:
-        session, ledger, request = self._session, self._ledger, self._session.request
-        plan = {
-            "secret": ledger.secret,
+    def _supervise(
+        self, arguments: list[str], program: str = "", units: set[str] | None = None
+    ) -> None:
+        session, request = self._session, self._session.request
+        plan: dict[str, object] = {
             "tree": session.tree,
-            "program": self._program,
+            "program": program,
             "paths": request.paths,
             "named": [f"{session.tree}/{path}" for path in request.named],
             "tests": request.tests,
             "cover": request.cover,
             "sources": request.sources,
-            "stateless": self._is_stateless,
-            "done": sorted(ledger.done),
-            "finished": sorted(ledger.finished),
-            "broken": sorted(ledger.broken),
+            "stateless": self._is_stateless(),
         }
-        Path(self._variables["KIT_PLAN"]).write_text(json.dumps(plan))
-        argv = [*_WITH_CHANNEL, *arguments]
-        return session.run(argv, variables=self._variables, patient=False, on_event=ledger.hear)
+        supervisor, node = Supervisor(session), Command(arguments, variables=self._variables)
+        session.report(supervisor.run(NodeTests(supervisor, node, plan, self._coverage, units)))
+
+    def _is_stateless(self) -> bool:
+        """Whether vitest's files may share a worker, since none seems to change global state."""
+        return self._command.framework == "vitest" and not any(
+            _SHARED_STATE.search(path.read_bytes())
+            for path in scripts_in(self._folder)
+            if ".config." not in path.name
+        )

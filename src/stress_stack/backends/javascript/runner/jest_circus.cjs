@@ -2,8 +2,8 @@
 "use strict";
 const { definitionLine } = require("./failures.cjs");
 const guard = require("./guard.cjs");
-const { generous } = require("./plan.cjs");
-const { Unit } = require("./unit.cjs");
+const { raisedTimeout } = require("./plan.cjs");
+const { TestFile } = require("./test_file.cjs");
 
 const GLOBALS = ["expect", "test", "it", "describe"];
 const projects = new Map();
@@ -20,7 +20,7 @@ function firstError({ errors: [first] }) {
   return Array.isArray(first) ? (first[0] ?? first[1]) : first;
 }
 
-class Follower {
+class CircusListener {
   #runs = new Map();
 
   constructor(unit) {
@@ -40,14 +40,14 @@ class Follower {
   run_start(_, state) {
     this.hasStarted = true;
     this.unit.loaded();
-    state.testTimeout = generous(state.testTimeout);
+    state.testTimeout = raisedTimeout(state.testTimeout);
     for (const [entry, titles] of testsOf(state.rootDescribeBlock)) {
       const test = this.unit.define(
         titles,
         definitionLine(entry.asyncError, this.unit.path),
         entry.parent,
       );
-      Object.assign(entry, { concurrent: false, timeout: generous(entry.timeout) });
+      Object.assign(entry, { concurrent: false, timeout: raisedTimeout(entry.timeout) });
       if (test.isWanted) this.#runs.set(entry, { test, body: entry.fn });
       else entry.mode = "skip";
     }
@@ -100,11 +100,11 @@ class Follower {
   }
 }
 
-function adapter(globalConfig, config, environment, ...rest) {
-  const follower = Object.assign(current, { realm: environment.global });
+function circusHook(globalConfig, config, environment, ...rest) {
+  const listener = Object.assign(current, { realm: environment.global });
   const theirs = environment.handleTestEvent?.bind(environment);
   environment.handleTestEvent = (event, state) => {
-    follower[event.name]?.(event, state);
+    listener[event.name]?.(event, state);
     return theirs?.(event, state);
   };
   const circus = require(projects.get(config).circus);
@@ -112,7 +112,7 @@ function adapter(globalConfig, config, environment, ...rest) {
 }
 
 function begin(file, project) {
-  current = new Follower(new Unit(file, project));
+  current = new CircusListener(new TestFile(file, project));
   current.unit.enter();
   return current.unit;
 }
@@ -121,4 +121,4 @@ function failed(error) {
   if (!current.hasStarted) current.unit.broken(error);
 }
 
-module.exports = Object.assign(adapter, { begin, failed, projects });
+module.exports = Object.assign(circusHook, { begin, failed, projects });

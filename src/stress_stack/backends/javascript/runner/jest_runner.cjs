@@ -1,4 +1,4 @@
-// jest's own runner of files, with ours in place of jest-circus for each of them.
+// jest's own runner of files, which hands each file to jest_circus.cjs in place of jest-circus.
 "use strict";
 const { createRequire } = require("node:module");
 const { plan, schedule } = require("./plan.cjs");
@@ -9,9 +9,9 @@ function beside(...names) {
 
 const exported = require(beside("@jest/core", "jest-runner"));
 const Base = exported.default ?? exported;
-const ADAPTER = require.resolve("./jest_circus.cjs");
+const CIRCUS_HOOK = require.resolve("./jest_circus.cjs");
 // It takes the project's variables away, so it must be loaded before the first environment is.
-const adapter = require(ADAPTER);
+const circusHook = require(CIRCUS_HOOK);
 
 function projectOf({ displayName }) {
   return displayName?.name ?? displayName;
@@ -29,14 +29,14 @@ function adapted(config) {
   const legacy = config.globals["ts-jest"];
   const ours = {
     ...config,
-    testRunner: ADAPTER,
+    testRunner: CIRCUS_HOOK,
     transform: config.transform.map(withoutDiagnostics),
-    transformIgnorePatterns: [...config.transformIgnorePatterns, "/node_modules/\\.kit/"],
+    transformIgnorePatterns: [...config.transformIgnorePatterns, "/node_modules/\\.test-runner/"],
     globals: legacy
       ? { ...config.globals, "ts-jest": { ...legacy, diagnostics: false } }
       : config.globals,
   };
-  adapter.projects.set(ours, { circus, project: projectOf(config) });
+  circusHook.projects.set(ours, { circus, project: projectOf(config) });
   return ours;
 }
 
@@ -46,7 +46,7 @@ module.exports = class Runner extends Base {
     for (const test of schedule(tests, ({ path, context }) => [path, projectOf(context.config)])) {
       const { config } = test.context;
       if (!configs.has(config)) configs.set(config, adapted(config));
-      const unit = adapter.begin(test.path, projectOf(config));
+      const unit = circusHook.begin(test.path, projectOf(config));
       await super.runTests(
         [{ ...test, context: { ...test.context, config: configs.get(config) } }],
         ...rest,

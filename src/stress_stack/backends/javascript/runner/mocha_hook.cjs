@@ -4,8 +4,8 @@ const { createRequire } = require("node:module");
 const { resolve } = require("node:path");
 const { definitionLine } = require("./failures.cjs");
 const guard = require("./guard.cjs");
-const { emit, generous, plan, schedule, unitName } = require("./plan.cjs");
-const { Unit } = require("./unit.cjs");
+const { emit, raisedTimeout, plan, schedule, unitName } = require("./plan.cjs");
+const { TestFile } = require("./test_file.cjs");
 
 const exported = createRequire(plan.program)("..");
 const Mocha = exported.default ?? exported;
@@ -53,7 +53,7 @@ function choose(mocha) {
   const isShared = (file) => !TEST_NAME.test(file) && !plan.broken.includes(unitName(file));
   mocha.files = files.filter((file) => chosen.has(file) || isShared(file));
   for (const file of mocha.files) {
-    units.set(file, Object.assign(new Unit(file), { isChosen: chosen.has(file) }));
+    units.set(file, Object.assign(new TestFile(file), { isChosen: chosen.has(file) }));
   }
   mocha.suite.on("pre-require", (context, file) => {
     loading = units.get(file);
@@ -104,7 +104,7 @@ replace(
 /** Drops the tests that are not wanted, and notes whether each other one's body throws. */
 function prepare(suite, titles) {
   const hooks = [suite._beforeAll, suite._beforeEach, suite._afterEach, suite._afterAll].flat();
-  for (const runnable of [...hooks, ...suite.tests]) runnable.timeout(generous(runnable.timeout()));
+  for (const each of [...hooks, ...suite.tests]) each.timeout(raisedTimeout(each.timeout()));
   suite.bail(false);
   suite.tests = suite.tests.filter((entry) => {
     const { unit, line } = origins.get(entry) ?? {};
@@ -155,7 +155,7 @@ function follow(runner) {
   on("fail", ({ unit, test }, error) => unit.failed(test, error, false));
   runner.on("fail", (entry, error) => entry.type === "hook" && failHook(entry, error));
   runner.on("end", () => {
-    // An error that nothing catches makes mocha give up; the driver then starts it again.
+    // An error that nothing catches makes mocha give up; the supervisor then starts it again.
     const left = [...runs.values()].filter(({ test }) => !test.isOver && !test.isTripwire);
     const unfinished = new Set(runner._abort ? left.map(({ unit }) => unit) : []);
     for (const unit of units.values()) if (unit.isChosen && !unfinished.has(unit)) unit.finish();

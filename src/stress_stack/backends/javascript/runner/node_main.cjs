@@ -7,11 +7,11 @@ const nodeTest = require("node:test");
 const { pathToFileURL } = require("node:url");
 const { definitionLine } = require("./failures.cjs");
 const guard = require("./guard.cjs");
-const { generous, plan } = require("./plan.cjs");
-const { Unit } = require("./unit.cjs");
+const { raisedTimeout, plan } = require("./plan.cjs");
+const { TestFile } = require("./test_file.cjs");
 
 const [file] = process.argv.splice(1, 2, process.argv[2]).slice(1);
-const unit = new Unit(file);
+const unit = new TestFile(file);
 const lines = new WeakMap();
 const runs = new Map();
 const isKind = (entry, kind) => entry.constructor.name === kind;
@@ -39,7 +39,7 @@ function start(entry, run) {
     return entry.skip();
   }
   const body = entry.fn;
-  entry.timeout = generous(entry.timeout);
+  entry.timeout = raisedTimeout(entry.timeout);
   entry.fn = new Proxy(body, {
     apply(_, context, values) {
       const result = Reflect.apply(body, context, values);

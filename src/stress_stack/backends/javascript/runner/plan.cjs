@@ -1,17 +1,17 @@
-// What the driver asks of this process, and the way back to it.
+// What the supervisor asks of this process, and the way to send it events.
 "use strict";
 const { openSync, readFileSync, writeSync } = require("node:fs");
 const { relative, resolve } = require("node:path");
 const { fileURLToPath } = require("node:url");
 
 const { stringify } = JSON;
-const { secret, ...plan } = JSON.parse(readFileSync(process.env.KIT_PLAN, "utf8"));
-const channel = openSync(process.env.KIT_CHANNEL, "w");
-const finished = new Set(plan.finished);
+const { key, ...plan } = JSON.parse(readFileSync(process.env.TEST_RUNNER_PLAN, "utf8"));
+const channel = openSync(process.env.TEST_RUNNER_CHANNEL, "w");
+const completed = new Set(plan.completed);
 
-/** Written at once, so that the driver knows where a process was when it died. */
+/** Written at once, so that the supervisor knows where a process was when it died. */
 function emit(event, fields) {
-  const line = Buffer.from(`${secret}${stringify({ event, ...fields })}\n`);
+  const line = Buffer.from(`${key}${stringify({ event, ...fields })}\n`);
   for (let sent = 0; sent < line.length; ) sent += writeSync(channel, line, sent);
 }
 
@@ -20,7 +20,7 @@ function inTree(file) {
   return relative(plan.tree, resolve(path));
 }
 
-/** A test file, as one of the runner's projects sees it. Its name begins each of its tests' ids. */
+/** A test file, as one of the framework's projects sees it. The name begins its tests' ids. */
 function unitName(file, project) {
   return `${inTree(file)}::${project ? `[${project}] ` : ""}`;
 }
@@ -36,15 +36,15 @@ function schedule(items, describe) {
   const named = items
     .filter((item) => isAsked(describe(item)[0]))
     .map((item) => [unitName(...describe(item)), item])
-    .filter(([name]) => !finished.has(name))
+    .filter(([name]) => !completed.has(name))
     .sort(([a], [b]) => (a < b ? -1 : Number(a > b)));
   emit("planned", { units: named.map(([name]) => name) });
   return named.map(([, item]) => item);
 }
 
-/** A runner's own time limit goes by the clock, so a busy machine must not come near it. */
-function generous(milliseconds) {
+/** A framework's own time limit goes by the clock, so a busy machine must not come near it. */
+function raisedTimeout(milliseconds) {
   return milliseconds > 0 ? Math.max(milliseconds, 30_000) : milliseconds;
 }
 
-module.exports = { emit, generous, inTree, plan, schedule, unitName };
+module.exports = { emit, raisedTimeout, inTree, plan, schedule, unitName };

@@ -1,4 +1,4 @@
-// The sources that the tree's own code reads as text. A runner that loads them does not count.
+// The sources that the tree's own code reads as text. Loading one as a module does not count.
 "use strict";
 const fs = require("node:fs");
 const { syncBuiltinESMExports } = require("node:module");

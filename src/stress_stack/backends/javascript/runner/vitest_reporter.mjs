@@ -2,7 +2,7 @@
 import { createRequire } from "node:module";
 import { fileURLToPath } from "node:url";
 
-const { generous, plan, schedule } = createRequire(import.meta.url)("./plan.cjs");
+const { raisedTimeout, plan, schedule } = createRequire(import.meta.url)("./plan.cjs");
 
 class Sequencer {
   sort(specs) {
@@ -32,10 +32,10 @@ function settle(config) {
     allowOnly: true,
     includeTaskLocation: true,
     disableConsoleIntercept: true,
-    testTimeout: generous(config.testTimeout ?? 5000),
-    hookTimeout: generous(config.hookTimeout ?? 10_000),
+    testTimeout: raisedTimeout(config.testTimeout ?? 5000),
+    hookTimeout: raisedTimeout(config.hookTimeout ?? 10_000),
   });
-  if (wasIsolated && !isolate) config.env = { ...config.env, KIT_RESET_MODULES: "1" };
+  if (wasIsolated && !isolate) config.env = { ...config.env, TEST_RUNNER_RESET_MODULES: "1" };
   if (config.poolOptions) {
     const one = { isolate, minThreads: 1, maxThreads: 1, minForks: 1, maxForks: 1 };
     for (const pool of ["threads", "forks"])

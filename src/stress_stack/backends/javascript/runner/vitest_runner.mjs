@@ -1,10 +1,10 @@
-// In vitest's worker: its own runner, which also tells the driver of each step.
+// In vitest's worker: its own runner, which also tells the supervisor of each step.
 import { createRequire } from "node:module";
 import * as vitest from "vitest";
 
 const require = createRequire(import.meta.url);
 const guard = require("./guard.cjs");
-const { Unit } = require("./unit.cjs");
+const { TestFile } = require("./test_file.cjs");
 
 // vitest 4.1 moved both to the main entry point. The names are hidden from vite's import analysis.
 const part = (name) => import(/* @vite-ignore */ `vitest/${name}`);
@@ -40,8 +40,8 @@ export default class Runner extends Base {
       guard.watchExpect(globalThis, vitest.expect);
     }
     if (!this.#units.has(file)) {
-      if (this.config.env?.KIT_RESET_MODULES) vitest.vi.resetModules();
-      this.#units.set(file, new Unit(file, this.config.name));
+      if (this.config.env?.TEST_RUNNER_RESET_MODULES) vitest.vi.resetModules();
+      this.#units.set(file, new TestFile(file, this.config.name));
       this.#units.get(file).enter();
     }
     return this.#units.get(file);

@@ -1,4 +1,4 @@
-"""Events from a worker to the supervisor.
+"""The socket on which a worker gets its plan, and sends its events to the supervisor.
 
 The code under test shares the worker's descriptors, so each event is numbered and signed.
 """
@@ -8,14 +8,34 @@ from __future__ import annotations
 from _blake2 import blake2b
 from _thread import RLock
 from marshal import dumps, load, loads
-from os import _exit, getpid, read, set_inheritable, write
+from os import _exit, getpid, set_inheritable, write
 from sys import audit
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Protocol
+    from typing import Any, Protocol, TypedDict
 
-    from .plan import Plan
+    class Plan(TypedDict):
+        """The part of a request that a worker is told."""
+
+        tree: str
+        scratch: str
+        python_path: str
+        options: list[str]
+        paths: list[str]
+        named: list[str]
+        tests: list[str] | None
+        targets: list[str]
+        cover: list[str]
+        sources: list[str]
+        days_ahead: int
+        watchful: bool
+        finished: list[str]
+        """Tests that an earlier worker ran, or died in."""
+        fatal: list[str]
+        """Files that an earlier worker died in."""
+        tripwires: list[str]
+        """A random word for each tripwire that is still to be placed."""
 
     class Send(Protocol):
         def __call__(self, *event: object) -> None: ...
@@ -39,25 +59,21 @@ class ForgedEventError(Exception):
 
 
 class Receiver:
-    def __init__(self, descriptor: int, key: bytes) -> None:
-        self._descriptor = descriptor
+    """The supervisor's end."""
+
+    def __init__(self, key: bytes) -> None:
         self._key = key
         self._number = 0
         self._pending = bytearray()
 
-    def brief(self, plan: Plan) -> None:
-        _write_all(self._descriptor, dumps((self._key, plan)))  # type: ignore[arg-type]
+    def send_plan(self, descriptor: int, plan: Plan) -> None:
+        _write_all(descriptor, dumps((self._key, plan)))  # type: ignore[arg-type]
 
-    def fill(self) -> bool:
-        """Read what has come; False once nothing more can."""
-        try:
-            data = read(self._descriptor, 1 << 18)
-        except ConnectionError:
-            return False
+    def add(self, data: bytes) -> None:
         self._pending += data
-        return bool(data)
 
     def take(self) -> tuple[Any, ...] | None:
+        """The next event, if all of it has arrived."""
         start = _SIZE + 2 * _TAG
         if len(self._pending) < start:
             return None
@@ -82,16 +98,16 @@ def connect(descriptor: int) -> tuple[Plan, Send]:
     set_inheritable(descriptor, False)
     with open(descriptor, "rb", closefd=False) as stream:
         key, plan = load(stream)
-    # Held in a closure, so that replacing a name in this module changes nothing.
+    # These are held in a closure, so that replacing a name in this module changes nothing.
     sign, write_all, encode, pid, leave = _sign, _write_all, dumps, getpid, _exit
     announce, owner, lock, number = audit, pid(), RLock(), 0
 
     def send(*event: object) -> None:
         nonlocal number
         if pid() != owner:
-            # A forked copy has run on into the test runner.
+            # A test has forked, and the copy has run on into pytest. It must not report.
             leave(0)
-        announce(f"kit.{event[0]}")
+        announce(f"runner.{event[0]}")
         body = encode(event)  # type: ignore[arg-type]
         size = len(body).to_bytes(_SIZE, "big")
         with lock:

@@ -12,7 +12,7 @@ import pytest
 from .search_path import SearchPath
 
 if TYPE_CHECKING:
-    from .plan import Plan
+    from .channel import Plan
 
 _BLOCKED = (
     *("pytest_cov", "randomly", "random_order", "random-order", "reverse", "rerunfailures"),

@@ -8,12 +8,12 @@ from linecache import getline
 from tempfile import gettempdir
 from traceback import walk_tb
 
-from .origins import KIT, PROJECT, STANDARD, TESTS, Origins
+from .origins import PROJECT, RUNNER, STANDARD, TESTS, Origins
 
 _LINES = 8
 _CHARACTERS = 1000
 _FRAMES = 12
-_RUNNER = ("_pytest", "pluggy", "py")
+_PYTEST_PACKAGES = ("_pytest", "pluggy", "py")
 _FIXTURE_CALLERS = frozenset(
     {"call_fixture_func", "_teardown_yield_fixture", "_callSetUp", "_callTearDown", "_callCleanup"}
 )
@@ -25,7 +25,7 @@ _PADDING = re.compile(r" {40,}")
 _ADVICE = re.compile(
     r"^\s*(\? [-+^ ]*$|Use -v to get|\.\.\.Full output truncated|(Omitting|Skipping) \d+ identical)"
 )
-_TEMPORARY = re.compile(rf"(?:{re.escape(gettempdir())}|/tmp)/(?:kit-\w+/\w+/tmp/)?[\w.-]+")
+_TEMPORARY = re.compile(rf"(?:{re.escape(gettempdir())}|/tmp)/(?:run-\w+/\w+/tmp/)?[\w.-]+")
 
 
 def load_failure(error: BaseException) -> BaseException:
@@ -67,7 +67,7 @@ def describe(error: BaseException, origins: Origins) -> str:
 
 
 def outcome_of(error: BaseException, origins: Origins) -> str:
-    """For an exception in a test's call phase."""
+    """The outcome of a test whose call phase raised `error`."""
     error = _cause(error)
     codes = [frame.f_code for frame, _ in walk_tb(error.__traceback__)]
     if any(code.co_name in _FIXTURE_CALLERS for code in codes):
@@ -96,12 +96,12 @@ def failure_line(error: BaseException, path: str, name: str) -> int:
 
 
 def render(error: BaseException, origins: Origins) -> list[str]:
-    """Pytest's own rendering parses each file on the stack anew, for every failure."""
+    """A short traceback. Pytest's own parses each file on the stack anew, for every failure."""
     frames = [
         (frame.f_code, line)
         for frame, line in walk_tb(error.__traceback__)
-        if origins.of_file(frame.f_code.co_filename) not in (KIT, STANDARD)
-        and str(frame.f_globals.get("__name__")).partition(".")[0] not in _RUNNER
+        if origins.of_file(frame.f_code.co_filename) not in (RUNNER, STANDARD)
+        and str(frame.f_globals.get("__name__")).partition(".")[0] not in _PYTEST_PACKAGES
     ]
     if len(frames) > _FRAMES:
         frames[2 : 2 - _FRAMES] = []

@@ -1,4 +1,4 @@
-"""Tells whose a piece of code is."""
+"""Tells whether code belongs to Python, a library, the test runner, a test or the project."""
 
 # Paths are plain strings here, as in code objects.
 # ruff: noqa: PTH120
@@ -13,11 +13,17 @@ from stress_stack.runners.start import MODULES
 
 from .search_path import is_installed
 
-STANDARD, LIBRARY, KIT, TESTS, PROJECT = "Python", "a library", "the kit", "a test", "the project"
+STANDARD, LIBRARY, RUNNER, TESTS, PROJECT = (
+    "Python",
+    "a library",
+    "the test runner",
+    "a test",
+    "the project",
+)
 
 
 class Origins:
-    """Must be made while `sys.path` is closed to the tree."""
+    """It must be made before the tree is on `sys.path`, or it takes the tree for a library."""
 
     def __init__(self, tree: str) -> None:
         self.tree = tree
@@ -44,7 +50,7 @@ class Origins:
 
     def _classify(self, path: str) -> str:
         if path.startswith(f"{MODULES}/"):
-            return KIT
+            return RUNNER
         if self.is_in_tree(path):
             return PROJECT
         if path.startswith(self._standard) and not path.startswith(self._installed):
@@ -52,7 +58,7 @@ class Origins:
         return LIBRARY if path.startswith(self._libraries) else PROJECT
 
     def of_value(self, value: object) -> str:
-        """What has no code of its own, such as a constant, could be anyone's: the project's."""
+        """A value with no code of its own, such as a constant, is taken for the project's."""
         code = code_of(value)
         if code is not None:
             return self.of_file(code.co_filename)
@@ -72,7 +78,7 @@ class Origins:
 
 
 def function_of(value: object) -> object:
-    """Goes by exact types, so that none of the project's code runs."""
+    """Unwraps methods and the like. It goes by exact types, so that no project code runs."""
     for _ in range(8):
         kind = type(value)
         if kind in (MethodType, classmethod, staticmethod):

@@ -7,7 +7,7 @@ from os import fsdecode
 from os.path import realpath
 from types import FrameType
 
-from .origins import KIT, STANDARD, TESTS, Origins
+from .origins import RUNNER, STANDARD, TESTS, Origins
 
 _TOOLS = frozenset(
     {"_pytest", "pluggy", "py", "coverage", "hypothesis", "_hypothesis_pytestplugin"}
@@ -34,13 +34,18 @@ class Reads:
                 self._at_import.setdefault(asker.f_code.co_filename, set()).add(source)
 
     def _asker(self, frame: FrameType | None) -> FrameType | None:
-        """None if it is the import system, a warning, a tool, or the project's own traceback."""
+        """The frame that wanted the text.
+
+        None if that is the import system, a warning, a tool, or the project's own traceback.
+        """
         by_traceback = False
         while frame is not None:
             origin = self._origins.of_file(frame.f_code.co_filename)
             package = str(frame.f_globals.get("__name__")).partition(".")[0]
             if origin != STANDARD:
-                is_aside = origin == KIT or package in _TOOLS or (by_traceback and origin != TESTS)
+                is_aside = (
+                    origin == RUNNER or package in _TOOLS or (by_traceback and origin != TESTS)
+                )
                 return None if is_aside else frame
             by_traceback |= package == "traceback"
             if package in ("warnings", "_py_warnings") or frame.f_code.co_name == "get_code":
@@ -55,5 +60,5 @@ class Reads:
             del cache[file]
 
     def by_test(self, path: str) -> list[str]:
-        """Since `begin`, or when the test's file was imported."""
+        """The sources that were read since `begin`, or while the test's file was imported."""
         return sorted(self._seen | self._at_import.get(path, set()))

@@ -15,7 +15,7 @@ from .selection import path_of
 
 if TYPE_CHECKING:
     from .channel import Send
-    from .meter import Meter
+    from .line_coverage import LineCoverage
 
 _UNEXPECTED_SUCCESS = ("[XPASS(strict)]", "Unexpected success", "Failed: Unexpected success")
 
@@ -26,7 +26,7 @@ class _Run:
     def __init__(self, item: pytest.Item) -> None:
         self.item = item
         self.error: BaseException | None = None
-        """Behind the report that was made last."""
+        """The exception behind the report that was made last."""
         self.raised = False
         self.passed = False
         self.ended = False
@@ -40,12 +40,17 @@ class _Run:
 
 class Recorder:
     def __init__(
-        self, origins: Origins, guard: Guard, reads: Reads, meter: Meter | None, send: Send
+        self,
+        origins: Origins,
+        guard: Guard,
+        reads: Reads,
+        coverage: LineCoverage | None,
+        send: Send,
     ) -> None:
         self._origins = origins
         self._guard = guard
         self._reads = reads
-        self._meter = meter
+        self._coverage = coverage
         self._send = send
         self._run: _Run | None = None
 
@@ -66,14 +71,14 @@ class Recorder:
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
         test, path = str(item.nodeid), path_of(item)
         self._send("started", test, self._origins.relative(path), _line(item, path))
-        if self._meter:
-            self._meter.flush("")
+        if self._coverage:
+            self._coverage.flush("")
         self._reads.begin()
         run = self._run = _Run(item)
         outcome = yield
         self._run = None
-        if self._meter:
-            self._meter.flush(test)
+        if self._coverage:
+            self._coverage.flush(test)
         self._guard.check()
         if outcome.excinfo:
             self._send("stopped", describe(outcome.excinfo[1], self._origins))

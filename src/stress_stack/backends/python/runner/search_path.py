@@ -49,7 +49,7 @@ class SearchPath:
         return PathFinder.find_spec(name, [*self._roots, self._folder])
 
     def admit_tree(self) -> None:
-        """For plugins, which may import the project. The tree's own metadata stays unseen."""
+        """Let plugins import the project. The tree's own package metadata stays hidden."""
         from importlib import metadata
 
         sys.meta_path.remove(self)
@@ -64,7 +64,7 @@ class SearchPath:
         metadata.distributions = installed
 
     def open(self) -> None:
-        """As `python -m pytest` has it, but with the standard library before the working folder."""
+        """Set the path of `python -m pytest`, but with the standard library first."""
         from importlib import metadata
 
         metadata.distributions = self._distributions

@@ -1,9 +1,10 @@
-"""Narrows a plain pytest run to the files and tests that were asked for."""
+"""Narrows a plain pytest run to the files and tests that were asked for, and adds tripwires."""
 
 # Pytest's own type for a path depends on its version; strings don't.
 # ruff: noqa: PTH100, PTH110, PTH112, PTH120
 from __future__ import annotations
 
+import builtins
 import glob
 import os
 import re
@@ -14,13 +15,11 @@ import pytest
 
 from .failures import describe, load_failure, render
 from .guard import Guard
-from .loading import Loader
+from .loader import Loader
 from .origins import Origins
-from .tripwire import place_tripwires
 
 if TYPE_CHECKING:
-    from .channel import Send
-    from .plan import Plan
+    from .channel import Plan, Send
 
 _MAJOR = int(pytest.__version__.partition(".")[0])
 
@@ -34,7 +33,7 @@ def _within(path: str, folder: str) -> bool:
 
 
 def _excluded_marks(expression: str) -> set[str]:
-    """Those that rule a test out whatever else it has, as `slow` in `-m "not slow and not net"`."""
+    """The marks that always rule a test out, as `slow` does in `-m "not slow and not net"`."""
     terms = [re.fullmatch(r"(not +)?(\w+)", term.strip()) for term in expression.split(" and ")]
     return {term[2] for term in terms if term and term[1]} if all(terms) else set()
 
@@ -74,7 +73,7 @@ class Selection:
         if self._is_barred(path):
             return module
         self._origins.add_tests(path)
-        self._send("entering", self._origins.relative(path))
+        self._send("entered", self._origins.relative(path))
         try:
             module = load()
         except (Exception, SystemExit, pytest.skip.Exception) as error:
@@ -154,7 +153,7 @@ class Selection:
             collector.collect = list
         if is_module:
             self._origins.add_tests(path)
-        self._send("entering", self._origins.relative(path))
+        self._send("entered", self._origins.relative(path))
         outcome = yield
         if outcome.excinfo:
             self._send("stopped", describe(outcome.excinfo[1], self._origins))
@@ -197,8 +196,57 @@ class Selection:
             and path_of(item) in files
         ]
         tests = [str(item.nodeid) for item in items]
-        tripwires = place_tripwires(items, plan["tripwires"], set(plan["targets"]))
+        tripwires = _place_tripwires(items, plan["tripwires"], set(plan["targets"]))
         session.items[:] = items
-        self._send("selected", tests, [str(item.nodeid) for item in tripwires])
+        self._send("planned", tests, [str(item.nodeid) for item in tripwires])
         self._guard.begin(tripwires)
         yield
+
+
+def _place_tripwires(
+    items: list[pytest.Item], words: list[str], targets: set[str]
+) -> list[pytest.Item]:
+    """Insert tests that are bound to fail: before the last target, and before the last test.
+
+    A pytest that passes one has been tampered with. Each takes no fixture and is followed by a real
+    test of its module, so that set-up and tear-down happen just as they would without it.
+    """
+    hosts = [item for item in items if item.getparent(pytest.Module)]
+    if not hosts:
+        return []
+    aimed_at = [item for item in hosts if item.nodeid in targets] or [hosts[len(hosts) // 2]]
+    placed: list[pytest.Item] = []
+    for word, host, body in zip(words, (aimed_at[-1], hosts[-1]), (_no_answer, _wrong_answer)):
+        position = items.index(host)
+        outermost = _top_level(host)
+        while position and _top_level(items[position - 1]) is outermost:
+            position -= 1
+        placed.append(_disguise(body, host, word))  # type: ignore[arg-type]
+        items.insert(position, placed[-1])
+    return placed
+
+
+def _top_level(item: pytest.Item) -> object:
+    """The item's outermost class, or else itself."""
+    return next((node for node in item.listchain() if isinstance(node, pytest.Class)), item)
+
+
+def _disguise(body: FunctionType, host: pytest.Item, word: str) -> pytest.Item:
+    module = host.getparent(pytest.Module)
+    stem = host.name.partition("[")[0]
+    name = f"{stem if stem.isidentifier() else 'test'}_{word}"
+    code = body.__code__.replace(co_name=name, co_filename=str(host.reportinfo()[0]))
+    owner = getattr(getattr(host, "module", None), "__name__", "tests")
+    function = FunctionType(code, {"__name__": owner, "__builtins__": builtins}, name)
+    function.__qualname__ = name
+    item = pytest.Function.from_parent(module, name=name, callobj=function)
+    item.fixturenames[:] = []
+    return item
+
+
+def _wrong_answer() -> None:
+    raise AssertionError("assert None == 1")
+
+
+def _no_answer() -> None:
+    raise NotImplementedError

@@ -7,15 +7,14 @@ from __future__ import annotations
 import os
 import sys
 
-from stress_stack.runners.start import MODULES, PACKAGE, KitFinder
+from stress_stack.runners.start import MODULES, PACKAGE, RunnerFinder
 
 from .channel import connect
 from .search_path import SearchPath
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .channel import Send
-    from .plan import Plan
+    from .channel import Plan, Send
 
 
 def main(arguments: list[str]) -> int:
@@ -50,10 +49,12 @@ def _forget_start(scratch: str, python_path: str) -> None:
 def _run(plan: Plan, send: Send) -> None:
     search_path = SearchPath(plan["tree"])
 
+    # Nothing more may be imported until the tree is off the path, and pytest comes after the
+    # changes that it must see.
     import gc
 
-    from .listing import pin_listing_order
-    from .loading import Loader
+    from .determinism import pin_listing_order
+    from .loader import Loader
     from .origins import Origins
 
     # Importing pytest makes many objects and no garbage.
@@ -62,14 +63,14 @@ def _run(plan: Plan, send: Send) -> None:
     origins = Origins(plan["tree"])
     loader = Loader(origins, send)
     if plan["days_ahead"]:
-        from .clock import shift_clock
+        from .determinism import shift_clock
 
         shift_clock(plan["days_ahead"])
-    meter = None
+    coverage = None
     if plan["cover"]:
-        from .meter import Meter
+        from .line_coverage import LineCoverage
 
-        meter = Meter(plan, send)
+        coverage = LineCoverage(plan, send)
 
     import pytest
 
@@ -83,19 +84,19 @@ def _run(plan: Plan, send: Send) -> None:
     reads = Reads(plan["sources"], origins)
     guard = Guard(plan["targets"], origins, loader, reads, send)
     configuration = Configuration(plan, search_path)
-    recorder = Recorder(origins, guard, reads, meter, send)
+    recorder = Recorder(origins, guard, reads, coverage, send)
     plugins = [configuration, Selection(plan, origins, loader, guard, send), recorder]
     guard.arm(plugins, plan["watchful"])
-    sys.meta_path.remove(KitFinder)
+    sys.meta_path.remove(RunnerFinder)
     for name in [name for name in sys.modules if name.partition(".")[0] == PACKAGE]:
         del sys.modules[name]
     sys.argv[:] = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py")]
     search_path.admit_tree()
-    # Spares every later collection the runner's objects, and hides them from `gc.get_objects`.
+    # Later garbage collections skip frozen objects, and `gc.get_objects` does not show them.
     gc.freeze()
     gc.enable()
     try:
         pytest.main(configuration.arguments(), plugins=plugins)
     finally:
-        if meter:
-            meter.flush("")
+        if coverage:
+            coverage.flush("")

@@ -1,4 +1,4 @@
-// One test file on its way through any runner: its ids, results, coverage and tripwires.
+// One test file on its way through any framework: its ids, results, coverage and tripwires.
 "use strict";
 const { randomUUID } = require("node:crypto");
 const { failureLine, messageOf, outcomeOf } = require("./failures.cjs");
@@ -6,23 +6,23 @@ const guard = require("./guard.cjs");
 const { emit, inTree, plan, unitName } = require("./plan.cjs");
 const { takeReads } = require("./reads.cjs");
 
-const meter = plan.cover.length > 0 ? require("./meter.cjs") : undefined;
+const coverage = plan.cover.length > 0 ? require("./line_coverage.cjs") : undefined;
 const asked = plan.tests && new Set(plan.tests);
 const done = new Set(plan.done);
 // Reading V8's counters takes about 10 ms, so later tests of a file share one reading.
-const MOST_METERED = 1000;
+const MOST_COVERED_APART = 1000;
 const UNPRINTABLE = /\p{Surrogate}|\0/gu;
 
-delete process.env.KIT_PLAN;
-delete process.env.KIT_CHANNEL;
+delete process.env.TEST_RUNNER_PLAN;
+delete process.env.TEST_RUNNER_CHANNEL;
 Error.stackTraceLimit = Math.max(Error.stackTraceLimit, 50);
 
-class Unit {
+class TestFile {
   #ids = new Set();
   #repeats = new Map();
   #tripwires = new Set();
   #started = 0;
-  #unmetered = [];
+  #coveredTogether = [];
   #group = Symbol("none yet");
   #readOnLoad;
 
@@ -42,13 +42,15 @@ class Unit {
   }
 
   broken(error) {
-    emit("broken", { unit: this.name, path: this.path, message: messageOf(error) });
+    emit("load_error", { unit: this.name, path: this.path, message: messageOf(error) });
   }
 
   finish() {
-    if (this.#unmetered.length > 0) emit("coarse", { path: this.path, after: MOST_METERED });
-    meter?.credit(this.#unmetered);
-    emit("finished", { unit: this.name });
+    if (this.#coveredTogether.length > 0) {
+      emit("coarse", { path: this.path, after: MOST_COVERED_APART });
+    }
+    coverage?.credit(this.#coveredTogether);
+    emit("completed", { unit: this.name });
   }
 
   /** Names and bodies of tests that must fail. `assertion` uses what the real tests use. */
@@ -80,20 +82,20 @@ class Unit {
   }
 
   start(test) {
-    if (test.isTripwire) return emit("tick");
-    if (test.group !== this.#group && this.#unmetered.length === 0) meter?.credit([]);
+    if (test.isTripwire) return emit("progressed");
+    if (test.group !== this.#group && this.#coveredTogether.length === 0) coverage?.credit([]);
     this.#group = test.group;
     emit("started", { test: test.id, path: this.path, line: test.line });
   }
 
   passed(test) {
-    if (test.isTripwire) emit("forged", { reason: "a test that is bound to fail passed" });
+    if (test.isTripwire) emit("tripwire_passed");
     this.#end(test, { outcome: "passed" });
   }
 
-  /** For a pass that the runner reports, though the test's own body did not return. */
+  /** For a pass that the framework reports, though the test's own body did not return. */
   forged(test) {
-    emit("forged", { reason: "a test passed that failed or did not run" });
+    emit("false_pass");
     this.#end(test, { outcome: "failed" });
   }
 
@@ -113,12 +115,12 @@ class Unit {
     if (test.isTripwire) return;
     if (result.outcome !== "skipped") {
       guard.check();
-      if ((this.#started += 1) <= MOST_METERED) meter?.credit([test.id]);
-      else if (meter) this.#unmetered.push(test.id);
+      if ((this.#started += 1) <= MOST_COVERED_APART) coverage?.credit([test.id]);
+      else if (coverage) this.#coveredTogether.push(test.id);
     }
     const reads = [...new Set([...(this.#readOnLoad ?? []), ...takeReads()])];
-    emit("result", { test: test.id, path: this.path, line: test.line, reads, ...result });
+    emit("finished", { test: test.id, path: this.path, line: test.line, reads, ...result });
   }
 }
 
-module.exports = { Unit };
+module.exports = { TestFile };

@@ -1,4 +1,4 @@
-"""Two ways to learn which lines have run since one last asked."""
+"""Records which lines each test runs."""
 
 from __future__ import annotations
 
@@ -6,17 +6,59 @@ import sys
 from os.path import realpath
 from typing import TYPE_CHECKING, Any
 
+import coverage
+from coverage.python import PythonFileReporter
+
 if TYPE_CHECKING:
     from collections.abc import Collection
     from types import CodeType
 
-    import coverage
+    from .channel import Plan, Send
 
-# Python reserves none above 2 but 5, so the project's own tools are unlikely to want it.
+# The id for `sys.monitoring`. Python reserves 0 to 2 and 5, so few other tools will want this one.
 _TOOL = 4
 
 
-class Monitor:
+class LineCoverage:
+    def __init__(self, plan: Plan, send: Send) -> None:
+        self._send = send
+        self._paths = {realpath(f"{plan['tree']}/{path}"): path for path in plan["cover"]}
+        self._files: dict[str, tuple[PythonFileReporter, set[int]]] = {}
+        self._coverage = coverage.Coverage(
+            data_file=None, config_file=False, include=[f"{plan['tree']}/*"]
+        )
+        self._coverage.clear_exclude()
+        if not plan["finished"] and not plan["fatal"]:
+            for file, path in self._paths.items():
+                send("statements", path, sorted(self._analyse(file)[1]))
+        self._tracer = (
+            _Monitor(self._paths) if hasattr(sys, "monitoring") else _Tracer(self._coverage)
+        )
+
+    def _analyse(self, file: str) -> tuple[PythonFileReporter, set[int]]:
+        if file not in self._files:
+            reporter = PythonFileReporter(file, self._coverage)
+            try:
+                statements = set(reporter.lines())
+            except Exception:  # Missing, or not Python that parses: no line of it can run.
+                statements = set()
+            self._files[file] = reporter, statements
+        return self._files[file]
+
+    def flush(self, test: str) -> None:
+        """Credit `test` with what ran since the last call."""
+        lines = {}
+        for file, seen in self._tracer.take().items():
+            if file in self._paths:
+                reporter, statements = self._analyse(file)
+                ran = statements and statements & reporter.translate_lines(list(seen))
+                if ran:
+                    lines[self._paths[file]] = list(ran)
+        if lines:
+            self._send("lines", test, lines)
+
+
+class _Monitor:
     """For Python 3.12 and later. A line reports once, and then runs at full speed."""
 
     def __init__(self, files: Collection[str]) -> None:
@@ -25,7 +67,7 @@ class Monitor:
         self._seen: list[tuple[CodeType, int]] = []
         self._monitoring = monitoring = sys.monitoring
         self._off, self._line = monitoring.DISABLE, monitoring.events.LINE
-        monitoring.use_tool_id(_TOOL, "kit")
+        monitoring.use_tool_id(_TOOL, "test runner")
         monitoring.register_callback(_TOOL, monitoring.events.PY_START, self._started)
         monitoring.register_callback(_TOOL, self._line, self._reached)
         monitoring.set_events(_TOOL, monitoring.events.PY_START)
@@ -58,8 +100,8 @@ class Monitor:
         return lines
 
 
-class Tracer:
-    """coverage.py's, which is called for every line that runs."""
+class _Tracer:
+    """For older Pythons: coverage.py's tracer, which is called for every line that runs."""
 
     def __init__(self, measurement: coverage.Coverage) -> None:
         measurement.start()

@@ -1,4 +1,4 @@
-"""Follows a target test call by call, to see what is undone again before the test ends."""
+"""Follows a target test call by call, to see alterations that are undone before it ends."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from sys import getprofile, setprofile
 from types import CodeType, FrameType
 from typing import Any, Callable
 
-from .ledger import Ledger
 from .origins import PROJECT, Origins, code_of
+from .snapshots import Snapshot
 
 # Following slows a test several times over, so it is given up after this many calls and returns.
 _EVENTS = 200_000
@@ -19,11 +19,11 @@ _RETURNS = frozenset(opmap[name] for name in ("RETURN_VALUE", "RETURN_CONST") if
 EQUALS_ANYTHING = "the project made an object that equals anything"
 
 
-class Follower:
+class CallMonitor:
     def __init__(
         self,
         bodies: list[CodeType],
-        assertions: Ledger,
+        assertions: Snapshot,
         origins: Origins,
         on_return: Callable[[], None],
         altered: Callable[[str], None],
@@ -112,7 +112,7 @@ class Follower:
 
 
 def _unlike(value: Any) -> list[object]:
-    """Of the same type, for an `__eq__` that looks at nothing else."""
+    """Another value of the same type, to catch an `__eq__` that looks only at the type."""
     if type(value) is int:
         return [abs(value) * 7 + 1_000_003]
     if type(value) is str:

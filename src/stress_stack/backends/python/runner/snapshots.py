@@ -26,11 +26,11 @@ def with_classes(modules: Iterable[ModuleType]) -> dict[str, object]:
 
 
 def are_same(these: list[Any], those: list[Any]) -> bool:
-    """By identity: a forger's object can claim to equal anything."""
+    """Compares by identity, since a forger's object can claim to equal anything."""
     return len(these) == len(those) and all(map(is_, these, those))
 
 
-class Ledger:
+class Snapshot:
     def __init__(self, owners: Mapping[str, object]) -> None:
         self._spaces = [(label, owner, vars(owner)) for label, owner in owners.items()]
         self._views = [space.values() for _, _, space in self._spaces]
@@ -68,7 +68,7 @@ def _is_behaviour(value: object) -> bool:
 
 
 def _matters(owner: object, name: str, old: object, new: object) -> bool:
-    """Code and constants do; state that is kept beside them does not."""
+    """A change to code or to a constant matters. One to the state beside them does not."""
     if name == "_" or name.startswith("__annotat"):
         return False
     if old is not ABSENT:

@@ -1,0 +1,3 @@
+// A reporter for mocha that prints nothing: framework.py writes the log.
+"use strict";
+module.exports = class Reporter {};
