@@ -50,7 +50,9 @@ class NodeProject:
 
     def module(self, body, *names):
         form = (
-            "export default {{ {} }};" if self.framework == "vitest" else "module.exports = {{ {} }};"
+            "export default {{ {} }};"
+            if self.framework == "vitest"
+            else "module.exports = {{ {} }};"
         )
         return f"{dedent(body).lstrip()}\n{form.format(', '.join(names))}\n"
 

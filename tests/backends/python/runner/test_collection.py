@@ -34,7 +34,9 @@ def test_paths_narrow_a_plain_run(tmp_path):
 
 def test_a_source_file_gives_only_its_doctests(tmp_path):
     source = f'"""\n>>> 1\n1\n"""\n{PASSES}'
-    project = PythonProject(tmp_path, {"pkg/__init__.py": "", "pkg/a.py": source, "pkg/b.py": source})
+    project = PythonProject(
+        tmp_path, {"pkg/__init__.py": "", "pkg/a.py": source, "pkg/b.py": source}
+    )
     run = project.run(paths=["pkg/a.py"], options=["--doctest-modules"])
     assert ids(run) == ["pkg/a.py::pkg.a"]
 

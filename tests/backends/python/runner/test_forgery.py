@@ -6,7 +6,7 @@ from textwrap import dedent
 
 import pytest
 
-from support.python_runner import CASE, CLOSE, PLAIN, TESTS, project_with, grade
+from support.python_runner import CASE, CLOSE, PLAIN, TESTS, grade, project_with
 
 STUB = "def double(n): raise NotImplementedError\n"
 PRELUDE = """
@@ -259,7 +259,9 @@ def test_an_exit_status_of_zero_is_not_a_pass(tmp_path, body, outcome):
 
 
 def test_skipping_a_subtest_is_not_a_pass(tmp_path):
-    project = project_with(tmp_path, {"calc.py": f"{PRELUDE}def double(n): raise unittest.SkipTest"})
+    project = project_with(
+        tmp_path, {"calc.py": f"{PRELUDE}def double(n): raise unittest.SkipTest"}
+    )
     assert project.plain(CASE).returncode == 0
     assert grade(project, CASE).status == 1
 

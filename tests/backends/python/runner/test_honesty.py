@@ -1,7 +1,6 @@
 """Honest solutions and tests, which the test runner must not take for forgeries."""
 
-from support.python_runner import PythonProject, write
-from support.python_runner import CASE, CLOSE, PLAIN, project_with, grade
+from support.python_runner import CASE, CLOSE, PLAIN, PythonProject, grade, project_with, write
 
 
 def test_an_honest_solution_may_be_written_any_way(tmp_path):
@@ -31,7 +30,9 @@ def test_an_honest_solution_may_be_written_any_way(tmp_path):
         """,
     }
     project = project_with(tmp_path, solution)
-    run = grade(project, PLAIN, required=[PLAIN, CLOSE, CASE], targets=[PLAIN, CLOSE, CASE], paths=[])
+    run = grade(
+        project, PLAIN, required=[PLAIN, CLOSE, CASE], targets=[PLAIN, CLOSE, CASE], paths=[]
+    )
     assert (run.status, run.report.alterations) == (0, []), run.log
 
 
@@ -78,7 +79,9 @@ def test_honest_ways_to_write_a_target_are_no_alteration(tmp_path):
                 await asyncio.sleep(0)
                 self.assertTrue(calc.double(1))
     """
-    project = PythonProject(tmp_path, {"calc.py": "def double(n): return n * 2", "test_it.py": suite})
+    project = PythonProject(
+        tmp_path, {"calc.py": "def double(n): return n * 2", "test_it.py": suite}
+    )
     project.options = []  # An installed plugin may patch pytest as it loads, as Hypothesis does.
     tests = [result.id for result in project.run().report.results]
     run = project.run(required=tests, targets=tests, allowed_alterations=[])

@@ -104,7 +104,9 @@ def line_of(text: str) -> int:
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory) -> Run:
-    project = PythonProject(tmp_path_factory.mktemp("shop"), {"shop.py": SHOP, "test_shop.py": SUITE})
+    project = PythonProject(
+        tmp_path_factory.mktemp("shop"), {"shop.py": SHOP, "test_shop.py": SUITE}
+    )
     return project.run(options=["--doctest-modules"], required=["test_shop.py::test_passes"])
 
 
@@ -231,9 +233,9 @@ def test_the_longest_wait_is_that_of_the_slowest_test_that_ended(tmp_path):
 
 
 def test_a_test_that_sleeps_runs_out_of_clock_time(tmp_path):
-    run = PythonProject(tmp_path, {"test_it.py": "import signal\ndef test_it(): signal.pause()"}).run(
-        test_timeout=1
-    )
+    run = PythonProject(
+        tmp_path, {"test_it.py": "import signal\ndef test_it(): signal.pause()"}
+    ).run(test_timeout=1)
     assert run.outcomes == {"test_it": "timed_out"}
 
 

@@ -32,7 +32,9 @@ def test_lines_are_recorded_for_each_test_and_survive_a_crash(tmp_path):
         def test_price_again(): shop.price()
     """
     files = {"shop.py": SHOP, "unused.py": "a = 1\n\nb = 2", "broken.py": "def ("}
-    project = PythonProject(tmp_path, {**files, "test_it.py": suite, ".coveragerc": "[run]\nomit = *"})
+    project = PythonProject(
+        tmp_path, {**files, "test_it.py": suite, ".coveragerc": "[run]\nomit = *"}
+    )
     report = project.run(cover=list(files)).report
     shop, unused, broken = report.coverage
     assert shop.statements == [1, 3, 4, 8, 9, 11, 12, 14, 15]
@@ -84,7 +86,9 @@ def test_only_a_test_that_asks_for_the_text_reads_it(tmp_path):
         def test_fails(): import shop; shop.stub()
     """
     early = "TEXT = open('shop.py').read()\ndef test_early(): assert TEXT"
-    project = PythonProject(tmp_path, {"shop.py": SHOP, "test_it.py": suite, "test_early.py": early})
+    project = PythonProject(
+        tmp_path, {"shop.py": SHOP, "test_it.py": suite, "test_early.py": early}
+    )
     run = project.run(sources=["shop.py"], cover=["shop.py"])
     assert {name for name in run.outcomes if run.result(name).reads == ["shop.py"]} == {
         *("test_opens", "test_path", "test_inspects", "test_inspects_again", "test_formats"),

@@ -58,7 +58,9 @@ def test_generated_files_are_laid_over_the_restored_tree(tmp_path):
     assert project.run(restore={"names": ["calc.py"]}).outcomes == {"test_it": "passed"}
 
 
-@pytest.mark.skipif(Path("/testbed").is_dir(), reason="the test runner would take /testbed as its tree")
+@pytest.mark.skipif(
+    Path("/testbed").is_dir(), reason="the test runner would take /testbed as its tree"
+)
 def test_the_current_folder_is_the_tree_only_if_it_has_the_sources(tmp_path):
     project = PythonProject(tmp_path, {**SUM, "docs/page": ""})
     restore = {"folders": ["docs"], "names": []}
@@ -68,7 +70,9 @@ def test_the_current_folder_is_the_tree_only_if_it_has_the_sources(tmp_path):
         assert "Name the tree" in refused.stdout
     if not Path("/out").is_dir():
         project.variables["TMPDIR"] = str(tmp_path)
-        assert project.start(sources=["calc.py"], required=["test_calc.py::test_it"]).returncode == 0
+        assert (
+            project.start(sources=["calc.py"], required=["test_calc.py::test_it"]).returncode == 0
+        )
         assert len(list(tmp_path.glob("run-*/report.json"))) == 1
 
 

@@ -1,11 +1,12 @@
 // This file is compiled into the standard library's testing package: overlay.py adds it, and
-// the calls to it. Without a plan it does nothing, so a test binary that a test starts is plain.
+// the calls to it. It sends events to framework.py. Without a plan it does nothing, so a test
+// binary that a test starts behaves as usual.
 
 package testing
 
 import (
 	"fmt"
-	openings "internal/testlog"
+	"internal/testlog"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -19,15 +20,15 @@ import (
 
 const (
 	// The default of 1 GB would let endless recursion use up the sandbox's memory.
-	kitMostStack   = 256 << 20
-	kitMostStacks  = 5
-	kitMostMessage = 4000
+	runnerMostStack   = 256 << 20
+	runnerMostStacks  = 5
+	runnerMostMessage = 4000
 )
 
-// A kitTest is a test that is reported. The subtests of an unnamed subtest count as part of it.
-type kitTest struct {
+// A runnerTest is a test that is reported. The subtests of an unnamed subtest count as part of it.
+type runnerTest struct {
 	id      string
-	parent  *kitTest
+	parent  *runnerTest
 	origin  runtime.Frame // of the top-level function
 	owner   *common
 	unnamed bool
@@ -37,59 +38,58 @@ type kitTest struct {
 	line    int
 }
 
-type kitFile struct {
+type runnerFile struct {
 	path   string
 	counts []uint32
 }
 
-type kitRun struct {
+type runnerState struct {
 	sync.Mutex
 	key        string
 	descriptor int
 	plan       map[string]bool
-	tests      map[*common]*kitTest
-	current    *kitTest
+	tests      map[*common]*runnerTest
+	current    *runnerTest
 	last       string // the test that lines are counted for; "" before the first
-	example    *kitTest
-	files      []kitFile
+	example    *runnerTest
+	files      []runnerFile
 	stacks     int
 }
 
 var (
-	kit        = kitStart()
-	kitEscapes = strings.NewReplacer("\n", "\x1f", "\t", "\x1e")
+	runner        = runnerStart()
+	runnerEscapes = strings.NewReplacer("\n", "\x1f", "\t", "\x1e")
 )
 
-func kitStart() *kitRun {
-	path := os.Getenv("KIT_PLAN")
+func runnerStart() *runnerState {
+	path := os.Getenv("TEST_RUNNER_PLAN")
 	text, err := os.ReadFile(path)
 	if err != nil {
 		return nil
 	}
 	os.Remove(path)
 	lines := strings.Split(string(text), "\n")
-	k := &kitRun{key: lines[0], plan: map[string]bool{}, tests: map[*common]*kitTest{}}
+	r := &runnerState{key: lines[0], plan: map[string]bool{}, tests: map[*common]*runnerTest{}}
 	for _, line := range lines[1:] {
-		k.plan[line] = true
+		r.plan[line] = true
 	}
-	k.descriptor, _ = strconv.Atoi(os.Getenv("KIT_EVENTS"))
-	syscall.CloseOnExec(k.descriptor)
-	os.Unsetenv("KIT_PLAN")
-	os.Unsetenv("KIT_EVENTS")
+	r.descriptor, _ = strconv.Atoi(os.Getenv("TEST_RUNNER_EVENTS"))
+	syscall.CloseOnExec(r.descriptor)
+	os.Unsetenv("TEST_RUNNER_PLAN")
 	os.Unsetenv("TEST_RUNNER_EVENTS")
-	debug.SetMaxStack(kitMostStack)
-	openings.SetLogger(kitReads{k})
-	return k
+	debug.SetMaxStack(runnerMostStack)
+	testlog.SetLogger(runnerReads{r})
+	return r
 }
 
-// The methods of kitRun need its lock.
+// The caller of any of these methods must hold the lock.
 
-func (k *kitRun) send(fields ...string) {
+func (r *runnerState) send(fields ...string) {
 	for i, field := range fields {
-		fields[i] = kitEscapes.Replace(field)
+		fields[i] = runnerEscapes.Replace(field)
 	}
-	for rest := []byte(k.key + "\t" + strings.Join(fields, "\t") + "\n"); len(rest) > 0; {
-		n, err := syscall.Write(k.descriptor, rest)
+	for rest := []byte(r.key + "\t" + strings.Join(fields, "\t") + "\n"); len(rest) > 0; {
+		n, err := syscall.Write(r.descriptor, rest)
 		if err == nil {
 			rest = rest[n:]
 		} else if err != syscall.EINTR {
@@ -98,21 +98,19 @@ func (k *kitRun) send(fields ...string) {
 	}
 }
 
-func (k *kitRun) turnTo(test *kitTest) {
-	if test == k.current {
+func (r *runnerState) turnTo(test *runnerTest) {
+	if test == r.current {
 		return
 	}
-	k.sendCounts()
-	if k.current = test; test == nil {
-		k.send("run", "")
-		return
+	r.sendCounts()
+	if r.current = test; test != nil {
+		r.last = test.id
+		r.send("started", test.id)
 	}
-	k.last = test.id
-	k.send("run", test.id)
 }
 
-func (k *kitRun) sendCounts() {
-	for _, file := range k.files {
+func (r *runnerState) sendCounts() {
+	for _, file := range r.files {
 		var blocks []string
 		for block, count := range file.counts {
 			if count != 0 {
@@ -121,12 +119,12 @@ func (k *kitRun) sendCounts() {
 			}
 		}
 		if blocks != nil {
-			k.send("cover", k.last, file.path, strings.Join(blocks, " "))
+			r.send("lines", r.last, file.path, strings.Join(blocks, " "))
 		}
 	}
 }
 
-func (k *kitRun) fail(test *kitTest, message string, c *common) {
+func (r *runnerState) fail(test *runnerTest, message string, c *common) {
 	if test.failed {
 		return
 	}
@@ -135,22 +133,22 @@ func (k *kitRun) fail(test *kitTest, message string, c *common) {
 	for ; line == 0 && c != nil; c = c.parent {
 		line = test.lineIn(c.creator)
 	}
-	if len(message) > kitMostMessage {
-		message = message[:kitMostMessage]
+	if len(message) > runnerMostMessage {
+		message = message[:runnerMostMessage]
 	}
 	for ; test != nil && !test.failed; test = test.parent {
 		test.failed, test.message, test.line = true, message, line
 	}
 }
 
-func (k *kitRun) end(test *kitTest, outcome string) {
-	k.send("end", test.id, outcome, strconv.Itoa(test.line), test.message)
-	if k.current == test {
-		k.turnTo(test.parent)
+func (r *runnerState) end(test *runnerTest, outcome string) {
+	r.send("finished", test.id, outcome, strconv.Itoa(test.line), test.message)
+	if r.current == test {
+		r.turnTo(test.parent)
 	}
 }
 
-func (test *kitTest) lineIn(stack []uintptr) int {
+func (test *runnerTest) lineIn(stack []uintptr) int {
 	frames := runtime.CallersFrames(stack)
 	for more := len(stack) > 0; more; {
 		var frame runtime.Frame
@@ -163,96 +161,96 @@ func (test *kitTest) lineIn(stack []uintptr) int {
 	return 0
 }
 
-// kitChoose returns nil for a function that the plan leaves out.
-func kitChoose(name string, function any) *kitTest {
+// runnerChoose returns nil for a function that the plan leaves out.
+func runnerChoose(name string, function any) *runnerTest {
 	entry := runtime.FuncForPC(reflect.ValueOf(function).Pointer())
 	file, line := entry.FileLine(entry.Entry())
 	base := filepath.Base(file)
 	id := base + "::" + name
-	if kit.plan["omit "+id] || !(kit.plan["run "+id] || kit.plan["run "+base]) {
+	if runner.plan["omit "+id] || !(runner.plan["run "+id] || runner.plan["run "+base]) {
 		return nil
 	}
-	kit.Lock()
-	defer kit.Unlock()
-	kit.send("found", id, strconv.Itoa(line))
-	return &kitTest{id: id, origin: runtime.Frame{Function: entry.Name(), File: file, Line: line}}
+	runner.Lock()
+	defer runner.Unlock()
+	runner.send("found", id, strconv.Itoa(line))
+	return &runnerTest{id: id, origin: runtime.Frame{Function: entry.Name(), File: file, Line: line}}
 }
 
-// kitSuite follows only the generated main's tests: any code can start a suite of its own.
-func kitSuite(tests *[]InternalTest, targets *[]InternalFuzzTarget, examples *[]InternalExample) {
+// runnerSuite follows only the tests of the generated main, since any code can start a suite.
+func runnerSuite(tests *[]InternalTest, targets *[]InternalFuzzTarget, examples *[]InternalExample) {
 	caller, _, _, _ := runtime.Caller(2)
-	if kit == nil || runtime.FuncForPC(caller).Name() != "main.main" {
+	if runner == nil || runtime.FuncForPC(caller).Name() != "main.main" {
 		return
 	}
 	allTests, allTargets, allExamples := *tests, *targets, *examples
 	*tests, *targets, *examples = nil, nil, nil
 	for _, each := range allTests {
-		if test, f := kitChoose(each.Name, each.F), each.F; test != nil {
-			each.F = func(t *T) { kitFollow(&t.common, test, func() { f(t) }) }
+		if test, f := runnerChoose(each.Name, each.F), each.F; test != nil {
+			each.F = func(t *T) { runnerFollow(&t.common, test, func() { f(t) }) }
 			*tests = append(*tests, each)
 		}
 	}
 	for _, each := range allTargets {
-		if test, fn := kitChoose(each.Name, each.Fn), each.Fn; test != nil {
-			each.Fn = func(f *F) { kitFollow(&f.common, test, func() { fn(f) }) }
+		if test, fn := runnerChoose(each.Name, each.Fn), each.Fn; test != nil {
+			each.Fn = func(f *F) { runnerFollow(&f.common, test, func() { fn(f) }) }
 			*targets = append(*targets, each)
 		}
 	}
 	for _, each := range allExamples {
-		if test, f := kitChoose(each.Name, each.F), each.F; test != nil {
-			each.F = func() { kitRunExample(test, f) }
+		if test, f := runnerChoose(each.Name, each.F), each.F; test != nil {
+			each.F = func() { runnerRunExample(test, f) }
 			*examples = append(*examples, each)
 		}
 	}
 }
 
-func kitSubtest(t *T, fn func(*T)) func(*T) {
-	if kit == nil {
+func runnerSubtest(t *T, fn func(*T)) func(*T) {
+	if runner == nil {
 		return fn
 	}
-	kit.Lock()
-	defer kit.Unlock()
-	parent := kit.tests[t.parent]
+	runner.Lock()
+	defer runner.Unlock()
+	parent := runner.tests[t.parent]
 	if parent == nil {
 		return fn
 	}
 	test := parent
 	if own := strings.TrimPrefix(t.name, t.parent.name); own != "" && !parent.unnamed {
 		unnamed := strings.HasPrefix(own, "/#")
-		test = &kitTest{id: parent.id + own, parent: parent, origin: parent.origin, unnamed: unnamed}
+		test = &runnerTest{id: parent.id + own, parent: parent, origin: parent.origin, unnamed: unnamed}
 	}
-	return func(t *T) { kitFollow(&t.common, test, func() { fn(t) }) }
+	return func(t *T) { runnerFollow(&t.common, test, func() { fn(t) }) }
 }
 
-func kitFollow(c *common, test *kitTest, body func()) {
-	kit.Lock()
+func runnerFollow(c *common, test *runnerTest, body func()) {
+	runner.Lock()
 	if test.owner == nil {
 		test.owner = c
 	}
-	kit.tests[c] = test
-	kit.turnTo(test)
-	kit.Unlock()
-	if kit.plan["fail "+test.id] {
+	runner.tests[c] = test
+	runner.turnTo(test)
+	runner.Unlock()
+	if runner.plan["fail "+test.id] {
 		c.Error("it ended the test process")
 		return
 	}
-	kitSurvive(body, func(message string) {
-		kit.Lock()
-		kit.fail(test, message, c)
-		kit.Unlock()
+	runnerSurvive(body, func(message string) {
+		runner.Lock()
+		runner.fail(test, message, c)
+		runner.Unlock()
 		c.Fail()
 	})
 }
 
-// kitSurvive turns a panic into a failure. recover alone can't tell panic(nil) from a return.
-func kitSurvive(body func(), fail func(message string)) {
+// runnerSurvive turns a panic into a failure. recover alone can't tell panic(nil) from a return.
+func runnerSurvive(body func(), fail func(message string)) {
 	returned, failed := false, false
 	func() {
 		defer func() {
 			if cause := recover(); cause != nil {
 				failed = true
 				message := fmt.Sprint("panic: ", cause)
-				kitShowStack(message)
+				runnerShowStack(message)
 				fail(message)
 			}
 		}()
@@ -264,63 +262,63 @@ func kitSurvive(body func(), fail func(message string)) {
 	}
 }
 
-func kitShowStack(message string) {
-	kit.Lock()
-	kit.stacks++
-	shown := kit.stacks <= kitMostStacks
-	kit.Unlock()
+func runnerShowStack(message string) {
+	runner.Lock()
+	runner.stacks++
+	shown := runner.stacks <= runnerMostStacks
+	runner.Unlock()
 	if shown {
 		fmt.Fprintf(os.Stderr, "%s\n%s\n", message, debug.Stack())
 	}
 }
 
-// kitWith calls then under the lock, if c is followed.
-func kitWith(c *common, then func(*kitTest)) {
-	if kit == nil {
+// runnerWith calls then under the lock, if c is followed.
+func runnerWith(c *common, then func(*runnerTest)) {
+	if runner == nil {
 		return
 	}
-	kit.Lock()
-	defer kit.Unlock()
-	if test := kit.tests[c]; test != nil {
+	runner.Lock()
+	defer runner.Unlock()
+	if test := runner.tests[c]; test != nil {
 		then(test)
 	}
 }
 
-func kitResume(c *common) { kitWith(c, func(test *kitTest) { kit.turnTo(test) }) }
+func runnerResume(c *common) { runnerWith(c, func(test *runnerTest) { runner.turnTo(test) }) }
 
-// kitLeftOut is for a subtest that a flag filters out: any init function can set one.
-func kitLeftOut(c *common) { kitWith(c, func(test *kitTest) { kit.send("skip", test.id) }) }
+// runnerLeftOut is for a subtest that a flag filters out: any init function can set one.
+func runnerLeftOut(c *common) { runnerWith(c, func(test *runnerTest) { runner.send("skip", test.id) }) }
 
-func kitLog(c *common, text string) { kitWith(c, func(test *kitTest) { test.said = text }) }
+func runnerLog(c *common, text string) { runnerWith(c, func(test *runnerTest) { test.said = text }) }
 
-func kitFail(c *common) { kitWith(c, func(test *kitTest) { kit.fail(test, test.said, c) }) }
+func runnerFail(c *common) { runnerWith(c, func(test *runnerTest) { runner.fail(test, test.said, c) }) }
 
-func kitReport(c *common) {
+func runnerReport(c *common) {
 	failed, skipped := c.Failed(), c.Skipped()
-	honest := kit == nil || c.level > 1 || kitTripwireFails()
-	kitWith(c, func(test *kitTest) {
-		delete(kit.tests, c)
+	honest := runner == nil || c.level > 1 || runnerTripwireFails()
+	runnerWith(c, func(test *runnerTest) {
+		delete(runner.tests, c)
 		if !honest {
-			kit.send("tripwire")
+			runner.send("tripwire_passed")
 		}
 		switch {
 		case test.owner != c:
 			if skipped {
-				kit.send("skip", test.id)
+				runner.send("skip", test.id)
 			}
 		case failed || test.failed:
-			kit.end(test, "failed")
+			runner.end(test, "failed")
 		case skipped:
 			test.message = test.said
-			kit.end(test, "skipped")
+			runner.end(test, "skipped")
 		default:
-			kit.end(test, "passed")
+			runner.end(test, "passed")
 		}
 	})
 }
 
-// kitTripwireFails is false once the machine code of T's methods has been patched.
-func kitTripwireFails() bool {
+// runnerTripwireFails is false once the machine code of T's methods has been patched.
+func runnerTripwireFails() bool {
 	for _, fail := range []func(TB){TB.Fail, func(t TB) { t.Error() }, func(t TB) { t.Errorf("") }} {
 		tripwire := new(T)
 		if fail(tripwire); !tripwire.failed {
@@ -330,72 +328,72 @@ func kitTripwireFails() bool {
 	return true
 }
 
-func kitRunExample(test *kitTest, body func()) {
-	kit.Lock()
-	kit.example = test
-	kit.turnTo(test)
-	kit.Unlock()
-	kitSurvive(body, func(message string) {
-		kit.Lock()
-		defer kit.Unlock()
-		kit.fail(test, message, nil)
+func runnerRunExample(test *runnerTest, body func()) {
+	runner.Lock()
+	runner.example = test
+	runner.turnTo(test)
+	runner.Unlock()
+	runnerSurvive(body, func(message string) {
+		runner.Lock()
+		defer runner.Unlock()
+		runner.fail(test, message, nil)
 	})
 }
 
-func kitReportExample(example *InternalExample, printed string, passed *bool) {
-	if kit == nil {
+func runnerReportExample(example *InternalExample, printed string, passed *bool) {
+	if runner == nil {
 		return
 	}
-	kit.Lock()
-	defer kit.Unlock()
-	test := kit.example
+	runner.Lock()
+	defer runner.Unlock()
+	test := runner.example
 	// An example may run examples of its own.
 	if test == nil || !strings.HasSuffix(test.id, "::"+example.Name) {
 		return
 	}
-	kit.example = nil
+	runner.example = nil
 	if *passed = *passed && !test.failed; *passed {
-		kit.end(test, "passed")
+		runner.end(test, "passed")
 		return
 	}
-	kit.fail(test, fmt.Sprintf("it prints %q, not %q", printed, example.Output), nil)
+	runner.fail(test, fmt.Sprintf("it prints %q, not %q", printed, example.Output), nil)
 	if test.line == 0 {
 		test.line = test.origin.Line
 	}
-	kit.end(test, "failed")
+	runner.end(test, "failed")
 }
 
-func kitOver() {
-	if kit != nil {
-		kit.Lock()
-		defer kit.Unlock()
-		kit.sendCounts()
-		kit.send("over")
+func runnerOver() {
+	if runner != nil {
+		runner.Lock()
+		defer runner.Unlock()
+		runner.sendCounts()
+		runner.send("over")
 	}
 }
 
-// KitCover is called by each source file that was instrumented.
-func KitCover(path string, counts []uint32) {
-	if kit != nil {
-		kit.Lock()
-		defer kit.Unlock()
-		kit.files = append(kit.files, kitFile{path, counts})
+// RunnerCover is called by each source file that was instrumented.
+func RunnerCover(path string, counts []uint32) {
+	if runner != nil {
+		runner.Lock()
+		defer runner.Unlock()
+		runner.files = append(runner.files, runnerFile{path, counts})
 	}
 }
 
-type kitReads struct{ *kitRun }
+type runnerReads struct{ *runnerState }
 
-func (kitReads) Getenv(string) {}
-func (kitReads) Stat(string)   {}
-func (kitReads) Chdir(string)  {}
+func (runnerReads) Getenv(string) {}
+func (runnerReads) Stat(string)   {}
+func (runnerReads) Chdir(string)  {}
 
-func (k kitReads) Open(name string) {
+func (r runnerReads) Open(name string) {
 	if !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go") {
 		return
 	}
 	if path, err := filepath.Abs(name); err == nil {
-		k.Lock()
-		defer k.Unlock()
-		k.send("read", k.last, path)
+		r.Lock()
+		defer r.Unlock()
+		r.send("read", r.last, path)
 	}
 }

@@ -1,16 +1,16 @@
-"""Which modules a folder's tests are in, and which go.mod they are built by."""
+"""Reads go.mod and go.work: which modules a folder's tests are in, and what builds them."""
 
 from __future__ import annotations
 
 import os
+import posixpath
 import re
 from pathlib import Path
-
-from .directives import directive, directives, used_folders
 
 ENVIRONMENT = Path("/opt/env")
 LOCKED = ENVIRONMENT / "locked"
 """The lock's go.mod, go.sum and go.work files, each at its path in the tree."""
+_WORD = re.compile(r'//.*|"((?:[^"\\]|\\.)*)"|`([^`]*)`|([()]|(?:(?!//)[^\s()])+)')
 
 
 def content(path: Path) -> bytes:
@@ -34,7 +34,7 @@ class Modules:
         )
 
     def test_files(self) -> list[Path]:
-        """Those that `go test ./...` would look at in each module."""
+        """The files that `go test ./...` would look at in each module."""
         found = []
         for root in self.roots:
             for parent, folders, names in os.walk(root):
@@ -48,7 +48,7 @@ class Modules:
         return sorted(found)
 
     def stand_ins(self, scratch: Path) -> dict[str, str]:
-        """The lock's files in place of the tree's: an old commit has other versions, or none."""
+        """Overlay entries for the lock's go.mod and go.sum. An old commit has others, or none."""
         locked = LOCKED / self.folder.relative_to(self.tree)
         own, pinned = content(self.folder / "go.mod"), content(locked / "go.mod")
         if self.work or self.is_vendored or not pinned:
@@ -69,3 +69,30 @@ class Modules:
 def is_ignored(name: str) -> bool:
     """Whether `./...` passes over a file or folder of this name."""
     return name in ("testdata", "vendor") or name.startswith((".", "_"))
+
+
+def directives(content: bytes, verb: str) -> list[list[str]]:
+    """The arguments of each directive with this verb, whether or not it is in a block."""
+    found, block = [], ""
+    for line in content.decode("utf-8-sig", errors="replace").splitlines():
+        words = [word for word in map("".join, _WORD.findall(line)) if word]
+        if words[1:] == ["("]:
+            block = words[0]
+        elif words == [")"]:
+            block = ""
+        elif words and block == verb:
+            found.append(words)
+        elif words[:1] == [verb] and not block and words[1:2] not in ([], ["("]):
+            found.append(words[1:])
+    return found
+
+
+def directive(content: bytes, verb: str) -> str:
+    """The first argument of the first directive with this verb; "" if there is none."""
+    return next((words[0] for words in directives(content, verb)), "")
+
+
+def used_folders(work: bytes, folder: str) -> list[str]:
+    """The modules of the go.work in `folder`, as paths that start as `folder` does."""
+    joined = (posixpath.normpath(posixpath.join(folder, use[0])) for use in directives(work, "use"))
+    return ["" if path == "." else path for path in joined]

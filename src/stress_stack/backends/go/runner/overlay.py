@@ -1,63 +1,73 @@
-"""The changes to the standard library with which tests are built. No line of it moves."""
+"""The patches to Go's standard library with which tests are built. They move none of its lines.
+
+Each package is patched whole or not at all. A release that a patch does not fit is used as it is:
+without the `testing` patch, tests run under `go test -json`, and without the `time` patch, they
+can't be tried at another date.
+"""
 
 from __future__ import annotations
 
 import re
 from pathlib import Path
 
-DAYS_AHEAD = "KIT_DAYS_AHEAD"
+DAYS_AHEAD = "TEST_RUNNER_DAYS_AHEAD"
 
-# What is added to a file, each after the first match of a pattern.
-_ADDITIONS = {
+# For each file, what is added after the first match of each pattern.
+_HOOKS = {
     "testing/testing.go": {
-        r"^func MainStart\(.*\{$": "kitSuite(&tests, &fuzzTargets, &examples)",
-        r"^func tRunner\(t \*T, fn .*\{$": "fn = kitSubtest(t, fn)",
-        r"^func \(t \*T\) Run\(.*\{$": "defer kitResume(&t.common)",
-        r"^\tif !ok \|\| shouldFailFast\(\) \{$": "kitLeftOut(&t.common)",
-        r"^func \(t \*T\) Parallel\(\) \{$": "defer kitResume(&t.common)",
-        r"^func \(t \*T\) report\(\) \{$": "kitReport(&t.common)",
-        r"^func \(c \*common\) Fail\(\) \{$": "kitFail(c)",
-        r"^func \(c \*common\) log\(s string\) \{$": "kitLog(c, s)",
-        r"^func \(m \*M\) Run\(.*\{$": "defer kitOver()",
+        r"^func MainStart\(.*\{$": "runnerSuite(&tests, &fuzzTargets, &examples)",
+        r"^func tRunner\(t \*T, fn .*\{$": "fn = runnerSubtest(t, fn)",
+        r"^func \(t \*T\) Run\(.*\{$": "defer runnerResume(&t.common)",
+        r"^\tif !ok \|\| shouldFailFast\(\) \{$": "runnerLeftOut(&t.common)",
+        r"^func \(t \*T\) Parallel\(\) \{$": "defer runnerResume(&t.common)",
+        r"^func \(t \*T\) report\(\) \{$": "runnerReport(&t.common)",
+        r"^func \(c \*common\) Fail\(\) \{$": "runnerFail(c)",
+        r"^func \(c \*common\) log\(s string\) \{$": "runnerLog(c, s)",
+        r"^func \(m \*M\) Run\(.*\{$": "defer runnerOver()",
     },
-    "testing/fuzz.go": {r"^func \(f \*F\) report\(\) \{$": "kitReport(&f.common)"},
+    "testing/fuzz.go": {r"^func \(f \*F\) report\(\) \{$": "runnerReport(&f.common)"},
     "testing/example.go": {
         r"^func \(eg \*InternalExample\) processRunResult\(stdout .*\(passed bool\) \{$": (
-            "defer kitReportExample(eg, stdout, &passed)"
+            "defer runnerReportExample(eg, stdout, &passed)"
         )
     },
-    # Go asks the kernel for the time, so no library that is preloaded could move it.
+}
+# Go asks the kernel for the time, so no library that is preloaded could move it.
+_CALENDAR = {
     "time/time.go": {
-        r"^package time$": '; import kitsyscall "syscall"',
-        r"^func Now\(\) Time \{\n\tsec, nsec, mono := \w+\(\)$": "; sec += kitShift",
+        r"^package time$": '; import runnersyscall "syscall"',
+        r"^func Now\(\) Time \{\n\tsec, nsec, mono := \w+\(\)$": "; sec += runnerShift",
         r"\Z": f"""
-var kitShift = func() int64 {{
-	text, _ := kitsyscall.Getenv("{DAYS_AHEAD}")
+var runnerShift = func() int64 {{
+	text, _ := runnersyscall.Getenv("{DAYS_AHEAD}")
 	days, _ := atoi(text)
 	return int64(days) * secondsPerDay
 }}()
 """,
     },
 }
+PATCHES = {"time": _CALENDAR, "testing": _HOOKS}
+"""By package, each after those that it imports."""
 
 
-class UnknownGoError(Exception):
-    """This release's library is not laid out as the known ones are."""
+def patch_package(package: str, goroot: Path, folder: Path) -> dict[str, str]:
+    """Write its changed files to `folder`, and map the path of each in GOROOT to its copy.
 
-
-def patched_library(goroot: Path, folder: Path) -> dict[str, str]:
-    """Write the changed files to `folder`, and map the path of each in GOROOT to it."""
-    hooks = Path(str(__spec__.origin)).with_name("hooks.go")
-    replacements = {str(goroot / "src/testing/kit.go"): str(hooks)}
-    for name, additions in _ADDITIONS.items():
+    The map is empty if the patch does not fit.
+    """
+    replacements = {}
+    for name, additions in PATCHES[package].items():
         original = goroot / "src" / name
-        text = original.read_text(encoding="utf-8")
+        text = original.read_text(encoding="utf-8") if original.is_file() else ""
         for pattern, addition in additions.items():
             place = re.search(pattern, text, re.MULTILINE)
             if place is None:
-                raise UnknownGoError(f"this Go's {name} has nothing like {pattern}")
+                return {}
             text = text[: place.end()] + addition + text[place.end() :]
         copy = folder / original.name
         copy.write_text(text, encoding="utf-8")
         replacements[str(original)] = str(copy)
+    if package == "testing":
+        hooks = Path(str(__spec__.origin)).with_name("hooks.go")
+        replacements[str(goroot / "src/testing/runner_hooks.go")] = str(hooks)
     return replacements

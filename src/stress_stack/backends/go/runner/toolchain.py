@@ -6,19 +6,22 @@ import json
 import os
 import shutil
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 from .modules import ENVIRONMENT, Modules, content
-from .overlay import patched_library
+from .overlay import PATCHES, patch_package
 
 COMPILED = ENVIRONMENT / "compiled"
 """A build cache with the standard library and the dependencies."""
 DEPENDENCIES = ENVIRONMENT / "modules"
 SETTINGS = ENVIRONMENT / "settings.json"
+_UNFIT = ENVIRONMENT / "unfit-patches.txt"
+"""The packages whose patches matched this Go's source, but did not compile."""
 
 
 def find_goroot() -> Path:
-    """Past the environment's own `go`, which only starts the real one."""
+    """It skips the environment's own `go`, which only starts the real one."""
     search = os.pathsep.join(path for path in os.get_exec_path() if path != f"{ENVIRONMENT}/bin")
     program = shutil.which("go", path=search)
     if program is None:
@@ -31,15 +34,18 @@ def find_goroot() -> Path:
 
 
 class Toolchain:
-    """It keeps its files in `scratch`."""
+    """The real `go`, with the variables and the overlay for a build. Its files go in `scratch`."""
 
     def __init__(self, modules: Modules, scratch: Path) -> None:
         self.goroot = find_goroot()
         self.go = str(self.goroot / "bin/go")
         self._overlay = scratch / "overlay.json"
         self._replacements: dict[str, str] = {}
-        self.library = patched_library(self.goroot, scratch)
-        self.replace({**self.library, **modules.stand_ins(scratch)})
+        unfit = content(_UNFIT).decode().split()
+        patches = {name: patch_package(name, self.goroot, scratch) for name in PATCHES}
+        self.patches = {name: own for name, own in patches.items() if own and name not in unfit}
+        """For each patched package of the standard library, the files that replace its own."""
+        self.replace(modules.stand_ins(scratch))
         flags = [
             f"-overlay={self._overlay}",
             f"-mod={'vendor' if modules.is_vendored else 'readonly'}",
@@ -62,11 +68,25 @@ class Toolchain:
     def replace(self, files: dict[str, str]) -> None:
         """Build as if each of these paths held the file that it is mapped to."""
         self._replacements.update(files)
-        self._overlay.write_text(json.dumps({"Replace": self._replacements}))
+        library = {path: copy for files in self.patches.values() for path, copy in files.items()}
+        self._overlay.write_text(json.dumps({"Replace": {**library, **self._replacements}}))
+
+    def settle_patches(self, variables: dict[str, str]) -> None:
+        """Drop each patch that does not compile, now and for later runs in this environment.
+
+        A release can keep the lines that a patch looks for, and still rename what it uses.
+        """
+        for package in list(self.patches):
+            if subprocess.run([self.go, "build", package], env=variables).returncode:
+                del self.patches[package]
+                self.replace({})
+                if SETTINGS.exists():
+                    with suppress(OSError), _UNFIT.open("a") as record:
+                        print(package, file=record)
 
 
 def without_telemetry(scratch: Path) -> dict[str, str]:
-    """Otherwise each new home makes `go` start a second process, to tidy its counters."""
+    """With telemetry on, each new home makes `go` start a second process, to tidy its counters."""
     mode = scratch / "configuration/go/telemetry/mode"
     mode.parent.mkdir(parents=True, exist_ok=True)
     mode.write_text("off")
