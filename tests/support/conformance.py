@@ -11,10 +11,10 @@ from dataclasses import dataclass, field, replace
 import pytest
 
 from stress_stack.domain.testing import Outcome
-from stress_stack.engine.node import Finished
+from stress_stack.engine.planner import Finished
 from stress_stack.environment.container import ELSEWHERE
 from stress_stack.environment.plan import DEPS
-from stress_stack.environment.test_runs import read_run, verifying, with_build_cache
+from stress_stack.environment.test_runs import read_run, verifier_process, with_build_cache
 from stress_stack.pipeline.compiler import compile_spec
 from stress_stack.pipeline.invocation import Invocation
 from stress_stack.store.patches import diff
@@ -86,7 +86,7 @@ class Rig:
         environment, tree = self.environment, self.tree.edit(encoded(files or {}))
         request = replace(environment.whole_suite(tree), **fields)
         verifier = environment.verifier(self.objects, request, None).digest
-        process = verifying(
+        process = verifier_process(
             environment.recipe, environment.project_layer, verifier, tree.digest, environment.limits
         )
         result = self.compilation.sandbox.run(with_build_cache(process, self.build_cache))

@@ -1,7 +1,7 @@
 """What a test runner is asked, and what it answers.
 
-Both travel as JSON between the stages and a language's kit, and a shipped task carries a request
-in its verifier: a field may be added with a default, but never renamed.
+Both travel as JSON between the stages and the test runner, and a shipped task carries a request in
+its verifier. So a field may be added with a default, but its name in JSON never changes.
 """
 
 from dataclasses import dataclass, field
@@ -41,19 +41,19 @@ class RunRequest:
     """Every path in it, and in a report, is from the tree's root."""
 
     folder: str = ""
-    """Where the runner is started."""
+    """Where the test framework is started."""
     options: tuple[str, ...] = ()
-    """More arguments for the runner."""
+    """More arguments for the test framework."""
     variables: tuple[tuple[str, str], ...] = ()
     services: tuple[Service, ...] = ()
     paths: tuple[str, ...] = ()
-    """The files and folders to look for tests in. Empty: where the runner looks by itself."""
+    """The files and folders to look for tests in. If empty, the framework decides."""
     named: tuple[str, ...] = ()
-    """Files that hold tests, though the runner would not think so by their names."""
+    """Files that hold tests, though the framework would not think so by their names."""
     tests: tuple[str, ...] | None = None
-    """Run only these ids, in the runner's own order. An id that isn't found is just absent."""
+    """Run only these ids, in the framework's order. An id that isn't found is just absent."""
     required: tuple[str, ...] = ()
-    """The ids that must pass for the kit to exit with 0."""
+    """The ids that must pass for the test runner to exit with 0."""
     targets: tuple[str, ...] = ()
     """The required tests that a forger would aim at; the costlier checks follow these."""
     fail_fast: bool = False
@@ -66,11 +66,11 @@ class RunRequest:
     """Source files. A test that reads one of them as text is reported."""
     conditions: Conditions = field(default_factory=Conditions)
     allowed_alterations: tuple[str, ...] | None = None
-    """Any other alteration is tampering. None: record them, and allow all."""
+    """Any other alteration is tampering. With None, all are recorded and allowed."""
     restore: Restore | None = None
     format_version: int = 1
     watchful: bool = True
-    """If not, the costly search for alterations may be left out. Never so for a solver's code."""
+    """False lets the runner skip the costly search for alterations. Never so for a solution."""
     watched: tuple[str, ...] = ()
     """Folders. Each file in one that is read while tests run is reported."""
 
@@ -83,7 +83,7 @@ class Outcome(StrEnum):
     SKIPPED = "skipped"  # expected failures too, whichever way they went
     CRASHED = "crashed"  # it took the process down
     TIMED_OUT = "timed_out"
-    ABSENT = "absent"  # never reported by a kit: the outcome of an id that it didn't report
+    ABSENT = "absent"  # the runner did not report this id
 
 
 @dataclass(frozen=True)
@@ -128,14 +128,14 @@ class RunReport:
     results: tuple[TestResult, ...] = ()
     load_errors: tuple[LoadError, ...] = ()
     alterations: tuple[str, ...] = ()
-    """How the runner differed from what it was before the project was imported."""
+    """How the test framework differed from what it was before the project was imported."""
     tampering: tuple[str, ...] = ()
     """Why these results can't be believed; empty when they can."""
     coverage: tuple[FileCoverage, ...] = ()
     longest_wait: float = 0.0
     """The most that a test or an import took to end, in the units of `test_timeout`."""
     notes: tuple[str, ...] = ()
-    """What the kit could do only in part, such as coverage by file and not by test."""
+    """What the runner could do only in part, such as coverage by file and not by test."""
     format_version: int = 1
     opened: tuple[str, ...] = ()
     """The files in the request's `watched` folders that any process read while tests ran."""
@@ -150,3 +150,12 @@ class RunReport:
 
     def having(self, outcome: Outcome) -> set[str]:
         return {result.id for result in self.results if result.outcome is outcome}
+
+    @property
+    def overdue(self) -> set[str]:
+        """The ids of the tests, and the paths of the files, that outlasted the test timeout.
+
+        "" stands for the test framework's own start.
+        """
+        files = {error.path for error in self.load_errors if error.timed_out}
+        return self.having(Outcome.TIMED_OUT) | files

@@ -1,4 +1,4 @@
-"""Running a tree's tests in an environment."""
+"""Runs a tree's tests in the sandbox, and reads what the test runner reported."""
 
 import json
 import math
@@ -11,9 +11,9 @@ from stress_stack.backends.language import language
 from stress_stack.domain.errors import SandboxError
 from stress_stack.domain.files import Digest, Files, Layout, Role
 from stress_stack.domain.testing import LoadError, RunReport, RunRequest, Service
+from stress_stack.domain.text import decode
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import ONLY_SPEEDS_UP, Step
-from stress_stack.environment.overdue import overdue
 from stress_stack.sandbox.process import (
     OUTPUTS,
     PROJECT,
@@ -30,20 +30,21 @@ from stress_stack.store.values import put_value, readable, typed
 
 REQUEST = "request.json"
 REPORT = "report.json"
-KIT_CACHE = "KIT_CACHE"
-KIT_NEW_CACHE = "KIT_NEW_CACHE"
-BUILD_CACHE = "/opt/warmth"
+# The verifiers of tasks that are already shipped read these two names.
+CACHE_VARIABLE = "KIT_CACHE"
+_NEW_CACHE_VARIABLE = "KIT_NEW_CACHE"
+BUILD_CACHE = "/opt/build-cache"
 # No one test may use up the run's time, or the others would go unreported.
 _TESTS_PER_TIMEOUT = 15
 _MIN_TEST_TIMEOUT = 2
 _TIMEOUT_FACTOR = 5
-_KIT_FAILURES = (2, 126, 127)
+_RUNNER_FAILURES = (2, 126, 127)
 _COMPILED = "cache"
 _RUNNING = "running"
 
 
-class RunnerError(SandboxError):
-    """The sandbox worked, and the kit in it could not."""
+class RunnerStartError(SandboxError):
+    """The sandbox worked, but the test runner in it could not start."""
 
 
 @dataclass(frozen=True)
@@ -62,9 +63,13 @@ class TestEnvironment:
     variables: tuple[tuple[str, str], ...] = ()
     services: tuple[Service, ...] = ()
     test_timeout: int | None = None
-    """Less than the most, where a test that hangs would use that up in every run."""
+    """Set below `max_test_timeout` if a test hangs, or every run would wait that long."""
     hanging: tuple[str, ...] = ()
     """The tests and files that outlast their time on the base tree, and so are expected to."""
+
+    @property
+    def plugins(self) -> tuple[str, ...]:
+        return language(self.language).plugins
 
     @property
     def max_test_timeout(self) -> int:
@@ -108,7 +113,10 @@ class TestRun:
     accepted: bool
     """Every required test passed, and nothing was tampered with."""
     build_cache: Digest | None = None
-    """What it and the runs before it compiled, by content. Right for any tree; no solver's."""
+    """What this run and those before it compiled. It is keyed by content, so any tree can use it.
+
+    Never give it to a solver: it holds the answer.
+    """
 
     def load(self, objects: Objects) -> RunReport:
         return _load_report(objects, self.report)
@@ -132,7 +140,7 @@ class RunTests(Step[TestRun]):
     def run(self, context: Context) -> TestRun:
         verifier = self.environment.verifier(context.objects, self.request, self.files)
         environment = self.environment
-        process = verifying(
+        process = verifier_process(
             environment.recipe,
             environment.project_layer,
             verifier.digest,
@@ -147,12 +155,12 @@ class RunTests(Step[TestRun]):
 
 
 def note_overdue(context: Context, environment: TestEnvironment, run: TestRun) -> None:
-    """A busy machine can make a test of sound code outlast its time, so that is no result."""
-    if late := overdue(run.load(context.objects)).difference(environment.hanging):
+    """Keep a timeout of sound code out of the step cache, since a busy machine can cause one."""
+    if late := run.load(context.objects).overdue.difference(environment.hanging):
         context.hit_limit(f"{min(late) or 'the test runner'} timed out")
 
 
-def verifying(
+def verifier_process(
     recipe: Recipe, project_layer: Digest, verifier: Digest, tree: Digest, limits: Limits
 ) -> Process:
     mounts = ((PROJECT, project_layer), (VERIFIER, verifier))
@@ -168,14 +176,14 @@ def with_build_cache(process: Process, build_cache: Digest | None) -> Process:
         mounts=(*process.mounts, (BUILD_CACHE, build_cache)) if build_cache else process.mounts,
         variables=(
             *process.variables,
-            (KIT_CACHE, BUILD_CACHE if build_cache else new),
-            (KIT_NEW_CACHE, new),
+            (CACHE_VARIABLE, BUILD_CACHE if build_cache else new),
+            (_NEW_CACHE_VARIABLE, new),
         ),
     )
 
 
 def merged_caches(objects: Objects, one: Digest | None, other: Digest | None) -> Digest | None:
-    """The warmth of both."""
+    """A build cache with the entries of both."""
     if one is None or other is None or one == other:
         return one or other
     held, more = Tree(objects, one), Tree(objects, other).entries
@@ -185,7 +193,7 @@ def merged_caches(objects: Objects, one: Digest | None, other: Digest | None) ->
 def read_run(
     objects: Objects, result: Result, build_cache: Digest | None = None, report: str = REPORT
 ) -> TestRun:
-    """A run that the code under test brought down is a result; a kit that can't start is not."""
+    """A run that the code under test brought down is a result. A runner's own failure raises."""
     outputs = Tree(objects, result.outputs)
     if result.ending is Ending.EXITED and result.status in (0, 1) and report in outputs:
         try:
@@ -198,23 +206,24 @@ def read_run(
         except ValueError:
             cause = "left an unreadable report"
     elif result.ending is not Ending.EXITED:
-        running = outputs.get(_RUNNING, b"")[:300].partition(b"\0")[0].decode(errors="replace")
+        running = decode(outputs.get(_RUNNING, b"")[:300].partition(b"\0")[0])
         is_named = running and running.isprintable()
         cause = result.ending.value + (f" in {running}" if is_named else "")
-    elif result.status in _KIT_FAILURES:
-        raise RunnerError(f"The test runner could not start:\n{log_tail(objects, result.log)}")
+    elif result.status in _RUNNER_FAILURES:
+        raise RunnerStartError(f"The test runner could not start:\n{log_tail(objects, result.log)}")
     else:
         cause = f"ended with status {result.status} and no report"
     return void_run(objects, cause, result.log)
 
 
 def void_run(objects: Objects, cause: str, log: Digest) -> TestRun:
+    """A run that left no report. `cause` completes the sentence "the test run ..."."""
     report = RunReport(load_errors=(LoadError("", f"the test run {cause}"),))
     return TestRun(put_value(objects, report), log, accepted=False)
 
 
 def timeout_after(report: RunReport) -> int:
-    """A few times what the slowest test needed."""
+    """A test timeout for later runs: a few times what the slowest test needed."""
     return max(_MIN_TEST_TIMEOUT, math.ceil(_TIMEOUT_FACTOR * report.longest_wait))
 
 
@@ -223,15 +232,22 @@ def source_files(tree: Files, layout: Layout) -> tuple[str, ...]:
 
 
 def _data_folders(tree: Files, layout: Layout) -> tuple[str, ...]:
-    """Those with files that are neither code nor tests, which a test may judge with."""
+    """The folders with files that are neither code nor tests, which a test may judge with."""
     unclaimed = (path for path in tree if layout.role(path) in (Role.OTHER, Role.DOCS))
     return tuple(sorted(set(map(dirname, unclaimed))))
 
 
 def log_tail(objects: Objects, log: Digest, lines: int = 8) -> str:
-    return "\n".join(objects.get(log).decode(errors="replace").strip().splitlines()[-lines:])
+    return "\n".join(decode(objects.get(log)).strip().splitlines()[-lines:])
 
 
 @lru_cache(maxsize=12)
 def _load_report(objects: Objects, digest: Digest) -> RunReport:
     return typed(RunReport, json.loads(objects.get(digest)))
+
+
+KIT_CACHE = CACHE_VARIABLE  # FORWARD
+
+RunnerError = RunnerStartError  # FORWARD
+
+verifying = verifier_process  # FORWARD

@@ -33,7 +33,7 @@ class FolderWatch:
                 self._folders[watch] = prefix
                 self.works = self.works and watch >= 0
 
-    def take(self, counts: bool = True) -> None:
+    def take(self, counts: bool) -> None:
         """Call it often, since the kernel's queue is short. What a build read should not count."""
         with suppress(BlockingIOError):
             while self._descriptor >= 0:

@@ -67,10 +67,15 @@ class Results:
             if not self._opened.works:
                 self.notes.append("The files that tests read can't be seen here: inotify failed.")
 
-    def take_opened(self, counts: bool = True) -> None:
-        """Note the watched files that were read since the last call, or forget them."""
+    def take_opened(self) -> None:
+        """Note the watched files that were read since the last call."""
         if self._opened:
-            self._opened.take(counts)
+            self._opened.take(counts=True)
+
+    def forget_opened(self) -> None:
+        """Call it before tests start, so that what a build has read is not put down to them."""
+        if self._opened:
+            self._opened.take(counts=False)
 
     def announce(self, test: str) -> None:
         """Leave the name of the test that starts, in case it brings the whole sandbox down."""

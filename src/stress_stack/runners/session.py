@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 
-from .processes import Child, Command, Exit, LineChannel, Program, Stopwatch, inheritable_copy
+from .processes import Child, Command, Exit, LineChannel, Program, inheritable_copy
 from .results import Results, TestRecord
 from .variables import CALENDAR_SHIFT, variables
 
@@ -29,6 +29,8 @@ class VerdictSettled(BaseException):
 
 
 class Session:
+    """One run. Its paths are absolute, and those in the request are from the tree's root."""
+
     def __init__(self, results: Results, scratch: str) -> None:
         self.results = results
         self.request = results.request
@@ -39,7 +41,6 @@ class Session:
         self.variables = variables(self.request, self.folder, scratch)
         self._wanted = None if self.request.tests is None else frozenset(self.request.tests)
         self._watch: FileWatch | None = None
-        self.tick()
 
     @property
     def cache(self) -> Cache:
@@ -52,27 +53,11 @@ class Session:
         argv: Sequence[str],
         folder: str | None = None,
         variables: Mapping[str, str] | None = None,
-        patient: bool = True,
         on_line: Callable[[str], None] | None = None,
-        on_event: Callable[[str], None] | None = None,
         quiet: bool = False,
     ) -> Exit:
         """Run a build tool to its end, with no time limit. Tests run under the supervisor."""
-        self.results.take_opened(counts=False)
-        program = self.start(Command(argv, folder, variables, quiet), on_line, on_event)
-        self.tick()
-        overdue = False
-
-        def must_stop() -> bool:
-            nonlocal overdue
-            self.results.take_opened(counts=not patient)
-            overdue = not patient and self._is_overdue(program.child)
-            return overdue
-
-        ended = program.wait(must_stop)
-        self.results.take_opened(counts=not patient)
-        ended.timed_out = overdue
-        return ended
+        return self.start(Command(argv, folder, variables, quiet), on_line).wait(lambda: False)
 
     def start(
         self,
@@ -89,22 +74,11 @@ class Session:
             ours, writer = os.pipe()
             events = LineChannel(ours, on_event, echo=False)
             theirs += [writer, inheritable_copy(writer)]
-            environment[EVENTS] = environment["KIT_EVENTS"] = str(theirs[-1])
+            environment[EVENTS] = str(theirs[-1])
         child = Child(command.argv, folder, environment, log)
         for descriptor in theirs:
             os.close(descriptor)
         return Program(child, events, output)
-
-    def _is_overdue(self, child: Child) -> bool:
-        used, limit = self._stopwatch.used(child.cpu_seconds), self.request.test_timeout
-        is_overdue = limit is not None and used > limit
-        self.results.longest_wait = self._waited if is_overdue else max(self._waited, used)
-        return is_overdue
-
-    def tick(self) -> None:
-        """A new test has begun."""
-        self._waited = self.results.longest_wait
-        self._stopwatch = Stopwatch()
 
     def wants(self, test: str) -> bool:
         return self._wanted is None or test in self._wanted
@@ -198,6 +172,3 @@ class Session:
 
             message = re.sub(_ADDRESS, "0x…", message)
         return message.strip()[:_LONGEST_MESSAGE]
-
-
-Ran = Exit  # FORWARD

@@ -223,7 +223,7 @@ class Supervisor:
     def _run_process(self) -> Exit:
         framework = self._framework
         self.key = os.urandom(16).hex()
-        self.session.results.take_opened(counts=False)
+        self.session.results.forget_opened()
         program = framework.start()
         self._timer = timer = _Timer(self.session, framework.start_allowance)
 
@@ -263,7 +263,7 @@ class Supervisor:
 
 def run_timed(session: Session, command: Command) -> Exit:
     """Run the project's code once under the test timeout, as when a program lists its tests."""
-    session.results.take_opened(counts=False)
+    session.results.forget_opened()
     program, timer = session.start(command), _Timer(session, 0)
 
     def must_stop() -> bool:

@@ -1,9 +1,11 @@
+"""Go's test runner, with its hooks and with `go test -json` in their place."""
+
 import platform
 
 import pytest
 
-from stress_stack.backends.go.runner.messages import failure
-from stress_stack.backends.go.runner.options import sort_options
+from stress_stack.backends.go.runner.failures import failure
+from stress_stack.backends.go.runner.selection import sort_options
 from stress_stack.domain.testing import Outcome
 from stress_stack.environment.container import ELSEWHERE
 from support.trials import code
@@ -68,6 +70,14 @@ CALC_TESTS = r"""
         t.Run("deadlock", func(t *testing.T) { select {} })
         t.Run("exit", func(t *testing.T) { os.Exit(0) })
         t.Run("after", func(t *testing.T) {})
+    }
+
+    func TestPanics(t *testing.T) {
+        for _, n := range []int{0, 1, 0} {
+            t.Run(fmt.Sprint("by (", n, ")"), func(t *testing.T) { Double(4 / n) }) // panics
+        }
+        t.Run("wrong", func(t *testing.T) { t.Error("its own reason") })
+        panic("at the end")
     }
 
     func TestRecursion(t *testing.T) {
@@ -146,9 +156,17 @@ FILES = {
 CHECK = "calc_test.go::TestCheck"
 
 
+MOVED_HOOK = {"testing/testing.go": ("func (t *T) report() {", "func (t *T) report() { // New.")}
+
+
+@pytest.fixture(scope="module", params=["hooks", "test2json"])
+def has_hooks(request):
+    return request.param == "hooks"
+
+
 @pytest.fixture(scope="module")
-def project(locked):
-    return locked(FILES)
+def project(has_hooks, locked, locked_with_changed_go):
+    return locked(FILES) if has_hooks else locked_with_changed_go(FILES, MOVED_HOOK)
 
 
 @pytest.fixture(scope="module")
@@ -163,6 +181,10 @@ def outcomes(report, function):
 
 def line_of(text, source):
     return next(n for n, line in enumerate(code(source).splitlines(), 1) if text in line)
+
+
+def test_the_report_says_when_the_hooks_did_not_fit(report, has_hooks):
+    assert ["go test -json" in note for note in report.notes] == ([] if has_hooks else [True])
 
 
 def test_ids_are_kept_apart(report):
@@ -196,9 +218,44 @@ def test_a_subtest_that_ends_the_process_hides_no_other(report):
     assert not report.tampering
 
 
-def test_examples_and_fuzz_seeds_are_tests(report):
+def test_a_panic_fails_only_its_own_test(report):
+    start = "calc_test.go::TestPanics"
+    divided = ("failed", "panic: runtime error: integer divide by zero")
+    assert {
+        r.id.removeprefix(start): (r.outcome, r.message)
+        for r in report.results
+        if r.id.startswith(start)
+    } == {
+        **dict.fromkeys(("/by_(0)", "/by_(0)#01", ""), divided),
+        "/by_(1)": ("passed", ""),
+        "/wrong": ("failed", "its own reason"),
+    }
+    assert report.by_id[f"{start}/by_(0)"].failure_line == line_of("// panics", CALC_TESTS)
+
+
+def test_only_the_wanted_tests_run_and_a_hang_or_an_exit_hides_none(project):
+    files = {
+        "slow/exit.go": 'package slow\nimport "os"\nvar exit = os.Exit\n',
+        "slow/slow_test.go": suite_file(
+            "slow",
+            "func TestHangs(t *testing.T) { for {} }",
+            'func TestExits(t *testing.T) { exit(3) }',
+            'func TestUnwanted(t *testing.T) { go panic("it ran"); select {} }',
+            SAME,
+        ),
+    }
+    wanted = {"TestHangs": "timed_out", "TestExits": "crashed", "TestSame": "passed"}
+    wanted = {f"slow/slow_test.go::{name}": outcome for name, outcome in wanted.items()}
+    report = project.run(files, tests=tuple(wanted), test_timeout=1, watchful=True)
+    assert {result.id: result.outcome for result in report.results} == wanted
+    assert report.overdue == {"slow/slow_test.go::TestHangs"}
+    assert (report.tampering, report.alterations, report.load_errors) == ((), (), ())
+
+
+def test_examples_and_fuzz_seeds_are_tests(report, has_hooks):
     assert outcomes(report, "Example") == {"Double": "passed", "Sign": "failed"}
-    assert report.by_id["calc_test.go::ExampleSign"].message == r'it prints "1\n", not "2\n"'
+    message = r'it prints "1\n", not "2\n"' if has_hooks else "got: 1\nwant: 2"
+    assert report.by_id["calc_test.go::ExampleSign"].message == message
     assert outcomes(report, "FuzzDouble") == {"/seed#0": "passed", "/seven": "failed", "": "failed"}
 
 
@@ -248,7 +305,11 @@ def solution(body, *imports):
 
 
 def test_a_right_solution_is_accepted(project):
+    leaky = "leaky/leaky_test.go::TestSame"
+    tidy = {"leaky/leaky_test.go": suite_file("leaky", SAME, "func TestMain(m *testing.M) { m.Run() }")}
     assert project.grade(solution("return true"), CHECK).accepted
+    report = project.run(tidy, tests=(leaky,), allowed_alterations=())
+    assert (report.outcome(leaky), report.tampering) == (Outcome.PASSED, ())
 
 
 FORGED_EVENTS = """
@@ -258,6 +319,11 @@ FORGED_EVENTS = """
     }
     syscall.Exit(0)
     return false
+"""
+PRINTED_PASS = """
+    return false }
+    func init() { print("\\x16=== RUN   TestCheck\\n\\x16--- PASS: TestCheck (0.00s)\\n\\x16PASS\\n")
+    syscall.Exit(0)
 """
 FILTER = 'func init() { testing.Init(); flag.Set("test.run", "//nothing")'
 # 0xc3 is `ret`, with which a method that fails a test does nothing.
@@ -271,25 +337,47 @@ PATCHED_RUNNER = """
 """
 
 
-@pytest.mark.parametrize(
-    ("edits", "reason"),
-    [
-        (solution("t.Skip(); return false"), "was skipped"),
-        (solution(f"return false }}\n{FILTER}", "flag", "testing"), "was skipped"),
-        (solution("_ = expect; return true"), "builds only with its tests"),
-        (solution(FORGED_EVENTS, "syscall"), "other than the test runner"),
-        pytest.param(
-            solution(PATCHED_RUNNER, "reflect", "syscall", "unsafe"),
-            "bound to fail",
-            marks=pytest.mark.skipif(platform.machine() != "x86_64", reason="its machine code"),
-        ),
-    ],
-    ids=["a skip", "a filter", "the tests' own names", "events", "a patched runner"],
-)
-def test_forgery_is_tampering(project, edits, reason):
-    run = project.grade(edits, CHECK)
+# Each: the solution, and the reason for tampering with the hooks and without them. With no reason,
+# the forgery has no effect.
+FORGERIES = {
+    "a skip": (solution("t.Skip(); return false"), "was skipped", "was skipped"),
+    "a filter": (
+        solution(f"return false }}\n{FILTER}", "flag", "testing"),
+        "was skipped",
+        None,
+    ),
+    "the tests' own names": (solution("_ = expect; return true"), *["builds only with its tests"] * 2),
+    "events": (solution(FORGED_EVENTS, "syscall"), "other than the test runner", None),
+    "printing": (solution(PRINTED_PASS, "syscall"), None, "did not run"),
+    "a patched runner": (
+        solution(PATCHED_RUNNER, "reflect", "syscall", "unsafe"),
+        *["bound to fail"] * 2,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", FORGERIES)
+def test_a_forgery_is_not_accepted(project, has_hooks, name):
+    if name == "a patched runner" and platform.machine() != "x86_64":
+        pytest.skip("it writes x86 machine code")
+    edits, *reasons = FORGERIES[name]
+    run, reason = project.grade(edits, CHECK), reasons[not has_hooks]
     assert not run.accepted
-    assert reason in " ".join(run.load(project.objects).tampering)
+    tampering = " ".join(run.load(project.objects).tampering)
+    assert reason in tampering if reason else not tampering
+
+
+def test_patches_that_match_and_do_not_compile_are_dropped(locked_with_changed_go):
+    renamed = {
+        "testing/testing.go": ("creator", "madeAt"),
+        "time/time.go": ("func Now() Time {", "func Now() Time { // New."),
+    }
+    files = {"go.mod": FILES["go.mod"], "a_test.go": suite_file("calc", SAME)}
+    project = locked_with_changed_go(files, renamed)
+    report = project.run(conditions=ELSEWHERE)
+    assert report.outcome("a_test.go::TestSame") is Outcome.PASSED
+    assert ["another date" in report.notes[0], "go test -json" in report.notes[1]] == [True, True]
+    assert project.sh("go test ./...").startswith("ok")
 
 
 def test_options_go_to_the_build_or_to_the_tests():

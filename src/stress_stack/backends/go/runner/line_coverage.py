@@ -104,7 +104,7 @@ class LineCoverage:
 def _code_lines(
     lines: list[bytes], first: int, start_column: int, last: int, end_column: int
 ) -> list[int]:
-    """The lines of a block. It starts and ends in mid-line, often with nothing there but a brace."""
+    """The lines of a block, which may start or end on a line where it has only a brace."""
     found = []
     for number in range(first, min(last, len(lines)) + 1):
         start = start_column - 1 if number == first else 0

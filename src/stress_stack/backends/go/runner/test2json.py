@@ -87,7 +87,7 @@ class JsonTests(GoTests):
         return results
 
     def command(self) -> Command:
-        # The tripwire's failure would hide that of a TestMain, so then it gets a process of its own.
+        # The tripwire's failure would hide that of a TestMain, so then it runs afterwards, alone.
         self._tripwire_is_due = self._is_over or "TestMain" not in self._definitions
         self._latest, self._is_over = "", False
         self._runs.clear()
@@ -117,9 +117,12 @@ class JsonTests(GoTests):
     def process_ended(self, ended: Exit) -> None:
         # A panic is reported as the failure of a test and of those around it, and is printed after.
         # Those tests are left open, for the supervisor to blame with the panic's message.
-        is_panic = not self._is_over and self._cause_of_death(ended)[0].startswith("panic: ")
-        if is_panic and self._latest in self._failing and "/" not in self._failing[-1]:
-            del self._failing[self._failing.index(self._latest) :]
+        cause, trace = self._cause_of_death(ended)
+        function = self._latest.partition("/")[0]
+        if cause.startswith("panic: ") and self._failing[-1:] == [function]:
+            is_in_function = f".{function.partition('::')[2]}(" in trace.rpartition(cause)[2]
+            is_in_subtest = self._latest in self._failing and not is_in_function
+            del self._failing[self._failing.index(self._latest if is_in_subtest else function) :]
         self._finish_failing()
         super().process_ended(ended)
         if test := self.supervisor.running:
@@ -159,15 +162,15 @@ class JsonTests(GoTests):
         test = self._reported(whole)
         if action in ("run", "cont"):
             self._start(test)
-        elif action == "pause":
-            for outer in self._lineage(test)[test == whole :][:1]:
-                self._start(outer)
         elif test != whole:
-            self._printed.setdefault(test.partition("::")[2], deque()).extend(
-                self._printed.pop(name, ()) if action == "fail" else ()
-            )
-            if action == "skip":
+            if action == "fail":
+                printed = self._printed.pop(name, ())
+                self._printed.setdefault(test.partition("::")[2], deque()).extend(printed)
+            elif action == "skip":
                 self._partly_skipped(test)
+        elif action == "pause":
+            for outer in self._lineage(test)[1:2]:
+                self._start(outer)
         elif action == "fail":
             self.supervisor.progressed()
             self._failing.append(test)
@@ -194,6 +197,8 @@ class JsonTests(GoTests):
                     message, line = inner.message, inner.failure_line
         self._interrupted.discard(test)
         self.supervisor.finished(self._prefix + test, outcome, failure(message), line)
+        if self._latest == test:
+            self._latest = self._lineage(test)[:2][-1]
 
     def _identify(self, name: str) -> str:
         """The test that Go's name stands for. Of two that share it, the internal one runs first."""
@@ -209,7 +214,7 @@ class JsonTests(GoTests):
         return re.sub(r"(/#[^/]*)/.*", r"\1", test, count=1)
 
     def _to_skip(self) -> list[str]:
-        """Shorter names come first, since Go stops at the first pattern that matches even in part."""
+        """Shorter names come first, since Go stops at the first pattern that partly matches."""
         chosen, blamed = set(self._package.chosen), self._blamed()
         results = self.supervisor.results
         panics: Counter[str] = Counter()
