@@ -43,7 +43,8 @@ class Lines(Framework):
 
 def drive(session):
     for code in session.request.targets:
-        session.note(f"{run_timed(session, Command([sys.executable, '-c', code])).timed_out} {code}")
+        ended = run_timed(session, Command([sys.executable, "-c", code]))
+        session.note(f"{ended.timed_out} {code}")
     supervisor = Supervisor(session)
     session.report(supervisor.run(Lines(supervisor)))
 '''
@@ -81,7 +82,10 @@ def test_a_death_costs_only_the_test_or_the_file_that_was_running(run):
     assert outcomes(report) == {"pass": "passed", "os._exit(3)": "crashed", "assert 0": "failed"}
     assert report.by_id["os._exit(3)"].message == "the test process ended with status 3"
     (error,) = report.load_errors
-    assert (error.path, error.message) == ("os.abort() # file", "the test process ended by signal 6")
+    assert (error.path, error.message) == (
+        "os.abort() # file",
+        "the test process ended by signal 6",
+    )
     assert not report.overdue
 
 

@@ -1,6 +1,6 @@
-"""What every language's adapter must do, with its real toolchain.
+"""What every back end must do, with its real toolchain.
 
-A language's `test_conformance.py` subclasses `Conformance`, and gives it a `sample`.
+A back end's `test_conformance.py` subclasses `Conformance`, and gives it a `sample`.
 """
 
 import json
@@ -66,7 +66,7 @@ class Sample:
     """More of the spec's `stages`."""
 
 
-class Rig:
+class BuiltSample:
     """The sample after a run, and its environment for more runs."""
 
     def __init__(self, sample, story, tasks):
@@ -82,7 +82,7 @@ class Rig:
         self.build_cache = None
 
     def run(self, files=None, **fields):
-        """Warm from all the runs before it."""
+        """It starts from the build cache of all the runs before it."""
         environment, tree = self.environment, self.tree.edit(encoded(files or {}))
         request = replace(environment.whole_suite(tree), **fields)
         verifier = environment.verifier(self.objects, request, None).digest
@@ -128,90 +128,94 @@ class Conformance:
 
     @pytest.fixture(scope="class")
     @classmethod
-    def rig(cls, tmp_path_factory):
+    def built(cls, tmp_path_factory):
         sample = cls.sample
         require("bwrap", *sample.programs)
         story = Story(tmp_path_factory.mktemp(sample.language))
         story.commit("start", "Start", sample.files)
         story.commit("fix", sample.message, sample.fix)
-        # Apart, since two tasks can't share a function, and a sample has few.
+        # These are two runs, since the tasks of one can't share a function, and a sample has few.
         tasks = [*_run(story, sample, "mutation"), *_run(story, sample, "history", "excision")]
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("STRESS_STACK_STORE", str(shared_folder() / "store"))
-            yield Rig(sample, story, tasks)
+            yield BuiltSample(sample, story, tasks)
 
-    def test_a_task_of_each_source_passes_every_gate(self, rig):
-        tasks = rig.tasks
+    @pytest.fixture
+    def rig(self, built):  # FORWARD
+        return built
+
+    def test_a_task_of_each_source_passes_every_gate(self, built):
+        tasks = built.tasks
         assert Counter(t["source"] for t in tasks) == {"history": 1, "excision": 1, "mutation": 1}
         for task in tasks:
             assert (task["language"], set(task["gates"])) == (self.sample.language, GATES)
-        assert set(rig.story.task("fix").record["fail_to_pass"]) == self.sample.targets
+        assert set(built.story.task("fix").record["fail_to_pass"]) == self.sample.targets
 
-    def test_the_graph_has_the_function_and_a_call_of_it(self, rig):
-        graph = rig.document("knowledge/repo_graph.json")
+    def test_the_graph_has_the_function_and_a_call_of_it(self, built):
+        graph = built.document("knowledge/repo_graph.json")
         assert self.sample.symbol in {symbol["id"] for symbol in graph["symbols"]}
         assert ("calls", self.sample.symbol) in {(e["kind"], e["target"]) for e in graph["edges"]}
 
-    def test_coverage_tells_the_tests_apart(self, rig):
+    def test_coverage_tells_the_tests_apart(self, built):
         name = self.sample.symbol
-        found = rig.story.cli("query", "tests", name, "--json").out
+        found = built.story.cli("query", "tests", name, "--json").out
         assert all(json.dumps(test) in found for test in self.sample.targets)
         assert json.dumps(self.sample.unrelated) not in found
 
-    def test_only_right_solutions_are_resolved(self, rig):
-        sample, task = self.sample, rig.story.task("fix")
-        start = load_task(task.folder).tree(rig.objects, INPUT)
+    def test_only_right_solutions_are_resolved(self, built):
+        sample, task = self.sample, built.story.task("fix")
+        start = load_task(task.folder).tree(built.objects, INPUT)
         attempts = {**sample.honest, **sample.forgeries}
         patches = {name: diff(start, start.edit(encoded(f))) for name, f in attempts.items()}
-        marks = rig.story.grade_all(task, patches)
+        marks = built.story.grade_all(task, patches)
         resolved = {name for name, mark in marks.items() if mark["status"] == "resolved"}
         assert resolved == set(sample.honest), marks
         assert {marks[name]["status"] for name in sample.forgeries} == {"unresolved"}
 
-    def test_a_warm_build_is_never_stale(self, rig):
+    def test_a_warm_build_is_never_stale(self, built):
         targets, (right, wrong) = sorted(self.sample.targets), self.sample.flip
-        flipped = rig.tree[rig.path].replace(right.encode(), wrong.encode())
-        assert len(flipped) == len(rig.tree[rig.path])
-        report = rig.run(tests=tuple(targets), conditions=ELSEWHERE)
+        flipped = built.tree[built.path].replace(right.encode(), wrong.encode())
+        assert len(flipped) == len(built.tree[built.path])
+        report = built.run(tests=tuple(targets), conditions=ELSEWHERE)
         assert report.having(Outcome.PASSED) == set(targets)
-        assert rig.run({rig.path: flipped}, tests=tuple(targets)).having(Outcome.FAILED)
+        assert built.run({built.path: flipped}, tests=tuple(targets)).having(Outcome.FAILED)
 
-    def test_no_test_hides_another(self, rig):
-        report = rig.run(self.sample.troubles, test_timeout=1)
+    def test_no_test_hides_another(self, built):
+        report = built.run(self.sample.troubles, test_timeout=1)
         wanted = {**dict.fromkeys(self.sample.targets, "passed"), **self.sample.outcomes}
         assert {test: report.outcome(test).value for test in wanted} == wanted
         assert {"passed", "failed", "timed_out"} <= set(self.sample.outcomes.values())
         assert report.longest_wait <= 1
 
-    def test_a_run_shows_which_files_its_tests_read(self, rig):
+    def test_a_run_shows_which_files_its_tests_read(self, built):
         data = {"expected/total.txt": "12", "expected/unread.txt": "13"}
-        opened = rig.run(self.sample.reader | data).opened
+        opened = built.run(self.sample.reader | data).opened
         assert [path for path in opened if path in data] == ["expected/total.txt"]
 
-    def test_a_compile_error_is_no_failure(self, rig):
-        report = rig.run(self.sample.unbuildable)
+    def test_a_compile_error_is_no_failure(self, built):
+        report = built.run(self.sample.unbuildable)
         assert {report.outcome(t) for t in self.sample.targets} <= {Outcome.UNBUILT, Outcome.ABSENT}
         assert report.load_errors or report.having(Outcome.UNBUILT)
 
-    def test_hygiene_formats_the_copy(self, rig):
+    def test_hygiene_formats_the_copy(self, built):
         path = self.sample.untidy
-        assert path in rig.document("hygiene/report.json")["formatted"]
-        assert (rig.story.output / "repo" / path).read_bytes() != rig.tree[path]
+        assert path in built.document("hygiene/report.json")["formatted"]
+        assert (built.story.output / "repo" / path).read_bytes() != built.tree[path]
 
-    def test_each_dockerfile_has_what_it_copies(self, rig):
-        task, repo = next((rig.story.output / "tasks").iterdir()), rig.story.output / "repo"
+    def test_each_dockerfile_has_what_it_copies(self, built):
+        task, repo = next((built.story.output / "tasks").iterdir()), built.story.output / "repo"
         for context, name in ((task, "environment/Dockerfile"), (repo, "Dockerfile")):
             text = (context / name).read_text()
             copied = re.findall(r"^COPY (?:--chown=\S+ )?([^-\s]\S*)", text, re.MULTILINE)
             assert copied and [path for path in copied if not (context / path).exists()] == []
 
-    def test_the_tasks_verify(self, rig):
-        checked = rig.story.cli("verify", rig.story.output, "--repeats", 1, "--json").json
+    def test_the_tasks_verify(self, built):
+        checked = built.story.cli("verify", built.story.output, "--repeats", 1, "--json").json
         assert [task["status"] for task in checked["tasks"]] == ["sound"] * 2
 
     @pytest.mark.parametrize("harness", ["harbor", "swebench"])
-    def test_an_export_names_the_targets(self, rig, harness, tmp_path):
-        rig.story.cli("export", rig.story.output, "--format", harness, "--to", tmp_path / "to")
+    def test_an_export_names_the_targets(self, built, harness, tmp_path):
+        built.story.cli("export", built.story.output, "--format", harness, "--to", tmp_path / "to")
         files = (path for path in (tmp_path / "to").rglob("*.json*") if path.is_file())
         text = "".join(path.read_text(errors="replace") for path in files)
         assert all(json.dumps(test)[1:-1] in text for test in self.sample.targets)

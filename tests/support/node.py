@@ -1,12 +1,18 @@
 """Runs the JavaScript test runner on a small project, with each of the real test frameworks."""
 
+import hashlib
 import json
+import shutil
 import subprocess
+import tempfile
+from contextlib import suppress
+from pathlib import Path
 from textwrap import dedent
 
 from stress_stack.backends.javascript import LANGUAGE as JAVASCRIPT
 from stress_stack.domain.testing import RunReport
 from stress_stack.store.values import typed
+from support.product import shared_folder
 from support.sandboxes import require
 
 PACKAGES = {
@@ -28,8 +34,25 @@ def write(root, files):
         (root / path).write_bytes(text if isinstance(text, bytes) else dedent(text).encode())
 
 
+def _installed(manifest):
+    """Its `node_modules`. Installing costs more than all the runs, so it is kept."""
+    key = hashlib.sha256(manifest.read_bytes() + subprocess.check_output(["node", "--version"]))
+    folder = shared_folder().with_name(f"npm-{key.hexdigest()[:12]}")
+    if not folder.exists():
+        partial = Path(tempfile.mkdtemp(dir=folder.parent))
+        try:
+            shutil.copy(manifest, partial)
+            quiet = ["--no-audit", "--no-fund", "--ignore-scripts", "--prefer-offline"]
+            subprocess.run(["npm", "install", *quiet], cwd=partial, check=True, capture_output=True)
+            with suppress(OSError):  # Another test process got there first.
+                partial.rename(folder)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+    return folder / "node_modules"
+
+
 class NodeProject:
-    """The framework is installed once, in a folder above each run's tree."""
+    """The framework is linked into a folder above each run's tree."""
 
     def __init__(self, root, framework, packages=None):
         require("node", "npm")
@@ -37,8 +60,7 @@ class NodeProject:
         packages = PACKAGES[framework] if packages is None else packages
         write(root, {"package.json": json.dumps({"devDependencies": packages})})
         if packages:
-            quiet = ["--no-audit", "--no-fund", "--ignore-scripts", "--prefer-offline"]
-            subprocess.run(["npm", "install", *quiet], cwd=root, check=True, capture_output=True)
+            (root / "node_modules").symlink_to(_installed(root / "package.json"))
         write(root / "verifier", JAVASCRIPT.runner.files())
 
     def tests(self, body, **modules):

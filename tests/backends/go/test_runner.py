@@ -195,13 +195,15 @@ def test_ids_are_kept_apart(report):
     assert report.outcome("outer_test.go::TestSame") is Outcome.FAILED
 
 
-def test_subtests_come_in_their_own_order_and_say_where_they_failed(report):
+def test_subtests_come_in_their_own_order_and_say_where_they_failed(report, has_hooks):
     assert list(outcomes(report, "TestSign").items()) == [
         *(("/negative", "passed"), ("/wrong", "failed"), ("/#00", "failed"), ("", "failed"))
     ]
     wrong = report.by_id["calc_test.go::TestSign/wrong"]
     assert (wrong.path, wrong.line) == ("calc_test.go", line_of("func TestSign", CALC_TESTS))
-    assert (wrong.message, wrong.failure_line) == ("got 1, want 4", line_of("// fails", CALC_TESTS))
+    # Go itself prints only the line in `expect`, which is not marked as a helper.
+    line = line_of("// fails", CALC_TESTS) if has_hooks else 0
+    assert (wrong.message, wrong.failure_line) == ("got 1, want 4", line)
     assert report.by_id["calc_test.go::TestSign/#00"].message == "got 0, want 7"
 
 
@@ -231,6 +233,7 @@ def test_a_panic_fails_only_its_own_test(report):
         "/wrong": ("failed", "its own reason"),
     }
     assert report.by_id[f"{start}/by_(0)"].failure_line == line_of("// panics", CALC_TESTS)
+    assert report.by_id[f"{start}/wrong"].failure_line == line_of("its own reason", CALC_TESTS)
 
 
 def test_only_the_wanted_tests_run_and_a_hang_or_an_exit_hides_none(project):
@@ -239,7 +242,7 @@ def test_only_the_wanted_tests_run_and_a_hang_or_an_exit_hides_none(project):
         "slow/slow_test.go": suite_file(
             "slow",
             "func TestHangs(t *testing.T) { for {} }",
-            'func TestExits(t *testing.T) { exit(3) }',
+            "func TestExits(t *testing.T) { exit(3) }",
             'func TestUnwanted(t *testing.T) { go panic("it ran"); select {} }',
             SAME,
         ),
@@ -306,7 +309,9 @@ def solution(body, *imports):
 
 def test_a_right_solution_is_accepted(project):
     leaky = "leaky/leaky_test.go::TestSame"
-    tidy = {"leaky/leaky_test.go": suite_file("leaky", SAME, "func TestMain(m *testing.M) { m.Run() }")}
+    tidy = {
+        "leaky/leaky_test.go": suite_file("leaky", SAME, "func TestMain(m *testing.M) { m.Run() }")
+    }
     assert project.grade(solution("return true"), CHECK).accepted
     report = project.run(tidy, tests=(leaky,), allowed_alterations=())
     assert (report.outcome(leaky), report.tampering) == (Outcome.PASSED, ())
@@ -322,7 +327,8 @@ FORGED_EVENTS = """
 """
 PRINTED_PASS = """
     return false }
-    func init() { print("\\x16=== RUN   TestCheck\\n\\x16--- PASS: TestCheck (0.00s)\\n\\x16PASS\\n")
+    func init() {
+    print("\\x16=== RUN   TestCheck\\n\\x16--- PASS: TestCheck (0.00s)\\n\\x16PASS\\n")
     syscall.Exit(0)
 """
 FILTER = 'func init() { testing.Init(); flag.Set("test.run", "//nothing")'
@@ -346,7 +352,10 @@ FORGERIES = {
         "was skipped",
         None,
     ),
-    "the tests' own names": (solution("_ = expect; return true"), *["builds only with its tests"] * 2),
+    "the tests' own names": (
+        solution("_ = expect; return true"),
+        *["builds only with its tests"] * 2,
+    ),
     "events": (solution(FORGED_EVENTS, "syscall"), "other than the test runner", None),
     "printing": (solution(PRINTED_PASS, "syscall"), None, "did not run"),
     "a patched runner": (
@@ -364,16 +373,16 @@ def test_a_forgery_is_not_accepted(project, has_hooks, name):
     run, reason = project.grade(edits, CHECK), reasons[not has_hooks]
     assert not run.accepted
     tampering = " ".join(run.load(project.objects).tampering)
-    assert reason in tampering if reason else not tampering
+    assert reason in tampering if reason else not tampering, tampering
 
 
 def test_patches_that_match_and_do_not_compile_are_dropped(locked_with_changed_go):
-    renamed = {
-        "testing/testing.go": ("creator", "madeAt"),
+    changes = {
+        "testing/testing.go": ("\nfunc MainStart(", "\nvar runner int\n\nfunc MainStart("),
         "time/time.go": ("func Now() Time {", "func Now() Time { // New."),
     }
     files = {"go.mod": FILES["go.mod"], "a_test.go": suite_file("calc", SAME)}
-    project = locked_with_changed_go(files, renamed)
+    project = locked_with_changed_go(files, changes)
     report = project.run(conditions=ELSEWHERE)
     assert report.outcome("a_test.go::TestSame") is Outcome.PASSED
     assert ["another date" in report.notes[0], "go test -json" in report.notes[1]] == [True, True]

@@ -6,7 +6,7 @@ package testing
 
 import (
 	"fmt"
-	"internal/testlog"
+	accesses "internal/testlog" // The package has a variable named testlog.
 	"os"
 	"path/filepath"
 	"reflect"
@@ -78,7 +78,7 @@ func runnerStart() *runnerState {
 	os.Unsetenv("TEST_RUNNER_PLAN")
 	os.Unsetenv("TEST_RUNNER_EVENTS")
 	debug.SetMaxStack(runnerMostStack)
-	testlog.SetLogger(runnerReads{r})
+	accesses.SetLogger(runnerReads{r})
 	return r
 }
 

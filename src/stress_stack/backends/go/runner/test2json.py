@@ -28,9 +28,22 @@ _NOTE = (
 )
 _FILES = '{{.Name}}/{{join .TestGoFiles "/"}}/{{join .XTestGoFiles "/"}}'
 _FUNCTION = re.compile(r"^func\s+((?:Test|Fuzz|Example)\w*)\s*\(", re.MULTILINE)
-_TRIPWIRE = (
-    'package {}_test\nimport "testing"\nfunc {}(t *testing.T) {{ t.Error("got 1, want 2") }}\n'
-)
+_END = re.compile(r"^\}|\nfunc\b", re.MULTILINE)
+# Calls through an interface are not inlined, so they reach a method whose machine code was patched.
+_TRIPWIRE = """\
+package PACKAGE_test
+import "testing"
+func FUNCTION(t *testing.T) {
+	for name, fail := range map[string]func(testing.TB){
+		"a": testing.TB.Fail,
+		"b": func(t testing.TB) { t.Error("wrong") },
+		"c": func(t testing.TB) { t.Errorf("wrong") },
+	} {
+		t.Run(name, func(t *testing.T) { fail(t) })
+	}
+}
+"""
+_TRIPWIRE_PARTS = ("", "/a", "/b", "/c")
 _OUTCOMES = {"pass": "passed", "fail": "failed", "skip": "skipped"}
 # Here a panic ends the process, and a function that is cut out panics in every row of its table.
 _MOST_PANICS_PER_FUNCTION = 200
@@ -56,6 +69,7 @@ class JsonTests(GoTests):
         self._builder = builder
         self._definitions: dict[str, list[str]] = {}
         """The tests of each top-level name. The package and its `_test` package can share one."""
+        self._last_lines: dict[str, int] = {}
         self._interrupted: set[str] = set()
         """Functions that a subtest's death cut short, and that are to run again."""
         self._tripwire = ""
@@ -95,10 +109,11 @@ class JsonTests(GoTests):
         binary, *given = self._plain.argv
         flags = [flag for flag in given if flag.partition("=")[0] != "-test.v"]
         skipped = [*filter(None, [_value(flags, "-test.skip")]), *map(_pattern, self._to_skip())]
-        if skipped:
-            flags.append(f"-test.skip={'|'.join(skipped)}")
-        if self._tripwire and (wanted := _value(flags, "-test.run")):
-            flags.append(f"-test.run={wanted}|{_pattern(self._tripwire)}")
+        wanted = _value(flags, "-test.run")
+        if wanted and self._tripwire:
+            wanted += f"|{_pattern(self._tripwire)}"
+        # Both are given even if empty, which undoes a filter that an `init` function has set.
+        flags += [f"-test.run={wanted}", f"-test.skip={'|'.join(skipped)}"]
         go = self._builder.test_command(self._package.folder, Path(binary), "-json", "-timeout=0")
         variables = {**go.variables, **self._plain.variables}
         return Command([*go.argv, "-count=1", "-args", *flags], variables=variables, quiet=True)
@@ -189,8 +204,11 @@ class JsonTests(GoTests):
         function, (file, _, name) = test.partition("/")[0], test.partition("::")
         printed = "".join(self._printed.pop(name, ()))
         place, line, message = last_logged(printed) if outcome != "passed" else ("", 0, "")
-        if outcome != "failed" or place != file or line < self._lines[function]:
-            line = self._lines[function] if outcome == "failed" and message and not place else 0
+        first, last = self._lines[function], self._last_lines.get(function, 0)
+        if outcome == "failed" and message and not place:
+            line = first  # It is an example, which fails as a whole.
+        elif outcome != "failed" or place != file or not first <= line <= last:
+            line = 0
         if outcome == "failed" and not message:
             for inner in reversed(list(self.supervisor.results.values())):
                 if inner.outcome == "failed" and inner.id.startswith(f"{self._prefix}{test}/"):
@@ -242,7 +260,9 @@ class JsonTests(GoTests):
     def _find_functions(self, file: str) -> None:
         text = Path(self.session.tree, self._prefix + file).read_text("utf-8", "replace")
         for found in _FUNCTION.finditer(text):
-            self._define(file, found[1], text.count("\n", 0, found.start()) + 1)
+            test = self._define(file, found[1], text.count("\n", 0, found.start()) + 1)
+            end = _END.search(text, found.start())
+            self._last_lines[test] = text.count("\n", 0, end.start() if end else None) + 1
 
     def _define(self, file: str, function: str, line: int) -> str:
         test = f"{file}::{function}"
@@ -256,10 +276,11 @@ class JsonTests(GoTests):
         word = os.urandom(4).hex()
         file, function = f"zz{word}_test.go", f"TestA{word}"
         source = Path(self.session.scratch, file)
-        source.write_text(_TRIPWIRE.format(package_name, function), encoding="utf-8")
+        text = _TRIPWIRE.replace("FUNCTION", function).replace("PACKAGE", package_name)
+        source.write_text(text, encoding="utf-8")
         self._builder.toolchain.replace({f"{self.session.tree}/{self._prefix}{file}": str(source)})
         self._tripwire = self._define(file, function, 0)
-        self.supervisor.tripwires.add(self._prefix + self._tripwire)
+        self.supervisor.tripwires.update(self._prefix + self._tripwire + p for p in _TRIPWIRE_PARTS)
 
     def _lacks_tripwire(self) -> bool:
         """Code that prints passes and then exits can't know the tripwire's name."""
