@@ -12,7 +12,7 @@ import pytest
 
 from stress_stack.domain.testing import Outcome
 from stress_stack.engine.planner import Finished
-from stress_stack.environment.container import ELSEWHERE
+from stress_stack.environment.container import OTHER_CONDITIONS
 from stress_stack.environment.plan import DEPS
 from stress_stack.environment.test_runs import read_run, verifier_process, with_build_cache
 from stress_stack.pipeline.compiler import compile_spec
@@ -21,7 +21,7 @@ from stress_stack.store.patches import diff
 from stress_stack.tasks.task import INPUT, load_task
 from support.product import shared_folder
 from support.sandboxes import require
-from support.trials import Story, code
+from support.scenario import Scenario, code
 
 GATES = {
     *("fail_before", "pass_after", "no_regression", "deterministic"),
@@ -131,7 +131,7 @@ class Conformance:
     def built(cls, tmp_path_factory):
         sample = cls.sample
         require("bwrap", *sample.programs)
-        story = Story(tmp_path_factory.mktemp(sample.language))
+        story = Scenario(tmp_path_factory.mktemp(sample.language))
         story.commit("start", "Start", sample.files)
         story.commit("fix", sample.message, sample.fix)
         # These are two runs, since the tasks of one can't share a function, and a sample has few.
@@ -176,7 +176,7 @@ class Conformance:
         targets, (right, wrong) = sorted(self.sample.targets), self.sample.flip
         flipped = built.tree[built.path].replace(right.encode(), wrong.encode())
         assert len(flipped) == len(built.tree[built.path])
-        report = built.run(tests=tuple(targets), conditions=ELSEWHERE)
+        report = built.run(tests=tuple(targets), conditions=OTHER_CONDITIONS)
         assert report.having(Outcome.PASSED) == set(targets)
         assert built.run({built.path: flipped}, tests=tuple(targets)).having(Outcome.FAILED)
 

@@ -7,8 +7,8 @@ import pytest
 from stress_stack.backends.go.runner.failures import failure
 from stress_stack.backends.go.runner.selection import sort_options
 from stress_stack.domain.testing import Outcome
-from stress_stack.environment.container import ELSEWHERE
-from support.trials import code
+from stress_stack.environment.container import OTHER_CONDITIONS
+from support.scenario import code
 
 CALC = """
     package calc
@@ -171,7 +171,7 @@ def project(has_hooks, locked, locked_with_changed_go):
 
 @pytest.fixture(scope="module")
 def report(project):
-    return project.run(cover=("calc.go",), conditions=ELSEWHERE)
+    return project.run(cover=("calc.go",), conditions=OTHER_CONDITIONS)
 
 
 def outcomes(report, function):
@@ -383,7 +383,7 @@ def test_patches_that_match_and_do_not_compile_are_dropped(locked_with_changed_g
     }
     files = {"go.mod": FILES["go.mod"], "a_test.go": suite_file("calc", SAME)}
     project = locked_with_changed_go(files, changes)
-    report = project.run(conditions=ELSEWHERE)
+    report = project.run(conditions=OTHER_CONDITIONS)
     assert report.outcome("a_test.go::TestSame") is Outcome.PASSED
     assert ["another date" in report.notes[0], "go test -json" in report.notes[1]] == [True, True]
     assert project.sh("go test ./...").startswith("ok")
