@@ -356,7 +356,7 @@ FORGERIES = {
         solution("_ = expect; return true"),
         *["builds only with its tests"] * 2,
     ),
-    "events": (solution(FORGED_EVENTS, "syscall"), "other than the test runner", None),
+    "events": (solution(FORGED_EVENTS, "syscall"), *["other than the test runner"] * 2),
     "printing": (solution(PRINTED_PASS, "syscall"), None, "did not run"),
     "a patched runner": (
         solution(PATCHED_RUNNER, "reflect", "syscall", "unsafe"),
