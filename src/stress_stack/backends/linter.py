@@ -269,12 +269,3 @@ def _scope(tree: Tree, context: LintContext) -> tuple[list[str], tuple[str, ...]
         or not {"testdata", "fixtures", "__fixtures__"}.isdisjoint(path.split("/"))
     }
     return [path for path in code if path not in others], tuple(sorted({*others, *layout.aside}))
-
-
-Subject = LintContext  # FORWARD
-
-
-Finding = LintFinding  # FORWARD
-
-
-Tools = LintTools  # FORWARD

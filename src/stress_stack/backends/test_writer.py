@@ -15,8 +15,8 @@ TOOLS = "/opt/testgen"
 
 
 @dataclass(frozen=True)
-class WriterContext:
-    """The tree under test, and the means of running its code."""
+class TargetSuite:
+    """The target's tree and its tests, with the means of running its code."""
 
     tree: Tree
     layout: Layout
@@ -68,16 +68,16 @@ class TestWriter(Protocol):
     def tools(self) -> Files:
         """The scripts to mount at TOOLS."""
 
-    def screen(self, context: WriterContext, targets: Sequence[FunctionUnderTest]) -> Screening:
+    def screen(self, suite: TargetSuite, targets: Sequence[FunctionUnderTest]) -> Screening:
         """Try each mutant on its tests, and record how the targets are called."""
 
     def draft(
-        self, context: WriterContext, targets: Sequence[FunctionUnderTest], inputs: Digest
+        self, suite: TargetSuite, targets: Sequence[FunctionUnderTest], inputs: Digest
     ) -> list[DraftTest]:
         """Tests that pass on the tree and fail on these mutants.
 
         Each function's best come first.
         """
 
-    def write(self, context: WriterContext, drafts: Sequence[DraftTest]) -> dict[str, bytes]:
+    def write(self, suite: TargetSuite, drafts: Sequence[DraftTest]) -> dict[str, bytes]:
         """New files in the repository's style, marked as generated."""

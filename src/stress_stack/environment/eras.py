@@ -42,7 +42,7 @@ class EraSettings:
     choices: LayoutChoices
     toolchain: Toolchain
     is_toolchain_fixed: bool
-    """The spec names it, so no older one is looked for."""
+    """Whether the spec names the toolchain. If so, no older one is looked for."""
     runner: Digest
     request: LockRequest
     settings: RunSettings

@@ -38,7 +38,7 @@ def junit_xml(name: str, report: RunReport) -> bytes:
 
 
 def _text(text: str) -> str:
-    """XML has no way to hold most control characters."""
+    """Escapes control characters, most of which XML can't hold."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)

@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 
 from stress_stack.agents.models.budget import Usage
 from stress_stack.agents.models.errors import ModelError, NoKeyError, UnavailableError
-from stress_stack.agents.models.keys import VARIABLE, is_configured
-from stress_stack.agents.models.service import Service, base_url
+from stress_stack.agents.models.keys import KEY_VARIABLE, is_configured
+from stress_stack.agents.models.service import ModelService, base_url
 from stress_stack.agents.routes import model_for
 from stress_stack.domain.prose import counted, listed
 from stress_stack.engine.context import Context
@@ -59,9 +59,9 @@ class ModelAccess:
         self._lock = Lock()
         self._client: ModelClient | None = None
         self._address = ""
-        self._service: Service | ModelError
+        self._service: ModelService | ModelError
         try:
-            self._service = Service.of(loaded)
+            self._service = ModelService.of(loaded)
         except UnavailableError as refusal:
             self._service = refusal
         with suppress(UnavailableError):
@@ -80,7 +80,9 @@ class ModelAccess:
 
         With no service it must be asked for by name, or no plan would ever be complete.
         """
-        return stage in goals or (isinstance(self._service, Service) and stage in self._allowed)
+        return stage in goals or (
+            isinstance(self._service, ModelService) and stage in self._allowed
+        )
 
     @property
     def recipients(self) -> dict[str, str]:
@@ -89,7 +91,7 @@ class ModelAccess:
 
     def forecast(self) -> tuple[str, ...]:
         """Notes for a plan: where the code would be sent, and which stages are left out."""
-        if not isinstance(self._service, Service):
+        if not isinstance(self._service, ModelService):
             return () if isinstance(self._service, NoKeyError) else self.notes(())
         if not (asking := self._allowed):
             return self.notes(())
@@ -108,7 +110,7 @@ class ModelAccess:
             return (f"The model stages were skipped. {_error_text(self._service)}",)
         if unasked := [stage for stage in self._wanted if stage not in self._allowed]:
             return (
-                f"No model is asked in {listed(unasked, 4)}: a key in {VARIABLE} is not enough to "
+                f"No model is asked in {listed(unasked, 4)}: a key in {KEY_VARIABLE} is not enough to "
                 "send your code. To allow it, run `stress-stack configure`, or set "
                 f"{_SWITCHES[unasked[0]]} in your own layer or a trusted spec.",
             )
@@ -124,10 +126,7 @@ class ModelAccess:
         items: Sequence[T],
         ask: Callable[["ModelClient", str, T], R],
     ) -> ModelAnswers[T, R]:
-        """The answers are in the order of `items`.
-
-        It stops asking once the service is unavailable.
-        """
+        """Answers come in the order of `items`. It stops once the service is unavailable."""
         if not items:
             return ModelAnswers()
         if not (model := voice.model):

@@ -251,7 +251,7 @@ def _spliced(old: bytes, splice: Splice) -> bytes:
 
 
 def _shared(one: bytes, other: bytes) -> int:
-    """The length of their common start."""
+    """How many bytes the two have in common at their start."""
     return bisect_left(
         range(min(len(one), len(other))), True, key=lambda n: one[: n + 1] != other[: n + 1]
     )

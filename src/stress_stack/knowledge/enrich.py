@@ -212,7 +212,7 @@ class Citations:
 
 
 def _files_to_describe(graph: Graph) -> list[str]:
-    """Those that other files use most come first."""
+    """The source files, with those that other files use most first."""
     ends = ((e.source.partition("::")[0], e.target.partition("::")[0]) for e in graph.edges)
     users = Counter(target for source, target in set(ends) if source != target)
     sources = (file for file in graph.files if file.role is Role.SOURCE and file.lines)

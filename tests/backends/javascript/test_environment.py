@@ -37,9 +37,12 @@ class Built:
         context = LockContext(rig.objects, rig.toolchain, Limits(), rig.sandbox.run)
         self.lock = lock = BUILD_TOOL.lock(context, self.tree, layout, project, LockRequest(""))
         variables = tuple(tuple(v.split("=", 1)) for v in project.values("test_variable"))
-        recipe, kit = Recipe(rig.toolchain, lock.recipe), rig.tree(JAVASCRIPT.runner.files()).digest
+        recipe, runner = (
+            Recipe(rig.toolchain, lock.recipe),
+            rig.tree(JAVASCRIPT.runner.files()).digest,
+        )
         self.environment = TestEnvironment(
-            "javascript", recipe, lock.project_layer, kit, layout, Limits(), variables=variables
+            "javascript", recipe, lock.project_layer, runner, layout, Limits(), variables=variables
         )
 
     def report(self):

@@ -215,7 +215,7 @@ class _TestFinder:
         return not self._root or is_under(path, (self._root,))
 
     def _is_stray(self, path: str) -> bool:
-        """A test of an example, a script or a vendored copy."""
+        """Whether it is a test of an example, a script or a vendored copy."""
         return self._is_within(path) and is_under(dirname(path), self._aside)
 
     def _is_collected(self, path: str) -> bool:

@@ -166,7 +166,7 @@ def _require_inside(path: str, key: str, place: str) -> None:
 
 
 def _pattern(path: str, folder: str) -> str:
-    """With no `./`, a bare name would match in every folder."""
+    """A glob for just this path. Without the `./`, a bare name would match in every folder."""
     inner = path.removeprefix(f"{folder}/") if folder else path
     return "./" + re.sub(r"[][*?{}\\]", lambda special: f"[{special[0]}]", inner)
 

@@ -54,7 +54,7 @@ class IssueRecord:
     title: str
     body: str
     opened: int | None
-    """Every time here is in seconds since the epoch."""
+    """In seconds since the epoch, as every time in this package is."""
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ class Impact:
     """What else may call a changed symbol directly."""
     tests: tuple[str, ...]
     test_files: tuple[str, ...]
-    """To be run whole, as they may hold tests that the index lacks."""
+    """Test files to run whole, since they may hold tests that the index lacks."""
     untraced: tuple[str, ...]
     """Changed files that are not code. Any test may depend on them."""
 

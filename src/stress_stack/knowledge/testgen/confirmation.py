@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from stress_stack.backends.test_writer import DraftTest, WriterContext
+from stress_stack.backends.test_writer import DraftTest, TargetSuite
 from stress_stack.domain.files import Files
 from stress_stack.domain.prose import counted
 from stress_stack.domain.symbols import Mutant
@@ -25,13 +25,13 @@ class Confirmation:
         self,
         context: Context,
         environment: TestEnvironment,
-        writer_context: WriterContext,
+        suite: TargetSuite,
         write: Callable[[tuple[DraftTest, ...]], Files],
         baseline: TestRun,
     ) -> None:
         self._context = context
         self._environment = environment
-        self._writer_context = writer_context
+        self._suite = suite
         self._write = write
         self._test_timeout = timeout_after(baseline.load(context.objects))
         self._build_cache = baseline.build_cache
@@ -85,14 +85,10 @@ class Confirmation:
         layers: dict[int, list[DraftTest]] = defaultdict(list)
         for number, draft in enumerate(drafts):
             layers[sum(other.symbol == draft.symbol for other in drafts[:number])].append(draft)
-        writer_context, groups, runs_left = (
-            self._writer_context,
-            list(layers.values()),
-            _MOST_SUITE_RUNS,
-        )
+        suite, groups, runs_left = (self._suite, list(layers.values()), _MOST_SUITE_RUNS)
         request = replace(
-            writer_context.request,
-            required=tuple(writer_context.test_files),
+            suite.request,
+            required=tuple(suite.test_files),
             fail_fast=True,
             test_timeout=self._test_timeout,
         )
@@ -101,7 +97,7 @@ class Confirmation:
             batch, groups = groups[:runs_left], groups[runs_left:]
             runs_left -= len(batch)
             variants = [self._variant(group) for group in batch]
-            runs = self._judge(writer_context.tree, request, variants)
+            runs = self._judge(suite.tree, request, variants)
             for group in (g for g, run in zip(batch, runs, strict=True) if not run.accepted):
                 if len(group) > 1:
                     groups += [group[: len(group) // 2], group[len(group) // 2 :]]
@@ -114,11 +110,11 @@ class Confirmation:
     def _check_harmless(self, drafts: Sequence[DraftTest]) -> None:
         for _ in range(2):
             self._context.say("running the whole suite with the new tests")
-            files, request = self._write(tuple(drafts)), self._writer_context.request
+            files, request = self._write(tuple(drafts)), self._suite.request
             if request.paths:
                 request = replace(request, paths=(*request.paths, *files))
-            report = self._run(self._writer_context.tree.edit(files), request)
-            if not report.having(Outcome.PASSED).issuperset(self._writer_context.test_files):
+            report = self._run(self._suite.tree.edit(files), request)
+            if not report.having(Outcome.PASSED).issuperset(self._suite.test_files):
                 break
             self._require(drafts, report, "it fails in a run of the whole suite")
             passing = [draft for draft in drafts if draft not in self.dropped]
@@ -129,10 +125,8 @@ class Confirmation:
 
     def _alone(self, drafts: Sequence[DraftTest]) -> tuple[Tree, RunRequest]:
         files = self._write(tuple(drafts))
-        request = replace(
-            self._writer_context.request, paths=tuple(files), test_timeout=self._test_timeout
-        )
-        return self._writer_context.tree.edit(files), request
+        request = replace(self._suite.request, paths=tuple(files), test_timeout=self._test_timeout)
+        return self._suite.tree.edit(files), request
 
     def _run(self, tree: Tree, request: RunRequest) -> RunReport:
         run = self._context.get(
@@ -162,7 +156,7 @@ class Confirmation:
                 self.dropped.setdefault(draft, otherwise)
 
     def _variant(self, drafts: Sequence[DraftTest]) -> Variant:
-        tree = self._writer_context.tree
+        tree = self._suite.tree
         files: dict[str, bytes] = {}
         for mutant in sorted((draft.kills[0] for draft in drafts), key=lambda m: -m.start):
             files[mutant.path] = mutant.apply(files.get(mutant.path) or tree[mutant.path])

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from stress_stack.agents.models.messages import system, user
 from stress_stack.backends.language import language
-from stress_stack.backends.test_writer import DraftTest, WriterContext
+from stress_stack.backends.test_writer import DraftTest, TargetSuite
 from stress_stack.domain.files import Files
 from stress_stack.domain.symbols import Mutant, Symbol
 from stress_stack.domain.text import decode
@@ -88,23 +88,21 @@ class ProposeTests(Step[TestgenResult]):
             return so_far
         report = get_value(objects, so_far.report, TestgenReport)
         generated = Tree(objects, so_far.tests.files) if so_far.tests else Tree.of(objects, {})
-        writer_context = _extended(self.own.writer_context(context), generated, report)
+        suite = _extended(self.own.suite(context), generated, report)
         answers = self.models.ask_each(
             context,
             self.voice,
-            self._survivors(writer_context, report),
-            lambda client, model, survivor: _ask_for_test(
-                client, model, writer_context.tree, survivor
-            ),
+            self._survivors(suite, report),
+            lambda client, model, survivor: _ask_for_test(client, model, suite.tree, survivor),
         )
 
         @cache
         def write(drafts: tuple[DraftTest, ...]) -> Files:
             files = {draft.path: draft.body.encode(errors="replace") for draft in drafts}
-            return self.own.tidied(context, writer_context, files)
+            return self.own.tidied(context, suite, files)
 
         confirmation = Confirmation(
-            context, self.own.environment, writer_context, write, self.own.baseline.runs[0]
+            context, self.own.environment, suite, write, self.own.baseline.runs[0]
         )
         try:
             kept = confirmation.confirm([draft for _, draft in answers.given])
@@ -124,15 +122,15 @@ class ProposeTests(Step[TestgenResult]):
             is_finished=not answers.trouble,
         )
 
-    def _survivors(self, writer_context: WriterContext, report: TestgenReport) -> list[_Survivor]:
-        tree, coverage = writer_context.tree, self.own.coverage.load(writer_context.tree.objects)
+    def _survivors(self, suite: TargetSuite, report: TestgenReport) -> list[_Survivor]:
+        tree, coverage = suite.tree, self.own.coverage.load(suite.tree.objects)
         outline = language(self.own.environment.language).syntax.outline
         weak = sorted((f for f in report.functions if f.survivors), key=lambda f: -len(f.survivors))
         # A doctest lies in a source file, which is no place for a new test.
         test_files = {
             test: path
-            for test, path in writer_context.test_files.items()
-            if path not in writer_context.request.sources
+            for test, path in suite.test_files.items()
+            if path not in suite.request.sources
         }
         survivors: list[_Survivor] = []
         for function in weak[: self.own.limit] if test_files else ():
@@ -152,16 +150,14 @@ class ProposeTests(Step[TestgenResult]):
         return survivors
 
 
-def _extended(
-    writer_context: WriterContext, generated: Tree, report: TestgenReport
-) -> WriterContext:
+def _extended(suite: TargetSuite, generated: Tree, report: TestgenReport) -> TargetSuite:
     """With the tests that were generated, since a proposal must add something to those too."""
-    paths = writer_context.request.paths
+    paths = suite.request.paths
     return replace(
-        writer_context,
-        tree=writer_context.tree.edit(generated.entries),
-        request=replace(writer_context.request, paths=paths and (*paths, *generated)),
-        test_files=writer_context.test_files | {test.id: test.path for test in report.tests},
+        suite,
+        tree=suite.tree.edit(generated.entries),
+        request=replace(suite.request, paths=paths and (*paths, *generated)),
+        test_files=suite.test_files | {test.id: test.path for test in report.tests},
     )
 
 

@@ -2,7 +2,7 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -14,12 +14,12 @@ from stress_stack.backends.test_writer import (
     DraftTest,
     FunctionUnderTest,
     MutantStatus,
+    TargetSuite,
     TestWriter,
-    WriterContext,
 )
 from stress_stack.domain.files import Digest, Files
 from stress_stack.domain.prose import counted
-from stress_stack.domain.symbols import Symbol, SymbolKind
+from stress_stack.domain.symbols import Mutant, Symbol, SymbolKind
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import Step, named
 from stress_stack.environment.container import Baseline
@@ -75,15 +75,13 @@ class GenerateTests(Step[TestgenResult]):
             notes = (f"No tests were generated: {error}",)
             return TestgenResult(None, report, "unsupported", notes, is_supported=False)
 
-    def writer_context(self, context: Context) -> WriterContext:
+    def suite(self, context: Context) -> TargetSuite:
         objects, tree = context.objects, Tree(context.objects, self.tree)
-        before, passing = (
-            self.baseline.runs[0].load(objects),
-            set(self.baseline.passing_tests(objects)),
-        )
+        before = self.baseline.runs[0].load(objects)
+        passing = set(self.baseline.passing_tests(objects))
         test_files = {result.id: result.path for result in before.results if result.id in passing}
         run = partial(self._run_tools, context)
-        return WriterContext(
+        return TargetSuite(
             tree, self.environment.layout, self.environment.whole_suite(tree), test_files, run
         )
 
@@ -93,40 +91,23 @@ class GenerateTests(Step[TestgenResult]):
         return writer
 
     def _generate(self, context: Context, writer: TestWriter) -> TestgenResult:
-
-        objects, writer_context = context.objects, self.writer_context(context)
-        write = cache(
-            lambda drafts: self.tidied(
-                context, writer_context, writer.write(writer_context, drafts)
-            )
-        )
-        confirmation = Confirmation(
-            context, self.environment, writer_context, write, self.baseline.runs[0]
-        )
+        objects, suite = context.objects, self.suite(context)
+        write = cache(lambda drafts: self.tidied(context, suite, writer.write(suite, drafts)))
+        confirmation = Confirmation(context, self.environment, suite, write, self.baseline.runs[0])
+        coverage = self.coverage.load(objects)
         functions = _choose_functions(
-            writer_context,
-            language(self.environment.language),
-            self.coverage.load(objects),
-            self.limit,
+            suite, language(self.environment.language), coverage, self.limit
         )
         statuses, drafts = {}, []
         if functions:
-            context.say(f"trying {counted(sum(len(t.mutants) for t in functions), 'mutant')}")
-            screening = writer.screen(writer_context, functions)
+            count = sum(len(function.mutants) for function in functions)
+            context.say(f"trying {counted(count, 'mutant')}")
+            screening = writer.screen(suite, functions)
             statuses = screening.statuses
-            weak = [
-                replace(function, mutants=missed)
-                for function in functions
-                if (
-                    missed := {
-                        m: t
-                        for m, t in function.mutants.items()
-                        if statuses.get(m) is MutantStatus.MISSED
-                    }
-                )
-            ]
+            narrowed = (_with_missed_mutants(function, statuses) for function in functions)
+            weak = [function for function in narrowed if function.mutants]
             context.say(f"trying inputs on {counted(len(weak), 'function')}")
-            drafts = writer.draft(writer_context, weak, screening.inputs) if weak else []
+            drafts = writer.draft(suite, weak, screening.inputs) if weak else []
         kept = confirmation.confirm(self._best(drafts))
         report = report_of(functions, statuses, confirmation.caught, kept, confirmation.dropped)
         tests = None
@@ -142,24 +123,18 @@ class GenerateTests(Step[TestgenResult]):
         groups.sort(key=lambda group: -sum(len(draft.kills) for draft in group))
         return [draft for group in groups[: self.limit] for draft in group]
 
-    def tidied(
-        self, context: Context, writer_context: WriterContext, files: dict[str, bytes]
-    ) -> Files:
+    def tidied(self, context: Context, suite: TargetSuite, files: dict[str, bytes]) -> Files:
         if linter := language(self.environment.language).linter:
             # The hygiene stage says why it can't work, and the tests are as good unformatted.
             with suppress(UnsupportedError):
                 shell = shell_in(context, self.environment)
-                proposal = linter.propose(
-                    writer_context.tree.edit(files), self.lint_context, shell, files
-                )
+                proposal = linter.propose(suite.tree.edit(files), self.lint_context, shell, files)
                 files |= {path: found[0].content for path, found in proposal.revisions.items()}
         return files
 
     def _run_tools(self, context: Context, argv: tuple[str, ...], files: Files) -> Tree:
-        environment, tools = (
-            self.environment,
-            Tree.of(context.objects, {**self._writer().tools(), **files}),
-        )
+        environment = self.environment
+        tools = Tree.of(context.objects, {**self._writer().tools(), **files})
         mounts = ((PROJECT, environment.project_layer), (TOOLS, tools.digest))
         result = context.run(
             Process(
@@ -196,15 +171,15 @@ class _CoveredFunction:
 
 
 def _choose_functions(
-    context: WriterContext, language: Language, coverage: CoverageMap, limit: int
+    suite: TargetSuite, language: Language, coverage: CoverageMap, limit: int
 ) -> list[FunctionUnderTest]:
     """The functions to try mutants on, within a budget that is counted in runs of one test.
 
     Those with code that no test runs come first, then those with few tests for their size.
     """
-    budget = max(_LEAST_TEST_RUNS, _SUITE_RUNS * len(context.test_files))
-    order = {test: number for number, test in enumerate(context.test_files)}
-    covered = _covered_functions(context, language, coverage)
+    budget = max(_LEAST_TEST_RUNS, _SUITE_RUNS * len(suite.test_files))
+    order = {test: number for number, test in enumerate(suite.test_files)}
+    covered = _covered_functions(suite, language, coverage)
     chosen: list[FunctionUnderTest] = []
     for function in sorted(covered, key=lambda function: function.weakness, reverse=True):
         if len(chosen) == limit * _FUNCTIONS_PER_SLOT:
@@ -213,7 +188,7 @@ def _choose_functions(
             continue
         symbol = function.symbol
         lines = range(symbol.body_start, symbol.end + 1)
-        every = language.syntax.mutants(symbol.path, context.tree[symbol.path], lines)
+        every = language.syntax.mutants(symbol.path, suite.tree[symbol.path], lines)
         sample = random.Random(symbol.id).sample(every, min(len(every), _MUTANTS_PER_FUNCTION))
         mutants = {}
         for mutant in sorted(sample, key=lambda mutant: mutant.start):
@@ -229,10 +204,10 @@ def _choose_functions(
 
 
 def _covered_functions(
-    writer_context: WriterContext, language: Language, coverage: CoverageMap
+    suite: TargetSuite, language: Language, coverage: CoverageMap
 ) -> Iterator[_CoveredFunction]:
-    for path in writer_context.request.sources:
-        for symbol in language.syntax.outline(path, writer_context.tree[path]):
+    for path in suite.request.sources:
+        for symbol in language.syntax.outline(path, suite.tree[path]):
             if symbol.kind is SymbolKind.CLASS or not symbol.public:
                 continue
             lines = range(symbol.body_start, symbol.end + 1)
@@ -242,8 +217,12 @@ def _covered_functions(
             if statements and "" not in tests:
                 uncovered = sum(not coverage.tests(path, [line]) for line in statements)
                 yield _CoveredFunction(
-                    symbol,
-                    statements,
-                    uncovered,
-                    frozenset(tests & writer_context.test_files.keys()),
+                    symbol, statements, uncovered, frozenset(tests & suite.test_files.keys())
                 )
+
+
+def _with_missed_mutants(
+    function: FunctionUnderTest, statuses: Mapping[Mutant, MutantStatus]
+) -> FunctionUnderTest:
+    missed = (mutant for mutant in function.mutants if statuses.get(mutant) is MutantStatus.MISSED)
+    return replace(function, mutants={mutant: function.mutants[mutant] for mutant in missed})

@@ -12,8 +12,10 @@ def test_only_the_users_own_run_is_kept_out(tmp_path):
         "output/tasks/x/input/test_task.py": b"def test_task(): ...\n",
         "output/repo/test_copy.py": b"def test_copy(): ...\n",
     }
-    fence = PythonPackaging().exclusion_files(["tasks", "repo"])
-    for path, content in (files | {f"output/{name}": text for name, text in fence.items()}).items():
+    excluding = PythonPackaging().exclusion_files(["tasks", "repo"])
+    for path, content in (
+        files | {f"output/{name}": text for name, text in excluding.items()}
+    ).items():
         (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / path).write_bytes(content)
 

@@ -72,7 +72,7 @@ def main(top: str, out: str, folder: str, module_path: str, tags: str, *extra: s
 
 
 def _is_outside(package: dict[str, Any], is_vendored: bool) -> bool:
-    """Whether it can be compiled without the tree."""
+    """Whether the package comes from outside the tree, and so can be compiled without it."""
     module = package.get("Module", {})
     is_fetched = "Version" in module.get("Replace", module) and not is_vendored
     return "Standard" in package or is_fetched

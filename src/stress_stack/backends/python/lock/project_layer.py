@@ -94,7 +94,7 @@ class _BuildOutputs:
         self._sources = [path for path in tree if layout.is_own_code(path)]
 
     def files(self) -> dict[str, bytes]:
-        """By their paths in the repository."""
+        """The files, by their paths in the repository."""
         found = {}
         for name in self._wheel.files:
             if name.partition("/")[0].endswith((".dist-info", ".data")):

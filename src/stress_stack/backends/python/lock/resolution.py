@@ -67,7 +67,7 @@ class Demand:
         return f"{self.name}{extras}{self.specifier}"
 
     def uncapped(self) -> "Demand":
-        """With any later version allowed too."""
+        """The same demand, with any later version allowed too."""
         clauses = [
             str(clause) if clause.operator[0] in ">!" else f">={clause.version.removesuffix('.*')}"
             for clause in self.specifier

@@ -137,7 +137,7 @@ class Observer:
 
 
 def _is_loading_code(event: str, arguments: tuple[Any, ...]) -> bool:
-    """An import, or a traceback's reading of source."""
+    """Whether the event comes from an import, or from a traceback that reads source."""
     if event == "open":
         is_reading = not arguments[2] & (os.O_WRONLY | os.O_RDWR)
         return is_reading and str(arguments[0]).endswith((".py", ".pyc"))

@@ -192,7 +192,7 @@ class Callee(NamedTuple):
 
     function: FunctionType
     form: str
-    """With the receiver as {0} and the arguments as {1}."""
+    """The call as a format string, with the receiver as {0} and the arguments as {1}."""
     owner: type | None = None
     receiver: str = ""
     """What its first parameter gets: "instance", "class", or "new" in a constructor."""

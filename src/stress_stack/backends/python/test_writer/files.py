@@ -13,7 +13,7 @@ from textwrap import indent
 from stress_stack.backends.config_files import join, text_of
 from stress_stack.backends.python.test_writer.cases import is_reference
 from stress_stack.backends.python.test_writer.jobs import TestBody, module_name
-from stress_stack.backends.test_writer import DraftTest, FunctionUnderTest, WriterContext
+from stress_stack.backends.test_writer import DraftTest, FunctionUnderTest, TargetSuite
 from stress_stack.domain.files import Role
 from stress_stack.store.values import typed
 
@@ -30,24 +30,24 @@ _STEP = "    "
 _UNITTEST_STYLE = re.compile(r"^class \w+\(.*TestCase\w*\)|^\s+self\.assert[A-Z]", re.MULTILINE)
 
 
-def write_files(context: WriterContext, drafts: Sequence[DraftTest]) -> dict[str, bytes]:
-    style = _TestStyle(context)
+def write_files(suite: TargetSuite, drafts: Sequence[DraftTest]) -> dict[str, bytes]:
+    style = _TestStyle(suite)
     by_path: dict[str, list[DraftTest]] = defaultdict(list)
     for draft in sorted(drafts, key=lambda draft: (draft.symbol.path, draft.symbol.start)):
         by_path[draft.path].append(draft)
     return {path: _file(path, own, style).encode() for path, own in by_path.items()}
 
 
-def new_path(context: WriterContext, function: FunctionUnderTest) -> str:
+def new_path(suite: TargetSuite, function: FunctionUnderTest) -> str:
     """A free path for the new tests: beside those that run the module, and named like them."""
-    files = _test_files(context)
-    module = module_name(function.symbol.path, context.layout).rpartition(".")[2].strip("_")
-    covering = Counter(context.test_files[test] for test in function.tests)
+    files = _test_files(suite)
+    module = module_name(function.symbol.path, suite.layout).rpartition(".")[2].strip("_")
+    covering = Counter(suite.test_files[test] for test in function.tests)
     folders = Counter(map(dirname, files))
     model = max(
         files,
         key=lambda path: (module in basename(path), folders[dirname(path)], covering[path]),
-        default=join(context.layout.root, "tests/test_.py"),
+        default=join(suite.layout.root, "tests/test_.py"),
     )
     stem = basename(model).removesuffix(".py")
     suffix = re.search(r"_(tests?|spec)$", stem)
@@ -56,7 +56,7 @@ def new_path(context: WriterContext, function: FunctionUnderTest) -> str:
     else:
         form = f"{stem.partition('_')[0] if '_' in stem else 'test'}_{{}}.py"
     name = f"{module}_generated"
-    while (path := join(dirname(model), form.format(name))) in context.tree.entries:
+    while (path := join(dirname(model), form.format(name))) in suite.tree.entries:
         name += "_more"
     return path
 
@@ -64,8 +64,8 @@ def new_path(context: WriterContext, function: FunctionUnderTest) -> str:
 class _TestStyle:
     """Whether the repository's tests use unittest, and how they import its modules."""
 
-    def __init__(self, context: WriterContext) -> None:
-        self._texts = [text_of(context.tree.get(path, b"")) for path in _test_files(context)]
+    def __init__(self, suite: TargetSuite) -> None:
+        self._texts = [text_of(suite.tree.get(path, b"")) for path in _test_files(suite)]
         self.unittest = 2 * sum(bool(_UNITTEST_STYLE.search(text)) for text in self._texts) > len(
             self._texts
         )
@@ -204,8 +204,6 @@ def _substituted(source: str, name: str, value: str) -> str:
     return ast.unparse(Substitution().visit(ast.parse(source)))
 
 
-def _test_files(context: WriterContext) -> list[str]:
-    test_files = set(context.test_files.values())
-    return sorted(
-        p for p in test_files if p.endswith(".py") and context.layout.role(p) is Role.TEST
-    )
+def _test_files(suite: TargetSuite) -> list[str]:
+    test_files = set(suite.test_files.values())
+    return sorted(p for p in test_files if p.endswith(".py") and suite.layout.role(p) is Role.TEST)

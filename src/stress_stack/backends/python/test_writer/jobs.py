@@ -12,7 +12,7 @@ from stress_stack.backends.test_writer import (
     FunctionUnderTest,
     MutantStatus,
     Screening,
-    WriterContext,
+    TargetSuite,
 )
 from stress_stack.domain.files import Layout, is_under
 from stress_stack.domain.symbols import Mutant, Symbol, SymbolKind
@@ -76,34 +76,32 @@ class TestBody:
     checks: tuple[str, ...]
 
 
-def screen(context: WriterContext, functions: Sequence[FunctionUnderTest]) -> Screening:
+def screen(suite: TargetSuite, functions: Sequence[FunctionUnderTest]) -> Screening:
     tests = {test for function in functions for test in function.tests}
     # With no file to collect, pytest would collect the whole suite.
-    tests = tests or set(list(context.test_files)[:1])
+    tests = tests or set(list(suite.test_files)[:1])
     job = {
-        "functions": [_described(context, function) for function in functions],
-        "files": sorted({f"{TREE}/{context.test_files[test]}" for test in tests}),
-        "options": context.request.options,
-        "test_timeout": context.request.test_timeout,
+        "functions": [_described(suite, function) for function in functions],
+        "files": sorted({f"{TREE}/{suite.test_files[test]}" for test in tests}),
+        "options": suite.request.options,
+        "test_timeout": suite.request.test_timeout,
     }
-    answer = _ask(context, "screen", job, _Screened)
+    answer = _ask(suite, "screen", job, _Screened)
     mutants = [mutant for function in functions for mutant in function.mutants]
     statuses = [status for own in answer.statuses for status in own]
-    inputs = put_value(context.tree.objects, answer.inputs)
+    inputs = put_value(suite.tree.objects, answer.inputs)
     return Screening(dict(zip(mutants, statuses, strict=False)), inputs)
 
 
 def observe(
-    context: WriterContext,
-    functions: Sequence[FunctionUnderTest],
-    cases: Sequence[Sequence[CallCase]],
+    suite: TargetSuite, functions: Sequence[FunctionUnderTest], cases: Sequence[Sequence[CallCase]]
 ) -> list[list[CaseObservation]]:
     """For each function, the cases that tell it from some mutant."""
     described = [
-        {**_described(context, function), "cases": own}
+        {**_described(suite, function), "cases": own}
         for function, own in zip(functions, cases, strict=True)
     ]
-    return _ask(context, "observe", {"functions": described}, list[list[CaseObservation]])
+    return _ask(suite, "observe", {"functions": described}, list[list[CaseObservation]])
 
 
 def module_name(path: str, layout: Layout) -> str:
@@ -112,26 +110,23 @@ def module_name(path: str, layout: Layout) -> str:
     return inner.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
 
 
-def _ask[T](context: WriterContext, name: str, job: Mapping[str, object], kind: type[T]) -> T:
-    sources = [f"{TREE}/{path}" for path in context.request.sources]
-    files = {
-        "job.json": encode({**job, "sources": sources}),
-        "request.json": encode(context.request),
-    }
-    outputs = context.run((PYTHON, "-I", "-S", "-B", "-c", _START, name), files)
+def _ask[T](suite: TargetSuite, name: str, job: Mapping[str, object], kind: type[T]) -> T:
+    sources = [f"{TREE}/{path}" for path in suite.request.sources]
+    files = {"job.json": encode({**job, "sources": sources}), "request.json": encode(suite.request)}
+    outputs = suite.run((PYTHON, "-I", "-S", "-B", "-c", _START, name), files)
     try:
         return typed(kind, json.loads(outputs["answer.json"]))
     except (KeyError, ValueError) as error:
         raise UnsupportedError("the project's code ended its run with no answer.") from error
 
 
-def _described(context: WriterContext, function: FunctionUnderTest) -> dict[str, object]:
-    symbol, source = function.symbol, context.tree[function.symbol.path]
+def _described(suite: TargetSuite, function: FunctionUnderTest) -> dict[str, object]:
+    symbol, source = function.symbol, suite.tree[function.symbol.path]
     encoding = parse(source).encoding
     return {
         "id": symbol.id,
         "file": f"{TREE}/{symbol.path}",
-        "module": module_name(symbol.path, context.layout),
+        "module": module_name(symbol.path, suite.layout),
         "name": symbol.shown_name.rpartition(".")[2],
         "line": symbol.start,
         "tests": function.tests,

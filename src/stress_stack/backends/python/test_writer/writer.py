@@ -21,7 +21,7 @@ from stress_stack.backends.python.test_writer.jobs import (
     screen,
 )
 from stress_stack.backends.runner_files import MODULES, relocated
-from stress_stack.backends.test_writer import DraftTest, FunctionUnderTest, Screening, WriterContext
+from stress_stack.backends.test_writer import DraftTest, FunctionUnderTest, Screening, TargetSuite
 from stress_stack.domain.files import Digest, Files
 from stress_stack.domain.symbols import Symbol
 from stress_stack.store.values import encode, get_value
@@ -44,18 +44,18 @@ class PythonTestWriter:
         }
         return {f"{PACKAGE}/__init__.py": b"", f"{PACKAGE}/scripts/__init__.py": b"", **modules}
 
-    def screen(self, context: WriterContext, functions: Sequence[FunctionUnderTest]) -> Screening:
-        return screen(context, functions)
+    def screen(self, suite: TargetSuite, functions: Sequence[FunctionUnderTest]) -> Screening:
+        return screen(suite, functions)
 
     def draft(
-        self, context: WriterContext, functions: Sequence[FunctionUnderTest], inputs: Digest
+        self, suite: TargetSuite, functions: Sequence[FunctionUnderTest], inputs: Digest
     ) -> list[DraftTest]:
         with _reading_recorded_code():
-            return _draft(context, functions, inputs)
+            return _draft(suite, functions, inputs)
 
-    def write(self, context: WriterContext, drafts: Sequence[DraftTest]) -> dict[str, bytes]:
+    def write(self, suite: TargetSuite, drafts: Sequence[DraftTest]) -> dict[str, bytes]:
         with _reading_recorded_code():
-            return write_files(context, drafts)
+            return write_files(suite, drafts)
 
 
 @contextmanager
@@ -68,17 +68,15 @@ def _reading_recorded_code() -> Iterator[None]:
 
 
 def _draft(
-    context: WriterContext, functions: Sequence[FunctionUnderTest], inputs: Digest
+    suite: TargetSuite, functions: Sequence[FunctionUnderTest], inputs: Digest
 ) -> list[DraftTest]:
-    known = get_value(context.tree.objects, inputs, dict[str, KnownCalls])
-    tried = [
-        cases(known.get(t.symbol.id, KnownCalls()), _code(context, t.symbol)) for t in functions
-    ]
+    known = get_value(suite.tree.objects, inputs, dict[str, KnownCalls])
+    tried = [cases(known.get(f.symbol.id, KnownCalls()), _code(suite, f.symbol)) for f in functions]
     drafts: list[DraftTest] = []
     for function, own, seen in zip(
-        functions, tried, observe(context, functions, tried), strict=False
+        functions, tried, observe(suite, functions, tried), strict=False
     ):
-        mutants, path = list(function.mutants), new_path(context, function)
+        mutants, path = list(function.mutants), new_path(suite, function)
         for observation, kills in _cover(seen, own):
             case = own[observation.case]
             body = TestBody(case.setup, case.call, observation.raises, _checks(observation, kills))
@@ -88,8 +86,8 @@ def _draft(
     return drafts
 
 
-def _code(context: WriterContext, symbol: Symbol) -> str:
-    lines = context.tree[symbol.path].splitlines()[symbol.body_start - 1 : symbol.end]
+def _code(suite: TargetSuite, symbol: Symbol) -> str:
+    lines = suite.tree[symbol.path].splitlines()[symbol.body_start - 1 : symbol.end]
     return b"\n".join(lines).decode(errors="replace")
 
 
