@@ -70,7 +70,6 @@ _ASSERTION_WORDS = tuple(
     map(re.compile, (r"ssert(?![a-z])", r"xpect(?![a-z])", "ASSERT", "EXPECT"))
 )
 _INLINE_TESTS = "#[cfg(test)]\nmod "
-_CPP = ("gtest", "gmock", "catch2", "catch", "unity", "cmocka")  # FORWARD
 _ASSERTION = re.compile(r"[aA]ssert([_A-Z]|$)|(ASSERT|EXPECT)(_|$)")
 _EXPECTATION = re.compile(r"[eE]xpect([_A-Z]|$)")
 _COMPARISON = re.compile(
@@ -371,8 +370,6 @@ def _rules(path: str) -> ModuleRules:
 @cache
 def _rules_for(extension: str) -> ModuleRules:
     language = language_of(f".{extension}")
-    if language and language.name == "cpp" and language.modules == ModuleRules():  # FORWARD
-        return ModuleRules(needs_import=False, test_frameworks=_CPP)  # FORWARD
     return language.modules if language else ModuleRules(needs_import=False)
 
 

@@ -50,29 +50,29 @@ class Baseline:
 
 
 @dataclass(frozen=True)
-class Image:
+class RepoImage:
     context: Digest
     """The tree with its Dockerfile and environment."""
     verified: bool
 
 
 @dataclass(frozen=True)
-class Container:
+class ContainerResult:
     baseline: Baseline
-    image: Image
+    image: RepoImage
 
 
 @dataclass(frozen=True)
 class RepoCopy:
     """The result of the repo stage: the copy of the repository that is handed over."""
 
-    image: Image
+    image: RepoImage
     tests: int
     notes: tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Containerise(Step[Image]):
+class Containerise(Step[RepoImage]):
     """On Docker, the image is built as a user would build it, and must pass twice."""
 
     kind = "image"
@@ -83,7 +83,7 @@ class Containerise(Step[Image]):
     passing: Digest
     build: bool = True
 
-    def run(self, context: Context) -> Image:
+    def run(self, context: Context) -> RepoImage:
         objects, tree = context.objects, Tree(context.objects, self.tree)
         required = get_value(objects, self.passing, tuple[str, ...])
         request = replace(self.environment.whole_suite(tree), required=required)
@@ -92,7 +92,7 @@ class Containerise(Step[Image]):
             request = replace(
                 request, tests=required, test_timeout=self.environment.max_test_timeout
             )
-        unverified = Image(
+        unverified = RepoImage(
             containerised(tree, self.environment, request, verified=False).digest, False
         )
         if not self.build:
@@ -111,18 +111,18 @@ class Containerise(Step[Image]):
                 f"Tests that pass in the sandbox fail in the image:\n{log}",
                 "Leave them out with stages.container.test_options.",
             )
-        return Image(claimed.digest, verified=True)
+        return RepoImage(claimed.digest, verified=True)
 
 
 @dataclass(frozen=True)
-class CheckContainer(Step[Container]):
+class CheckContainer(Step[ContainerResult]):
     kind = "container"
 
     environment: TestEnvironment
     tree: Digest
     build_image: bool
 
-    def run(self, context: Context) -> Container:
+    def run(self, context: Context) -> ContainerResult:
         objects = context.objects
         request = self.environment.whole_suite(Tree(objects, self.tree))
         context.say("running the suite twice, and once at another time and place")
@@ -157,7 +157,7 @@ class CheckContainer(Step[Container]):
         )
         context.say("building the image")
         image = Containerise(self.environment, self.tree, baseline.passing, self.build_image)
-        return Container(baseline, context.get(image))
+        return ContainerResult(baseline, context.get(image))
 
 
 def repeated(request: RunRequest, attempt: int) -> RunRequest:

@@ -110,8 +110,8 @@ class ModelAccess:
             return (f"The model stages were skipped. {_error_text(self._service)}",)
         if unasked := [stage for stage in self._wanted if stage not in self._allowed]:
             return (
-                f"No model is asked in {listed(unasked, 4)}: a key in {KEY_VARIABLE} is not enough to "
-                "send your code. To allow it, run `stress-stack configure`, or set "
+                f"No model is asked in {listed(unasked, 4)}: a key in {KEY_VARIABLE} is not enough "
+                "to send your code. To allow it, run `stress-stack configure`, or set "
                 f"{_SWITCHES[unasked[0]]} in your own layer or a trusted spec.",
             )
         return ()

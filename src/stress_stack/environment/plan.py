@@ -7,7 +7,7 @@ from stress_stack.backends.build_tool import LockRequest
 from stress_stack.domain.prose import counted, listed
 from stress_stack.domain.testing import Service
 from stress_stack.engine.planner import Delivery, Node, Ref
-from stress_stack.environment.container import CheckContainer, Container
+from stress_stack.environment.container import CheckContainer, ContainerResult
 from stress_stack.environment.deps import LockedEnvironment, ResolveDependencies, RunSettings
 from stress_stack.environment.dockerfiles import DOCKERFILE, ENVIRONMENT_FOLDER
 from stress_stack.environment.evidence import evidence_files
@@ -18,7 +18,7 @@ from stress_stack.store.values import put_value, readable
 
 INGEST: Ref[History] = Ref("ingest")
 DEPS: Ref[LockedEnvironment] = Ref("deps")
-CONTAINER: Ref[Container] = Ref("container")
+CONTAINER: Ref[ContainerResult] = Ref("container")
 _BASELINE_FIELDS = ("passed", "failing", "unsteady", "unloadable")
 
 
@@ -94,12 +94,12 @@ def _missing_pulls(job: Job, history: History) -> tuple[str, ...]:
     return notes
 
 
-def _container_summary(container: Container) -> str:
+def _container_summary(container: ContainerResult) -> str:
     image = "; the image passes twice" if container.image.verified else ""
     return f"{counted(container.baseline.passed, 'test')} passed in every run{image}"
 
 
-def _set_aside(container: Container) -> tuple[str, ...]:
+def _set_aside(container: ContainerResult) -> tuple[str, ...]:
     baseline = container.baseline
     groups = (
         ("they already fail", baseline.failing),
@@ -109,7 +109,7 @@ def _set_aside(container: Container) -> tuple[str, ...]:
     return tuple(f"Tests set aside, as {why}: {listed(ids, 10)}" for why, ids in groups if ids)
 
 
-def _container_files(job: Job, container: Container) -> Tree:
+def _container_files(job: Job, container: ContainerResult) -> Tree:
     context = Tree(job.objects, container.image.context)
     files: dict[str, Edit] = {
         DOCKERFILE: context[DOCKERFILE],

@@ -12,8 +12,8 @@ from stress_stack.domain.testing import Outcome
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import Step
 from stress_stack.environment.container import (
-    Container,
     Containerise,
+    ContainerResult,
     ImageFailedError,
     RepoCopy,
 )
@@ -24,7 +24,7 @@ from stress_stack.store.values import put_value
 
 
 @dataclass(frozen=True)
-class NewTests:
+class GeneratedTests:
     files: Digest
     ids: tuple[str, ...]
 
@@ -36,9 +36,9 @@ class AssembleRepo(Step[RepoCopy]):
     environment: TestEnvironment
     tree: Digest
     lint_context: LintContext
-    container: Container
+    container: ContainerResult
     hygiene: HygieneResult | None
-    new_tests: NewTests | None
+    new_tests: GeneratedTests | None
 
     def run(self, context: Context) -> RepoCopy:
         objects, baseline = context.objects, self.container.baseline
@@ -68,7 +68,7 @@ class AssembleRepo(Step[RepoCopy]):
             return RepoCopy(self.container.image, baseline.passed, (note,))
         return RepoCopy(image, len(passing), notes)
 
-    def _failing(self, context: Context, tree: Tree, new: NewTests) -> list[str]:
+    def _failing(self, context: Context, tree: Tree, new: GeneratedTests) -> list[str]:
         """The new tests that fail on the linted code. They were confirmed only on the original."""
         if not self.hygiene or self.hygiene.tree == self.tree:
             return []

@@ -41,7 +41,7 @@ class StoredGraph:
 
 
 @dataclass(frozen=True)
-class BuildGraph(Step[StoredGraph]):
+class ExtractGraph(Step[StoredGraph]):
     kind = "graph"
 
     language: str

@@ -16,7 +16,7 @@ from stress_stack.environment.plan import CONTAINER, DEPS
 from stress_stack.environment.repo_copy import AssembleRepo
 from stress_stack.knowledge.coverage import MeasureCoverage
 from stress_stack.knowledge.enrich import Enrich, EnrichResult
-from stress_stack.knowledge.graph import GRAPH_FILE, BuildGraph
+from stress_stack.knowledge.graph import GRAPH_FILE, ExtractGraph
 from stress_stack.knowledge.refs import COVERAGE, ENRICH, GRAPH, REPO, enriches
 from stress_stack.knowledge.testgen.proposals import ProposeTests
 from stress_stack.knowledge.testgen.step import GenerateTests, TestgenResult
@@ -38,7 +38,7 @@ def nodes(job: Job) -> Sequence[Node[Any]]:
         Node(
             GRAPH,
             needs=(),
-            step=lambda _: BuildGraph(
+            step=lambda _: ExtractGraph(
                 job.language.name,
                 job.tree.digest,
                 job.layout,

@@ -7,7 +7,7 @@ import pytest
 from stress_stack.backends.javascript import LANGUAGE as JAVASCRIPT
 from stress_stack.backends.javascript.linter import eslint_findings
 from stress_stack.backends.javascript.lock import InstallFiles, portable_lock
-from stress_stack.backends.javascript.manifests import Workspace
+from stress_stack.backends.javascript.manifests import NodeWorkspace
 from stress_stack.backends.javascript.toolchain import allows
 from stress_stack.domain.errors import SpecError
 from stress_stack.domain.testing import LoadError, RunReport
@@ -29,7 +29,9 @@ def detected(files):
 
 def declared(files, folder=""):
     files = tree(files)
-    return InstallFiles(files, Workspace.around(files, folder), folder, {}, frozenset({"husky"}))
+    return InstallFiles(
+        files, NodeWorkspace.around(files, folder), folder, {}, frozenset({"husky"})
+    )
 
 
 def test_each_file_has_its_role():

@@ -25,7 +25,7 @@ from stress_stack.backends.javascript.lock import (
     pnpm_version,
     portable_lock,
 )
-from stress_stack.backends.javascript.manifests import Manifest, Workspace
+from stress_stack.backends.javascript.manifests import NodeWorkspace, PackageJson
 from stress_stack.backends.javascript.toolchain import (
     OLDEST,
     PREFERRED,
@@ -90,9 +90,9 @@ class NodePackages(BuildTool):
     ) -> Lock:
         added = dict(map(_requirement, request.extra))
         _require_framework(project, added)
-        workspace = Workspace.around(tree, layout.root)
+        workspace = NodeWorkspace.around(tree, layout.root)
         left_out = frozenset(_requirement(entry)[0] for entry in project.values(NodeFact.LEFT_OUT))
-        own = Manifest.at(tree, layout.root)
+        own = PackageJson.at(tree, layout.root)
         added = _jest_circus(project, workspace.top.declared | own.declared) | added
         install = InstallFiles(tree, workspace, layout.root, added, left_out)
         files = install.files()

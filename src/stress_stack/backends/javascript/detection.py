@@ -9,7 +9,7 @@ from stress_stack.backends.build_tool import CommonFact, Fact, Project
 from stress_stack.backends.config_files import text_of
 from stress_stack.backends.javascript import SUFFIXES
 from stress_stack.backends.javascript.layout import local_imports, resolve_import, specifiers
-from stress_stack.backends.javascript.manifests import Manifest, Workspace
+from stress_stack.backends.javascript.manifests import NodeWorkspace, PackageJson
 from stress_stack.backends.javascript.npm_scripts import (
     UNSUPPORTED,
     FrameworkCall,
@@ -60,8 +60,8 @@ class NodeFact(StrEnum):
 
 
 def detect_project(files: Files, layout: Layout) -> Project:
-    manifest = Manifest.at(files, layout.root)
-    workspace = Workspace.around(files, layout.root)
+    manifest = PackageJson.at(files, layout.root)
+    workspace = NodeWorkspace.around(files, layout.root)
     facts = [
         *_about(files, manifest, workspace),
         *_node(files, manifest, workspace.top),
@@ -70,7 +70,7 @@ def detect_project(files: Files, layout: Layout) -> Project:
     return Project("javascript", manifest.text("name"), tuple(dict.fromkeys(facts)))
 
 
-def _about(files: Files, manifest: Manifest, workspace: Workspace) -> Iterator[Fact]:
+def _about(files: Files, manifest: PackageJson, workspace: NodeWorkspace) -> Iterator[Fact]:
     top = workspace.top
     if name := manifest.text("name"):
         yield Fact(CommonFact.NAME, name, manifest.path)
@@ -90,7 +90,7 @@ def _about(files: Files, manifest: Manifest, workspace: Workspace) -> Iterator[F
                 yield Fact(NodeFact.LEFT_OUT, f"{name}@{version}", each.path)
 
 
-def _node(files: Files, manifest: Manifest, top: Manifest) -> Iterator[Fact]:
+def _node(files: Files, manifest: PackageJson, top: PackageJson) -> Iterator[Fact]:
     for each in (manifest, top):
         if wanted := each.text("engines", "node"):
             yield Fact(NodeFact.NODE_REQUIRES, wanted, each.path)
@@ -103,7 +103,7 @@ def _node(files: Files, manifest: Manifest, top: Manifest) -> Iterator[Fact]:
                 yield Fact(NodeFact.NODE_PREFERRED, major[1], origin)
 
 
-def _tests(files: Files, layout: Layout, manifest: Manifest, top: Manifest) -> Iterator[Fact]:
+def _tests(files: Files, layout: Layout, manifest: PackageJson, top: PackageJson) -> Iterator[Fact]:
     scripts = manifest.table("scripts")
     commands = [words for name in _TEST_SCRIPTS for words in commands_of(scripts, name)]
     tests = [p for p in sorted(files) if p.endswith(SUFFIXES) and layout.role(p) is Role.TEST]
@@ -137,7 +137,7 @@ def _guess_framework(
     return (FrameworkCall(framework) if framework else None), origin
 
 
-def _lack_built_files(files: Files, tests: list[str], manifest: Manifest) -> bool:
+def _lack_built_files(files: Files, tests: list[str], manifest: PackageJson) -> bool:
     """Whether tests import the project's compiled form, which is not committed."""
     folder = manifest.folder
     outputs = tuple(f"{posixpath.join(folder, name)}/" for name in ("dist", "lib", "build", "out"))

@@ -7,11 +7,7 @@ from dataclasses import replace
 
 from stress_stack.backends.config_files import text_of
 from stress_stack.backends.javascript import SUFFIXES
-from stress_stack.backends.javascript.manifests import (
-    Manifest,
-    member_folders,
-    package_folders,
-)
+from stress_stack.backends.javascript.manifests import PackageJson, member_folders, package_folders
 from stress_stack.backends.javascript.npm_scripts import call_in, commands_of
 from stress_stack.domain.files import Files, Layout, Role, folders_above, folders_beside, is_under
 
@@ -91,7 +87,7 @@ def resolve_import(target: str, files: Container[str]) -> str | None:
 
 def _main_package(files: Files, packages: list[str]) -> str:
     """The top of the tree, unless it only gathers packages that are tested one by one."""
-    scripts = Manifest.at(files, "").table("scripts")
+    scripts = PackageJson.at(files, "").table("scripts")
     if any(map(call_in, commands_of(scripts, "test"))):
         return ""
     members = member_folders(files, "")
@@ -145,7 +141,7 @@ def _named_in_settings(files: Files, settings: str) -> Iterator[str]:
     """Set-up files and the like, which the test framework loads before any test."""
     folder = posixpath.dirname(settings)
     if settings.endswith("package.json"):
-        manifest = Manifest.at(files, folder)
+        manifest = PackageJson.at(files, folder)
         calls = filter(None, map(call_in, commands_of(manifest.table("scripts"), "test")))
         text = "\n".join(
             [*map(str, calls), *(str(manifest.fields.get(k)) for k in ("jest", "mocha"))]
@@ -173,7 +169,7 @@ def _with_unimported(files: Files, layout: Layout, doubtful: list[str]) -> Layou
         return layout
     sources = [p for p in files if layout.role(p) is Role.SOURCE and not is_under(p, places)]
     used = {resolve_import(target, files) for p in sources for target in local_imports(p, files[p])}
-    main = Manifest.at(files, layout.root).text("main")
+    main = PackageJson.at(files, layout.root).text("main")
     used.add(resolve_import(posixpath.normpath(posixpath.join(layout.root, main or ".")), files))
     free = [p for p in sorted(set(places)) if not any(is_under(u or "", (p,)) for u in used)]
     return replace(

@@ -17,8 +17,8 @@ from stress_stack.backends.javascript.manifests import (
     MANIFEST,
     PNPM_WORKSPACE,
     SECTIONS,
-    Manifest,
-    Workspace,
+    NodeWorkspace,
+    PackageJson,
     parse_json,
 )
 from stress_stack.domain.files import Files
@@ -52,7 +52,7 @@ _PNPM = {"9": "9.15.9", "10": "10.28.0"}
 @dataclass(frozen=True)
 class InstallFiles:
     tree: Files
-    workspace: Workspace
+    workspace: NodeWorkspace
     folder: str
     """The project's folder. The packages in `added` go into its manifest."""
     added: Mapping[str, str]
@@ -88,7 +88,7 @@ class InstallFiles:
                 is_plain = entry is not None and entry.endswith((".js", ".cjs", ".mjs"))
                 yield name, manifest.folder if is_plain else None
 
-    def _reduced(self, manifest: Manifest) -> dict[str, Any]:
+    def _reduced(self, manifest: PackageJson) -> dict[str, Any]:
         is_member = manifest is not self.workspace.top
         kept = (*_KEPT_FIELDS, *(("version",) if is_member else ()))
         if self.installer == "pnpm":
@@ -117,14 +117,14 @@ class InstallFiles:
         lock = self.tree[self.workspace.lock]
         return _pinned_version(self.workspace.manager, lock, name, wanted) or wanted
 
-    def _local_packages(self, manifest: Manifest) -> dict[str, bytes]:
+    def _local_packages(self, manifest: PackageJson) -> dict[str, bytes]:
         found = {}
         for local in filter(None, map(_LOCAL.fullmatch, manifest.declared.values())):
             place = posixpath.normpath(posixpath.join(manifest.folder, local[1]))
             if place in self.tree:
                 found[place] = self.tree[place]
             elif posixpath.join(place, MANIFEST) in self.tree:
-                fields = Manifest.at(self.tree, place).fields
+                fields = PackageJson.at(self.tree, place).fields
                 kept = {key: fields[key] for key in ("name", "version") if key in fields}
                 found[posixpath.join(place, MANIFEST)] = json.dumps(kept).encode()
         return found

@@ -29,13 +29,13 @@ _YAML_PACKAGES = re.compile(r"^packages\s*:(.*(?:\n(?:[ \t#\]-].*|))*)", re.MULT
 
 
 @dataclass(frozen=True)
-class Manifest:
+class PackageJson:
     folder: str
     fields: dict[str, Any]
     problem: str = ""
 
     @classmethod
-    def at(cls, files: Files, folder: str) -> "Manifest":
+    def at(cls, files: Files, folder: str) -> "PackageJson":
         try:
             return cls(folder, parse_json(files.get(posixpath.join(folder, MANIFEST), b"{}")))
         except (ValueError, RecursionError) as error:
@@ -60,32 +60,32 @@ class Manifest:
 
 
 @dataclass(frozen=True)
-class Workspace:
+class NodeWorkspace:
     """The packages that one install serves. A lone package is a workspace of one."""
 
-    top: Manifest
-    members: tuple[Manifest, ...]
+    top: PackageJson
+    members: tuple[PackageJson, ...]
     lock: str
     """The lock file's path; "" if there is none."""
     manager: str
 
     @classmethod
-    def around(cls, files: Files, folder: str) -> "Workspace":
+    def around(cls, files: Files, folder: str) -> "NodeWorkspace":
         top = next((up for up in _above(folder) if folder in member_folders(files, up)), folder)
-        manifest = Manifest.at(files, top)
+        manifest = PackageJson.at(files, top)
         declared = manifest.text("packageManager").partition("@")[0]
         locks = [name for name in LOCKS if posixpath.join(top, name) in files]
         locks.sort(key=lambda name: LOCKS[name] != declared)
         is_pnpm = declared == "pnpm" or posixpath.join(top, PNPM_WORKSPACE) in files
         return cls(
             manifest,
-            tuple(Manifest.at(files, member) for member in member_folders(files, top)),
+            tuple(PackageJson.at(files, member) for member in member_folders(files, top)),
             posixpath.join(top, locks[0]) if locks else "",
             LOCKS[locks[0]] if locks else "pnpm" if is_pnpm else "npm",
         )
 
     @property
-    def manifests(self) -> tuple[Manifest, ...]:
+    def manifests(self) -> tuple[PackageJson, ...]:
         return (self.top, *self.members)
 
 
@@ -126,7 +126,7 @@ def _member_patterns(files: Files, top: str) -> list[str]:
     if block := _YAML_PACKAGES.search(yaml):
         listed = re.sub(r"(?m)(^|\s)#.*|^\s*- ", " ", block[1])
         return re.findall(r"[^\s'\",\[\]]+", listed)
-    stated = Manifest.at(files, top).fields.get("workspaces")
+    stated = PackageJson.at(files, top).fields.get("workspaces")
     stated = stated.get("packages") if isinstance(stated, dict) else stated
     return [each for each in stated if isinstance(each, str)] if isinstance(stated, list) else []
 

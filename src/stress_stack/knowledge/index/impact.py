@@ -21,7 +21,7 @@ class ChangedSymbol:
 
 
 @dataclass(frozen=True)
-class Caller:
+class ImpactedCaller:
     symbol: str
     depth: int
 
@@ -29,7 +29,7 @@ class Caller:
 @dataclass(frozen=True)
 class Impact:
     changed: tuple[ChangedSymbol, ...]
-    callers: tuple[Caller, ...]
+    callers: tuple[ImpactedCaller, ...]
     possible_callers: tuple[str, ...]
     """What else may call a changed symbol directly."""
     tests: tuple[str, ...]
@@ -63,7 +63,7 @@ def impact(index: Index, syntax: Syntax, layout: Layout, files: Sequence[FileCha
     untraced = {file.path for file in files} - {file.path for file in code}
     return Impact(
         tuple(changed),
-        tuple(Caller(symbol, depth) for depth, symbol in others),
+        tuple(ImpactedCaller(symbol, depth) for depth, symbol in others),
         tuple(sorted({each for root in roots for each in _possible(index, root)} - set(depths))),
         tuple(sorted(tests)),
         tuple(sorted(whole - gone)),

@@ -20,7 +20,7 @@ _MOST_CHARACTERS = 1000
 
 
 @dataclass(frozen=True)
-class IndexEntry:
+class NamedPlace:
     """A symbol, or a file."""
 
     id: str
@@ -49,7 +49,7 @@ class CoverageGap:
     lines: tuple[int, ...]
 
 
-def find(index: Index, text: str) -> list[IndexEntry]:
+def find(index: Index, text: str) -> list[NamedPlace]:
     """`text` is an id, a path, `path:line`, or the end of a dotted name. Never empty."""
     if len(text) > _MOST_CHARACTERS:
         raise InputError(f"A name has at most {_MOST_CHARACTERS:,} characters.")
@@ -57,7 +57,7 @@ def find(index: Index, text: str) -> list[IndexEntry]:
     symbols = "SELECT id, path, name, kind, start_line, end_line, signature FROM symbols"
     files = "SELECT path, path, '', 'file', 1, lines, '' FROM files"
     entries = [
-        IndexEntry(*row) for row in index.rows(f"{symbols} UNION ALL {files} ORDER BY 2, 5, 3")
+        NamedPlace(*row) for row in index.rows(f"{symbols} UNION ALL {files} ORDER BY 2, 5, 3")
     ]
     found = [entry for entry in entries if entry.id == name] or _at_line(entries, name)
     found = found or [entry for entry in entries if f"/{entry.id}".endswith(f"/{name}")]
@@ -70,7 +70,7 @@ def find(index: Index, text: str) -> list[IndexEntry]:
     return found
 
 
-def find_one(index: Index, text: str) -> IndexEntry:
+def find_one(index: Index, text: str) -> NamedPlace:
     first, *others = found = find(index, text)
     if others:
         raise InputError(
@@ -173,18 +173,18 @@ def _calls(index: Index, condition: str, **values: str) -> list[CallSite]:
     return sorted(calls, key=lambda call: (call.path, call.line, call.callee))
 
 
-def _at_line(entries: list[IndexEntry], name: str) -> list[IndexEntry]:
+def _at_line(entries: list[NamedPlace], name: str) -> list[NamedPlace]:
     if not (given := re.fullmatch(r"(.+):([0-9]{1,9})", name)):
         return []
     return [p for p in entries if p.path == given[1] and p.start <= int(given[2]) <= p.end][-1:]
 
 
-def _dotted(entry: IndexEntry) -> str:
+def _dotted(entry: NamedPlace) -> str:
     module = posixpath.splitext(entry.path)[0].replace("/", ".")
     return f".{module}.{entry.name}" if entry.name else f".{module}"
 
 
-def _nearest(entries: list[IndexEntry], name: str) -> str:
+def _nearest(entries: list[NamedPlace], name: str) -> str:
     is_path = "/" in name and "::" not in name
     word = (name if is_path else re.split(r"[.:]", name)[-1]).lower()
     by_word: dict[str, list[str]] = {}

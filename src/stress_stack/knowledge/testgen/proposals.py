@@ -24,7 +24,7 @@ from stress_stack.environment.model_access import (
     unfinished_note,
     with_cost,
 )
-from stress_stack.environment.repo_copy import NewTests
+from stress_stack.environment.repo_copy import GeneratedTests
 from stress_stack.environment.variants import UnreliableError
 from stress_stack.knowledge.testgen.confirmation import Confirmation
 from stress_stack.knowledge.testgen.report import DroppedTest, KeptTest, TestgenReport
@@ -115,7 +115,7 @@ class ProposeTests(Step[TestgenResult]):
         ids = tuple(test.id for test in report.tests)
         summary = f"{report.summary()}; {len(kept)} kept of {len(answers.given)} proposed"
         return TestgenResult(
-            NewTests(files.digest, ids) if ids else None,
+            GeneratedTests(files.digest, ids) if ids else None,
             objects.put(readable(report)),
             with_cost(summary, answers.usage),
             unfinished_note("testgen", answers.trouble),

@@ -24,7 +24,7 @@ from stress_stack.engine.context import Context
 from stress_stack.engine.step import Step, named
 from stress_stack.environment.container import Baseline
 from stress_stack.environment.hygiene import shell_in
-from stress_stack.environment.repo_copy import NewTests
+from stress_stack.environment.repo_copy import GeneratedTests
 from stress_stack.environment.test_runs import TestEnvironment, log_tail
 from stress_stack.environment.variants import UnreliableError
 from stress_stack.knowledge.coverage import Coverage, CoverageMap
@@ -43,7 +43,7 @@ _LEAST_TEST_RUNS = 200
 
 @dataclass(frozen=True)
 class TestgenResult:
-    tests: NewTests | None
+    tests: GeneratedTests | None
     report: Digest
     """A JSON document."""
     summary: str
@@ -112,7 +112,9 @@ class GenerateTests(Step[TestgenResult]):
         report = report_of(functions, statuses, confirmation.caught, kept, confirmation.dropped)
         tests = None
         if kept:
-            tests = NewTests(Tree.of(objects, write(tuple(kept))).digest, tuple(kept.values()))
+            tests = GeneratedTests(
+                Tree.of(objects, write(tuple(kept))).digest, tuple(kept.values())
+            )
         return TestgenResult(tests, objects.put(readable(report)), report.summary())
 
     def _best(self, drafts: Sequence[DraftTest]) -> list[DraftTest]:

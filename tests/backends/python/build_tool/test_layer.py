@@ -52,12 +52,12 @@ def versioned(tool: str) -> dict[str, str]:
 
 
 @pytest.fixture(scope="module")
-def locked(shop):
-    return shop.lock(versioned(HATCH_VCS), version="v2.5")
+def locked(locker):
+    return locker.lock(versioned(HATCH_VCS), version="v2.5")
 
 
-def test_the_version_comes_from_the_tag_with_no_history(shop, locked):
-    for one in (locked, shop.lock(versioned(SETUPTOOLS_SCM), version="sample-2.5")):
+def test_the_version_comes_from_the_tag_with_no_history(locker, locked):
+    for one in (locked, locker.lock(versioned(SETUPTOOLS_SCM), version="sample-2.5")):
         metadata = "python -c 'from importlib.metadata import version; print(version(\"sample\"))'"
         assert one.sh(f"sample; {metadata}").split() == ["2.5", "2.5"]
         assert list(one.layer.folder("tree")) == ["src/sample/_version.py"]
@@ -81,7 +81,7 @@ def test_the_layer_is_fitted_to_an_older_layout(locked):
     assert locked.sh("cd / && sample", {"setup.py": "", "sample/__init__.py": SOURCE}) == "2.5"
 
 
-def test_what_a_build_writes_stays_out_of_the_tree(shop, index):
+def test_what_a_build_writes_stays_out_of_the_tree(locker, index):
     index.publish("late-tool", "1.0")
     files = {
         "setup.py": """
@@ -99,14 +99,14 @@ def test_what_a_build_writes_stays_out_of_the_tree(shop, index):
         "sample/core.py": "async def answer():\n    return 'the answer is forty-two'\n",
         "bin/tool": "#!/usr/bin/env python\nfrom sample.table import SIZE\nprint(SIZE)\n",
     }
-    locked = shop.lock(files)
+    locked = locker.lock(files)
     assert list(locked.layer.folder("tree")) == ["sample/table.py"]
     assert b"SIZE" not in locked.layer["bin/tool"]
     assert "late-tool" in locked.versions
     assert locked.sh("tool; ls").split() == ["3", "bin", "sample", "setup.py"]
 
 
-def test_a_failed_build_leaves_a_layer_that_will_do(shop):
+def test_a_failed_build_leaves_a_layer_that_will_do(locker):
     files = {
         "pyproject.toml": """
             build-system = {requires = [], build-backend = "broken", backend-path = ["."]}
@@ -115,25 +115,25 @@ def test_a_failed_build_leaves_a_layer_that_will_do(shop):
         "broken.py": "raise RuntimeError('no luck')",
         "src/sample/__init__.py": "def main(): print('ran')",
     }
-    locked = shop.lock(files)
+    locked = locker.lock(files)
     assert "RuntimeError: no luck" in locked.notes
     assert locked.sh("sample") == "ran"
 
 
-def test_a_project_in_a_folder_with_an_awkward_name(shop):
+def test_a_project_in_a_folder_with_an_awkward_name(locker):
     folder = "-a b$(touch x)'"
     files = {f"{folder}/{path}": text for path, text in versioned(HATCH_VCS).items()}
-    assert shop.lock(files).sh("sample") == "0.1.0"
+    assert locker.lock(files).sh("sample") == "0.1.0"
 
 
-def test_a_c_extension_is_built_but_never_in_place_of_python(shop):
+def test_a_c_extension_is_built_but_never_in_place_of_python(locker):
     require("cc")
-    locked = shop.lock(NATIVE)
+    locked = locker.lock(NATIVE)
     assert locked.sh(DOCS) == "from C from Python"
-    assert shop.lock(NATIVE | {"README": ""}).lock == locked.lock
+    assert locker.lock(NATIVE | {"README": ""}).lock == locked.lock
 
 
-def test_on_docker_the_image_has_no_copy_either(open_shop):
+def test_on_docker_the_image_has_no_copy_either(open_locker):
     """pip, in the base image, has a copy of this project."""
     files = {
         "pyproject.toml": '[project]\nname = "distlib"\nversion = "1"',
@@ -141,7 +141,7 @@ def test_on_docker_the_image_has_no_copy_either(open_shop):
         "tests/test_it.py": "import distlib\ndef test_it(): assert 'testbed' in distlib.__file__",
     }
     with backend_ready("docker") as daemon:
-        locked = open_shop("docker", daemon.image).lock(files)
+        locked = open_locker("docker", daemon.image).lock(files)
         assert locked.lock.toolchain_version.startswith("3.11.")
         assert "1 passed" in locked.sh("pytest -q")
         search = "grep -rlE 'class (DistlibException|PipError)' /usr/lib/python3 /opt/env"

@@ -32,7 +32,7 @@ def unpackaged(requirements: str, **more: str) -> dict[str, str]:
     }
 
 
-def test_no_copy_of_the_project_is_installed(shop, index):
+def test_no_copy_of_the_project_is_installed(locker, index):
     copy = f"WHERE = {MARKER!r}\n"
     index.publish("sample", "0.9", {"sample/__init__.py": copy})
     index.publish("sample-fork", "1.0", {"sample/__init__.py": copy})
@@ -43,7 +43,7 @@ def test_no_copy_of_the_project_is_installed(shop, index):
         "friend/seed.whl": zipped({"other/_vendor/sample/__init__.py": copy}),
     }
     index.publish("friend", "1.0", files, requires=["sample<1", "sample-fork"])
-    locked = shop.lock(project(tests=("friend",)))
+    locked = locker.lock(project(tests=("friend",)))
 
     assert "sample" not in locked.versions
     assert locked.sh("python -c 'import friend, sample; print(friend.WHERE, sample.WHERE)'") == (
@@ -54,18 +54,18 @@ def test_no_copy_of_the_project_is_installed(shop, index):
         assert not any(word in text for word in (b"127.0.0.1", index.password.encode(), b"WHERE"))
 
 
-def test_pytest_runs_on_a_project_that_it_depends_on(shop):
+def test_pytest_runs_on_a_project_that_it_depends_on(locker):
     files = {
         "pyproject.toml": project()["pyproject.toml"].replace('"sample"', '"iniconfig"'),
         "iniconfig.py": "IniConfig = SectionWrapper = ParseError = None\n",
         "test_it.py": "import iniconfig\ndef test_it(): assert 'testbed' in iniconfig.__file__",
     }
-    locked = shop.lock(files)
+    locked = locker.lock(files)
     assert "iniconfig" not in locked.versions
     assert "1 passed" in locked.sh("pytest -q")
 
 
-def test_a_cold_rebuild_ignores_later_releases(shop, open_shop, index, tmp_path, monkeypatch):
+def test_a_cold_rebuild_ignores_later_releases(locker, open_locker, index, tmp_path, monkeypatch):
     for name in ("steady", "declared-tool", "asked-tool"):
         index.publish(name, "1.0")
     script = (
@@ -75,7 +75,7 @@ def test_a_cold_rebuild_ignores_later_releases(shop, open_shop, index, tmp_path,
     index.publish_source(
         "homemade", "1.0", script, build_requires=["declared-tool"], asks=["asked-tool"]
     )
-    locked = shop.lock(project("steady", "homemade"))
+    locked = locker.lock(project("steady", "homemade"))
     assert b"flit-core==" in locked.layer["build/requirements.lock"]
     for name in ("steady", "declared-tool", "asked-tool"):
         index.publish(name, "2.0")
@@ -87,15 +87,15 @@ def test_a_cold_rebuild_ignores_later_releases(shop, open_shop, index, tmp_path,
     assert printed == "1.0 ('1.0', '1.0')"
 
 
-def test_the_recipe_outlasts_a_commit_and_the_layer_is_reproducible(shop, open_shop):
-    first = shop.lock(project())
-    later = open_shop().lock(project() | {"src/sample/more.py": "x = 1", "README.md": "New"})
+def test_the_recipe_outlasts_a_commit_and_the_layer_is_reproducible(locker, open_locker):
+    first = locker.lock(project())
+    later = open_locker().lock(project() | {"src/sample/more.py": "x = 1", "README.md": "New"})
     assert later.lock == first.lock
     assert first.lock.packages == len(first.versions)
     assert {"pytest", "coverage"} <= first.versions.keys()
 
 
-def test_what_cannot_be_installed_gives_way_with_a_note(shop, index):
+def test_what_cannot_be_installed_gives_way_with_a_note(locker, index):
     index.publish("aged", "1.0", python=">=3.99")
     index.publish("aged", "2.0")
     index.publish("hopeless", "1.0", python=">=3.99")
@@ -110,7 +110,7 @@ def test_what_cannot_be_installed_gives_way_with_a_note(shop, index):
         "package = [{name='brittle', version='1.0'}, {name='kept', version='1.0'}]"
     )
     # As when a failed import asks for it again.
-    locked = shop.lock(files, extra=("hopeless",))
+    locked = locker.lock(files, extra=("hopeless",))
 
     versions = locked.versions
     assert (versions["aged"], versions["brittle"], versions["kept"]) == ("2.0", "2.0", "1.0")
@@ -126,49 +126,51 @@ def test_what_cannot_be_installed_gives_way_with_a_note(shop, index):
         assert words in locked.notes
 
 
-def test_a_requirement_that_cannot_be_met_names_the_keys(shop, index):
+def test_a_requirement_that_cannot_be_met_names_the_keys(locker, index):
     index.publish("impossible", "1.0", python=">=3.99")
     with pytest.raises(BuildError, match=r"(?s)impossible.*stages\.deps\.extra"):
-        shop.lock(unpackaged("impossible"))
+        locker.lock(unpackaged("impossible"))
 
 
-def test_an_index_never_stands_in_for_an_address_unasked(shop, index):
+def test_an_index_never_stands_in_for_an_address_unasked(locker, index):
     index.publish("namesake", "1.0")
     files = unpackaged("namesake @ https://x.invalid/namesake.zip")
-    locked = shop.lock(files)
+    locked = locker.lock(files)
     assert "namesake" not in locked.versions
     assert "Left out namesake" in locked.notes
-    assert "namesake" in shop.lock(files, extra=("namesake",)).versions
+    assert "namesake" in locker.lock(files, extra=("namesake",)).versions
 
 
-def test_the_spec_overrides_a_version(shop, index):
+def test_the_spec_overrides_a_version(locker, index):
     index.publish("chosen", "1.0")
     index.publish("chosen", "2.0")
-    assert shop.lock(unpackaged("chosen>=2"), extra=("chosen<2",)).versions["chosen"] == "1.0"
+    assert locker.lock(unpackaged("chosen>=2"), extra=("chosen<2",)).versions["chosen"] == "1.0"
 
 
 @pytest.mark.parametrize("refusal", [HTTPStatus.SERVICE_UNAVAILABLE, HTTPStatus.UNAUTHORIZED])
-def test_an_index_that_fails_is_an_error_and_no_reason_to_relax(shop, index, monkeypatch, refusal):
+def test_an_index_that_fails_is_an_error_and_no_reason_to_relax(
+    locker, index, monkeypatch, refusal
+):
     monkeypatch.setattr(index, "refusal", refusal)
     with pytest.raises(BuildError, match="could not be downloaded") as caught:
-        shop.lock(unpackaged("", test="pytest"))
+        locker.lock(unpackaged("", test="pytest"))
     assert index.password not in str(caught.value)
 
 
-def test_an_old_commit_gets_its_own_era_and_a_runner_that_works(shop, index):
+def test_an_old_commit_gets_its_own_era_and_a_runner_that_works(locker, index):
     for version, day in (("1.0", "2015-01-01"), ("2.0", "2016-06-01"), ("3.0", "2022-01-01")):
         index.publish("dated", version, day=day)
         index.publish("needed-later", version, day=day)
     files = unpackaged("dated\nneeded-later>=2") | {"test_it.py": "def test_it(): assert 1"}
-    locked = shop.lock(files, as_of="2015-06-01")
+    locked = locker.lock(files, as_of="2015-06-01")
     assert (locked.versions["dated"], locked.versions["needed-later"]) == ("1.0", "2.0")
     assert Version("7.3") < Version(locked.versions["pytest"]) < Version("8")
     assert "1 passed" in locked.sh("coverage run -m pytest -q")
 
 
-def test_an_index_without_dates(shop, index):
+def test_an_index_without_dates(locker, index):
     index.publish("undated", "1.0", day="")
-    locked = shop.lock(unpackaged("undated"), as_of="2015-06-01")
+    locked = locker.lock(unpackaged("undated"), as_of="2015-06-01")
     assert locked.versions["undated"] == "1.0"
     assert "no dates" in locked.notes
 
@@ -181,6 +183,6 @@ def test_an_index_without_dates(shop, index):
         ({"system_packages": ("a; b",)}, "system_packages"),
     ],
 )
-def test_bad_overrides_are_refused(shop, request_, key):
+def test_bad_overrides_are_refused(locker, request_, key):
     with pytest.raises(SpecError, match=rf"stages\.deps\.{key}"):
-        shop.lock(project(), **request_)
+        locker.lock(project(), **request_)

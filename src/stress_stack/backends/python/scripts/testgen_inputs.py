@@ -20,7 +20,7 @@ _MOST_CALLS = 300
 _MOST_PRIOR = 4
 
 
-class Recorder:
+class CallRecorder:
     """Records, as small programs, the calls through which tests and doctests reach a function."""
 
     def __init__(self, functions: list[LiveFunction], sources: Collection[str]) -> None:
@@ -134,7 +134,7 @@ _MAPPINGS = re.compile(r"dict|mapping|mutablemapping")
 class Hints:
     """Makes up calls from a function's type hints and defaults."""
 
-    def __init__(self, recorder: Recorder) -> None:
+    def __init__(self, recorder: CallRecorder) -> None:
         self._writer = recorder.writer
         self._classes = {
             value.__name__: value

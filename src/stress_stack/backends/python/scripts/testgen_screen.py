@@ -15,7 +15,7 @@ import pytest
 from ..runner.configuration import Configuration
 from ..runner.search_path import SearchPath
 from .testgen_forks import Emit, LiveFunction, allow, finish, in_fork, load_functions, read_job
-from .testgen_inputs import Hints, Recorder
+from .testgen_inputs import CallRecorder, Hints
 
 _LEAST_SECONDS = 1.0
 _LEAST_RECORDING = 5.0
@@ -30,7 +30,7 @@ class Screen:
         self._seconds: dict[str, float | None] = {}
         """What a test takes by itself with no mutant; None if it does not pass so."""
         self._failed = False
-        self._recorder: Recorder | None = None
+        self._recorder: CallRecorder | None = None
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection(self, session: pytest.Session) -> None:
@@ -115,7 +115,7 @@ class Screen:
         return [test for test in self._items if test in wanted]
 
     def _record(self, functions: list[LiveFunction], tests: list[str], emit: Emit) -> None:
-        self._recorder = recorder = Recorder(functions, self._job["sources"])
+        self._recorder = recorder = CallRecorder(functions, self._job["sources"])
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         seconds = _LEAST_RECORDING + _SLOWDOWN * max(
             filter(None, self._seconds.values()), default=0
