@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.gated import Gated, spec
+from support.merge_gate import GatedRepo, spec
 from support.product import shared_folder
 from support.sandboxes import require
 
@@ -75,7 +75,7 @@ def test_only_a_test_that_needs_the_change_counts(language, tmp_path, monkeypatc
 
     rules = spec(verify=["true"]) + "sandbox: {backend: bubblewrap}\n"
     start = {"stress.yaml": rules, path: code.replace("BODY", "price")}
-    sums = Gated(tmp_path / "sums", files | start | test("old", "total(3, 0)"))
+    sums = GatedRepo(tmp_path / "sums", files | start | test("old", "total(3, 0)"))
     sums.write({path: code.replace("BODY", "price + tip")} | test("idle", "total(3, 0)"))
     (why,) = sums.failures("--new-tests").values()
     assert "already pass on the base" in why

@@ -81,6 +81,3 @@ COPY {ENVIRONMENT_FOLDER}/verifier {VERIFIER}
             ENVIRONMENT_FOLDER: Tree.of(objects, files),
         }
     )
-
-
-WritesDockerfile = object  # FORWARD

@@ -175,7 +175,4 @@ def _notes(repository: Repository, tree: Tree) -> tuple[str, ...]:
     return tuple(notes)
 
 
-Source = TargetCommit  # FORWARD
-
-
 open_source = open_commit  # FORWARD

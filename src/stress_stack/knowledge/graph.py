@@ -92,6 +92,3 @@ def _joined(parts: Sequence[Graph]) -> Graph:
         tuple(edge for part in parts for edge in part.edges),
         tuple(sorted(unresolved.items())),
     )
-
-
-owners = symbols_by_line  # FORWARD

@@ -3,10 +3,9 @@
 import json
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from importlib.resources import files
-
-from pydantic import BaseModel
 
 from stress_stack.backends.build_tool import (
     SCRIPTS,
@@ -28,6 +27,7 @@ from stress_stack.sandbox.log import is_transient
 from stress_stack.sandbox.process import OUTPUTS, TREE
 from stress_stack.sandbox.protocol import ToolchainRequest
 from stress_stack.store.trees import Tree
+from stress_stack.store.values import typed
 
 _EXCLUDING_MODULE = b"""\
 // Written by stress-stack: this keeps `go test ./...` of a module around it out of this folder.
@@ -98,7 +98,7 @@ class GoModules(BuildTool):
         tags = ",".join(o.removeprefix("-tags=") for o in options if o.startswith("-tags="))
         arguments = (layout.root, project.values(GoFact.MODULE)[0], tags, *request.extra)
         outputs = _resolve(context, tree, arguments)
-        found = _Resolution.model_validate_json(outputs["resolution.json"])
+        found = typed(_Resolution, json.loads(outputs["resolution.json"]))
         if release(found.version) < OLDEST:
             raise BuildError(
                 f"The toolchain is Go {found.version}, which is too old.",
@@ -129,7 +129,8 @@ class GoModules(BuildTool):
         return {"go.mod": _EXCLUDING_MODULE}
 
 
-class _Resolution(BaseModel):
+@dataclass(frozen=True)
+class _Resolution:
     """What `scripts/resolve.py` reports."""
 
     version: str

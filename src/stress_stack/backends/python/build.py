@@ -22,7 +22,11 @@ from stress_stack.backends.python.detection.commands import (
     read_test_options,
     read_tox,
 )
-from stress_stack.backends.python.detection.declarations import Declarations, Purpose, PythonFact
+from stress_stack.backends.python.detection.declarations import (
+    Declarations,
+    Purpose,
+    PythonFact,
+)
 from stress_stack.backends.python.detection.manifests import (
     read_licence,
     read_locks,

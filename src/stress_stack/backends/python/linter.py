@@ -22,7 +22,6 @@ from stress_stack.backends.linter import (
     Shell,
     UnsupportedError,
 )
-from stress_stack.backends.python.grammar.parser import parse
 from stress_stack.backends.python.ruff_settings import RuffSettings, Suppressions
 from stress_stack.domain.errors import SandboxError
 from stress_stack.domain.files import Files, Layout, Role
@@ -237,6 +236,9 @@ def _program() -> Path:
 
 def _imported(source: bytes) -> dict[str, str]:
     """Each name that an import binds in the module, with the top package that it comes from."""
+    # `plan` loads the linter for its version, and should not wait for tree-sitter.
+    from stress_stack.backends.python.grammar.parser import parse
+
     parsed = parse(source)
     found = {}
     pending = [parsed.root]

@@ -244,6 +244,3 @@ def _now(response: httpx.Response) -> float:
         return parsedate_to_datetime(response.headers.get("date", "")).timestamp()
     except ValueError:
         return time.time()
-
-
-Client = GitHubClient  # FORWARD

@@ -64,6 +64,3 @@ def _api_of_gh() -> str:
     host = os.environ.get("GH_HOST", "").strip().lower() or _PUBLIC_HOST
     is_cloud = host == _PUBLIC_HOST or host.endswith(".ghe.com")
     return f"https://api.{host}" if is_cloud else f"https://{host}/api/v3"
-
-
-Endpoint = GitHubEndpoint  # FORWARD

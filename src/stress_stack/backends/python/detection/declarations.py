@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
+from typing import TYPE_CHECKING
 
-from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
@@ -13,6 +13,9 @@ from packaging.version import InvalidVersion, Version
 from stress_stack.backends.build_tool import CommonFact, Fact
 from stress_stack.backends.python.known_packages import DEVELOPMENT_GROUP, TEST_GROUP, TOOLING
 from stress_stack.backends.python.project_files import ProjectFiles
+
+if TYPE_CHECKING:
+    from packaging.requirements import Requirement
 
 
 class PythonFact(StrEnum):
@@ -96,13 +99,13 @@ class Declarations:
             else:
                 self.add(PythonFact.DECLARED, str(requirement), origin)
 
-    def parse(self, texts: Iterable[str], origin: str) -> list[Requirement]:
+    def parse(self, texts: Iterable[str], origin: str) -> list["Requirement"]:
         parsed = []
         for text in texts:
             try:
                 if bare := re.sub(r"(^|\s)#.*", "", text).strip():
-                    parsed.append(Requirement(bare))
-            except InvalidRequirement:
+                    parsed.append(parse_requirement(bare))
+            except ValueError:
                 # The text is left out because it may be an address with a password.
                 self.add(
                     CommonFact.PROBLEM, f"{origin} has a requirement that can't be read", origin
@@ -153,3 +156,11 @@ class Declarations:
 def unindexed(name: str) -> str:
     """A requirement that comes from a URL or a folder. The address itself is of no use to us."""
     return f"{name} @ file:elsewhere"
+
+
+def parse_requirement(text: str) -> "Requirement":
+    """Raises ValueError if the text is malformed."""
+    # This parser is slow to import, and `plan` loads the build tool without parsing anything.
+    from packaging import requirements
+
+    return requirements.Requirement(text)

@@ -2,7 +2,6 @@
 
 import re
 
-from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
 from packaging.utils import canonicalize_name
 
 from stress_stack.backends.build_tool import (
@@ -312,6 +311,9 @@ def _poetry_requirements(dependencies: Table) -> tuple[str, ...]:
 
 
 def _spdx_expression(text: str) -> str:
+    # Its table of licences is slow to import, and `plan` does not need it.
+    from packaging.licenses import InvalidLicenseExpression, canonicalize_license_expression
+
     try:
         return canonicalize_license_expression(text)
     except InvalidLicenseExpression:

@@ -10,8 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import metadata, resources
-
-from packaging.requirements import Requirement
+from typing import TYPE_CHECKING
 
 from stress_stack.backends.build_tool import SCRIPTS, LockContext, ToolRun
 from stress_stack.backends.python.toolchain import OLDEST_MINOR
@@ -20,6 +19,9 @@ from stress_stack.domain.errors import BuildError
 from stress_stack.domain.files import Files
 from stress_stack.sandbox.process import DOWNLOADS, ENVIRONMENT, OUTPUTS, PROJECT
 from stress_stack.store.trees import Tree
+
+if TYPE_CHECKING:
+    from packaging.requirements import Requirement
 
 PYTHON = f"{ENVIRONMENT}/bin/python"
 LOCK = "requirements.lock"
@@ -145,7 +147,7 @@ class LockSandbox:
     def minor(self) -> int:
         return int(self.markers["python_version"][2:])
 
-    def applies(self, requirement: Requirement, extra: str = "") -> bool:
+    def applies(self, requirement: "Requirement", extra: str = "") -> bool:
         # No lock should depend on the kernel of the machine that made it.
         values = {"platform_release": "0", "platform_version": "0", **self.markers, "extra": extra}
         try:

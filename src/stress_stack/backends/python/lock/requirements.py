@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator
 from datetime import date
+from typing import TYPE_CHECKING
 
-from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from stress_stack.backends.build_tool import CommonFact, LockRequest, Project
-from stress_stack.backends.python.detection.declarations import PythonFact
+from stress_stack.backends.python.detection.declarations import PythonFact, parse_requirement
 from stress_stack.backends.python.known_packages import (
     TEST_GROUP,
     TOOLING,
@@ -22,6 +22,9 @@ from stress_stack.backends.python.lock.recipes import LockSandbox
 from stress_stack.backends.python.lock.resolution import Demand, Demands, Firmness
 from stress_stack.backends.python.lock.wheel import Wheel, parse_requirements
 from stress_stack.domain.errors import SpecError
+
+if TYPE_CHECKING:
+    from packaging.requirements import Requirement
 
 _DECLARATIONS = (
     PythonFact.REQUIREMENT,
@@ -60,7 +63,7 @@ def select_requirements(
 
     pins = project.values(PythonFact.PIN)
     on_pytest = [demand.specifier for demand in wanted if demand.name == "pytest"]
-    on_pytest += [Requirement(pin).specifier for pin in pins if pin.startswith("pytest==")]
+    on_pytest += [parse_requirement(pin).specifier for pin in pins if pin.startswith("pytest==")]
     is_too_old = any(_caps_below(specifier, oldest.pytest) for specifier in on_pytest)
     demands = Demands(
         wanted=tuple(wanted),
@@ -78,12 +81,12 @@ def select_requirements(
     return demands, notes
 
 
-def read_extra(request: LockRequest) -> list[Requirement]:
+def read_extra(request: LockRequest) -> list["Requirement"]:
     parsed = []
     for text in request.extra:
         try:
-            parsed.append(Requirement(text))
-        except InvalidRequirement as error:
+            parsed.append(parse_requirement(text))
+        except ValueError as error:
             shown = re.sub(r"://\S+", "://...", text)
             raise SpecError(
                 f"stages.deps.extra has {shown!r}, which is not a requirement.",
@@ -101,7 +104,7 @@ def declared_requirements(project: Project) -> dict[str, str]:
     """All that the repository declares, by name, each in the form in which it would be added."""
     declared: dict[str, str] = {}
     for kind in _DECLARATIONS:
-        for requirement in map(Requirement, project.values(kind)):
+        for requirement in map(parse_requirement, project.values(kind)):
             declared.setdefault(canonicalize_name(requirement.name), _installable(requirement))
     for unfit in (*project.values(PythonFact.UNINDEXED), canonicalize_name(project.name)):
         declared.pop(unfit, None)
@@ -128,7 +131,7 @@ def _own_names(project: Project, wheel: Wheel | None) -> set[str]:
 
 def _declared(
     sandbox: LockSandbox, project: Project, wheel: Wheel | None
-) -> Iterator[tuple[Requirement, Firmness]]:
+) -> Iterator[tuple["Requirement", Firmness]]:
     # If the project was built, the wheel's metadata is the better source of its own requirements.
     kinds = {
         PythonFact.TEST_REQUIREMENT: Firmness.OPTIONAL,
@@ -137,7 +140,7 @@ def _declared(
     if not wheel:
         kinds[PythonFact.REQUIREMENT] = Firmness.REQUIRED
     for kind, firmness in kinds.items():
-        for requirement in map(Requirement, project.values(kind)):
+        for requirement in map(parse_requirement, project.values(kind)):
             if sandbox.applies(requirement):
                 yield requirement, firmness
     if wheel:
@@ -146,7 +149,7 @@ def _declared(
 
 def _built(
     sandbox: LockSandbox, wheel: Wheel, extras: list[str]
-) -> Iterator[tuple[Requirement, Firmness]]:
+) -> Iterator[tuple["Requirement", Firmness]]:
     own = canonicalize_name(wheel.metadata.get("Name", ""))
     requirements = parse_requirements(wheel.metadata.get_all("Requires-Dist", []))
     offered = map(canonicalize_name, wheel.metadata.get_all("Provides-Extra", []))
@@ -164,7 +167,7 @@ def _built(
                 yield requirement, Firmness.OPTIONAL
 
 
-def _installable(requirement: Requirement) -> str:
+def _installable(requirement: "Requirement") -> str:
     """Without its marker, which a failed import has proved wrong, or an exact version, which may be
     meant for another Python.
     """

@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
+from typing import TYPE_CHECKING
 
-from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
@@ -21,6 +21,9 @@ from stress_stack.domain.errors import BuildError, DownloadError
 from stress_stack.domain.files import Files
 from stress_stack.sandbox.log import is_transient
 from stress_stack.sandbox.process import OUTPUTS, TREE
+
+if TYPE_CHECKING:
+    from packaging.requirements import Requirement
 
 _NO_LIMIT = "2999-01-01"
 _YEARS_LATER = (1, 3)
@@ -58,7 +61,7 @@ class Demand:
     firmness: Firmness
 
     @classmethod
-    def of(cls, requirement: Requirement, firmness: Firmness) -> "Demand":
+    def of(cls, requirement: "Requirement", firmness: Firmness) -> "Demand":
         extras = tuple(sorted(requirement.extras))
         return cls(canonicalize_name(requirement.name), extras, requirement.specifier, firmness)
 

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from email.message import Message
 from email.parser import HeaderParser
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from stress_stack.backends.build_tool import SCRIPTS, Project, ToolRun
 from stress_stack.backends.config_files import join, string, strings, table
-from stress_stack.backends.python.detection.declarations import PythonFact
+from stress_stack.backends.python.detection.declarations import PythonFact, parse_requirement
 from stress_stack.backends.python.lock.recipes import PYTHON, LockSandbox, error_line
 from stress_stack.backends.python.lock.resolution import (
     Demand,
@@ -27,6 +28,9 @@ from stress_stack.domain.files import Layout
 from stress_stack.sandbox.process import OUTPUTS
 from stress_stack.store.trees import Tree
 
+if TYPE_CHECKING:
+    from packaging.requirements import Requirement
+
 _VERSION_VARIABLES = (
     "SETUPTOOLS_SCM_PRETEND_VERSION",
     "PDM_BUILD_SCM_VERSION",
@@ -38,7 +42,7 @@ _VERSION_VARIABLES = (
 _UNTAGGED_VERSION = "0.1.0"
 # The last setuptools with `pkg_resources` and the `test` command, which many older setup.py files
 # import.
-_LENIENT_SETUPTOOLS = Demand.of(Requirement("setuptools<72"), Firmness.FIXED)
+_LENIENT_SETUPTOOLS = Demand("setuptools", (), SpecifierSet("<72"), Firmness.FIXED)
 # Asking what else the backend wants costs about as much as a build, so it waits for a failure.
 _BUILD_OR_ASK = f"""\
 cd "$1"; shift
@@ -158,13 +162,13 @@ def pretended_version(tag: str) -> str:
         return str(Version(found[0])) if found else _UNTAGGED_VERSION
 
 
-def parse_requirements(texts: list[str]) -> list[Requirement]:
+def parse_requirements(texts: list[str]) -> list["Requirement"]:
     """Those of the texts that are well formed, parsed."""
     parsed = []
     for text in texts:
         try:
-            parsed.append(Requirement(text))
-        except InvalidRequirement:
+            parsed.append(parse_requirement(text))
+        except ValueError:
             continue
     return parsed
 
