@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import BaseModel
 
-from stress_stack.agents.models.messages import Message, Tool, ToolCall, system, user
-from stress_stack.agents.models.structure import MisshapenError, parse
+from stress_stack.agents.models.errors import SchemaMismatchError
+from stress_stack.agents.models.messages import Message, Tool, ToolCall, parse_reply, system, user
 from stress_stack.domain.files import Files
 from stress_stack.domain.prose import counted
 from stress_stack.domain.text import decode
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import NOT_KEYED, Step, named
-from stress_stack.environment.models import Models, Voice, priced
+from stress_stack.environment.model_access import ModelAccess, ModelChoice, with_cost
 from stress_stack.store.objects import Objects
 from stress_stack.store.patches import diff
 from stress_stack.store.trees import Tree
@@ -81,8 +81,8 @@ class Adjudicate(Step[Adjudicated]):
 
     tasks: tuple[Validated, ...]
     turns: int = field(metadata=named("stages.adjudicate.turns"))
-    voice: Voice = field(metadata=named("roles.reasoning"))
-    models: Models = field(metadata=NOT_KEYED)
+    voice: ModelChoice = field(metadata=named("roles.reasoning"))
+    models: ModelAccess = field(metadata=NOT_KEYED)
 
     def is_final(self, result: Adjudicated) -> bool:
         return not result.trouble
@@ -100,7 +100,7 @@ class Adjudicate(Step[Adjudicated]):
         summary = f"{len(answers.given)} of {counted(len(self.tasks), 'task')} judged"
         summary += f", {agreed} as measured" if answers.given else ""
         opinions = {task.candidate.id: said for task, said in answers.given}
-        return Adjudicated(opinions, priced(summary, answers.usage), answers.trouble)
+        return Adjudicated(opinions, with_cost(summary, answers.usage), answers.trouble)
 
 
 class DifficultyOpinion(BaseModel):
@@ -125,8 +125,8 @@ def _opinion(
     for _ in range(turns - 1):
         reply = client.complete(model, messages, _TOOLS)
         if not reply.tool_calls:
-            with suppress(MisshapenError):
-                return parse(DifficultyOpinion, reply.text)
+            with suppress(SchemaMismatchError):
+                return parse_reply(DifficultyOpinion, reply.text)
             findings.append(f"Your notes: {reply.text}")
             break
         messages.append(reply.message)

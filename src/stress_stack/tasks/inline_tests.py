@@ -79,6 +79,3 @@ def test_texts(inline: InlineTests, source: bytes) -> set[bytes]:
     """A source file's tests, however they are spaced."""
     lines = source.split(b"\n")
     return {b"".join(b"".join(lines[p.start - 1 : p.end]).split()) for p in inline.parts(source)}
-
-
-Split = InlineSplit  # FORWARD

@@ -124,6 +124,3 @@ def _same_name(one: str, other: str) -> bool:
     """A name such as `__init__.py` says nothing alone, so there the folder's must match too."""
     depth = 2 if PurePosixPath(other).stem.startswith("__") else 1
     return one.split("/")[-depth:] == other.split("/")[-depth:]
-
-
-Answer = LeakMatcher  # FORWARD

@@ -8,8 +8,9 @@ from stress_stack.domain.files import Digest, Layout, Role
 from stress_stack.domain.symbols import Graph
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import Step, named
+from stress_stack.environment.detection import LayoutChoices
 from stress_stack.environment.ingest import History
-from stress_stack.environment.job import Base, LayoutChoices
+from stress_stack.environment.job import BaseCommit
 from stress_stack.knowledge.coverage import Coverage
 from stress_stack.knowledge.graph import StoredGraph, call_neighbours
 from stress_stack.spec.expressions import parse_predicate
@@ -37,7 +38,7 @@ class Mine(Step[Mined]):
     kind = "mine"
 
     language: str
-    base: Base
+    base: BaseCommit
     tree: Digest
     layout: Layout
     choices: LayoutChoices

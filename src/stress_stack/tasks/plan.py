@@ -8,17 +8,17 @@ from typing import Any
 from stress_stack.domain.prose import counted, listed
 from stress_stack.engine.planner import Delivery, Finished, IsCached, Node, Ref
 from stress_stack.environment.eras import EraSettings
+from stress_stack.environment.evidence import evidence_files
 from stress_stack.environment.job import Job
-from stress_stack.environment.junit import evidence_files
-from stress_stack.environment.models import unfinished
-from stress_stack.environment.plan import CONTAINER, DEPS, INGEST, resolving
-from stress_stack.knowledge.plan import COVERAGE, ENRICH, GRAPH, REPO, enriches
+from stress_stack.environment.model_access import unfinished_note
+from stress_stack.environment.plan import CONTAINER, DEPS, INGEST, deps_step
+from stress_stack.knowledge.refs import COVERAGE, ENRICH, GRAPH, REPO, enriches
 from stress_stack.store.records import versioned
 from stress_stack.store.trees import Edit, Tree
 from stress_stack.store.values import readable
 from stress_stack.tasks.adjudicate import Adjudicate, Adjudicated
 from stress_stack.tasks.candidate import Candidate
-from stress_stack.tasks.emit import Bundle, Emit, Written
+from stress_stack.tasks.emit import Bundle, Emit, OutputPart
 from stress_stack.tasks.mine import Mine, Mined
 from stress_stack.tasks.quotas import Quotas
 from stress_stack.tasks.rewrite import Rewrite, Rewritten
@@ -33,8 +33,8 @@ VALIDATE: Ref[Verdicts] = Ref("validate")
 SELECT: Ref[Selection] = Ref("select")
 ADJUDICATE: Ref[Adjudicated] = Ref("adjudicate")
 REWRITE: Ref[Rewritten] = Ref("rewrite")
-EMIT: Ref[Written] = Ref("emit")
-BUNDLE: Ref[Written] = Ref("bundle")
+EMIT: Ref[OutputPart] = Ref("emit")
+BUNDLE: Ref[OutputPart] = Ref("bundle")
 
 DISPOSITIONS = "fates.json"
 REJECTED = "rejected"
@@ -43,7 +43,7 @@ REJECTED = "rejected"
 def nodes(job: Job) -> Sequence[Node[Any]]:
     objects, folder = job.objects, job.workspace / "tasks"
     limit = sum(source.limit_in(job.spec) for source in _sources(job))
-    output: Delivery[Written] = Delivery(
+    output: Delivery[OutputPart] = Delivery(
         job.output, lambda written: Tree(objects, written.tree), linked=job.spec.layout == "compact"
     )
     model_nodes = _model_nodes(job)
@@ -153,7 +153,7 @@ def _validate_step(job: Job, done: Finished) -> ValidateCandidates:
 
 
 def _eras(job: Job) -> EraSettings:
-    today, stages = resolving(job), job.spec.stages
+    today, stages = deps_step(job), job.spec.stages
     return EraSettings(
         job.language.name,
         job.choices,
@@ -163,7 +163,7 @@ def _eras(job: Job) -> EraSettings:
         replace(today.request, version=""),
         today.settings,
         today.limits,
-        today.edition,
+        today.tool_versions,
     )
 
 
@@ -213,7 +213,7 @@ def _model_nodes(job: Job) -> list[Node[Any]]:
                 needs=(SELECT,),
                 step=lambda done: Adjudicate(done[SELECT].tasks, turns, judge, models),
                 summary=lambda result: result.summary,
-                notes=lambda result: unfinished(ADJUDICATE.id, result.trouble),
+                notes=lambda result: unfinished_note(ADJUDICATE.id, result.trouble),
                 delivery=Delivery(
                     folder, lambda r: _document(job, "opinions.json", tasks=r.opinions)
                 ),
@@ -228,7 +228,7 @@ def _model_nodes(job: Job) -> list[Node[Any]]:
                 needs=(SELECT,),
                 step=lambda done: Rewrite(done[SELECT].tasks, writer, models),
                 summary=lambda result: result.summary,
-                notes=lambda result: unfinished(REWRITE.id, result.trouble),
+                notes=lambda result: unfinished_note(REWRITE.id, result.trouble),
                 delivery=Delivery(
                     folder,
                     lambda r: _document(job, "rewrites.json", kept=r.kept, refused=r.refused),

@@ -9,7 +9,7 @@ from stress_stack.backends.language import language
 from stress_stack.domain.prose import counted
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import NOT_KEYED, Step, named
-from stress_stack.environment.models import Models, Voice, priced
+from stress_stack.environment.model_access import ModelAccess, ModelChoice, with_cost
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Tree
 from stress_stack.tasks.fix import Fix
@@ -54,8 +54,8 @@ class Rewrite(Step[Rewritten]):
     kind = "rewrite"
 
     tasks: tuple[Validated, ...]
-    voice: Voice = field(metadata=named("stages.rewrite"))
-    models: Models = field(metadata=NOT_KEYED)
+    voice: ModelChoice = field(metadata=named("stages.rewrite"))
+    models: ModelAccess = field(metadata=NOT_KEYED)
 
     @property
     def plugins(self) -> tuple[str, ...]:
@@ -75,7 +75,7 @@ class Rewrite(Step[Rewritten]):
                 refused[task.candidate.id] = rejected.rejection
         summary = f"{len(kept)} of {counted(len(self.tasks), 'statement')} rewritten"
         summary += f"; the gates refused {len(refused)}" if refused else ""
-        return Rewritten(kept, refused, priced(summary, answers.usage), answers.trouble)
+        return Rewritten(kept, refused, with_cost(summary, answers.usage), answers.trouble)
 
 
 def _reworded(client: "ModelClient", model: str, task: Validated) -> Wording:

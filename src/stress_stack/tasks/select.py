@@ -58,10 +58,9 @@ class Funnel:
 @dataclass(frozen=True)
 class Selection:
     tasks: tuple[Validated, ...]
+    """Final: none requires a test that varied in any candidate's validation."""
     shortfalls: tuple[Shortfall, ...]
     funnel: Funnel
-    unsteady: tuple[str, ...]
-    """The tests that varied in any validation. No task requires them."""
     dispositions: Digest
 
     @property
@@ -98,7 +97,6 @@ class Select(Step[Selection]):
             tasks,
             selector.shortfalls([task.row() for task in tasks]),
             Funnel.of(dispositions),
-            self.verdicts.unsteady,
             put_value(context.objects, dispositions),
         )
 

@@ -127,6 +127,3 @@ class TaskVerdict:
         if isinstance(self.outcome, GateRejection):
             return f"{self.outcome.gate}: {self.outcome.reason}"
         return "validated"
-
-
-Sample = StrengthSample  # FORWARD

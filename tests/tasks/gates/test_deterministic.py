@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from stress_stack.environment.container import ELSEWHERE
+from stress_stack.environment.container import OTHER_CONDITIONS
 from stress_stack.tasks.gates.deterministic import deterministic
 from stress_stack.tasks.gates.results import Rejected
 from stress_stack.tasks.observe import Observations
@@ -30,7 +30,10 @@ def test_steady_tests_pass_with_the_screens_run_as_one_repeat(objects):
     assert (found.result.status, found.tests, found.unsteady) == ("passed", TESTS, set())
     assert runs.names == list(STEADY)[1:]
     assert [asked.attempt for asked in runs.asked] == [2, 1, 0]
-    assert (found.elsewhere_run.is_clean, runs.asked[-1].request.conditions) == (True, ELSEWHERE)
+    assert (found.elsewhere_run.is_clean, runs.asked[-1].request.conditions) == (
+        True,
+        OTHER_CONDITIONS,
+    )
 
 
 @pytest.mark.parametrize("screened", [None, report(failed="a")])

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from stress_stack.domain.prose import counted
 from stress_stack.domain.testing import RunReport, RunRequest
-from stress_stack.environment.container import ELSEWHERE, repeated
+from stress_stack.environment.container import OTHER_CONDITIONS, repeated
 from stress_stack.tasks.gate_runs import Runs
 from stress_stack.tasks.gates.results import (
     GatePass,
@@ -62,7 +62,7 @@ def deterministic(
 
     shared = _verify_elsewhere(task, seen, steady, runs)
     if not (shared and shared.is_clean):
-        request = replace(task.suite, conditions=ELSEWHERE)
+        request = replace(task.suite, conditions=OTHER_CONDITIONS)
         again = runs.tests(_ELSEWHERE, task.solution, request)
         unsteady |= _differing(seen.reference, again, request)
         steady = _without_unsteady(steady, unsteady, _VARIES_ELSEWHERE)
@@ -98,7 +98,7 @@ def _verify_elsewhere(
     request = Verifier(tests.ids - source_readers(task, seen)).request(task, seen, tests)
     if not request.targets:
         return None
-    return try_verifier(task, _ELSEWHERE, replace(request, conditions=ELSEWHERE), runs)
+    return try_verifier(task, _ELSEWHERE, replace(request, conditions=OTHER_CONDITIONS), runs)
 
 
 def _without_unsteady(tests: RequiredTests, unsteady: frozenset[str], why: str) -> RequiredTests:

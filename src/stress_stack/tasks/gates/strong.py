@@ -10,9 +10,8 @@ from dataclasses import dataclass, replace
 from stress_stack.domain.files import Files
 from stress_stack.domain.prose import counted, listed
 from stress_stack.domain.testing import Outcome, RunRequest
-from stress_stack.environment.splices import Variant
 from stress_stack.environment.test_runs import TestRun
-from stress_stack.environment.variants import UnreliableError
+from stress_stack.environment.variants import UnreliableError, Variant
 from stress_stack.knowledge.coverage import CoverageMap
 from stress_stack.tasks.gate_runs import Runs, VariantRun
 from stress_stack.tasks.gates.results import Rejected, RequiredTests, not_applicable, passed

@@ -17,8 +17,10 @@ from stress_stack.backends.language import Language
 from stress_stack.domain.files import Digest, Layout
 from stress_stack.domain.symbols import Graph
 from stress_stack.engine.context import Context
+from stress_stack.environment.detection import LayoutChoices
 from stress_stack.environment.ingest import History
-from stress_stack.environment.job import Base, Job, LayoutChoices
+from stress_stack.environment.job import Job
+from stress_stack.environment.target import BaseCommit
 from stress_stack.knowledge.coverage import Coverage
 from stress_stack.spec.expressions import Predicate
 from stress_stack.spec.model import Spec
@@ -70,7 +72,7 @@ class Codebase:
     """The repository at its base commit, and what the earlier stages learnt of it."""
 
     context: Context
-    base: Base
+    base: BaseCommit
     tree: Tree
     language: Language
     layout: Layout

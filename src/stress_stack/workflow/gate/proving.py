@@ -10,8 +10,8 @@ from stress_stack.domain.errors import BuildError, DownloadError, InputError
 from stress_stack.domain.testing import Outcome
 from stress_stack.engine.context import Context, Session
 from stress_stack.engine.events import Watcher
-from stress_stack.environment.opening import open_job
-from stress_stack.environment.plan import resolving
+from stress_stack.environment.job import open_job
+from stress_stack.environment.plan import deps_step
 from stress_stack.environment.target import Target, open_target
 from stress_stack.spec.loader import LoadedSpec
 from stress_stack.store.git import git_line
@@ -25,8 +25,8 @@ from stress_stack.tasks.gates.results import Rejected
 from stress_stack.tasks.inline_tests import InlineSplit
 from stress_stack.tasks.observe import request_for_files
 from stress_stack.tasks.prepare import prepare
-from stress_stack.workflow.gate.verdict import NewTests
-from stress_stack.workflow.progress import Say
+from stress_stack.workflow.caller import Say
+from stress_stack.workflow.merge_gate.verdict import NewTests
 
 _STAGE = "new-tests"
 _POLICY = SourcePolicy(TargetTests.ADDED, needs_scaffold=True)
@@ -97,7 +97,7 @@ def _screen(loaded: LoadedSpec, before: Tree, say: Say) -> NewTests:
     with ThreadPoolExecutor(1) as executor:
         session = Session(target.store, sandbox, target.repository, executor, 1, _Progress(say))
         context = Context(session, _STAGE, _STAGE)
-        environment = context.get(resolving(job)).environment
+        environment = context.get(deps_step(job)).environment
         change = TaskChange(
             _STAGE, _STAGE, _POLICY, before.digest, target.tree.digest, target.layout
         )

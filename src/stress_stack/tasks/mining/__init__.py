@@ -1,1 +1,0 @@
-"""Finding and ranking candidates for tasks."""
