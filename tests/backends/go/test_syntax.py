@@ -388,5 +388,6 @@ def test_every_name_of_a_declaration_is_a_local():
 
 
 def test_functions_are_found_when_the_whole_file_is_an_error():
-    text = b"package a\nfunc F() {}\nfunc G() { for { if ( {\nfunc H( {"
+    text = b'package a\nfunc F() {}\nfunc G() {\ng("a)\n(\na = 1\n'
+    assert SYNTAX.dialect.parse(text).root.is_error
     assert SYNTAX.outline("a.go", text)[0].name == "F"
