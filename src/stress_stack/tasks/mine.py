@@ -10,7 +10,7 @@ from stress_stack.engine.context import Context
 from stress_stack.engine.step import Step, named
 from stress_stack.environment.detection import LayoutChoices
 from stress_stack.environment.ingest import History
-from stress_stack.environment.job import BaseCommit
+from stress_stack.environment.target import BaseCommit
 from stress_stack.knowledge.coverage import Coverage
 from stress_stack.knowledge.graph import StoredGraph, call_neighbours
 from stress_stack.spec.expressions import parse_predicate
