@@ -29,17 +29,13 @@ class TestRunner:
     __test__ = False
 
     package: str
-    run: str = "session"
-    """The module that `run.sh` starts."""
-    serve: str = "serving"
-    """The module that `serve.sh` starts."""
     selects_tests: bool = True
     """It can run only the tests that a request names. Otherwise every run is of the whole suite."""
     covers_each_test: bool = True
     """It can record which lines each test ran."""
 
     def files(self) -> Files:
-        return runner_files(self.package, self.run, self.serve)
+        return runner_files(self.package)
 
 
 @dataclass(frozen=True)

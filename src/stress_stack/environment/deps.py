@@ -8,7 +8,6 @@ from stress_stack.domain.files import Digest, Layout
 from stress_stack.domain.testing import Service
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import NOT_KEYED, Step, named
-from stress_stack.environment.overdue import overdue
 from stress_stack.environment.test_runs import RunTests, TestEnvironment, timeout_after
 from stress_stack.sandbox.process import Limits, Recipe, Toolchain
 from stress_stack.store.trees import Tree
@@ -112,7 +111,7 @@ class ResolveDependencies(Step[LockedEnvironment]):
             if not missing or not retries_left:
                 break
             added += tuple(missing)
-        if hanging := overdue(report) - {""}:
+        if hanging := report.overdue - {""}:
             # A run that hit a limit is not stored, so every `apply` tries these tests again. As
             # long as they still hang, this gives the same environment, and the later stages stay
             # cached.

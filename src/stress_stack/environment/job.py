@@ -81,7 +81,4 @@ def limits_of(spec: Spec) -> Limits:
     return Limits(spec.sandbox.memory, spec.sandbox.timeout, spec.sandbox.processes)
 
 
-from stress_stack.environment.detection import LayoutChoices as LayoutChoices  # FORWARD # noqa
-
-Base = BaseCommit  # FORWARD
 __all__ = ["LayoutChoices"]  # FORWARD

@@ -175,13 +175,3 @@ def unfinished_note(stage: str, trouble: str) -> tuple[str, ...]:
 
 def _error_text(error: ModelError) -> str:
     return f"{error.cause} {error.cure}".strip()
-
-
-Models = ModelAccess  # FORWARD
-
-Voice = ModelChoice  # FORWARD
-
-
-priced = with_cost  # FORWARD
-
-unfinished = unfinished_note  # FORWARD

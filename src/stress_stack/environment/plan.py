@@ -126,6 +126,3 @@ def _container_files(job: Job, container: ContainerResult) -> Tree:
     for name, run in zip(("first", "second", "elsewhere"), container.baseline.runs, strict=True):
         files |= evidence_files(job.objects, name, run)
     return Tree.of(job.objects, files)
-
-
-resolving = deps_step  # FORWARD

@@ -13,8 +13,8 @@ from stress_stack.domain.testing import RunRequest
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import ONLY_SPEEDS_UP, Step
 from stress_stack.environment.test_runs import (
-    KIT_CACHE,
-    RunnerError,
+    CACHE_VARIABLE,
+    RunnerStartError,
     TestEnvironment,
     TestRun,
     note_overdue,
@@ -37,10 +37,10 @@ _STATE = "/tmp/kit-batch"
 _SCRIPT = f"""
 own={_STATE}
 allowed=$1 vital=$2 warm=$3 old=$own/pristine new={TREE}
-export {KIT_CACHE}=/tmp/kit-cache
-mkdir -p ${KIT_CACHE} $own/pristine $own/run $own/refused $own/accepted &&
+export {CACHE_VARIABLE}=/tmp/kit-cache
+mkdir -p ${CACHE_VARIABLE} $own/pristine $own/run $own/refused $own/accepted &&
   cp -Rp {TREE}/. $own/pristine && mkfifo $own/ask $own/answer || exit 126
-[ ! -d {_BATCH}/build-cache ] || cp -R {_BATCH}/build-cache/. ${KIT_CACHE}
+[ ! -d {_BATCH}/build-cache ] || cp -R {_BATCH}/build-cache/. ${CACHE_VARIABLE}
 if [ $warm = 1 ]; then
   sh {VERIFIER}/serve.sh {TREE} < $own/ask > $own/answer &
   exec 3> $own/ask 4< $own/answer
@@ -192,7 +192,7 @@ class JudgeBatch(Step[tuple[TestRun, ...]]):
             try:
                 runs.append(read_run(objects, result, report=f"{name}.json"))
             except (
-                RunnerError
+                RunnerStartError
             ):  # The same test runner accepts the tree, so the variant caused this.
                 runs.append(void_run(objects, "was brought down", log))
         if runs and _CHECKED not in written:

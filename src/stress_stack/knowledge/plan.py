@@ -173,10 +173,4 @@ def _linter(job: Job) -> str:
     return job.language.linter.tool() if job.language.linter else ""
 
 
-from stress_stack.knowledge.refs import COVERAGE as COVERAGE  # FORWARD # noqa
-from stress_stack.knowledge.refs import ENRICH as ENRICH  # FORWARD # noqa
-from stress_stack.knowledge.refs import GRAPH as GRAPH  # FORWARD # noqa
-from stress_stack.knowledge.refs import REPO as REPO  # FORWARD # noqa
-from stress_stack.knowledge.refs import enriches as enriches  # FORWARD # noqa
-
 __all__ = ["COVERAGE", "ENRICH", "GRAPH", "REPO", "enriches"]  # FORWARD

@@ -1,7 +1,7 @@
 import pytest
 
 from stress_stack.backends.go import LANGUAGE as GO
-from stress_stack.backends.go.runner.directives import directives
+from stress_stack.backends.go.runner.modules import directives
 from stress_stack.domain.errors import SetupError, SpecError
 from stress_stack.domain.files import Role
 from support.conformance import encoded

@@ -8,7 +8,7 @@ from stress_stack.backends.build_tool import LockContext, LockRequest
 from stress_stack.backends.javascript import LANGUAGE as JAVASCRIPT
 from stress_stack.domain.errors import BuildError
 from stress_stack.domain.testing import Outcome
-from stress_stack.environment.test_runs import TestEnvironment, read_run, verifying
+from stress_stack.environment.test_runs import TestEnvironment, read_run, verifier_process
 from stress_stack.sandbox.process import PROJECT, Limits, Process, Recipe
 from stress_stack.sandbox.protocol import SandboxSettings
 from support.sandboxes import Rig, require
@@ -48,7 +48,7 @@ class Built:
     def report(self):
         environment, objects = self.environment, self.rig.objects
         verifier = environment.verifier(objects, environment.whole_suite(self.tree), None).digest
-        process = verifying(
+        process = verifier_process(
             environment.recipe,
             environment.project_layer,
             verifier,

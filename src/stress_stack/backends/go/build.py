@@ -49,7 +49,6 @@ _RUNNER_PACKAGE, _SCRIPTS_PACKAGE = (
 # match what is in the build cache.
 _FROM_RUNNER = (
     "build_cache.py",
-    "directives.py",
     "hooks.go",
     "modules.py",
     "overlay.py",

@@ -8,7 +8,7 @@ from posixpath import basename, dirname, join
 
 from stress_stack.backends.build_tool import CommonFact, Fact, Project
 from stress_stack.backends.ci import apt_packages, arguments_of
-from stress_stack.backends.go.runner.directives import directive
+from stress_stack.backends.go.runner.modules import directive
 from stress_stack.backends.licences import licence_facts
 from stress_stack.domain.files import Files, Layout, Role, is_under
 

@@ -5,8 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from posixpath import basename, dirname, join
 
-from stress_stack.backends.go.runner.directives import used_folders
-from stress_stack.backends.go.runner.modules import is_ignored
+from stress_stack.backends.go.runner.modules import is_ignored, used_folders
 from stress_stack.domain.files import Files, Layout, folders_above, is_under, outermost
 
 # A `replace` or a vendored copy could swap the library that the tests assert with.

@@ -43,6 +43,7 @@ def main() -> None:
     online = {**os.environ, **shared, "GOWORK": toolchain.variables["GOWORK"]}
     _fetch(toolchain.go, (recipe / "modules.txt").read_text().split(), online)
     offline = {**online, **toolchain.variables, "GOGC": "400"}
+    toolchain.settle_patches(offline)
     packages = (recipe / "packages.txt").read_text().split()
     _compile(toolchain.go, packages, settings["tags"], offline)
     launcher = ENVIRONMENT / "bin/go"

@@ -11,7 +11,7 @@ from stress_stack.runners.request import read_request
 from stress_stack.runners.services import start_services
 from stress_stack.runners.workspace import TREE, Workspace
 
-from ..runner.settings import python_variables
+from ..runner.driver import python_variables
 
 TOOLS = Path(__file__).parents[2]
 # The tree is taken off the import path before anything that it could stand in for is imported.
