@@ -83,7 +83,6 @@ class ResolveDependencies(Step[LockedEnvironment]):
     settings: RunSettings = field(metadata=named("stages.container"))
     limits: Limits = field(metadata=named("sandbox"))
     tool_versions: str = field(metadata=named("stress-stack's tools"))
-    edition = property(lambda self: self.tool_versions)  # FORWARD
 
     @property
     def plugins(self) -> tuple[str, ...]:
