@@ -116,7 +116,7 @@ def test_a_tripwire_is_never_reported_and_must_not_pass(run):
 
 def test_an_event_without_the_key_is_tampering(run):
     report = run(r"os.write(events, b'[]\n')")
-    assert report.tampering == ("something other than the test runner sent results",)
+    assert report.tampering == ("an event came from something other than the test runner",)
 
 
 def test_a_framework_that_gets_nowhere_is_started_once(run):

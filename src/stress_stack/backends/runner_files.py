@@ -13,7 +13,7 @@ _RELATIVE_IMPORT = re.compile(rb"^\s*from \.(\w+) import ", re.MULTILINE)
 
 
 @cache
-def runner_files(package: str, *_: str) -> Files:
+def runner_files(package: str) -> Files:
     """`run.sh`, `serve.sh`, and in `runner/` all of `package` and the shared modules it needs."""
     shared, own = _contents(_SHARED), _contents(package)
     scripts = {name: shared.pop(name) for name in _SCRIPTS}

@@ -246,8 +246,6 @@ def _load_report(objects: Objects, digest: Digest) -> RunReport:
     return typed(RunReport, json.loads(objects.get(digest)))
 
 
-KIT_CACHE = CACHE_VARIABLE  # FORWARD
-
 RunnerError = RunnerStartError  # FORWARD
 
 verifying = verifier_process  # FORWARD

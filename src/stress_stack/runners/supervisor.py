@@ -211,7 +211,7 @@ class Supervisor:
 
     def forged(self) -> None:
         """An event did not come from the test runner's own hooks."""
-        self.session.tamper("something other than the test runner sent results")
+        self.session.tamper("an event came from something other than the test runner")
 
     def receive(self, line: str) -> None:
         """Check a line from $TEST_RUNNER_EVENTS, and pass it on to the framework."""

@@ -305,7 +305,7 @@ def test_an_event_without_the_key_is_refused(tmp_path):
             os._exit(0)
     """
     project = project_with(tmp_path, {"calc.py": PRELUDE + dedent(source)})
-    assert "sent results" in grade(project, PLAIN).report.tampering[0]
+    assert "other than the test runner" in grade(project, PLAIN).report.tampering[0]
     channel = project.verifier / "runner/channel.py"
     unsigned = channel.read_text().replace('number.to_bytes(8, "big")', "bytes(8)")
     channel.write_text(unsigned.replace("key=key, ", ""))

@@ -76,8 +76,11 @@ class Toolchain:
 
         A release can keep the lines that a patch looks for, and still rename what it uses.
         """
+        # It builds outside the tree, or a solution could break the build to be rid of the hooks.
+        flags = variables["GOFLAGS"].replace("-mod=vendor", "")
+        outside = {**variables, "GOFLAGS": flags, "GOWORK": "off", "PWD": "/"}
         for package in list(self.patches):
-            if subprocess.run([self.go, "build", package], env=variables).returncode:
+            if subprocess.run([self.go, "build", package], cwd="/", env=outside).returncode:
                 del self.patches[package]
                 self.replace({})
                 if SETTINGS.exists():
