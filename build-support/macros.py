@@ -19,12 +19,11 @@ def package(dependencies=(), scripts=None, data=False, overrides=None):
     python_sources(sources=sources, dependencies=dependencies, overrides=overrides)
 
 
-def backend(data=True):
+def backend():
     """Its `__init__.py` names its parts by string, so whoever imports any of it gets them all."""
     python_sources(name="parts", sources=["**/*.py", "!__init__.py"])
-    if data:
-        resources(name="data", sources=["**/*", "!**/*.py", "!BUILD"])
-    python_sources(sources=["__init__.py"], dependencies=[":parts", *[":data"] * data])
+    resources(name="data", sources=["**/*", "!**/*.py", "!BUILD"])
+    python_sources(sources=["__init__.py"], dependencies=[":data", ":parts"])
 
 
 def tests(dependencies=(), needs=None, together=None, long=(), recursive=True, overrides=None):

@@ -1,1 +1,1 @@
-backend(data=False)
+backend()
