@@ -17,6 +17,7 @@ from stress_stack.pipeline.compiler import compile_spec
 from stress_stack.pipeline.invocation import Invocation
 from stress_stack.store.trees import Tree
 from stress_stack.tasks.plan import VALIDATE
+from stress_stack.tasks.run_gates import RunGates
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class Listening(Context):
     asked: list[RunTests] = field(default_factory=list)
 
     def get(self, step):
+        if isinstance(step, RunGates):
+            return step.run(self)
         result = Context(self.session, self.stage, self.step_id).get(step)
         if isinstance(step, RunTests):
             self.asked.append(step)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest.register_assert_rewrite("support.conformance")
+pytest.register_assert_rewrite("support.conformance", "support.dialects")
 settings.register_profile(
     "quick",
     max_examples=50,

@@ -1,8 +1,10 @@
 import shutil
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
+import grimp
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -34,3 +36,11 @@ def test_a_forbidden_import_is_caught(tmp_path: Path, package: str, imported: st
 
     assert result.returncode == 1
     assert f"stress_stack.{package}.stray -> stress_stack.{imported}" in result.stdout
+
+
+def test_no_modules_import_each_other() -> None:
+    """Late imports count. Those that only a type checker sees do not."""
+    graph = grimp.build_graph("stress_stack", exclude_type_checking_imports=True, cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+
+    assert len(list(TopologicalSorter(imports).static_order())) == len(graph.modules) > 100

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from stress_stack.domain.errors import StressStackError
     from stress_stack.pipeline.apply import apply  # pants: no-infer-dep
     from stress_stack.pipeline.plan import plan  # pants: no-infer-dep
-    from stress_stack.spec.loading import load_spec  # pants: no-infer-dep
+    from stress_stack.spec.loader import load_spec  # pants: no-infer-dep
     from stress_stack.tasks.grade import grade  # pants: no-infer-dep
     from stress_stack.tasks.task import load_task  # pants: no-infer-dep
 
@@ -19,8 +19,8 @@ __all__ = ["StressStackError", "apply", "grade", "load_spec", "load_task", "plan
 _HOMES = {
     "StressStackError": "domain.errors",
     "apply": "pipeline.apply",
-    "grade": "tasks.grading",
-    "load_spec": "spec.loading",
+    "grade": "tasks.grade",
+    "load_spec": "spec.loader",
     "load_task": "tasks.task",
     "plan": "pipeline.plan",
 }

@@ -18,7 +18,8 @@ from stress_stack.agents.lessons import LessonProposal
 from stress_stack.dashboard.server import listening
 from stress_stack.report.paths import ResultPaths
 from stress_stack.report.report_file import write_report
-from stress_stack.tasks.task import Manifest, require_record
+from stress_stack.store.records import require_record
+from stress_stack.tasks.task import Manifest
 from stress_stack.workflow.lessons.store import LessonStore
 from support.browser import chromium_page
 from support.product import shared_folder

@@ -11,9 +11,9 @@ from markdown_it import MarkdownIt
 
 from stress_stack.cli.command_table import COMMANDS
 from stress_stack.cli.reference import refreshed
-from stress_stack.spec.loading import load_spec
+from stress_stack.spec.loader import load_spec
 from stress_stack.spec.schema import json_schema
-from support.mentions import check
+from support.page_checks import check
 
 ROOT = Path(__file__).parents[2]
 PATTERNS = ("*.md", "docs/**/*.md", "example/*.md", "evidence/**/*.md", "skills/*/*.md")

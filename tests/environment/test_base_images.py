@@ -10,7 +10,7 @@ import pytest
 from stress_stack.backends.build_tool import Fact, Project
 from stress_stack.backends.language import language
 from stress_stack.domain.errors import SetupError
-from stress_stack.environment.sandboxes import toolchain_request, validating_image
+from stress_stack.environment.sandboxes import toolchain_request
 from stress_stack.sandbox.backend_choice import open_sandbox
 from stress_stack.sandbox.protocol import SandboxSettings
 from stress_stack.spec.model import Spec
@@ -63,20 +63,3 @@ def test_a_named_image_is_kept_and_its_version_is_looked_for(tmp_path):
         found(tmp_path, "javascript", image="node:98-bookworm")
     with pytest.raises(SetupError, match=r"validated with 3\.12, and exported on .*python:3\.9"):
         found(tmp_path, "python", version="3.12", image="python:3.9")
-
-
-@pytest.mark.parametrize(
-    ("name", "recorded", "version", "image"),
-    [
-        ("javascript", "node:22-bookworm", "20.20.2", "node:20.20-bookworm"),
-        ("go", "golang:1.26", "1.22.3", "golang:1.22"),
-        ("rust", "rust:1.95-slim", "1.85.1", "rust:1.85-slim"),
-        ("cpp", "gcc:12", "13", "gcc:13"),
-        ("python", "python:3.12", "3.12.1", "python:3.12"),
-        ("javascript", "node:22-bookworm@sha256:00", "22.1.0", "node:22-bookworm@sha256:00"),
-        ("javascript", "company/node:22", "20.20.2", "company/node:22"),
-        ("rust", "rustlang/rust:nightly-slim", "1.97.0-nightly", "rustlang/rust:nightly-slim"),
-    ],
-)
-def test_an_earlier_releases_record_is_put_right(name, recorded, version, image):
-    assert validating_image(language(name).build_tool, recorded, version) == image

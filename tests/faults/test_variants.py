@@ -136,7 +136,7 @@ def test_nor_when_a_variant_ends_the_batch_before_that_is_found_out(judge):
 
 
 def test_a_variant_that_stops_the_test_runner_is_rejected_and_the_rest_are_judged(judge):
-    report = "/tmp/kit-batch/run/report.json"
+    report = "/tmp/runner-batch/run/report.json"
     too_deep = f"import os\nfor n in ['{report}', *'a' * 2500]: os.mkdir(n); os.chdir(n)"
     blocked, right = judge.runs([too_deep, RIGHT], asking(DOUBLE))
     assert (blocked.accepted, right.accepted) == (False, True)

@@ -1,1 +1,1 @@
-tests(["src/stress_stack:program", "src/stress_stack/backends/cpp"])
+tests(["src/stress_stack:program", "src/stress_stack/backends:all"])

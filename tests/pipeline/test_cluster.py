@@ -27,9 +27,9 @@ def test_a_cluster_ships_the_same_tasks_though_a_worker_is_alien_and_one_is_lost
     local = shipped(parcels.output)
     sent, write = Counter(), RemoteStep.write
 
-    def counting(errand, parcel):
-        sent.update((errand._address, digest_of(content, kind)) for kind, content in parcel)
-        write(errand, parcel)
+    def counting(remote, batch):
+        sent.update((remote._address, digest_of(content, kind)) for kind, content in batch)
+        write(remote, batch)
 
     monkeypatch.setattr(RemoteStep, "write", counting)
     with DaskCluster(tmp_path / "dask") as cluster, ThreadPoolExecutor(1) as pool:
@@ -84,8 +84,8 @@ def test_a_copy_sends_only_what_is_lacking_and_never_a_tree_before_its_content(
     tree = Tree.of(here, {"a": twice, "b/c/d": twice, **{f"f{n}": b"%d" % n for n in range(5)}})
 
     class Strict(transfer.LocalObjects):
-        def write(self, parcel):
-            for kind, content in parcel:
+        def write(self, batch):
+            for kind, content in batch:
                 digest = there.put(content, kind)
                 assert kind == "blob" or dict(Tree(there, digest))
 

@@ -8,12 +8,11 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from stress_stack.environment.target import open_source
+from stress_stack.environment.target import open_commit
 from stress_stack.spec import trust
-from stress_stack.spec.editing import edit_spec
-from stress_stack.spec.listing import targets_of
-from stress_stack.spec.loading import load_spec
-from stress_stack.spec.places import output_of, repo_folder
+from stress_stack.spec.edit import edit_spec
+from stress_stack.spec.loader import load_spec
+from stress_stack.spec.targets import output_of, repo_folder, targets_of
 from support.package_index import package_index
 from support.parcels import FILES, Parcels
 from support.repos import Repo, write
@@ -183,9 +182,9 @@ def test_an_untrusted_specs_url_is_fetched_without_the_users_logins(
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=private.root)) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         clone.spec(target={"repo": f"http://127.0.0.1:{server.server_port}/.git"})
-        assert "pyproject.toml" in open_source(load_spec()).tree
+        assert "pyproject.toml" in open_commit(load_spec()).tree
         assert seen == {None}
-        open_source(load_spec(trust=True))
+        open_commit(load_spec(trust=True))
         server.shutdown()
     assert login in seen
 

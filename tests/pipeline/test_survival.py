@@ -17,7 +17,7 @@ from stress_stack.engine.step import Step
 from stress_stack.pipeline import cache_pruning
 from stress_stack.sandbox.process import Process
 from stress_stack.sandbox.protocol import SandboxSettings
-from stress_stack.spec.loading import load_spec
+from stress_stack.spec.loader import load_spec
 from stress_stack.store import repository
 from stress_stack.store.patches import apply_patch, diff
 from stress_stack.store.store import Store

@@ -6,8 +6,8 @@ import pytest
 
 from stress_stack.domain.errors import SpecError
 from stress_stack.spec import effective, trust
-from stress_stack.spec.listing import targets_of
-from stress_stack.spec.loading import load_spec
+from stress_stack.spec.loader import load_spec
+from stress_stack.spec.targets import targets_of
 from support.parcels import LABELS, PRICES, Parcels
 
 

@@ -39,6 +39,6 @@ def test_a_changed_recipe_or_dockerfile_reaches_the_output(tmp_path):
     ):
         assert "# Upgraded." in (folder / "Dockerfile").read_text()
 
-    edit("languages/python/ecosystem/locking/recipes.py", "work=$(mktemp -d)\n")
+    edit("backends/python/lock/recipes.py", "work=$(mktemp -d)\n")
     upgraded("deps")
     assert "# Upgraded." in (tmp_path / "project/.stress_stack/deps/tools.sh").read_text()

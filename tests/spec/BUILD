@@ -1,1 +1,1 @@
-tests(["src/stress_stack:program"], needs={"test_documents.py": ["//:docs"]}, together="spec")
+tests(["src/stress_stack:program"], needs={"test_reference.py": ["//:docs"]}, together="spec")

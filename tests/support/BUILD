@@ -7,6 +7,7 @@ python_sources(
         "harnesses.py": {"dependencies": [":locks", "./harbor_docker.py"]},
         "product.py": {"dependencies": ["src/stress_stack/__main__.py", "src/stress_stack/cli:task-commands"]},
         "real_agents.py": {"dependencies": [":locks"]},
+        "shipped.py": {"dependencies": ["tests:released"]},
         "showcase.py": {"dependencies": ["//:evidence"]},
     },
 )

@@ -140,10 +140,6 @@ class Conformance:
             patch.setenv("STRESS_STACK_STORE", str(shared_folder() / "store"))
             yield BuiltSample(sample, story, tasks)
 
-    @pytest.fixture
-    def rig(self, built):  # FORWARD
-        return built
-
     def test_a_task_of_each_source_passes_every_gate(self, built):
         tasks = built.tasks
         assert Counter(t["source"] for t in tasks) == {"history": 1, "excision": 1, "mutation": 1}

@@ -15,9 +15,11 @@ async def serve(name, where):
     dask.config.set({"distributed.worker.profile.enabled": False})
     dask.config.set({"distributed.admin.tick.interval": "1s"})
     if name == "alien":
-        from stress_stack.backends.python import host
+        from stress_stack.backends.python import toolchain
 
-        host._QUESTION = host._QUESTION.replace('"build": sys.version', '"build": "another"')
+        toolchain._QUESTION = toolchain._QUESTION.replace(
+            '"build": sys.version', '"build": "another"'
+        )
     if name == "scheduler":
         server = Scheduler(host="127.0.0.1", port=0, protocol=where, dashboard=False)
     else:

@@ -7,7 +7,7 @@ from stress_stack.domain.files import Role
 from stress_stack.environment.test_runs import (
     TestEnvironment,
     read_run,
-    verifying,
+    verifier_process,
     with_build_cache,
 )
 from stress_stack.sandbox.backend_choice import open_sandbox
@@ -61,7 +61,7 @@ class LockedProject:
         environment, tree = self.environment, self.tree.edit(encoded(edits or {}))
         request = replace(environment.whole_suite(tree), **fields)
         verifier = environment.verifier(self.objects, request, files).digest
-        process = verifying(
+        process = verifier_process(
             environment.recipe, environment.project_layer, verifier, tree.digest, environment.limits
         )
         result = self.sandbox.run(with_build_cache(process, self.build_cache))

@@ -111,6 +111,3 @@ class HostedRepo(GatedRepo):
 
     def on_remote(self, *arguments):
         return self.git("--git-dir", self.github.remote, *arguments).split()
-
-
-Gated = GatedRepo  # FORWARD

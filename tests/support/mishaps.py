@@ -15,11 +15,11 @@ from stress_stack.tasks.task import load_tasks
 from support.product import shared_folder
 from support.sandboxes import unavailable
 
-PATIENCE = 600
+TIMEOUT = 600
 
 
 def until(condition):
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT
     while not (found := condition()):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.1)
@@ -117,7 +117,7 @@ class Applying:
         started = descendants(self.process.pid)
         if signal and self.process.poll() is None:
             (os.killpg if signal.name == "SIGINT" else os.kill)(self.process.pid, signal)
-        status = self.process.wait(PATIENCE)
+        status = self.process.wait(TIMEOUT)
         await_end(started)
         assert "Traceback" not in self.said, self.said
         return status

@@ -59,7 +59,3 @@ def cli(*arguments, cwd, status=0, store="shared", env=None, stdin=None):
     assert "Traceback (most recent call last)" not in done.stderr, done.stderr
     assert status in (None, done.returncode), f"{done.returncode}\n{done.stdout}\n{done.stderr}"
     return Ran(done.returncode, done.stdout, done.stderr)
-
-
-from support.repos import Repo as Repo  # FORWARD  # noqa: E402
-from support.repos import write as write  # FORWARD  # noqa: E402

@@ -37,8 +37,6 @@ class Scenario:
         (found,) = self.cli("explain", self.commits.get(name, name), "--json").json["candidates"]
         return found
 
-    fate = disposition  # FORWARD
-
     def task(self, name):
         """By the name of its commit, or a part of its id."""
         part = self.commits.get(name, name)[: 8 if name in self.commits else None]
@@ -94,6 +92,3 @@ def code(text):
 
 def _name(test):
     return test.partition("::")[2]
-
-
-Story = Scenario  # FORWARD

@@ -1,1 +1,1 @@
-tests(["src/stress_stack/backends:all"], together="syntax")
+tests()

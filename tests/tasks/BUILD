@@ -1,1 +1,5 @@
-tests(["src/stress_stack:program", "src/stress_stack/backends:all"], together="tasks", recursive=False)
+tests(
+    ["src/stress_stack:program", "src/stress_stack/backends:all"],
+    recursive=False,
+    together="tasks",
+)

@@ -1,1 +1,1 @@
-tests(["src/stress_stack:program", "src/stress_stack/backends:all", "//:pyproject", "//:specs"])
+tests(["src/stress_stack:program", "src/stress_stack/backends:all", "//:pyproject", "//:specs"], needs={"test_work.py": ["//:docs"]})

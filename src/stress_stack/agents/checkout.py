@@ -155,6 +155,3 @@ def paths_from_cwd(loaded: LoadedSpec, paths: Iterable[str]) -> tuple[str, ...]:
     if not paths or not here.is_relative_to(Checkout.of(loaded).root):
         return tuple(paths)
     return tuple(f"{here / path}{'/' * path.endswith('/')}" for path in paths)
-
-
-from_here = paths_from_cwd  # FORWARD

@@ -17,9 +17,8 @@ from pathlib import Path
 from stress_stack.agents.checkout import Checkout
 from stress_stack.agents.text_files import read_text
 from stress_stack.domain.errors import InputError
-from stress_stack.domain.globs import matches
-from stress_stack.domain.prose import counted, listed
-from stress_stack.domain.suggestions import quote
+from stress_stack.domain.globs import matches_or_contains
+from stress_stack.domain.prose import counted, listed, quote
 from stress_stack.spec.loader import config_folder
 from stress_stack.spec.model import Spec
 from stress_stack.store.git import git, git_line
@@ -298,11 +297,8 @@ class PinnedFiles:
 
 def _pin_covers(pin: str, path: str) -> bool:
     name = pin.rstrip("/")
-    if name == "." or f"{path}/".startswith(f"{name}/"):
-        return True
-    start = fixed_part(name)
-    is_candidate = start != name and path.startswith(start)
-    return is_candidate and (matches(name, path) or matches(f"{name}/**", path))
+    # Matching is slow, and most paths lie outside the part of a pin that has no wildcard.
+    return (name == "." or path.startswith(fixed_part(name))) and matches_or_contains(name, path)
 
 
 # Lessons in a checkout and in its briefs
@@ -374,9 +370,3 @@ def _brief_line(entry: LessonEntry) -> str:
     where = f"In {listed(lesson.paths)}: " if lesson.pins else ""
     doubt = f" (Stale: {listed(entry.changed)} changed since. Check that it holds.)"
     return f"- {where}{lesson.text}{doubt if entry.stale else ''}"
-
-
-Scope = LessonScope  # FORWARD
-Status = LessonStatus  # FORWARD
-Proposal = LessonProposal  # FORWARD
-Entry = LessonEntry  # FORWARD

@@ -91,7 +91,7 @@ TOPICS = {
         ),
         "gate": Command(
             "gate:gate",
-            "Judge this checkout's change by the base branch's verify commands and protected paths.",
+            "Judge this checkout's change by its base's verify commands and protected paths.",
         ),
         "evidence": Command("evidence:app", "Record what a change looked like before and after."),
         "pr": Command("pr:app", "Open, watch and merge this branch's pull request."),

@@ -13,10 +13,10 @@ from stress_stack.pipeline.apply import Applied, StepCounts, apply
 from stress_stack.pipeline.multi_target import Batch, TargetResult, apply_each
 from stress_stack.pipeline.plan import Plan
 from stress_stack.report.paths import ResultPaths
-from stress_stack.spec.loading import LoadedSpec
+from stress_stack.spec.loader import LoadedSpec
 from stress_stack.store.values import plain
-from stress_stack.tasks.candidate import Status
-from stress_stack.tasks.funnel import Funnel, Selection
+from stress_stack.tasks.candidate import CandidateStatus
+from stress_stack.tasks.select import Funnel, Selection
 
 _MOST_TASKS = 30
 _MOST_REASONS = 6
@@ -94,13 +94,20 @@ def _losses(funnel: Funnel) -> Iterator[str]:
         f"{funnel.tried:,} tried. Where the others fell (`stress-stack explain` has each):"
     )
     rows = []
-    for status in (Status.SPARE, Status.REJECTED, Status.UNTRIED, Status.DROPPED):
+    for status in (
+        CandidateStatus.SPARE,
+        CandidateStatus.REJECTED,
+        CandidateStatus.UNTRIED,
+        CandidateStatus.DROPPED,
+    ):
         counts: Counter[tuple[str, str]] = Counter()
         for loss in funnel.losses:
             if loss.status is status:
-                place = f"{loss.source} mining" if status is Status.DROPPED else status.value
+                place = (
+                    f"{loss.source} mining" if status is CandidateStatus.DROPPED else status.value
+                )
                 counts[loss.gate or place, loss.reason] += loss.count
-        shown = counts.most_common(_MOST_REASONS if status is Status.DROPPED else None)
+        shown = counts.most_common(_MOST_REASONS if status is CandidateStatus.DROPPED else None)
         rows += [(f"{count:>5,}", *why) for why, count in shown]
         if rest := counts.total() - sum(count for _, count in shown):
             rows.append((f"{rest:>5,}", "mining", "other reasons"))

@@ -19,7 +19,7 @@ from stress_stack.dashboard.pages import dashboard_state, link, page, paginate
 from stress_stack.domain.errors import InputError
 from stress_stack.report.charts import Timeline, TimeSpan, Track
 from stress_stack.report.excerpts import excerpt
-from stress_stack.tasks.task import require_record
+from stress_stack.store.records import require_record
 from stress_stack.workflow.work.runs import WorkRun
 
 _DISPATCHES = 50

@@ -17,7 +17,7 @@ from stress_stack.knowledge.index.queries import (
     is_measured,
     possible_callers,
 )
-from stress_stack.tasks.task import require_record
+from stress_stack.store.records import require_record
 
 
 @dataclass(eq=False)

@@ -15,6 +15,13 @@ def matches(pattern: str, path: str) -> bool:
     return len(path) in ends
 
 
+def matches_or_contains(pattern: str, path: str) -> bool:
+    """Whether `pattern` matches `path` or a folder above it. "." stands for every path."""
+    if pattern == "." or f"{path}/".startswith(f"{pattern}/"):  # app/[id] may be a plain name.
+        return True
+    return matches(pattern, path) or matches(f"{pattern}/**", path)
+
+
 def _advance(piece: str, path: str, starts: set[int]) -> set[int]:
     """Every position at which `piece` can end, having begun at one of `starts`."""
     if piece == "*":

@@ -1,4 +1,4 @@
-"""Counts, lists and suggestions, as they are worded in messages."""
+"""Wording that messages share: counts, lists, quoted values and suggestions."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -14,6 +14,25 @@ def listed(items: Iterable[str], most: int = 3) -> str:
     return ", ".join(names[:most]) + rest
 
 
-def did_you_mean(given: str, valid: Iterable[str], otherwise: str) -> str:
-    close = get_close_matches(given, list(valid), n=1)
-    return f'Did you mean "{close[0]}"?' if close else otherwise
+_MAX_QUOTED = 60
+
+
+def quote(text: str) -> str:
+    """Show a given value on one line, with its invisible characters spelt out."""
+    short = text if len(text) <= _MAX_QUOTED else text[:_MAX_QUOTED] + "..."
+    return '"' + "".join(c if c.isprintable() else repr(c)[1:-1] for c in short) + '"'
+
+
+def did_you_mean(given: str, valid: Iterable[str], otherwise: str | None = None) -> str:
+    """A sentence with the nearest valid name. If none is near: `otherwise`, or else all of them."""
+    names = list(valid)
+    if close := nearest(given, names):
+        return f'Did you mean "{close}"?'
+    return f"Choose from: {', '.join(names)}." if otherwise is None else otherwise
+
+
+def nearest(given: str, valid: Iterable[str]) -> str | None:
+    """The valid name that is most like `given`, ignoring case, if any is close."""
+    names = {name.lower(): name for name in valid}
+    close = get_close_matches(given.lower(), names, n=1)
+    return names[close[0]] if close else None

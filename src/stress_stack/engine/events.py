@@ -45,6 +45,3 @@ class Watcher:
     def finished(self, record: StepRecord) -> None: ...
 
     def note(self, text: str) -> None: ...
-
-
-Status = StepStatus  # FORWARD

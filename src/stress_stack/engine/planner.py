@@ -146,15 +146,8 @@ class Planner:
         else:
             self._limit_file(node_id).unlink(missing_ok=True)
         inputs = flatten(step.inputs)
-        if inputs != self.last_inputs(node_id):
+        if inputs != last_inputs(self._memory, node_id):
             write_atomically(self._memory / f"{node_id}.json", readable(inputs))
-
-    def last_inputs(self, node_id: str) -> dict[str, str] | None:
-        try:
-            stored = json.loads((self._memory / f"{node_id}.json").read_bytes())
-            return typed(dict[str, str], stored)
-        except (FileNotFoundError, ValueError):
-            return None
 
     def _why(self, node_id: str, step: Step[Any]) -> str:
         changes = self._changes(node_id, step)
@@ -169,7 +162,7 @@ class Planner:
 
     def _changes(self, node_id: str, step: Step[Any]) -> str | None:
         """How the inputs differ from the last ones; None if there were none."""
-        last = self.last_inputs(node_id)
+        last = last_inputs(self._memory, node_id)
         if last is None:
             return None
         inputs = flatten(step.inputs)
@@ -180,6 +173,14 @@ class Planner:
         if len(changes) > _MOST_REASONS:
             changes[_MOST_REASONS:] = [f"and {len(changes) - _MOST_REASONS} more"]
         return ", ".join(changes)
+
+
+def last_inputs(memory: Path, node_id: str) -> dict[str, str] | None:
+    """The named inputs that a node last ran with, as a Planner keeps them in `memory`."""
+    try:
+        return typed(dict[str, str], json.loads((memory / f"{node_id}.json").read_bytes()))
+    except (FileNotFoundError, ValueError):
+        return None
 
 
 def in_order(nodes: Sequence[Node[Any]], goals: Collection[str] = ()) -> list[Node[Any]]:

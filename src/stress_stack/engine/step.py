@@ -25,10 +25,11 @@ def named(name: str) -> Mapping[str, str]:
     return {"name": name}
 
 
-ONLY_SPEEDS_UP: Mapping[str, bool] = {"keyed": False}
-"""The metadata of a field that can't change the result, and so stays out of the key."""
-NOT_KEYED = ONLY_SPEEDS_UP
-"""Likewise for the means of reaching a service, which other fields name."""
+NOT_KEYED: Mapping[str, bool] = {"keyed": False}
+"""The metadata of a field that stays out of the key, because it can't change the result.
+
+A build cache is one. So is the means of reaching a service that another field names.
+"""
 
 
 @dataclass(frozen=True)

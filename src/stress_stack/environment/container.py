@@ -186,6 +186,3 @@ def _nothing_passes(report: RunReport) -> InputError:
         "For a missing package set stages.deps.extra; for another version of the language, "
         "stages.deps.toolchain; for a server or a variable, stages.container.",
     )
-
-
-ELSEWHERE = OTHER_CONDITIONS  # FORWARD

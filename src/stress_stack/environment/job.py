@@ -79,6 +79,3 @@ def open_job(loaded: LoadedSpec, goals: Collection[str] = ()) -> tuple[Target, J
 
 def limits_of(spec: Spec) -> Limits:
     return Limits(spec.sandbox.memory, spec.sandbox.timeout, spec.sandbox.processes)
-
-
-__all__ = ["LayoutChoices"]  # FORWARD

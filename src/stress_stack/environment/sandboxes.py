@@ -77,19 +77,6 @@ def toolchain_request(
     return request.on(image)
 
 
-def validating_image(build_tool: BuildTool, recorded: str, version: str) -> str:
-    """The image for a task that was validated with `version`, whichever one its record names.
-
-    Earlier releases recorded the image that Docker would have used, also on bubblewrap.
-    """
-    with suppress(SpecError):
-        actual = build_tool.toolchain(None, ".".join(version.split(".")[:2])).image
-        is_official = recorded.partition(":")[0] == actual.partition(":")[0]
-        if is_official and _series(build_tool, recorded) not in (None, _series(build_tool, actual)):
-            return actual
-    return recorded
-
-
 def _series(build_tool: BuildTool, image: str) -> str | None:
     """If `image` is the language's official one or a mirror's copy, the series in its tag."""
     if found := _VERSIONED.fullmatch(image):

@@ -173,6 +173,3 @@ def _notes(repository: Repository, tree: Tree) -> tuple[str, ...]:
     if b"filter=lfs" in tree.get(".gitattributes", b""):
         notes.append("Git LFS files stay pointers. Tests that need their content are set aside.")
     return tuple(notes)
-
-
-open_source = open_commit  # FORWARD

@@ -13,7 +13,8 @@ from stress_stack.domain.files import Digest, Files, Layout, Role
 from stress_stack.domain.testing import LoadError, RunReport, RunRequest, Service
 from stress_stack.domain.text import decode
 from stress_stack.engine.context import Context
-from stress_stack.engine.step import ONLY_SPEEDS_UP, Step
+from stress_stack.engine.step import NOT_KEYED, Step
+from stress_stack.runners.verdict import COULD_NOT_START, REPORTED
 from stress_stack.sandbox.process import (
     OUTPUTS,
     PROJECT,
@@ -38,7 +39,6 @@ BUILD_CACHE = "/opt/build-cache"
 _TESTS_PER_TIMEOUT = 15
 _MIN_TEST_TIMEOUT = 2
 _TIMEOUT_FACTOR = 5
-_RUNNER_FAILURES = (2, 126, 127)
 _COMPILED = "cache"
 _RUNNING = "running"
 
@@ -133,7 +133,7 @@ class RunTests(Step[TestRun]):
     files: Digest | None = None
     attempt: int = 0
     """Keeps a repeat from being answered by the cache."""
-    build_cache: Digest | None = field(default=None, metadata=ONLY_SPEEDS_UP)
+    build_cache: Digest | None = field(default=None, metadata=NOT_KEYED)
     wrong_code: bool = False
     """The tree is known to be faulty, so a test that hangs on it has a real outcome."""
 
@@ -195,7 +195,7 @@ def read_run(
 ) -> TestRun:
     """A run that the code under test brought down is a result. A runner's own failure raises."""
     outputs = Tree(objects, result.outputs)
-    if result.ending is Ending.EXITED and result.status in (0, 1) and report in outputs:
+    if result.ending is Ending.EXITED and result.status in REPORTED and report in outputs:
         try:
             _load_report(objects, stored := outputs.entries[report].digest)
             compiled = outputs.folder(_COMPILED)
@@ -209,7 +209,7 @@ def read_run(
         running = decode(outputs.get(_RUNNING, b"")[:300].partition(b"\0")[0])
         is_named = running and running.isprintable()
         cause = result.ending.value + (f" in {running}" if is_named else "")
-    elif result.status in _RUNNER_FAILURES:
+    elif result.status in COULD_NOT_START:
         raise RunnerStartError(f"The test runner could not start:\n{log_tail(objects, result.log)}")
     else:
         cause = f"ended with status {result.status} and no report"
@@ -244,8 +244,3 @@ def log_tail(objects: Objects, log: Digest, lines: int = 8) -> str:
 @lru_cache(maxsize=12)
 def _load_report(objects: Objects, digest: Digest) -> RunReport:
     return typed(RunReport, json.loads(objects.get(digest)))
-
-
-RunnerError = RunnerStartError  # FORWARD
-
-verifying = verifier_process  # FORWARD

@@ -11,7 +11,7 @@ from stress_stack.domain.errors import InputError
 from stress_stack.domain.files import Digest, Files
 from stress_stack.domain.testing import RunRequest
 from stress_stack.engine.context import Context
-from stress_stack.engine.step import ONLY_SPEEDS_UP, Step
+from stress_stack.engine.step import NOT_KEYED, Step
 from stress_stack.environment.test_runs import (
     CACHE_VARIABLE,
     RunnerStartError,
@@ -29,7 +29,7 @@ from stress_stack.store.values import encode
 _BATCH = "/opt/batch"
 _UNRELIABLE = "unreliable"
 _CHECKED = "checked"
-_STATE = "/tmp/kit-batch"
+_STATE = "/tmp/runner-batch"
 # Each run gets a fresh tree, and what the last run left in any other writable place is removed, so
 # that nothing which one variant wrote can affect the next. Only the test runner's own folders stay.
 # A request that has accepted no variant may be one that nothing passes, so at the end it must
@@ -37,7 +37,7 @@ _STATE = "/tmp/kit-batch"
 _SCRIPT = f"""
 own={_STATE}
 allowed=$1 vital=$2 warm=$3 old=$own/pristine new={TREE}
-export {CACHE_VARIABLE}=/tmp/kit-cache
+export {CACHE_VARIABLE}=/tmp/runner-cache
 mkdir -p ${CACHE_VARIABLE} $own/pristine $own/run $own/refused $own/accepted &&
   cp -Rp {TREE}/. $own/pristine && mkfifo $own/ask $own/answer || exit 126
 [ ! -d {_BATCH}/build-cache ] || cp -R {_BATCH}/build-cache/. ${CACHE_VARIABLE}
@@ -48,7 +48,7 @@ fi
 strays() {{
   for place in /tmp {HOME} /dev/shm /var/tmp; do
     for entry in $place/* $place/.[!.]* $place/..?*; do
-      case $entry in /tmp/kit-*) continue ;; esac
+      case $entry in /tmp/runner-*) continue ;; esac
       [ -e "$own/had$entry" ] || {{ [ ! -e "$entry" ] && [ ! -L "$entry" ]; }} || "$@" "$entry"
     done
   done
@@ -154,7 +154,7 @@ class JudgeBatch(Step[tuple[TestRun, ...]]):
     allowed: int
     vital: int
     warm: bool
-    build_cache: Digest | None = field(metadata=ONLY_SPEEDS_UP)
+    build_cache: Digest | None = field(metadata=NOT_KEYED)
 
     def run(self, context: Context) -> tuple[TestRun, ...]:
         objects, environment = context.objects, self.environment

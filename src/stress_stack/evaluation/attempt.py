@@ -4,7 +4,6 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -34,6 +33,7 @@ from stress_stack.evaluation.results import (
 from stress_stack.evaluation.sandbox_run import HarnessRun, HarnessRunner, ProxySocket, brief_of
 from stress_stack.runners.verdict import left_out_lines
 from stress_stack.store.atomic import write_atomically
+from stress_stack.store.records import now
 from stress_stack.store.values import encode
 from stress_stack.tasks.grade import Grade, Grader
 
@@ -218,7 +218,7 @@ class AttemptRunner:
             module=record.module,
             language=record.language,
             backend=self._harness_runner.prepare(planned.task),
-            started=datetime.now(UTC).isoformat(timespec="seconds"),
+            started=now("seconds"),
             seconds=0,
             cost=0,
             calls=0,

@@ -17,7 +17,7 @@ from stress_stack.agents.models.keys import key_file
 from stress_stack.agents.models.service import base_url
 from stress_stack.agents.routes import Route, route_of
 from stress_stack.domain.errors import InputError, SpecError, StressStackError
-from stress_stack.domain.suggestions import did_you_mean, quote
+from stress_stack.domain.prose import did_you_mean, quote
 from stress_stack.evaluation.harness_mounts import HarnessMounts, StartCommand, mounts_for
 from stress_stack.evaluation.results import CONTROLS, NOOP, ORACLE, AttemptRecord
 from stress_stack.sandbox.protocol import place_of

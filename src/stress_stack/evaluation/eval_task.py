@@ -9,7 +9,7 @@ from pathlib import Path
 from stress_stack.backends.language import language
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.files import Layout
-from stress_stack.domain.suggestions import did_you_mean, quote
+from stress_stack.domain.prose import did_you_mean, quote
 from stress_stack.evaluation.results import AttemptRecord
 from stress_stack.spec.expressions import parse_predicate
 from stress_stack.spec.fields import TASK_FIELDS

@@ -122,6 +122,3 @@ def _grouped(
     for attempt in attempts:
         groups[key(attempt)].append(attempt)
     return groups
-
-
-Comparison = PairComparison  # FORWARD

@@ -23,8 +23,9 @@ from stress_stack.evaluation.results import (
 )
 from stress_stack.evaluation.scores import ContenderScore, PairComparison, comparisons_of, scores_of
 from stress_stack.store.objects import Objects
+from stress_stack.store.records import require_record
 from stress_stack.store.values import encode
-from stress_stack.tasks.task import INDEX, TASKS, load_index, load_task, require_record
+from stress_stack.tasks.task import INDEX, TASKS, load_index, load_task
 
 SUMMARY = "evaluation.json"
 _NO_PROPOSAL = RoutingProposal(

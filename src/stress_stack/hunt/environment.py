@@ -14,7 +14,6 @@ from pathlib import Path
 from posixpath import join, normpath
 
 from stress_stack.backends.build_tool import LockRequest, Project
-from stress_stack.backends.editions import recipe_edition
 from stress_stack.backends.language import Language, language
 from stress_stack.backends.language_choice import choose_language, layout_or_bare
 from stress_stack.backends.recipes import image_tools
@@ -165,7 +164,7 @@ class HuntEnvironment:
         index = index_of(self._loaded)
         request = LockRequest(source.base.version, deps.extra, deps.system_packages, index=index)
         locked = (source.tree.digest, self.layout, project, toolchain)
-        step = LockOnce(*locked, request, limits_of(spec), recipe_edition(self.language))
+        step = LockOnce(*locked, request, limits_of(spec), self.language.tool_versions)
         lock = self.context.get(step)
         return Recipe(toolchain, lock.recipe), Tree(self.objects, lock.project_layer)
 

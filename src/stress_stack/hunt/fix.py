@@ -29,10 +29,10 @@ from stress_stack.store.trees import Tree
 from stress_stack.store.worktrees import commit_tree, rev_parse, snapshot, tree_of
 from stress_stack.tasks.inline_tests import InlineSplit
 from stress_stack.tasks.statement.markdown import block, code
-from stress_stack.workflow.gate.checks import run_gate
-from stress_stack.workflow.gate.proving import prove
-from stress_stack.workflow.gate.rules import VERIFY, find_rules, require_trusted
-from stress_stack.workflow.gate.verdict import FailureKind as GateKind
+from stress_stack.workflow.merge_gate.checks import run_gate
+from stress_stack.workflow.merge_gate.new_tests import prove
+from stress_stack.workflow.merge_gate.rules import VERIFY, find_rules, require_trusted
+from stress_stack.workflow.merge_gate.verdict import FailureKind as GateKind
 
 _TRIES = 2
 _LONGEST_REPORT = 2000

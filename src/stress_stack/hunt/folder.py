@@ -14,7 +14,7 @@ from stress_stack.hunt.state import Bug, DatedNote, read_state, write_state
 from stress_stack.spec.hunt_keys import HuntKeys
 from stress_stack.store.atomic import remove, write_atomically
 from stress_stack.store.locks import hold_or_raise
-from stress_stack.store.timestamps import now
+from stress_stack.store.records import now
 from stress_stack.store.trees import walk
 from stress_stack.tasks.sources.hunt import HuntedFix, write_fixes
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Protocol
 
 from stress_stack.domain.errors import InputError
-from stress_stack.domain.suggestions import did_you_mean, quote
+from stress_stack.domain.prose import did_you_mean, quote
 from stress_stack.hunt.classifier import generator_failure
 from stress_stack.hunt.environment import HuntEnvironment, input_name, shell_line
 from stress_stack.hunt.failure import (

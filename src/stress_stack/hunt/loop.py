@@ -13,8 +13,7 @@ from pathlib import Path
 from threading import Event
 
 from stress_stack.domain.errors import InputError
-from stress_stack.domain.prose import counted
-from stress_stack.domain.suggestions import did_you_mean, quote
+from stress_stack.domain.prose import counted, did_you_mean, quote
 from stress_stack.engine.events import Watcher
 from stress_stack.engine.scheduler import default_jobs, in_parallel
 from stress_stack.environment.target import open_commit
@@ -39,7 +38,7 @@ from stress_stack.hunt.state import (
 )
 from stress_stack.hunt.triage import enqueue, requeue, triage_next
 from stress_stack.spec.loader import LoadedSpec
-from stress_stack.store.timestamps import now
+from stress_stack.store.records import now
 from stress_stack.tasks.sources.hunt import HUNTS
 
 _MAX_SEEDS_FACTOR = 8
@@ -288,6 +287,3 @@ def _round_size(session: HuntSession) -> int:
     return min(
         hunt.seeds << session.state.doublings, hunt.max_seeds or _MAX_SEEDS_FACTOR * hunt.seeds
     )
-
-
-Hunted = HuntResult  # FORWARD

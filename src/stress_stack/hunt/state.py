@@ -175,9 +175,3 @@ def read_state(folder: Path) -> HuntState:
 def write_state(folder: Path, state: HuntState) -> None:
     # It is large and is saved after each step, so it is not indented as other records are.
     write_atomically(folder / STATE, encode(versioned(state)))
-
-
-Status = BugStatus  # FORWARD
-
-
-Round = HuntRound  # FORWARD

@@ -8,7 +8,7 @@ from stress_stack.domain.errors import BuildError
 from stress_stack.domain.files import Digest
 from stress_stack.domain.testing import RunReport
 from stress_stack.engine.context import Context
-from stress_stack.engine.step import ONLY_SPEEDS_UP, Step
+from stress_stack.engine.step import NOT_KEYED, Step
 from stress_stack.environment.test_runs import RunTests, TestEnvironment, TestRun, log_tail
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Tree
@@ -57,7 +57,7 @@ class MeasureCoverage(Step[Coverage]):
 
     environment: TestEnvironment
     tree: Digest
-    build_cache: Digest | None = field(default=None, metadata=ONLY_SPEEDS_UP)
+    build_cache: Digest | None = field(default=None, metadata=NOT_KEYED)
 
     def run(self, context: Context) -> Coverage:
         objects = context.objects

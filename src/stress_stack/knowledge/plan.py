@@ -171,6 +171,3 @@ def _lint_context(job: Job, done: Finished) -> LintContext:
 
 def _linter(job: Job) -> str:
     return job.language.linter.tool() if job.language.linter else ""
-
-
-__all__ = ["COVERAGE", "ENRICH", "GRAPH", "REPO", "enriches"]  # FORWARD

@@ -17,14 +17,14 @@ from stress_stack.pipeline.cluster.worker_pool import Connection
 from stress_stack.pipeline.compiler import Compilation, compile_spec, repairing_store
 from stress_stack.pipeline.plan import Plan
 from stress_stack.report.report_file import refresh_report
-from stress_stack.spec.loading import LoadedSpec
+from stress_stack.spec.loader import LoadedSpec
 from stress_stack.spec.trust import require_trust
 from stress_stack.store.atomic import write_atomically
 from stress_stack.store.locks import hold
 from stress_stack.store.store import WORKSPACE
 from stress_stack.store.values import readable
-from stress_stack.tasks.funnel import Selection
 from stress_stack.tasks.plan import EMIT, SELECT
+from stress_stack.tasks.select import Selection
 
 _MOST_JOBS = 1024
 

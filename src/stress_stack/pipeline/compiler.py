@@ -12,15 +12,14 @@ from stress_stack.domain.prose import did_you_mean
 from stress_stack.engine.events import Watcher
 from stress_stack.engine.planner import Node, Planner, in_order
 from stress_stack.environment import plan as environment_plan
-from stress_stack.environment.job import Job
-from stress_stack.environment.opening import open_job
+from stress_stack.environment.job import Job, open_job
 from stress_stack.environment.plan import INGEST
 from stress_stack.environment.private_index import withheld
 from stress_stack.environment.target import Target, require_tests, store_of
 from stress_stack.knowledge import plan as knowledge_plan
 from stress_stack.knowledge.index import plan as index_plan
 from stress_stack.sandbox.protocol import Sandbox
-from stress_stack.spec.loading import LoadedSpec
+from stress_stack.spec.loader import LoadedSpec
 from stress_stack.spec.trust import trusts_code
 from stress_stack.store.delivery import check_claim
 from stress_stack.store.trees import discard_damaged

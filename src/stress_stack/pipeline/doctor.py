@@ -5,25 +5,23 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 
+from stress_stack.agents.dispatch.dispatcher import smoke_test
 from stress_stack.agents.dispatch.routing import routes_in_use
-from stress_stack.agents.dispatch.smoke import smoke
 from stress_stack.agents.harnesses.builtin import BUILT_IN
 from stress_stack.agents.harnesses.catalogue import find_program, harness_named
 from stress_stack.agents.harnesses.launch import can_use_proxy, needs_proxy
 from stress_stack.agents.models.budget import Budget
 from stress_stack.agents.models.errors import NoKeyError, UnavailableError
 from stress_stack.agents.models.keys import all_keys
-from stress_stack.agents.models.service import Service
+from stress_stack.agents.models.service import ModelService
 from stress_stack.agents.routes import Route, route_of
 from stress_stack.backends.language import language
 from stress_stack.domain.errors import StressStackError
-from stress_stack.environment.base_images import toolchain_request
-from stress_stack.environment.sandboxes import sandbox_for
+from stress_stack.environment.sandboxes import sandbox_for, toolchain_request
 from stress_stack.environment.target import open_target
 from stress_stack.sandbox.protocol import HostToolchain, ToolchainRequest
 from stress_stack.spec.files import label_of
-from stress_stack.spec.loading import LoadedSpec
-from stress_stack.spec.nearest import load_nearest
+from stress_stack.spec.loader import LoadedSpec, load_nearest
 from stress_stack.spec.trust import require_trust, spending_cap
 from stress_stack.store.store import Store
 
@@ -143,7 +141,7 @@ def _key(loaded: LoadedSpec, routes: dict[Route, list[str]]) -> Diagnosis:
         or (route.model and can_use_proxy(harness_named(loaded.spec, route.harness)))
     ]
     try:
-        service = Service.of(loaded)
+        service = ModelService.of(loaded)
     except NoKeyError as error:
         if users:
             return Diagnosis("key", Health.FAILED, f"None, and {users[0]} needs one.", error.cure)
@@ -187,7 +185,7 @@ def _smoke(
         subject = f"route {route.label}"
         say(f"Trying {route.label}.")
         try:
-            result = smoke(loaded, route, budget, say)
+            result = smoke_test(loaded, route, budget, say)
         except StressStackError as error:
             yield Diagnosis.of(subject, error)
             continue

@@ -6,12 +6,13 @@ from pathlib import Path
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.prose import did_you_mean
 from stress_stack.engine.events import RUN_RECORD, RunRecord, StepRecord
+from stress_stack.engine.planner import last_inputs
 from stress_stack.environment.target import workspace_of
-from stress_stack.spec.listing import require_one
-from stress_stack.spec.loading import LoadedSpec
-from stress_stack.tasks.candidate import Fate, Status
-from stress_stack.tasks.plan import FATES, REJECTED
-from stress_stack.tasks.task import read_document
+from stress_stack.spec.loader import LoadedSpec
+from stress_stack.spec.targets import require_one
+from stress_stack.store.records import require_record
+from stress_stack.tasks.candidate import CandidateStatus, Disposition
+from stress_stack.tasks.plan import DISPOSITIONS, REJECTED
 
 _LEAST_COMMIT_PREFIX = 6
 
@@ -19,7 +20,7 @@ _LEAST_COMMIT_PREFIX = 6
 @dataclass(frozen=True)
 class Explanation:
     steps: tuple[StepRecord, ...]
-    fates: tuple[Fate, ...]
+    dispositions: tuple[Disposition, ...]
     inputs: dict[str, str]
     """Those of the stage that was asked about."""
     evidence: dict[str, str]
@@ -27,8 +28,8 @@ class Explanation:
 
 
 @dataclass(frozen=True)
-class _Fates:
-    fates: tuple[Fate, ...]
+class _Dispositions:
+    fates: tuple[Disposition, ...]
 
 
 def explain(loaded: LoadedSpec, subject: str | None) -> Explanation:
@@ -40,34 +41,36 @@ def explain(loaded: LoadedSpec, subject: str | None) -> Explanation:
             "There is no run to explain yet.",
             "Run `stress-stack apply` first. After `run SRC` from elsewhere, add `--repo SRC`.",
         )
-    steps = [s for s in read_document(workspace / RUN_RECORD, RunRecord).steps if s.id == s.stage]
-    listing = workspace / "tasks" / FATES
-    fates = read_document(listing, _Fates).fates if listing.is_file() else ()
+    steps = [s for s in require_record(workspace / RUN_RECORD, RunRecord).steps if s.id == s.stage]
+    listing = workspace / "tasks" / DISPOSITIONS
+    dispositions = require_record(listing, _Dispositions).fates if listing.is_file() else ()
     if subject is None:
-        rejected = tuple(fate for fate in fates if fate.status is Status.REJECTED)
+        rejected = tuple(
+            candidate for candidate in dispositions if candidate.status is CandidateStatus.REJECTED
+        )
         return Explanation(tuple(steps), rejected, {}, {})
     if asked := tuple(step for step in steps if step.id == subject):
-        memory = workspace / "inputs" / f"{subject}.json"
-        inputs = read_document(memory, dict[str, str]) if memory.is_file() else {}
-        return Explanation(asked, (), inputs, {})
-    found = tuple(fate for fate in fates if _is_about(fate, subject))
+        return Explanation(asked, (), last_inputs(workspace / "inputs", subject) or {}, {})
+    found = tuple(candidate for candidate in dispositions if _is_about(candidate, subject))
     if not found:
-        known = [step.id for step in steps] + [fate.id for fate in fates]
+        known = [step.id for step in steps] + [candidate.id for candidate in dispositions]
         raise InputError(
             f'The last run has no stage, gate or candidate "{subject}".',
             did_you_mean(subject, known, f"The candidates are in {listing}."),
         )
-    folders = {fate.id: Path(workspace, "tasks", REJECTED, fate.id) for fate in found}
+    folders = {
+        candidate.id: Path(workspace, "tasks", REJECTED, candidate.id) for candidate in found
+    }
     return Explanation(
         (), found, {}, {name: str(at) for name, at in folders.items() if at.is_dir()}
     )
 
 
-def _is_about(fate: Fate, subject: str) -> bool:
-    path, is_symbol, name = fate.subject.partition("::")
-    if subject in (fate.id, fate.gate, fate.subject, fate.status):
+def _is_about(candidate: Disposition, subject: str) -> bool:
+    path, is_symbol, name = candidate.subject.partition("::")
+    if subject in (candidate.id, candidate.gate, candidate.subject, candidate.status):
         return True
     if is_symbol:
         return subject in (name, name.rpartition(".")[2]) or f"/{path}".endswith(f"/{subject}")
     prefix = subject.lower().removeprefix("history-")
-    return len(prefix) >= _LEAST_COMMIT_PREFIX and fate.subject.startswith(prefix)
+    return len(prefix) >= _LEAST_COMMIT_PREFIX and candidate.subject.startswith(prefix)

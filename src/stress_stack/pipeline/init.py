@@ -6,7 +6,7 @@ from pathlib import Path
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.prose import listed
 from stress_stack.environment.target import Target, open_target
-from stress_stack.spec.loading import SPEC_NAMES, load_spec, spelt
+from stress_stack.spec.loader import SPEC_NAMES, load_spec, spelt
 from stress_stack.spec.template import refresh_schema, starter_spec
 from stress_stack.spec.trust import grant
 from stress_stack.store.atomic import write_atomically

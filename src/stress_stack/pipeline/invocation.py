@@ -7,10 +7,9 @@ from pathlib import Path
 
 from stress_stack.domain.errors import InputError, SpecError
 from stress_stack.domain.prose import did_you_mean
-from stress_stack.spec.listing import targets_of
-from stress_stack.spec.loading import SPEC_NAMES, LoadedSpec, load_spec, spelt
-from stress_stack.spec.model import Stages
-from stress_stack.spec.nearest import spec_folder
+from stress_stack.spec.loader import SPEC_NAMES, LoadedSpec, load_spec, spec_folder, spelt
+from stress_stack.spec.stage_keys import StageKeys
+from stress_stack.spec.targets import targets_of
 from stress_stack.store.repository import is_url
 
 
@@ -59,9 +58,9 @@ class Invocation:
         return None
 
     def _switches(self) -> dict[str, object]:
-        stages = Stages()
+        stages = StageKeys()
         optional = [
-            name for name in Stages.model_fields if hasattr(getattr(stages, name), "enabled")
+            name for name in StageKeys.model_fields if hasattr(getattr(stages, name), "enabled")
         ]
         names = [name.strip().lower() for name in (self.skip or "").split(",") if name.strip()]
         for name in names:

@@ -11,16 +11,15 @@ from stress_stack.domain.errors import CancelledError, StressStackError
 from stress_stack.engine.events import StepRecord, Watcher
 from stress_stack.pipeline.apply import Applied, SharedPool, StepCounts, apply, shared_pool
 from stress_stack.pipeline.plan import Plan, cause_of, plan
-from stress_stack.spec.listing import targets_of
-from stress_stack.spec.loading import LoadedSpec
+from stress_stack.spec.loader import LoadedSpec
 from stress_stack.spec.model import SUMMARY
-from stress_stack.spec.places import output_of
+from stress_stack.spec.targets import output_of, targets_of
 from stress_stack.store.delivery import RECEIPTS, claim, deliver
 from stress_stack.store.locks import hold
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Tree
 from stress_stack.store.values import readable
-from stress_stack.tasks.selection import Shortfall
+from stress_stack.tasks.quotas import Shortfall
 
 # Each holds its repository's graph and coverage in this process.
 _MOST_AT_ONCE = 16

@@ -10,13 +10,13 @@ from stress_stack.engine.events import Watcher
 from stress_stack.engine.planner import Action, PlannedStep
 from stress_stack.engine.step import differences, flatten
 from stress_stack.pipeline.compiler import Compilation, compile_spec, repairing_store
-from stress_stack.spec.listing import targets_of
-from stress_stack.spec.loading import SPEC_NAME, LoadedSpec, load_spec
+from stress_stack.spec.loader import SPEC_NAME, LoadedSpec, load_spec
+from stress_stack.spec.targets import targets_of
 from stress_stack.store.atomic import write_atomically
 from stress_stack.store.os_errors import explained
+from stress_stack.store.records import require_record
 from stress_stack.store.untrusted_paths import refuse_escape
 from stress_stack.store.values import plain, readable
-from stress_stack.tasks.task import read_document
 from stress_stack.version import VERSION
 
 _MOST_CHANGES = 10
@@ -107,7 +107,7 @@ def _plan_each(loaded: LoadedSpec) -> Plan:
 def load_plan(path: Path, spec_file: Path | None = None, trust: bool = False) -> Plan:
     if path.suffix.lower() in (".yaml", ".yml") and not _is_saved_plan(path):
         raise InputError(f"{path} is not a saved plan.", f"To apply a spec, use `-f {path}`.")
-    saved = read_document(path, _SavedPlan)
+    saved = require_record(path, _SavedPlan)
     named = path.absolute().parent.resolve() / saved.spec
     if spec_file is None and named.name == SPEC_NAME:
         return Plan(load_spec(folder=named.parent, trust=trust), saved.steps, (), saved.premises)
@@ -116,7 +116,7 @@ def load_plan(path: Path, spec_file: Path | None = None, trust: bool = False) ->
 
 def _is_saved_plan(path: Path) -> bool:
     try:
-        read_document(path, _SavedPlan)
+        require_record(path, _SavedPlan)
     except InputError:
         return path.is_file() and not path.stat().st_size
     return True

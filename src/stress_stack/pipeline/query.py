@@ -8,13 +8,12 @@ from pathlib import Path
 from stress_stack.backends.language import language
 from stress_stack.domain.errors import InputError
 from stress_stack.environment.target import checkout_of, mirror_of, store_of, workspace_of
-from stress_stack.knowledge.index.database import REBUILD, Index
-from stress_stack.knowledge.index.diffs import Diffs
+from stress_stack.knowledge.index.database import INDEX_FILE, REBUILD, Index
+from stress_stack.knowledge.index.diffs import DiffReader
 from stress_stack.knowledge.index.impact import Impact, impact
-from stress_stack.knowledge.index.projection import INDEX_FILE
 from stress_stack.runners.verdict import MOST_PATCH_BYTES
-from stress_stack.spec.listing import require_one
-from stress_stack.spec.loading import LoadedSpec
+from stress_stack.spec.loader import LoadedSpec
+from stress_stack.spec.targets import require_one
 from stress_stack.store.repository import Repository
 from stress_stack.tasks.grade import read_patch
 
@@ -29,7 +28,7 @@ class Knowledge:
     def impact(self, diff: str) -> Impact:
         """`diff` is a patch file, `-` for standard input, or a git range."""
         index = self.index
-        diffs = Diffs(self._repository(), index.layout.source_suffixes)
+        diffs = DiffReader(self._repository(), index.layout.source_suffixes)
         if diff == "-" or (Path(diff).exists() and not Path(diff).is_dir()):
             patch = read_patch(Path("/dev/stdin" if diff == "-" else diff))
             if len(patch) > MOST_PATCH_BYTES:

@@ -5,10 +5,9 @@ from pathlib import Path
 from stress_stack.domain.errors import InputError
 from stress_stack.environment.target import workspace_of
 from stress_stack.report.paths import ResultPaths
-from stress_stack.spec.listing import targets_of
-from stress_stack.spec.loading import LoadedSpec
+from stress_stack.spec.loader import LoadedSpec
 from stress_stack.spec.model import SUMMARY
-from stress_stack.spec.places import output_of
+from stress_stack.spec.targets import output_of, targets_of
 from stress_stack.store.untrusted_paths import refuse_escape
 from stress_stack.tasks.task import INDEX
 

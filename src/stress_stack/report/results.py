@@ -10,14 +10,14 @@ from typing import Any, cast
 from stress_stack.domain.testing import FileCoverage
 from stress_stack.engine.events import RunRecord
 from stress_stack.evaluation.summary import Evaluation, current_summary
-from stress_stack.hunt.state import Bug, Round, read_state
-from stress_stack.hunt.state import Status as BugStatus
+from stress_stack.hunt.state import Bug, BugStatus, HuntRound, read_state
 from stress_stack.report.excerpts import excerpt
 from stress_stack.report.paths import ResultPaths, stamp
+from stress_stack.store.records import require_record
 from stress_stack.tasks.candidate import CandidateStatus, Disposition
 from stress_stack.tasks.quotas import Shortfall
 from stress_stack.tasks.select import Funnel
-from stress_stack.tasks.task import IndexEntry, load_index, require_record
+from stress_stack.tasks.task import IndexEntry, load_index
 
 _MOST_BUGS = 100
 _MOST_FILES = 4
@@ -46,7 +46,7 @@ class ShownBug:
 class HuntSummary:
     name: str
     is_running: bool
-    rounds: tuple[Round, ...]
+    rounds: tuple[HuntRound, ...]
     statuses: tuple[BugStatus, ...]
     """The status of every bug, even of one that is not among the findings."""
     findings: tuple[ShownBug, ...]

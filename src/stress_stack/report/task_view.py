@@ -9,6 +9,7 @@ from stress_stack.domain.errors import InputError
 from stress_stack.report.excerpts import ends_of, excerpt, is_file_in
 from stress_stack.report.markup import FileDiff, file_diffs
 from stress_stack.report.results import ResultReader
+from stress_stack.store.records import require_record
 from stress_stack.tasks.task import (
     EVIDENCE,
     INSTRUCTION,
@@ -17,7 +18,6 @@ from stress_stack.tasks.task import (
     TASKS,
     IndexEntry,
     TaskRecord,
-    require_record,
 )
 
 _TITLE_BYTES = 2000

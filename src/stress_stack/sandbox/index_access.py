@@ -132,6 +132,3 @@ def _certificates(chosen: Path | None) -> tuple[bytes, ...]:
     if not found:
         raise SetupError(f"The CA bundle {chosen} holds no certificate.", cure)
     return found
-
-
-Access = IndexAccess  # FORWARD

@@ -53,6 +53,3 @@ def build_failure(how: str, log: Log) -> BuildError:
 def is_transient(log: str) -> bool:
     """Whether an installer blames the network or the disk, and not what it was to install."""
     return bool(_TRANSIENT.search(log))
-
-
-is_passing_trouble = is_transient  # FORWARD

@@ -120,6 +120,3 @@ class Sandbox(Protocol):
         It is made `runs` times, each in a new container, or until one fails.
         None from a back end that has no images.
         """
-
-
-Settings = SandboxSettings  # FORWARD

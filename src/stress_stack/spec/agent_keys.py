@@ -227,13 +227,6 @@ class AgentEnvironment(Section):
     )
 
 
-Choice = RouteChoice  # FORWARD
-
-Answer = ReportKeys  # FORWARD
-
-Options = HarnessOptions  # FORWARD
-
-
 class EvalKeys(Section):
     """Which agents are scored on the tasks."""
 
@@ -257,6 +250,3 @@ class EvalKeys(Section):
     network: AnyCase[Literal["proxy", "open"]] = Field(
         default="proxy", description="`open` gives contenders the network, and marks the results."
     )
-
-
-Role = RoleKeys  # FORWARD

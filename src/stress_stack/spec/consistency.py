@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from stress_stack.domain.suggestions import did_you_mean, quote
+from stress_stack.domain.prose import did_you_mean, quote
 from stress_stack.spec.agent_keys import (
     AGENT_ROLES,
     BUILT_IN_HARNESSES,

@@ -11,7 +11,7 @@ from typing import cast
 from lark import Lark, ParseTree, UnexpectedInput, UnexpectedToken
 
 from stress_stack.domain.globs import matches
-from stress_stack.domain.suggestions import did_you_mean, quote
+from stress_stack.domain.prose import did_you_mean, quote
 from stress_stack.spec.expression_tree import (
     CheckedExpression,
     Condition,

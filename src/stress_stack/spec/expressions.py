@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from stress_stack.domain.errors import SpecError
-from stress_stack.domain.suggestions import quote
+from stress_stack.domain.prose import quote
 from stress_stack.spec.expression_tree import CheckedExpression, Condition, Operand
 from stress_stack.spec.fields import CANDIDATE_FIELDS, TASK_FIELDS, Fields
 from stress_stack.spec.problems import ValueProblem

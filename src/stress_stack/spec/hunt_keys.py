@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from stress_stack.domain.suggestions import quote
+from stress_stack.domain.prose import quote
 from stress_stack.spec.key_types import (
     AnyCase,
     Flag,

@@ -24,7 +24,7 @@ from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema, core_schema
 
 from stress_stack.domain.errors import InputError
-from stress_stack.domain.suggestions import quote
+from stress_stack.domain.prose import quote
 from stress_stack.spec.expressions import MAX_LENGTH, ExpressionError, parse_predicate, parse_rule
 from stress_stack.spec.fields import Fields, FieldType
 from stress_stack.spec.problems import ValueProblem

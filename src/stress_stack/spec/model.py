@@ -192,6 +192,3 @@ class Spec(Section):
     hunts: MappingOf[Name, HuntKeys] = Field(
         default_factory=dict, description="Searches for new bugs, by name."
     )
-
-
-Stages = StageKeys  # FORWARD

@@ -23,9 +23,3 @@ def refuse(problems: Sequence[str]) -> SpecError:
     if len(problems) > _MAX_SHOWN:
         lines.append(f"... and {len(problems) - _MAX_SHOWN} more.")
     return SpecError("\n".join(lines))
-
-
-from stress_stack.domain.suggestions import did_you_mean as did_you_mean  # FORWARD
-from stress_stack.domain.suggestions import quote as quote  # FORWARD
-
-suggest = did_you_mean  # FORWARD

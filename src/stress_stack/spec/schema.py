@@ -15,7 +15,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from stress_stack.domain.errors import SpecError
-from stress_stack.domain.suggestions import did_you_mean, nearest, quote
+from stress_stack.domain.prose import did_you_mean, nearest, quote
 from stress_stack.spec.key_types import in_any_case, text_matching
 from stress_stack.spec.model import OVERRIDES, Spec
 

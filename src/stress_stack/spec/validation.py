@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
-from stress_stack.domain.suggestions import did_you_mean, quote
+from stress_stack.domain.prose import did_you_mean, quote
 from stress_stack.spec.files import SpecText
 from stress_stack.spec.model import VERSION, Spec
 from stress_stack.spec.problems import ValueProblem, refuse

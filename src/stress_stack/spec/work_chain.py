@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import cast, get_args
 
 from stress_stack.domain.errors import InputError
-from stress_stack.domain.suggestions import did_you_mean, quote
+from stress_stack.domain.prose import did_you_mean, quote
 from stress_stack.spec.workflow_keys import (
     PUSH,
     BuiltInPlaybook,
@@ -179,6 +179,3 @@ def _wrong_order(chain: Chain, place: tuple[str, ...]) -> Iterator[Mistake]:
             yield ("steps", step.name, "on_fail"), "it must be a step that is no later.", ""
         if step.kind == "prepare" and step.name != _OWN_STEP.get(chain.method):
             yield place, f"`{step.name}` belongs to another playbook, which adds it.", step.name
-
-
-Step = ChainStep  # FORWARD

@@ -174,9 +174,6 @@ class WorkKeys(Section):
     overnight: OvernightKeys = OvernightKeys()
 
 
-Work = WorkKeys  # FORWARD
-
-
 class LessonKeys(Section):
     """What agents are told of earlier mistakes."""
 

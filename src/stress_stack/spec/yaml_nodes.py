@@ -67,14 +67,3 @@ def to_data(node: YamlNode) -> Data:
             data.setdefault(entry.name, to_data(entry.value))
         return data
     return [to_data(item) for item in node.items] if isinstance(node, YamlList) else node.text
-
-
-Node = YamlNode  # FORWARD
-
-Leaf = YamlScalar  # FORWARD
-
-Items = YamlList  # FORWARD
-
-Entry = YamlPair  # FORWARD
-
-Entries = YamlMapping  # FORWARD

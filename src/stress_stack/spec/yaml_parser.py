@@ -15,7 +15,7 @@ from strictyaml.ruamel.resolver import VersionedResolver
 from strictyaml.ruamel.scanner import Scanner
 
 from stress_stack.domain.errors import SpecError
-from stress_stack.domain.suggestions import quote
+from stress_stack.domain.prose import quote
 from stress_stack.spec.files import LINE_END, SpecText
 from stress_stack.spec.yaml_nodes import (
     YamlList,

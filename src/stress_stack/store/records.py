@@ -5,8 +5,9 @@ then replace it.
 """
 
 import json
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.text import decode_strictly
@@ -44,6 +45,14 @@ def read_record[T](path: Path, kind: type[T], version: int = 1) -> T | None:
     return parse_record(content, path, kind, version)
 
 
+def require_record[T](path: Path, kind: type[T], version: int = 1) -> T:
+    """For a file that must exist. Any failure is an InputError."""
+    try:
+        return parse_record(path.read_bytes(), path, kind, version)
+    except OSError as error:
+        raise InputError(f"Can't read {path}: {error.strerror}.") from None
+
+
 def parse_record[T](content: bytes, place: object, kind: type[T], version: int = 1) -> T:
     """`place` names the file, or the line of one, in errors."""
     try:
@@ -52,7 +61,7 @@ def parse_record[T](content: bytes, place: object, kind: type[T], version: int =
         return typed(kind, fields)
     except NewerFormatError:
         raise
-    except (InputError, ValueError, KeyError, TypeError) as error:
+    except (InputError, ValueError, KeyError, TypeError, RecursionError) as error:
         raise DamagedRecordError(
             f"{place} is damaged: {_damage(error)}.", "Restore it, or delete it."
         ) from None
@@ -66,6 +75,11 @@ def check_version(found: int, place: object, version: int = 1) -> None:
         )
 
 
+def now(precision: Literal["seconds", "milliseconds", "microseconds"] = "milliseconds") -> str:
+    """The current time in UTC, in ISO 8601. Such strings sort in the order of time."""
+    return datetime.now(UTC).isoformat(timespec=precision)
+
+
 def _damage(error: Exception) -> str:
     from pydantic import ValidationError
 
@@ -74,6 +88,8 @@ def _damage(error: Exception) -> str:
         return f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
     if isinstance(error, json.JSONDecodeError):
         return f"it is not JSON at line {error.lineno}"
+    if isinstance(error, RecursionError):
+        return "it is nested too deeply"
     if isinstance(error, InputError):
         return "it is not UTF-8"
     return f"it has no whole number as its {VERSION_FIELD}"

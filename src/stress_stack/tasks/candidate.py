@@ -134,7 +134,3 @@ class Candidate:
     def disposition(self, status: CandidateStatus, reason: str, detail: str = "") -> Disposition:
         subject = self.origin.symbol or self.origin.commit
         return Disposition(self.id, self.change.source, status, reason, detail, subject=subject)
-
-
-Fate = Disposition  # FORWARD
-Status = CandidateStatus  # FORWARD

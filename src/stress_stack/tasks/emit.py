@@ -256,6 +256,3 @@ def _diff_applies(base: Tree, patch: bytes, goal: Tree) -> bool:
     with suppress(PatchError):
         return (apply_patch(base, patch) if patch else base).digest == goal.digest
     return False
-
-
-Written = OutputPart  # FORWARD

@@ -18,11 +18,11 @@ from stress_stack.domain.text import decode
 from stress_stack.environment.dockerfiles import PROJECT_FOLDER, RECIPE_FOLDER
 from stress_stack.environment.sandboxes import sandbox_for
 from stress_stack.environment.test_runs import (
-    RunnerError,
+    RunnerStartError,
     TestRun,
     merged_caches,
     read_run,
-    verifying,
+    verifier_process,
     void_run,
     with_build_cache,
 )
@@ -115,7 +115,7 @@ class Grader:
         """
         record = stored.record
         sandbox, recipe = self.sandbox(stored)
-        process = verifying(
+        process = verifier_process(
             recipe,
             stored.environment.folder(PROJECT_FOLDER).digest,
             stored.verifier.digest,
@@ -175,7 +175,7 @@ class Grader:
     def _run_solution(self, stored: StoredTask, tree: Tree) -> TestRun:
         """If no test runs, the solution is to blame only if the tests do run on the input."""
         run = None
-        with suppress(RunnerError):
+        with suppress(RunnerStartError):
             run = self.run_verifier(stored, tree)
             if run.load(self.objects).results:
                 return run
@@ -185,7 +185,7 @@ class Grader:
             raise SandboxError(f"The task's tests can't run here, even on its input: {problems}")
         try:
             return run or self.run_verifier(stored, tree)
-        except RunnerError as error:
+        except RunnerStartError as error:
             log = self.objects.put(error.cause.encode(errors="replace"))
             return void_run(self.objects, "was brought down by the solution", log)
 

@@ -236,6 +236,3 @@ def _model_nodes(job: Job) -> list[Node[Any]]:
             )
         )
     return nodes
-
-
-FATES = DISPOSITIONS  # FORWARD

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from stress_stack.backends.language import language
 from stress_stack.domain.files import Digest
 from stress_stack.engine.context import Context
-from stress_stack.engine.step import ONLY_SPEEDS_UP, Step
+from stress_stack.engine.step import NOT_KEYED, Step
 from stress_stack.environment.test_runs import TestEnvironment, TestRun
 from stress_stack.store.values import put_value
 from stress_stack.tasks.candidate import TargetTests, TaskChange
@@ -50,7 +50,7 @@ class RunGates(Step[GateReport]):
     strictness: Strictness
     unsteady: tuple[str, ...]
     """Tests that are already known to vary."""
-    build_cache: Digest | None = field(default=None, metadata=ONLY_SPEEDS_UP)
+    build_cache: Digest | None = field(default=None, metadata=NOT_KEYED)
 
     @property
     def plugins(self) -> tuple[str, ...]:

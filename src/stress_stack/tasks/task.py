@@ -18,7 +18,7 @@ from stress_stack.spec.model import SUMMARY
 from stress_stack.store.delivery import is_litter
 from stress_stack.store.objects import Objects, digest_of
 from stress_stack.store.patches import apply_patch
-from stress_stack.store.records import DamagedRecordError, parse_record
+from stress_stack.store.records import require_record
 from stress_stack.store.trees import Tree, read_file, walk
 from stress_stack.store.values import readable, typed
 from stress_stack.tasks.verdict import GateResult, StrengthSample
@@ -219,7 +219,7 @@ class Task:
 
     @cached_property
     def manifest(self) -> Manifest:
-        return require_record(self.folder / MANIFEST, Manifest)
+        return require_record(self.folder / MANIFEST, Manifest, FORMAT_VERSION)
 
     @property
     def shared_trees(self) -> Path:
@@ -241,7 +241,9 @@ class Task:
         trees = self.record.trees
         if trees is None or folder not in (INPUT, SOLUTION):
             return Tree.read_from(objects, self.folder / folder, self.manifest.under(folder))
-        paths = require_record(self.shared_trees / f"{trees.base}.json", Manifest).under(trees.base)
+        paths = require_record(
+            self.shared_trees / f"{trees.base}.json", Manifest, FORMAT_VERSION
+        ).under(trees.base)
         base = Tree.read_from(objects, self.shared_trees / trees.base, paths)
         if base.digest != trees.base:
             raise self._altered(f"{TREES}/{trees.base} was changed")
@@ -311,7 +313,7 @@ def load_task(folder: Path | str) -> Task:
         raise InputError(
             f"{folder} is not a task: it has no {RECORD}.", f"Name a folder in {where}."
         )
-    record = require_record(folder / RECORD, TaskRecord)
+    record = require_record(folder / RECORD, TaskRecord, FORMAT_VERSION)
     return Task(folder, record, record.grading or _grading_of_v0_1(record))
 
 
@@ -323,7 +325,7 @@ def load_index(output: Path) -> TaskIndex:
             if (output / SUMMARY).is_file()
             else "Name the folder that `stress-stack apply` wrote.",
         )
-    index = require_record(output / INDEX, TaskIndex)
+    index = require_record(output / INDEX, TaskIndex, FORMAT_VERSION)
     for entry in index.tasks:
         if Path(entry.id).name != entry.id or entry.id.startswith("."):
             raise InputError(f"{output / INDEX} is damaged: {entry.id!r} is not a task's id.")
@@ -332,16 +334,6 @@ def load_index(output: Path) -> TaskIndex:
 
 def load_tasks(output: Path) -> list[Task]:
     return [load_task(output / TASKS / entry.id) for entry in load_index(output).tasks]
-
-
-def require_record[T](path: Path, kind: type[T]) -> T:
-    """Read a versioned file that must exist. Any failure is an InputError."""
-    try:
-        return parse_record(path.read_bytes(), path, kind, FORMAT_VERSION)
-    except OSError as error:
-        raise InputError(f"Can't read {path}: {error.strerror}.") from None
-    except RecursionError:
-        raise DamagedRecordError(f"{path} is damaged: it is nested too deeply.") from None
 
 
 def grading_settings(
@@ -376,7 +368,7 @@ def shared_tree_alterations(folder: Path, tree: str) -> list[str]:
     """How a shared tree differs from its manifest, by paths from the output folder."""
     path = folder / f"{tree}.json"
     try:
-        changes = require_record(path, Manifest).alterations(folder)
+        changes = require_record(path, Manifest, FORMAT_VERSION).alterations(folder)
     except InputError:
         changes = [f"{path.name} {'was changed' if path.exists() else 'is missing'}"]
     return [f"{TREES}/{change}" for change in changes]
@@ -397,10 +389,3 @@ def _grading_of_v0_1(record: TaskRecord) -> GradingSettings:
     if tagged and official.startswith(tagged[1]) and not f"{version}.".startswith(f"{tagged[2]}."):
         return replace(settings, image=official.format(settings.toolchain))
     return settings
-
-
-def read_document[T](path: Path, kind: type[T]) -> T:  # FORWARD: only pipeline/ still calls this
-    is_versioned = kind != dict[str, str]
-    return (
-        require_record(path, kind) if is_versioned else typed(kind, json.loads(path.read_bytes()))
-    )

@@ -12,7 +12,7 @@ from stress_stack.backends.language import language
 from stress_stack.domain.errors import DownloadError
 from stress_stack.domain.files import Digest
 from stress_stack.engine.context import Context
-from stress_stack.engine.step import ONLY_SPEEDS_UP, Step
+from stress_stack.engine.step import NOT_KEYED, Step
 from stress_stack.environment.eras import Era, EraSettings
 from stress_stack.environment.test_runs import TestEnvironment
 from stress_stack.tasks.candidate import TaskChange
@@ -35,7 +35,7 @@ class Validate(Step[TaskVerdict]):
     """Tests that are already known to vary."""
     era: tuple[Era, EraSettings] | None = None
     """Whose environment to try next, if the change's tests don't run in `environment`."""
-    build_cache: Digest | None = field(default=None, metadata=ONLY_SPEEDS_UP)
+    build_cache: Digest | None = field(default=None, metadata=NOT_KEYED)
     """What earlier runs compiled in `environment`."""
 
     @property

@@ -9,7 +9,7 @@ from stress_stack.backends.language import language
 from stress_stack.domain.files import Digest
 from stress_stack.domain.prose import listed
 from stress_stack.engine.context import Context, FanOut
-from stress_stack.engine.step import ONLY_SPEEDS_UP, Step, named
+from stress_stack.engine.step import NOT_KEYED, Step, named
 from stress_stack.environment.eras import EraSettings
 from stress_stack.environment.test_runs import TestEnvironment, TestRun, merged_caches
 from stress_stack.store.objects import Objects
@@ -99,7 +99,7 @@ class ValidateCandidates(Step[Verdicts]):
     environment: TestEnvironment = field(metadata=named("environment"))
     eras: EraSettings = field(metadata=named("environments of old commits"))
     unsteady: tuple[str, ...] = field(metadata=named("unsteady tests"))
-    build_cache: Digest | None = field(default=None, metadata=ONLY_SPEEDS_UP)
+    build_cache: Digest | None = field(default=None, metadata=NOT_KEYED)
 
     @property
     def plugins(self) -> tuple[str, ...]:

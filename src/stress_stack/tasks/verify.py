@@ -12,6 +12,7 @@ from stress_stack.engine.events import Watcher
 from stress_stack.engine.scheduler import in_parallel
 from stress_stack.spec.loader import LoadedSpec
 from stress_stack.store.patches import apply_patch
+from stress_stack.store.records import require_record
 from stress_stack.tasks.grade import Grader
 from stress_stack.tasks.task import (
     INPUT,
@@ -28,7 +29,6 @@ from stress_stack.tasks.task import (
     load_index,
     load_task,
     manifest_alteration,
-    require_record,
     shared_tree_alterations,
 )
 

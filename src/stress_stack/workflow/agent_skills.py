@@ -14,7 +14,7 @@ from pathlib import Path, PurePosixPath
 import yaml
 
 from stress_stack.domain.errors import InputError, SetupError
-from stress_stack.domain.suggestions import did_you_mean, quote
+from stress_stack.domain.prose import did_you_mean, quote
 from stress_stack.spec.loader import checkout_root
 from stress_stack.store.atomic import write_atomically
 from stress_stack.store.records import DamagedRecordError, read_record, write_record
@@ -246,9 +246,3 @@ def _write_receipt(folder: Path, receipt: _Receipt) -> None:
         write_record(folder / RECEIPT_FILE, receipt)
     else:
         (folder / RECEIPT_FILE).unlink(missing_ok=True)
-
-
-shipped = shipped_skills  # FORWARD
-sites = skill_folders  # FORWARD
-survey = skill_installs  # FORWARD
-carry_out = apply_installs  # FORWARD

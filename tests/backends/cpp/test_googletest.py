@@ -3,7 +3,7 @@
 import pytest
 
 from stress_stack.domain.testing import Outcome
-from stress_stack.environment.container import ELSEWHERE
+from stress_stack.environment.container import OTHER_CONDITIONS
 from support.cmake_project import CMakeProject
 
 CMAKE = """\
@@ -117,7 +117,7 @@ def test_fail_fast_stops_before_a_case_that_would_hang(dice):
 def later(dice):
     names = ("Trouble.Passes", "Odd.Reads", "Odd.Dies", "Odd.Dated")
     tests = tuple(f"dice_tests::{name}" for name in names)
-    return dice.run(tests=tests, paths=("tests/odd_test.cpp",), conditions=ELSEWHERE)
+    return dice.run(tests=tests, paths=("tests/odd_test.cpp",), conditions=OTHER_CONDITIONS)
 
 
 def test_only_the_case_that_reads_the_source_is_named(later):
@@ -128,7 +128,7 @@ def test_only_the_case_that_reads_the_source_is_named(later):
 def test_the_calendar_is_moved(whole, later):
     test = "dice_tests::Odd.Dated"
     days = [int(report.by_id[test].message.split()[-1]) for report in (whole, later)]
-    assert days[1] - days[0] in (ELSEWHERE.days_ahead, ELSEWHERE.days_ahead + 1)
+    assert days[1] - days[0] in (OTHER_CONDITIONS.days_ahead, OTHER_CONDITIONS.days_ahead + 1)
 
 
 def test_a_failure_has_its_place_and_only_the_edit_is_compiled(dice, whole):

@@ -215,8 +215,8 @@ class TestRust(Conformance):
         untidy="src/lib.rs",
     )
 
-    def test_an_inline_test_is_hidden_and_its_verifier_has_no_answer(self, rig):
-        task = rig.story.task("fix")
+    def test_an_inline_test_is_hidden_and_its_verifier_has_no_answer(self, built):
+        task = built.story.task("fix")
         verifier = [path.read_text() for path in task.folder.glob("verifier/files/**/*.json")]
         assert not task.showing("fn lowers")
         assert any("fn lowers" in text for text in verifier)
@@ -225,21 +225,21 @@ class TestRust(Conformance):
         assert {DOCTEST, "src/lib.rs::checks::labels"} <= set(task.record["pass_to_pass"])
         assert "assert_eq!(clamp(10, 0, 9), 9);" in task.instruction
 
-    def test_an_export_keeps_an_inline_test_out_of_the_fix(self, rig):
-        sources = tasks_to_export(rig.story.output, rig.objects, None)
+    def test_an_export_keeps_an_inline_test_out_of_the_fix(self, built):
+        sources = tasks_to_export(built.story.output, built.objects, None)
         (reference,) = (split_reference(s) for s in sources if s.record.source == "history")
         assert "+    if value > high" in reference.patch
         assert "lowers" not in reference.patch
         assert "+    fn lowers" in reference.test_patch
         assert "+    if value" not in reference.test_patch
 
-    def test_a_failure_has_its_line_and_a_reader_its_file(self, rig):
+    def test_a_failure_has_its_line_and_a_reader_its_file(self, built):
         tests = ("tests/troubles.rs::c_fails", "tests/troubles.rs::g_reads")
-        fails, reads = rig.run(self.sample.troubles, tests=tests).results
+        fails, reads = built.run(self.sample.troubles, tests=tests).results
         assert (fails.line, fails.failure_line, fails.message) == (6, 8, "not empty")
         assert (fails.reads, reads.reads) == ((), ("src/lib.rs",))
 
-    def test_each_kind_of_doctest_has_its_outcome(self, rig):
+    def test_each_kind_of_doctest_has_its_outcome(self, built):
         examples = {
             '```\nlet n: u8 = "1".parse()?;\n# Ok::<(), std::num::ParseIntError>(())': "passed",
             "```\nfn main() -> Result<(), u8> { Err(1) }": "failed",
@@ -251,10 +251,10 @@ class TestRust(Conformance):
         }
         docs = "".join(f"/// {line}\n" for text in examples for line in f"{text}\n```".split("\n"))
         tests = tuple(f"src/lib.rs::doc::Kinds#{n}" for n in range(1, len(examples) + 1))
-        report = rig.run({"src/lib.rs": f"{LIB}{docs}pub struct Kinds;\n"}, tests=tests)
+        report = built.run({"src/lib.rs": f"{LIB}{docs}pub struct Kinds;\n"}, tests=tests)
         assert [report.outcome(test) for test in tests] == list(map(Outcome, examples.values()))
 
-    def test_no_registry_of_this_machine_is_in_the_lock(self, rig):
-        lock = (rig.story.task("fix").folder / "environment/recipe/Cargo.lock").read_text()
+    def test_no_registry_of_this_machine_is_in_the_lock(self, built):
+        lock = (built.story.task("fix").folder / "environment/recipe/Cargo.lock").read_text()
         sources = {json.loads(line[9:]) for line in lock.split("\n") if line.startswith("source")}
         assert sources == {"registry+https://github.com/rust-lang/crates.io-index"}

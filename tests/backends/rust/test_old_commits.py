@@ -39,7 +39,7 @@ def story(tmp_path_factory):
 
 
 def test_a_commit_from_before_cargo_stops_nothing(story):
-    assert "Cargo.toml" in story.fate("before cargo")["detail"]
+    assert "Cargo.toml" in story.disposition("before cargo")["detail"]
 
 
 def test_a_commit_whose_dependency_is_out_of_reach_is_passed_over_and_tried_again(story):

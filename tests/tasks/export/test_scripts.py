@@ -14,7 +14,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from stress_stack.backends import language
-from stress_stack.environment.test_runs import RunnerError, read_run
+from stress_stack.environment.test_runs import RunnerStartError, read_run
 from stress_stack.runners.verdict import TaskRules, UnresolvedError
 from stress_stack.sandbox.process import Ending, Result
 from stress_stack.spec.loader import load_spec
@@ -169,7 +169,7 @@ def test_grade_and_the_referee_read_a_run_alike(
     try:
         grade = grader.judge(stored.shipped, read_run(grader.objects, result))
         expected = grade.resolved, grade.reason.removeprefix("the runner: ")
-    except RunnerError:
+    except RunnerStartError:
         expected = None
     try:
         judged = referee.judge_run(status, settings["targets"], settings["others"])

@@ -102,6 +102,3 @@ def _call(loaded: LoadedSpec, argv: tuple[str, ...], stdin: bytes) -> HostResult
         (str(program), *argv[1:]), loaded.folder, host_variables(), _HOOK_SECONDS, stdin
     )
     return run_on_host(command, Redactor.of_user())
-
-
-survey = check_environments  # FORWARD

@@ -29,7 +29,7 @@ from stress_stack.domain.text import decode
 from stress_stack.spec.loader import LoadedSpec
 from stress_stack.spec.trust import require_trust, spending_cap, untrusted
 from stress_stack.store.locks import hold_or_raise
-from stress_stack.store.timestamps import now
+from stress_stack.store.records import now
 
 _MAX_DEPTH = 3
 _SMOKE_ROLE = "smoke"
@@ -195,6 +195,3 @@ def _writer_lock(checkout: Checkout, run: str) -> Iterator[int]:
         lock.write(f"run {run} (process {os.getpid()})".encode())
         lock.flush()
         yield lock.fileno()
-
-
-smoke = smoke_test  # FORWARD

@@ -30,7 +30,7 @@ from stress_stack.agents.harnesses.catalogue import harness_named, redactor_for
 from stress_stack.agents.routes import Route
 from stress_stack.agents.text_files import read_text
 from stress_stack.domain.errors import InputError, StressStackError
-from stress_stack.domain.suggestions import did_you_mean, quote
+from stress_stack.domain.prose import did_you_mean, quote
 from stress_stack.domain.testing import stored_as
 from stress_stack.spec.loader import SPEC_NAME, LoadedSpec
 from stress_stack.store.records import read_record, write_record
@@ -210,6 +210,3 @@ def _read_reports(pending: PendingRun, given: Sequence[str], failed: bool) -> li
             "Save it there, name it with --report, or say --failed.",
         )
     return texts
-
-
-record = record_reports  # FORWARD

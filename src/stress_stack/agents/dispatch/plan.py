@@ -57,7 +57,3 @@ def plan_dispatch(loaded: LoadedSpec, order: DispatchOrder) -> DispatchPlan:
 def _may_hand_over(loaded: LoadedSpec, order: DispatchOrder) -> bool:
     # An agent that we started inherits the agent environment's variables, but can't use its tools.
     return not (order.direct or loaded.spec.routing.launch == "direct" or dispatch_depth())
-
-
-Preview = DispatchPlan  # FORWARD
-preview = plan_dispatch  # FORWARD

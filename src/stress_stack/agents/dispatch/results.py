@@ -96,7 +96,3 @@ class DispatchRun:
             for attempt in self.reported
         ]
         return "\n\n".join([*parts, *(f"> Warning: {text}" for text in self.warnings)]) + "\n"
-
-
-Run = DispatchRun  # FORWARD
-Status = DispatchStatus  # FORWARD

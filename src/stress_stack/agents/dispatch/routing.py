@@ -19,7 +19,7 @@ from stress_stack.agents.routes import (
     tier_route,
 )
 from stress_stack.domain.errors import InputError
-from stress_stack.domain.suggestions import did_you_mean, quote
+from stress_stack.domain.prose import did_you_mean, quote
 from stress_stack.spec.agent_keys import AGENT_ROLES, MODEL_ROLES, Hint, RoleKeys, RouteChoice
 from stress_stack.spec.expressions import parse_predicate
 from stress_stack.spec.fields import ROUTE_FIELDS
@@ -236,6 +236,3 @@ def _independent(spec: Spec, role: RoleKeys, pick: _Pick, family: str) -> _Pick:
             reason = f"{pick.routes[0].label} ({pick.reason}) is of the implementer's family"
             return replace(pick, routes=(other,), reason=f"{reason}, {family}, and this is not")
     return pick
-
-
-Order = DispatchOrder  # FORWARD

@@ -163,6 +163,3 @@ def _warnings(run: DispatchRun, decision: RoutingDecision) -> Iterator[str]:
         if not (run.read_only or attempt.route.harness or has_failed):
             yield f"{label} is a plain model call, which can't edit. Give the role a harness."
         yield from attempt.notes
-
-
-document = run_document  # FORWARD

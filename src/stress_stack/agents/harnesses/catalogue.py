@@ -11,7 +11,7 @@ from stress_stack.agents.harnesses.builtin import BUILT_IN
 from stress_stack.agents.models.keys import KEY_VARIABLE, all_keys
 from stress_stack.agents.redaction import Redactor
 from stress_stack.domain.errors import InputError, SetupError
-from stress_stack.domain.suggestions import did_you_mean, quote
+from stress_stack.domain.prose import did_you_mean, quote
 from stress_stack.spec.agent_keys import Harness
 from stress_stack.spec.model import Spec
 

@@ -112,6 +112,3 @@ def indicates_outage(failure: str) -> bool:
     return bool(_OUTAGE.search(failure)) and not (
         _TOO_LONG.search(failure) or _DECLINED.search(failure)
     )
-
-
-MisshapenError = SchemaMismatchError  # FORWARD

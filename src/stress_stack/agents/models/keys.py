@@ -117,6 +117,3 @@ def _check_outside_projects(path: Path) -> None:
             f"{path} would lie inside the repository {root}.",
             f"Point XDG_CONFIG_HOME elsewhere, or set {KEY_VARIABLE} instead.",
         )
-
-
-VARIABLE = KEY_VARIABLE  # FORWARD

@@ -209,6 +209,3 @@ def _amount(value: object) -> float | None:
     except (ValueError, OverflowError):
         return None
     return number if 0 <= number < math.inf else None
-
-
-parse = parse_reply  # FORWARD

@@ -10,7 +10,7 @@ from stress_stack.domain.errors import InputError
 from stress_stack.pipeline import cache_pruning
 from stress_stack.pipeline.cache_pruning import CacheUsage, measure
 from stress_stack.pipeline.invocation import Invocation
-from stress_stack.spec.scalars import seconds_in
+from stress_stack.spec.key_types import seconds_in
 from stress_stack.store.values import plain
 
 app = typer.Typer(rich_markup_mode=None)

@@ -38,8 +38,8 @@ def configure(
     else:
         keys.store_key(_ask() if api_key in (None, "-") else api_key or "")
         text = f"Stored the key in {path}.\n{_CONSEQUENCE}"
-    if any(key.source == keys.VARIABLE for key in keys.all_keys()):
-        note(f"{keys.VARIABLE} is set, and is the key in use.")
+    if any(key.source == keys.KEY_VARIABLE for key in keys.all_keys()):
+        note(f"{keys.KEY_VARIABLE} is set, and is the key in use.")
     show(as_json, {"stored": not forget, "file": str(path)}, text)
 
 

@@ -9,21 +9,21 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from stress_stack.agents.dispatch import Order, Preview, Run, Status, dispatch, preview
-from stress_stack.agents.dispatch import record as record_run
-from stress_stack.agents.dispatch.arguments import chosen_route, from_here
-from stress_stack.agents.dispatch.environments import survey
-from stress_stack.agents.dispatch.journal import document
-from stress_stack.agents.dispatch.ladder import ladder
-from stress_stack.agents.dispatch.reading import read_text
-from stress_stack.agents.dispatch.routing import role_names
+from stress_stack.agents.checkout import paths_from_cwd
+from stress_stack.agents.dispatch.agent_environments import check_environments
+from stress_stack.agents.dispatch.dispatcher import dispatch
+from stress_stack.agents.dispatch.handoff import record_reports
+from stress_stack.agents.dispatch.plan import DispatchPlan, plan_dispatch
+from stress_stack.agents.dispatch.results import DispatchRun, DispatchStatus
+from stress_stack.agents.dispatch.routing import DispatchOrder, chosen_route, role_names
+from stress_stack.agents.dispatch.run_log import run_document
 from stress_stack.agents.harnesses.catalogue import harness_named, locate
-from stress_stack.agents.routes import route_of, tier_route
+from stress_stack.agents.routes import ladder, route_of, tier_route
+from stress_stack.agents.text_files import read_text
 from stress_stack.cli.console import JsonFlag, SpecFile, TrustFlag, note, shortened, show, table
 from stress_stack.domain.errors import InputError, StressStackError
-from stress_stack.spec.loading import LoadedSpec
-from stress_stack.spec.nearest import load_nearest
-from stress_stack.spec.scalars import seconds_in
+from stress_stack.spec.key_types import seconds_in
+from stress_stack.spec.loader import LoadedSpec, load_nearest
 from stress_stack.spec.trust import untrusted
 from stress_stack.store.os_errors import explained
 from stress_stack.store.values import plain
@@ -131,10 +131,10 @@ def send(
     if brief and report and brief.resolve() == report.resolve():
         raise InputError("The report would replace the brief.", "Name another file.")
     loaded = load_nearest(file, trust=trust)
-    order = Order(
+    order = DispatchOrder(
         role,
         read_text(brief) if brief else "",
-        from_here(loaded, path or ()),
+        paths_from_cwd(loaded, path or ()),
         hint,
         kind,
         chosen_route(loaded.spec, role, tier, harness, model),
@@ -146,7 +146,7 @@ def send(
         report_to=report,
     )
     if dry_run:
-        raise typer.Exit(show_preview(loaded, preview(loaded, order), as_json))
+        raise typer.Exit(show_preview(loaded, plan_dispatch(loaded, order), as_json))
     raise typer.Exit(show_run(dispatch(loaded, order, note), as_json, print_report=not report))
 
 
@@ -177,7 +177,7 @@ def record(
 
     loaded = load_nearest(file, trust=trust)
     texts = [read_text(path) for path in report or ()]
-    done = record_run(loaded, run, texts, failed=failed, cost=cost, escalate=not no_escalate)
+    done = record_reports(loaded, run, texts, failed=failed, cost=cost, escalate=not no_escalate)
     raise typer.Exit(show_run(done, as_json, print_report=True))
 
 
@@ -188,21 +188,21 @@ def ade(file: SpecFile = None, trust: TrustFlag = False, as_json: JsonFlag = Fal
     show_environments(load_nearest(file, trust=trust), as_json)
 
 
-def show_run(run: Run, as_json: bool, print_report: bool) -> int:
+def show_run(run: DispatchRun, as_json: bool, print_report: bool) -> int:
     for warning in run.warnings:
         note(f"Warning: {warning}")
-    is_answer = run.status in (Status.NOT_ROUTED, Status.HANDED_OVER)
+    is_answer = run.status in (DispatchStatus.NOT_ROUTED, DispatchStatus.HANDED_OVER)
     if run.message and not is_answer:
         note(run.message)
-    if run.folder and run.status is not Status.HANDED_OVER:
+    if run.folder and run.status is not DispatchStatus.HANDED_OVER:
         cost = "cost unknown" if run.cost is None else f"${run.cost:.4f}"
         note(f"{run.seconds:.1f} s, {cost}. The run is in {shortened(Path(run.folder))}.")
     text = run.message if is_answer else run.report.rstrip("\n") if print_report else ""
-    show(as_json, document(run), text)
+    show(as_json, run_document(run), text)
     return run.status
 
 
-def show_preview(loaded: LoadedSpec, plan: Preview, as_json: bool) -> int:
+def show_preview(loaded: LoadedSpec, plan: DispatchPlan, as_json: bool) -> int:
     decision, facts = plan.decision, _facts(loaded, plan)
     rows = [("route", seat.route.label) for seat in decision.seats] or [("route", "the caller")]
     rows.append(("why", decision.reason))
@@ -214,14 +214,14 @@ def show_preview(loaded: LoadedSpec, plan: Preview, as_json: bool) -> int:
     rows += [(name, ", ".join(paths)) for name, paths in lists if paths]
     rows += [("warning", text) for text in _warnings(loaded, plan)]
     show(as_json, facts, "\n".join([f"{decision.role}:", *table(rows)]))
-    return Status.REPORTED if decision.seats else Status.NOT_ROUTED
+    return DispatchStatus.REPORTED if decision.seats else DispatchStatus.NOT_ROUTED
 
 
 def show_routes(loaded: LoadedSpec, as_json: bool) -> None:
     spec, rows, roles = loaded.spec, [], []
     warnings: dict[str, None] = {}
     for name in role_names(spec):
-        plan = preview(loaded, Order(name, direct=True))
+        plan = plan_dispatch(loaded, DispatchOrder(name, direct=True))
         seats, hints = plan.decision.seats, []
         labels = ", ".join(seat.route.label for seat in seats) or "the caller"
         higher = "".join(f"; then {seat.fallback.label}" for seat in seats if seat.fallback)
@@ -252,7 +252,7 @@ def show_routes(loaded: LoadedSpec, as_json: bool) -> None:
 
 
 def show_environments(loaded: LoadedSpec, as_json: bool) -> None:
-    sightings = list(survey(loaded))
+    sightings = list(check_environments(loaded))
     found = next((sighting.name for sighting in sightings if sighting.inside), None)
     starter = found if loaded.spec.routing.launch == "auto" else None
     rows = [(s.name, "inside" if s.inside else "no", s.evidence) for s in sightings]
@@ -262,7 +262,7 @@ def show_environments(loaded: LoadedSpec, as_json: bool) -> None:
     show(as_json, facts, "\n".join([verdict, *table(rows)]))
 
 
-def _facts(loaded: LoadedSpec, plan: Preview) -> dict[str, object]:
+def _facts(loaded: LoadedSpec, plan: DispatchPlan) -> dict[str, object]:
     decision = plan.decision
     return {
         "role": decision.role,
@@ -278,7 +278,7 @@ def _facts(loaded: LoadedSpec, plan: Preview) -> dict[str, object]:
     }
 
 
-def _warnings(loaded: LoadedSpec, plan: Preview) -> list[str]:
+def _warnings(loaded: LoadedSpec, plan: DispatchPlan) -> list[str]:
     routes = [seat.route for seat in plan.decision.seats]
     keys = [key for route in routes for key in plan.guarded_keys(loaded, route)]
     is_untrusted = keys and untrusted(loaded, *keys)

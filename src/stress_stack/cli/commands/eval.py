@@ -27,12 +27,12 @@ from stress_stack.environment.private_index import withheld
 from stress_stack.evaluation import evaluate as running
 from stress_stack.evaluation.evaluate import PROPOSAL
 from stress_stack.evaluation.results import CONTROLS, RESULTS, AttemptStatus
-from stress_stack.evaluation.scores import GROUPINGS, Comparison, ContenderScore
+from stress_stack.evaluation.scores import GROUPINGS, ContenderScore, PairComparison
 from stress_stack.evaluation.statistics import Estimate
 from stress_stack.evaluation.summary import Evaluation
 from stress_stack.report.report_file import refresh_report
-from stress_stack.spec.nearest import load_nearest
-from stress_stack.spec.places import output_of
+from stress_stack.spec.loader import load_nearest
+from stress_stack.spec.targets import output_of
 from stress_stack.store.untrusted_paths import refuse_escape
 
 _MOST_GROUPS = 12
@@ -146,7 +146,7 @@ def _breakdown(scores: Sequence[ContenderScore]) -> list[str]:
     return table(rows) if rows[1:] else []
 
 
-def _pairs(comparisons: Sequence[Comparison]) -> Iterator[str]:
+def _pairs(comparisons: Sequence[PairComparison]) -> Iterator[str]:
     for pair in comparisons:
         gap = pair.difference
         yield (

@@ -7,13 +7,18 @@ from typing import Annotated, Literal
 
 import typer
 
+from stress_stack.agents.checkout import open_checkout
 from stress_stack.cli.console import BaseOption, JsonFlag, note, show, table
 from stress_stack.domain.prose import counted
 from stress_stack.domain.text import decode
 from stress_stack.store.worktrees import snapshot
-from stress_stack.workflow.gate import current_evidence, record_evidence
-from stress_stack.workflow.gate.evidence import all_evidence, clear_evidence
-from stress_stack.workflow.trees import find_base, open_checkout
+from stress_stack.workflow.base_branch import find_base
+from stress_stack.workflow.merge_gate.evidence import (
+    all_evidence,
+    clear_evidence,
+    current_evidence,
+    record_evidence,
+)
 
 app = typer.Typer(no_args_is_help=True)
 

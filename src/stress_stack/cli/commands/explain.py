@@ -24,16 +24,16 @@ def explain(
     found = explaining.explain(Invocation(repo, file).load(), subject)
     lines = table([(step.id, step.status.value, step.reason, step.summary) for step in found.steps])
     lines += [f"    {name} = {value}" for name, value in found.inputs.items()]
-    for fate in found.fates:
-        by = f" by {fate.gate}" if fate.gate else ""
-        lines.append(f"{fate.id}: {fate.status}{by}: {fate.reason}")
-        lines += [f"    {fate.detail}"] if fate.detail else []
-        if folder := found.evidence.get(fate.id):
+    for candidate in found.dispositions:
+        by = f" by {candidate.gate}" if candidate.gate else ""
+        lines.append(f"{candidate.id}: {candidate.status}{by}: {candidate.reason}")
+        lines += [f"    {candidate.detail}"] if candidate.detail else []
+        if folder := found.evidence.get(candidate.id):
             lines.append(f"    its last runs: {shortened(Path(folder))}")
     document = {
         "steps": plain(found.steps),
         "inputs": found.inputs,
-        "candidates": plain(found.fates),
+        "candidates": plain(found.dispositions),
         "evidence": found.evidence,
     }
     show(as_json, document, "\n".join(lines))

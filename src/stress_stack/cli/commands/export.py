@@ -10,7 +10,8 @@ import typer
 from stress_stack.cli.console import JsonFlag, note, note_each, show
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.prose import counted
-from stress_stack.tasks.export import writing
+from stress_stack.tasks.export.harbor import export_harbor
+from stress_stack.tasks.export.swebench import export_swebench
 
 
 class Format(StrEnum):
@@ -36,11 +37,11 @@ def export(
 ) -> None:
 
     if harness is Format.HARBOR:
-        done = writing.export_harbor(output, to, base_image, online_setup)
+        done = export_harbor(output, to, base_image, online_setup)
     elif online_setup:
         raise InputError("--online-setup is only for --format harbor.", "Leave it out.")
     else:
-        done = writing.export_swebench(output, to, base_image)
+        done = export_swebench(output, to, base_image)
     note_each(done.notes)
     dataset = shlex.quote(str(done.dataset))
     if done.build_script:

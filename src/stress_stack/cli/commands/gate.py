@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from stress_stack.agents.checkout import checkout_for
 from stress_stack.cli.console import (
     ANSWER_IS_NO,
     BaseOption,
@@ -15,10 +16,11 @@ from stress_stack.cli.console import (
     note,
     show,
 )
-from stress_stack.workflow.gate import current_verdict, record_evidence, run_gate
-from stress_stack.workflow.gate.rules import load_even_if_broken
+from stress_stack.workflow.merge_gate.checks import run_gate
+from stress_stack.workflow.merge_gate.evidence import record_evidence
+from stress_stack.workflow.merge_gate.rules import load_even_if_broken
+from stress_stack.workflow.merge_gate.verdict import current_verdict
 from stress_stack.workflow.preflight import preflight as inspect
-from stress_stack.workflow.trees import checkout_for
 
 EvidenceFile = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Record this as evidence first.")

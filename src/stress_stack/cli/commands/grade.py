@@ -19,8 +19,7 @@ from stress_stack.cli.console import (
 from stress_stack.cli.progress import watching
 from stress_stack.domain.errors import InputError
 from stress_stack.environment.private_index import withheld
-from stress_stack.spec.loading import LoadedSpec, load_spec
-from stress_stack.spec.nearest import spec_folder
+from stress_stack.spec.loader import LoadedSpec, load_spec, spec_folder
 from stress_stack.store.values import plain
 from stress_stack.tasks import grade as grading
 from stress_stack.tasks.predictions import grade_predictions

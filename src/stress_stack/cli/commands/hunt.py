@@ -21,16 +21,14 @@ from stress_stack.cli.console import (
 )
 from stress_stack.cli.progress import watching
 from stress_stack.domain.errors import InputError
-from stress_stack.domain.prose import counted
+from stress_stack.domain.prose import counted, did_you_mean, quote
 from stress_stack.environment.private_index import withheld
 from stress_stack.hunt import loop
-from stress_stack.hunt.loop import Hunted
+from stress_stack.hunt.loop import HuntResult
 from stress_stack.hunt.state import Bug
-from stress_stack.spec.listing import targets_of
-from stress_stack.spec.loading import LoadedSpec
-from stress_stack.spec.nearest import load_nearest
-from stress_stack.spec.problems import quote, suggest
-from stress_stack.spec.scalars import seconds_in
+from stress_stack.spec.key_types import seconds_in
+from stress_stack.spec.loader import LoadedSpec, load_nearest
+from stress_stack.spec.targets import targets_of
 
 
 def hunt(
@@ -91,7 +89,7 @@ def _listed(loaded: LoadedSpec, name: str) -> LoadedSpec:
 
     targets = targets_of(loaded)
     if name not in targets:
-        cure = suggest(name, targets) if targets else "It has no `targets`."
+        cure = did_you_mean(name, targets) if targets else "It has no `targets`."
         raise InputError(f"The spec has no target {quote(name)}.", cure)
     return targets[name]
 
@@ -110,7 +108,7 @@ def _replay(loaded: LoadedSpec, names: tuple[str, ...], what: str, as_json: bool
     raise typer.Exit(ANSWER_IS_NO)
 
 
-def _entry(result: Hunted, bug: Bug) -> dict[str, object]:
+def _entry(result: HuntResult, bug: Bug) -> dict[str, object]:
     return {
         "hunt": result.state.name,
         "fingerprint": bug.fingerprint,
@@ -128,7 +126,7 @@ def _entry(result: Hunted, bug: Bug) -> dict[str, object]:
     }
 
 
-def _summary(loaded: LoadedSpec, result: Hunted) -> str:
+def _summary(loaded: LoadedSpec, result: HuntResult) -> str:
 
     state, bugs = result.state, result.bugs
     rows = [(b.fingerprint, b.status, b.category, f"{b.size:,} B", b.failure.title) for b in bugs]

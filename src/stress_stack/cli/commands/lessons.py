@@ -6,25 +6,24 @@ from typing import Annotated
 
 import typer
 
-from stress_stack.agents.dispatch.arguments import from_here
-from stress_stack.agents.dispatch.reading import read_text
+from stress_stack.agents.checkout import paths_from_cwd
+from stress_stack.agents.lessons import (
+    Lesson,
+    LessonEntry,
+    LessonProposal,
+    LessonScope,
+    LessonStatus,
+)
+from stress_stack.agents.text_files import read_text
 from stress_stack.cli.console import JsonFlag, SpecFile, TrustFlag, note, show
 from stress_stack.domain.errors import InputError, StressStackError
 from stress_stack.domain.prose import listed
-from stress_stack.spec.nearest import load_nearest
-from stress_stack.workflow.lessons import (
-    Entry,
-    Lesson,
-    Notebook,
-    Proposal,
-    Scope,
-    Status,
-    cures,
-    reflection,
-)
-from stress_stack.workflow.lessons.cures import Draft, draft
+from stress_stack.spec.loader import load_nearest
+from stress_stack.workflow.lessons import encode as cures
+from stress_stack.workflow.lessons import reflect as reflection
+from stress_stack.workflow.lessons.encode import CureDraft, draft
 from stress_stack.workflow.lessons.hooks import hook_change
-from stress_stack.workflow.lessons.selection import select
+from stress_stack.workflow.lessons.store import LessonStore, select_lessons
 
 app = typer.Typer(no_args_is_help=True)
 
@@ -58,9 +57,9 @@ def add(
 
     book = _open(file)
     text = read_text(Path(text)) if text == "-" else text
-    scope = Scope.ALL if everywhere else Scope.REPOSITORY
+    scope = LessonScope.ALL if everywhere else LessonScope.REPOSITORY
     paths = tuple(path or ()) if everywhere else _placed(book, path)
-    lesson = book.add(Proposal(text, paths, tuple(role or ()), scope, evidence, again=again))
+    lesson = book.add(LessonProposal(text, paths, tuple(role or ()), scope, evidence, again=again))
     assert lesson is not None
     lesson = book.accept(lesson.id) if accept else lesson
     hints = [
@@ -86,7 +85,9 @@ def list_lessons(
     """Show this repository's lessons, and yours for all repositories."""
 
     book = _open(file)
-    found = select(book, status or (), role, _placed(book, path), stale=stale, for_all=everywhere)
+    found = select_lessons(
+        book, status or (), role, _placed(book, path), stale=stale, for_all=everywhere
+    )
     show_lessons(book, found, as_json, closing=() if found else ["No lessons."])
 
 
@@ -161,9 +162,9 @@ def encode(
     """Write a lasting cure: a rule in AGENTS.md, a change to a skill, or a check in the gate."""
 
     book = _open(file)
-    wish = cures.Wish(kind, skill, check, forbid)
+    wish = cures.CureOptions(kind, skill, check, forbid)
     if name is None:
-        if wish != cures.Wish():
+        if wish != cures.CureOptions():
             raise InputError("Name the lesson to encode.", "`stress-stack lessons list` has them.")
         show_drafts(book, as_json)
         return
@@ -221,18 +222,18 @@ def set_hook(
     show(as_json, document, change.diff or f"{change.file} needs no change.")
 
 
-def _open(file: Path | None, trust: bool = False) -> Notebook:
+def _open(file: Path | None, trust: bool = False) -> LessonStore:
 
-    return Notebook.of(load_nearest(file, trust=trust))
+    return LessonStore.of(load_nearest(file, trust=trust))
 
 
-def _placed(book: Notebook, paths: list[str] | None) -> tuple[str, ...]:
+def _placed(book: LessonStore, paths: list[str] | None) -> tuple[str, ...]:
 
-    return from_here(book.loaded, paths or ())
+    return paths_from_cwd(book.loaded, paths or ())
 
 
 def show_lessons(
-    book: Notebook,
+    book: LessonStore,
     lessons: Iterable[Lesson],
     as_json: bool,
     *,
@@ -251,20 +252,20 @@ def show_lessons(
         drafts, obstacles = _drafts_for(book, entries)
         fields["drafts"] = [_document(each) for each in drafts]
         lines += [f"\n{text}" for text in (*map(_offer, drafts), *obstacles)]
-    if any(entry.status is Status.PENDING for entry in entries):
+    if any(entry.status is LessonStatus.PENDING for entry in entries):
         closing = [*closing, "A pending lesson reaches no brief: `stress-stack lessons accept ID`."]
     one = entries[0].document() if single and len(entries) == 1 else {}
     document = one | {"lessons": [entry.document() for entry in entries]} | fields
     show(as_json, document, "\n".join([*lines, *closing]))
 
 
-def show_drafts(book: Notebook, as_json: bool) -> None:
+def show_drafts(book: LessonStore, as_json: bool) -> None:
     drafts, obstacles = _drafts_for(book, book.entries())
     document = {"drafts": [_document(each) for each in drafts], "notes": obstacles}
     show(as_json, document, "\n\n".join([*map(_offer, drafts), *obstacles]) or "No lesson recurs.")
 
 
-def show_encoded(drafted: Draft, dry_run: bool, as_json: bool) -> None:
+def show_encoded(drafted: CureDraft, dry_run: bool, as_json: bool) -> None:
     files = listed(change.file for change in drafted.changes)
     closing = "Nothing was written." if dry_run else f"It is in {files}. Review it, and commit it."
     text = "\n".join(filter(None, [drafted.diff, *drafted.notes, closing]))
@@ -278,7 +279,9 @@ def history(lesson: Lesson) -> list[str]:
     return lines
 
 
-def _drafts_for(book: Notebook, entries: Iterable[Entry]) -> tuple[list[Draft], list[str]]:
+def _drafts_for(
+    book: LessonStore, entries: Iterable[LessonEntry]
+) -> tuple[list[CureDraft], list[str]]:
     """For those that recur: the drafts, and why the others have none."""
     drafts, obstacles = [], []
     for entry in entries:
@@ -289,7 +292,7 @@ def _drafts_for(book: Notebook, entries: Iterable[Entry]) -> tuple[list[Draft], 
     return drafts, obstacles
 
 
-def _document(drafted: Draft) -> dict[str, object]:
+def _document(drafted: CureDraft) -> dict[str, object]:
     return {
         "id": drafted.lesson.id,
         "kind": drafted.kind,
@@ -299,18 +302,18 @@ def _document(drafted: Draft) -> dict[str, object]:
     }
 
 
-def _offer(drafted: Draft) -> str:
+def _offer(drafted: CureDraft) -> str:
     name = drafted.lesson.id
     heading = f"`stress-stack lessons encode {name}` would write this {drafted.kind}:"
     return "\n".join([heading, drafted.diff, *drafted.notes])
 
 
-def _described(entry: Entry) -> list[str]:
+def _described(entry: LessonEntry) -> list[str]:
     lesson = entry.lesson
     facts = (
         entry.status,
         entry.cures and f"cured in {listed(cure.file for cure in entry.cures)}",
-        lesson.scope is Scope.ALL and "all repositories",
+        lesson.scope is LessonScope.ALL and "all repositories",
         lesson.paths and listed(lesson.paths),
         lesson.roles and f"for {listed(lesson.roles)}",
         lesson.seen > 1 and f"seen {lesson.seen} times",

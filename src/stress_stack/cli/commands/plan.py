@@ -16,8 +16,7 @@ from stress_stack.cli.console import (
     show,
 )
 from stress_stack.pipeline import plan as plans
-from stress_stack.spec.loading import load_spec
-from stress_stack.spec.nearest import spec_folder
+from stress_stack.spec.loader import load_spec, spec_folder
 from stress_stack.spec.template import refresh_schema
 from stress_stack.store.values import plain
 

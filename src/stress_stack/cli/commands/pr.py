@@ -8,7 +8,8 @@ from typing import Annotated
 
 import typer
 
-from stress_stack.agents.dispatch.reading import read_text
+from stress_stack.agents.checkout import checkout_for
+from stress_stack.agents.text_files import read_text
 from stress_stack.cli.console import (
     ANSWER_IS_NO,
     WORK_IS_PENDING,
@@ -21,18 +22,16 @@ from stress_stack.cli.console import (
     table,
 )
 from stress_stack.domain.prose import counted
-from stress_stack.spec.nearest import load_nearest
-from stress_stack.workflow.pull import (
+from stress_stack.spec.loader import load_nearest
+from stress_stack.workflow.pull_requests.actions import (
     NotReadyError,
-    PullState,
-    attach_media,
     comment_on,
     merge_pull,
     open_pull,
     pr_verdict,
-    pull_state,
 )
-from stress_stack.workflow.trees import checkout_for
+from stress_stack.workflow.pull_requests.media import attach_media
+from stress_stack.workflow.pull_requests.status import PullState, pull_state
 
 app = typer.Typer(no_args_is_help=True)
 

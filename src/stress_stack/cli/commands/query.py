@@ -9,9 +9,9 @@ import typer
 
 from stress_stack.cli.console import JsonFlag, Repo, SpecFile, note, show, table
 from stress_stack.domain.prose import counted, listed
-from stress_stack.knowledge.index import names, questions
-from stress_stack.knowledge.index.names import find
-from stress_stack.knowledge.index.raw import select
+from stress_stack.knowledge.index import queries
+from stress_stack.knowledge.index.queries import find
+from stress_stack.knowledge.index.sql import select
 from stress_stack.pipeline.invocation import Invocation
 from stress_stack.pipeline.query import Knowledge, knowledge_of
 from stress_stack.store.values import plain
@@ -38,9 +38,9 @@ def callers(
     """The calls of a symbol."""
 
     with _opened(repo, file) as known:
-        symbol = names.find_one(known.index, name).id
-        calls = questions.callers(known.index, symbol)
-        possible = questions.possible_callers(known.index, symbol)
+        symbol = queries.find_one(known.index, name).id
+        calls = queries.callers(known.index, symbol)
+        possible = queries.possible_callers(known.index, symbol)
     lines = [f"The graph has {counted(len(calls), 'call')} of {symbol}"]
     lines += table([(f"{call.path}:{call.line}", call.caller) for call in calls])
     if possible:
@@ -58,8 +58,8 @@ def callees(
     """The calls that a symbol makes, within the repository."""
 
     with _opened(repo, file) as known:
-        symbol = names.find_one(known.index, name).id
-        calls = questions.callees(known.index, symbol)
+        symbol = queries.find_one(known.index, name).id
+        calls = queries.callees(known.index, symbol)
     lines = [f"The graph has {counted(len(calls), 'call')} from {symbol}"]
     lines += table([(f"{call.path}:{call.line}", call.callee) for call in calls])
     _answer(known, as_json, {"symbol": symbol, "calls": calls}, lines)
@@ -70,8 +70,8 @@ def tests(name: Name, repo: Repo = None, file: SpecFile = None, as_json: JsonFla
     """The tests that run a symbol's code."""
 
     with _opened(repo, file) as known:
-        symbol = names.find_one(known.index, name).id
-        found = questions.covering_tests(known.index, symbol)
+        symbol = queries.find_one(known.index, name).id
+        found = queries.covering_tests(known.index, symbol)
     lines = [f"{symbol} is run by {counted(len(found), 'test')}", *(f"  {test}" for test in found)]
     _answer(known, as_json, {"symbol": symbol, "tests": found}, lines)
 
@@ -86,7 +86,7 @@ def uncovered(
     """The statements that never ran, by symbol, the most first."""
 
     with _opened(repo, file) as known:
-        gaps = questions.uncovered(known.index, scope)
+        gaps = queries.uncovered(known.index, scope)
     lines = [f"{counted(sum(len(gap.lines) for gap in gaps), 'statement')} never ran"]
     lines += table(
         [

@@ -9,12 +9,17 @@ import typer
 from stress_stack.cli.console import ANSWER_IS_NO, JsonFlag, note, show
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.prose import counted
-from stress_stack.hunt.generation import SHIPPED, load_grammar
-from stress_stack.hunt.reduction import Budget
-from stress_stack.hunt.reduction.command import Trial, symptom_of
-from stress_stack.hunt.reduction.originals import Original
-from stress_stack.hunt.reduction.standalone import Method, reduce_to, size_of
-from stress_stack.spec.scalars import seconds_in
+from stress_stack.hunt.generation.grammar import SHIPPED, load_grammar
+from stress_stack.hunt.reduction.command import (
+    OriginalInput,
+    ReductionOptions,
+    ReproCommand,
+    reduce_to,
+    size_of,
+    symptom_of,
+)
+from stress_stack.hunt.reduction.search import ReductionBudget
+from stress_stack.spec.key_types import seconds_in
 
 _TIMEOUT = 60
 
@@ -66,14 +71,14 @@ def reduce(
     limit = seconds_in("--timeout", timeout)
     if limit and symptom.hang and limit < symptom.hang:
         raise InputError("No run can outlast --hang within a shorter --timeout.", "Raise it.")
-    original = Original.read(source)
+    original = OriginalInput.read(source)
     output = original.place_for_result(output)
     rules = None
     if grammar:
         rules = load_grammar(grammar if grammar in SHIPPED else Path(grammar), start)
-    budget = Budget(max_runs, seconds_in("--max-time", max_time))
-    method = Method(rules, syntax, keep_valid, jobs or os.cpu_count() or 1, budget)
-    trial = Trial(tuple(command or ()), original, symptom.hang or limit or _TIMEOUT)
+    budget = ReductionBudget(max_runs, seconds_in("--max-time", max_time))
+    method = ReductionOptions(rules, syntax, keep_valid, jobs or os.cpu_count() or 1, budget)
+    trial = ReproCommand(tuple(command or ()), original, symptom.hang or limit or _TIMEOUT)
     outcome = reduce_to(output, trial, symptom, method, note)
     result = outcome.reduction
     lines = [

@@ -10,7 +10,7 @@ from stress_stack.cli.progress import watching
 from stress_stack.domain.errors import InputError
 from stress_stack.pipeline.result_folders import places_in, places_of
 from stress_stack.report.report_file import write_report
-from stress_stack.spec.nearest import load_nearest
+from stress_stack.spec.loader import load_nearest
 
 
 def report(

@@ -15,8 +15,8 @@ from stress_stack.cli.console import (
     shortened,
     show,
 )
-from stress_stack.spec.nearest import load_nearest
-from stress_stack.spec.writing import inline
+from stress_stack.spec.loader import load_nearest
+from stress_stack.spec.yaml_writer import inline
 from stress_stack.workflow.setup import set_up
 
 How = Annotated[str | None, typer.Option(metavar="TEXT", help="How this surface is tested.")]

@@ -6,8 +6,12 @@ from typing import Annotated
 import typer
 
 from stress_stack.cli.console import JsonFlag, shortened, show, table
-from stress_stack.workflow.skills.catalogue import shipped
-from stress_stack.workflow.skills.installing import carry_out, sites, survey
+from stress_stack.workflow.agent_skills import (
+    apply_installs,
+    shipped_skills,
+    skill_folders,
+    skill_installs,
+)
 
 app = typer.Typer(no_args_is_help=True)
 
@@ -29,9 +33,13 @@ def list_skills(
 ) -> None:
     """Show each skill, and whether it is installed."""
 
-    items = [item for site in sites(user=user, to=to, plugin=plugin) for item in survey(site)]
+    items = [
+        item
+        for site in skill_folders(user=user, to=to, plugin=plugin)
+        for item in skill_installs(site)
+    ]
     skills, rows = [], []
-    for name, skill in shipped().items():
+    for name, skill in shipped_skills().items():
         states = {str(item.site.folder): item.state for item in items if item.name == name}
         skills.append({"name": name, "description": skill.description, "installed": states})
         summary = skill.description.partition(". ")[0]
@@ -77,13 +85,13 @@ def _change(
 ) -> None:
 
     plans = {
-        site: survey(site, names, removing=removing)
-        for site in sites(user=user, to=to, plugin=plugin)
+        site: skill_installs(site, names, removing=removing)
+        for site in skill_folders(user=user, to=to, plugin=plugin)
     }
     lines, skills = [], []
     for site, items in plans.items():
         if not dry_run:
-            carry_out(site, items, removing=removing)
+            apply_installs(site, items, removing=removing)
         outcomes: dict[str, list[str]] = {}
         for item in items:
             action = item.action(removing)

@@ -8,13 +8,11 @@ import typer
 
 from stress_stack.cli.console import JsonFlag, SpecFile, note, show
 from stress_stack.spec import effective
-from stress_stack.spec.editing import edit_spec
+from stress_stack.spec.edit import edit_spec
 from stress_stack.spec.files import label_of
-from stress_stack.spec.loading import SPEC_NAME, load_spec
+from stress_stack.spec.loader import SPEC_NAME, dotted_values, load_spec, spec_folder
 from stress_stack.spec.model import Spec
-from stress_stack.spec.nearest import spec_folder
 from stress_stack.spec.schema import json_schema
-from stress_stack.spec.shapes import record_of, settings
 from stress_stack.spec.template import refresh_schema
 
 app = typer.Typer(no_args_is_help=True)
@@ -22,7 +20,7 @@ app = typer.Typer(no_args_is_help=True)
 
 def _keys() -> list[str]:
 
-    return [key for key, _ in settings(record_of(), Spec())]
+    return list(dotted_values(Spec()))
 
 
 KeyArgument = Annotated[

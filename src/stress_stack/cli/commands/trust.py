@@ -7,10 +7,10 @@ import typer
 
 from stress_stack.cli.console import ANSWER_IS_NO, BaseOption, JsonFlag, SpecFile, show, table
 from stress_stack.spec import trust as trusting
-from stress_stack.spec.nearest import load_nearest
-from stress_stack.spec.writing import inline
+from stress_stack.spec.loader import load_nearest
+from stress_stack.spec.yaml_writer import inline
 from stress_stack.store.values import plain
-from stress_stack.workflow.gate.rules import base_claim
+from stress_stack.workflow.merge_gate.rules import base_claim
 
 
 def trust(

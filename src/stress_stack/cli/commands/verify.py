@@ -17,8 +17,7 @@ from stress_stack.cli.console import (
 )
 from stress_stack.cli.progress import watching
 from stress_stack.environment.private_index import withheld
-from stress_stack.spec.loading import load_spec
-from stress_stack.spec.nearest import spec_folder
+from stress_stack.spec.loader import load_spec, spec_folder
 from stress_stack.store.values import plain
 from stress_stack.tasks import verify as verification
 

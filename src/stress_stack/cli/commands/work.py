@@ -10,7 +10,8 @@ from typing import Annotated
 
 import typer
 
-from stress_stack.agents.dispatch.reading import read_text
+from stress_stack.agents.checkout import checkout_for
+from stress_stack.agents.text_files import read_text
 from stress_stack.cli.console import (
     ANSWER_IS_NO,
     WORK_IS_PENDING,
@@ -23,24 +24,21 @@ from stress_stack.cli.console import (
     table,
 )
 from stress_stack.domain.errors import InputError
-from stress_stack.spec.nearest import load_nearest
-from stress_stack.spec.scalars import seconds_in
+from stress_stack.spec.key_types import seconds_in
+from stress_stack.spec.loader import load_nearest
 from stress_stack.spec.work_chain import Chain, playbook_names
-from stress_stack.spec.work_keys import PUSH, Work
+from stress_stack.spec.workflow_keys import PUSH, WorkKeys
 from stress_stack.store.values import plain
-from stress_stack.workflow.gate.rules import load_even_if_broken
-from stress_stack.workflow.overnight.morning import morning_report, report_path, write_report
-from stress_stack.workflow.overnight.night import Night
-from stress_stack.workflow.trees import checkout_for
-from stress_stack.workflow.work import accounts
-from stress_stack.workflow.work.accounts import review_text
-from stress_stack.workflow.work.controls import Controls
-from stress_stack.workflow.work.ledger import Ledger
+from stress_stack.workflow.merge_gate.rules import load_even_if_broken
+from stress_stack.workflow.overnight.report import morning_report, report_path, write_report
+from stress_stack.workflow.overnight.run import OvernightRun
+from stress_stack.workflow.work import summaries
+from stress_stack.workflow.work.controls import RunControls, review_alone
 from stress_stack.workflow.work.playbooks import METHODS
+from stress_stack.workflow.work.runs import WorkReview, WorkRun, WorkRunStore, WorkState
 from stress_stack.workflow.work.session import Caller
-from stress_stack.workflow.work.solo import review_alone
-from stress_stack.workflow.work.starting import Request, begin, prospect
-from stress_stack.workflow.work.state import Review, Run, State
+from stress_stack.workflow.work.start import WorkRequest, preview_chain, start_run
+from stress_stack.workflow.work.summaries import review_text
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -73,7 +71,7 @@ def start(
     name: Annotated[str | None, typer.Option(help="The run's id.")] = None,
     base: BaseOption = None,
     branch: Annotated[str | None, typer.Option(help="The branch, new or to go on with.")] = None,
-    worktree: Annotated[bool, typer.Option("--worktree", help="Work in a new one.")] = False,
+    worktree: Annotated[bool, typer.Option("--worktree", help="WorkKeys in a new one.")] = False,
     yes: Annotated[
         list[str] | None, typer.Option(metavar="STOP", help="Say yes now to this stop, or to all.")
     ] = None,
@@ -87,8 +85,8 @@ def start(
     if (request is None) == (request_file is None):
         raise InputError("Give a request, or --request-file FILE, and not both.")
     text = read_text(request_file) if request_file else request or ""
-    wish = Request(text, playbook, name, base, branch, worktree, tuple(yes or ()))
-    controls = _controls(begin(load_nearest(file, trust=trust), wish, note).id, file, trust)
+    wish = WorkRequest(text, playbook, name, base, branch, worktree, tuple(yes or ()))
+    controls = _controls(start_run(load_nearest(file, trust=trust), wish, note).id, file, trust)
     _finish(controls, controls.resume(), as_json, detailed)
 
 
@@ -172,7 +170,7 @@ def status(
 ) -> None:
     """Show a run's steps, and what it waits for."""
 
-    ledger = Ledger.of(_root(file))
+    ledger = WorkRunStore.of(_root(file))
     _show(ledger.load(ledger.pick(name)), as_json, detailed, with_history=True)
 
 
@@ -180,7 +178,7 @@ def status(
 def list_(file: SpecFile = None, _: TrustFlag = False, as_json: JsonFlag = False) -> None:
     """List the repository's runs."""
 
-    show_runs(Ledger.of(_root(file)).runs(), as_json)
+    show_runs(WorkRunStore.of(_root(file)).runs(), as_json)
 
 
 @app.command("show")
@@ -192,7 +190,7 @@ def show_(
 ) -> None:
     """Print the chain and its stops, as the spec shapes them."""
 
-    show_chain(*prospect(load_nearest(file), playbook, note), as_json)
+    show_chain(*preview_chain(load_nearest(file), playbook, note), as_json)
 
 
 def _root(file: Path | None) -> Path:
@@ -201,13 +199,13 @@ def _root(file: Path | None) -> Path:
     return checkout_for(load_even_if_broken(file, trust=False)).root
 
 
-def _controls(name: str | None, file: Path | None, trust: bool) -> Controls:
+def _controls(name: str | None, file: Path | None, trust: bool) -> RunControls:
 
     root = _root(file)
-    return Controls(root, Ledger.of(root).pick(name), trust, Caller(note))
+    return RunControls(root, WorkRunStore.of(root).pick(name), trust, Caller(note))
 
 
-def _finish(controls: Controls, run: Run, as_json: bool, detailed: bool) -> None:
+def _finish(controls: RunControls, run: WorkRun, as_json: bool, detailed: bool) -> None:
     """At a terminal, a stop is a question."""
 
     while run.stop and not as_json and sys.stdin.isatty() and sys.stderr.isatty():
@@ -222,10 +220,10 @@ def _finish(controls: Controls, run: Run, as_json: bool, detailed: bool) -> None
     _show(run, as_json, detailed)
 
 
-def _show(run: Run, as_json: bool, detailed: bool, with_history: bool = False) -> None:
+def _show(run: WorkRun, as_json: bool, detailed: bool, with_history: bool = False) -> None:
 
     show(as_json, _run_document(run), run_text(run, with_history))
-    if run.state is State.BLOCKED:
+    if run.state is WorkState.BLOCKED:
         raise typer.Exit(ANSWER_IS_NO)
     raise typer.Exit(WORK_IS_PENDING if detailed and run.is_open else 0)
 
@@ -240,7 +238,7 @@ def review(
     base: BaseOption = None,
     request: Annotated[str | None, typer.Option(help="What the change is meant to do.")] = None,
     report: Reports = None,
-    fresh: Annotated[bool, typer.Option("--fresh", help="Review the same diff anew.")] = False,
+    fresh: Annotated[bool, typer.Option("--fresh", help="WorkReview the same diff anew.")] = False,
     file: SpecFile = None,
     trust: TrustFlag = False,
     as_json: JsonFlag = False,
@@ -251,7 +249,7 @@ def review(
     run = review_alone(
         loaded, Caller(note), base=base, request=request, reports=reports, fresh=fresh
     )
-    facts: dict[str, object] = {"state": run.state, "passed": run.state is State.DONE}
+    facts: dict[str, object] = {"state": run.state, "passed": run.state is WorkState.DONE}
     seen = run.reviews.get("review")
     if seen and run.events[-1].outcome in ("passed", "failed"):
         show(as_json, facts | review_document(seen), review_text(seen))
@@ -261,7 +259,9 @@ def review(
         brief = run.handoff.brief if run.handoff else None
         show(as_json, facts | {"message": message, "brief": brief}, message)
     # Never 0 without a verdict: a script takes that for a pass.
-    raise typer.Exit({State.DONE: 0, State.CALLER: WORK_IS_PENDING}.get(run.state, ANSWER_IS_NO))
+    raise typer.Exit(
+        {WorkState.DONE: 0, WorkState.CALLER: WORK_IS_PENDING}.get(run.state, ANSWER_IS_NO)
+    )
 
 
 @app.command()
@@ -283,7 +283,7 @@ def overnight(
     """Run a queue unattended, each request in a worktree. Exits with 1 if any needs you."""
 
     seconds = seconds_in("--for", span)
-    night = Night.of(load_nearest(file, trust=trust), queue, base, note)
+    night = OvernightRun.of(load_nearest(file, trust=trust), queue, base, note)
     if dry_run:
         items, lines = [], []
         for item in night.items:
@@ -307,12 +307,12 @@ def overnight(
     raise typer.Exit(0 if all(result.needs_nobody for result in results) else ANSWER_IS_NO)
 
 
-def outline(run: Run) -> dict[str, object]:
+def outline(run: WorkRun) -> dict[str, object]:
     fields = {name: getattr(run, name) for name in (*_FIELDS, "folder", *_FIELDS_OF_PULL)}
-    return fields | {"title": run.title, "cost": run.cost, "next": accounts.next_command(run)}
+    return fields | {"title": run.title, "cost": run.cost, "next": summaries.next_command(run)}
 
 
-def _run_document(run: Run) -> dict[str, object]:
+def _run_document(run: WorkRun) -> dict[str, object]:
     return outline(run) | {
         "brief": run.handoff.brief if run.handoff else None,
         "refusal": run.refusal,
@@ -323,7 +323,7 @@ def _run_document(run: Run) -> dict[str, object]:
     }
 
 
-def review_document(review: Review) -> dict[str, object]:
+def review_document(review: WorkReview) -> dict[str, object]:
     findings = [
         asdict(f) | {"confirmed": f in review.blocking.values() if f.severity != "Nit" else None}
         for f in review.findings
@@ -331,47 +331,49 @@ def review_document(review: Review) -> dict[str, object]:
     return asdict(review) | {"passed": review.passed, "findings": findings}
 
 
-def run_text(run: Run, with_history: bool = False) -> str:
+def run_text(run: WorkRun, with_history: bool = False) -> str:
     phase = f", phase {run.phase} of {len(run.phases)}" if run.phases else ""
     parts = [f"{run.id} ({run.playbook}{phase}) on {run.branch}: {run.title}"]
     if with_history and run.events:
         rows = [(e.step, e.outcome, f"{e.seconds:.0f} s", e.summary[:100]) for e in run.events]
         parts.append("\n".join(table(rows)))
-    if run.state is State.APPROVAL:
+    if run.state is WorkState.APPROVAL:
         parts += _to_approve(run)
-    if run.state is State.CALLER and run.refusal:
+    if run.state is WorkState.CALLER and run.refusal:
         parts.append(f"The last answer was refused. {run.refusal}")
-    state = "waiting" if run.state in (State.APPROVAL, State.CALLER) else run.state
+    state = "waiting" if run.state in (WorkState.APPROVAL, WorkState.CALLER) else run.state
     place = f" at {run.step}" if run.is_open else ""
     parts.append(f"{state.capitalize()}{place}. {run.message}".strip())
-    if command := accounts.next_command(run):
+    if command := summaries.next_command(run):
         other = f"\n  or: stress-stack work reject {run.id} --feedback TEXT"
-        parts.append(f"Next: {command}{other * (run.state in (State.APPROVAL, State.BLOCKED))}")
+        parts.append(
+            f"Next: {command}{other * (run.state in (WorkState.APPROVAL, WorkState.BLOCKED))}"
+        )
     return "\n\n".join(filter(None, parts))
 
 
-def _to_approve(run: Run) -> Iterator[str]:
-    yield accounts.requirements_text(run.recon)
+def _to_approve(run: WorkRun) -> Iterator[str]:
+    yield summaries.requirements_text(run.recon)
     if run.stop == "recon":
-        yield accounts.findings_text(run.recon)
+        yield summaries.findings_text(run.recon)
     elif run.stop == "plan" and run.plan:
-        yield accounts.plan_text(run.plan)
+        yield summaries.plan_text(run.plan)
         yield "A yes lets these checks' commands run on this machine."
     else:
-        yield accounts.proof_text(run.proof) if run.proof else ""
+        yield summaries.proof_text(run.proof) if run.proof else ""
         yield run.reports.get(run.stop or "", "")
-        yield from (f"{name}: {accounts.review_text(seen)}" for name, seen in run.reviews.items())
+        yield from (f"{name}: {summaries.review_text(seen)}" for name, seen in run.reviews.items())
         if diff := run.shown.partition(" ")[0]:
             yield f"The diff: {shlex.join(['git', '-C', run.folder, 'diff', *diff.split('..')])}"
 
 
-def show_runs(runs: list[Run], as_json: bool) -> None:
+def show_runs(runs: list[WorkRun], as_json: bool) -> None:
     rows = [(run.id, run.state, run.step, run.playbook, run.pull_url or run.title) for run in runs]
     text = "\n".join(table(rows)) if runs else "There are no runs."
     show(as_json, {"runs": [outline(run) for run in runs]}, text)
 
 
-def show_chain(work: Work, chain: Chain, as_json: bool) -> None:
+def show_chain(work: WorkKeys, chain: Chain, as_json: bool) -> None:
     rows = [("step", "done by", "on failure", "stops for a yes")]
     for step in chain.steps:
         by = f"role {step.role}" if step.role else step.command or "stress-stack"

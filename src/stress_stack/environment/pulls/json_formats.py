@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from stress_stack.domain.errors import InputError
-from stress_stack.domain.suggestions import quote
+from stress_stack.domain.prose import quote
 from stress_stack.domain.text import decode_strictly
 from stress_stack.environment.pulls.matching import SHORTEST_ID
 from stress_stack.environment.pulls.records import (

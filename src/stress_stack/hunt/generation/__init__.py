@@ -2,6 +2,3 @@
 
 Code outside this package uses only `grammar`, `generator`, `coverage` and `outline`.
 """
-
-from stress_stack.hunt.generation.grammar import SHIPPED as SHIPPED  # FORWARD
-from stress_stack.hunt.generation.grammar import load_grammar as load_grammar  # FORWARD

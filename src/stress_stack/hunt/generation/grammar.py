@@ -16,8 +16,7 @@ from lark import load_grammar as lark_loader
 from lark.exceptions import LarkError
 
 from stress_stack.domain.errors import InputError, SpecError
-from stress_stack.domain.prose import listed
-from stress_stack.domain.suggestions import did_you_mean, quote
+from stress_stack.domain.prose import did_you_mean, listed, quote
 from stress_stack.hunt.generation.earley import EarleyParser
 from stress_stack.hunt.generation.lexicon import Lexicon
 from stress_stack.hunt.generation.outline import OutlineNode, Outliner

@@ -2,5 +2,3 @@
 
 Code outside this package uses only `reducer`, the values in `search`, and `command`.
 """
-
-from stress_stack.hunt.reduction.search import Budget as Budget  # FORWARD

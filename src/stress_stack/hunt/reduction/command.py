@@ -18,8 +18,7 @@ from threading import Event
 from stress_stack.agents.processes import HostCommand, HostResult, run_on_host
 from stress_stack.agents.redaction import Redactor
 from stress_stack.domain.errors import InputError
-from stress_stack.domain.prose import counted
-from stress_stack.domain.suggestions import did_you_mean, quote
+from stress_stack.domain.prose import counted, did_you_mean, quote
 from stress_stack.domain.text import decode
 from stress_stack.hunt.generation.grammar import InputGrammar
 from stress_stack.hunt.reduction.outlines import syntax_for
@@ -293,8 +292,3 @@ def _files_in(folder: Path) -> Iterator[Path]:
     for parent, folders, names in folder.walk():
         folders[:] = sorted(set(folders) - {".git"})
         yield from (parent / name for name in sorted(names) if (parent / name).is_file())
-
-
-Trial = ReproCommand  # FORWARD
-Original = OriginalInput  # FORWARD
-Method = ReductionOptions  # FORWARD

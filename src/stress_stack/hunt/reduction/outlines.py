@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
 from stress_stack.domain.errors import InputError
-from stress_stack.domain.suggestions import quote
+from stress_stack.domain.prose import quote
 from stress_stack.hunt.generation.outline import OutlineNode
 from stress_stack.syntax.tree import parse, walk
 

@@ -91,6 +91,3 @@ class OracleSearch:
         self._ask(key, files, 1)
         self._heard.add(key)
         return self._asked[key].result()
-
-
-Budget = ReductionBudget  # FORWARD

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from stress_stack.domain.errors import InputError, PatchError
 from stress_stack.domain.files import Digest
-from stress_stack.domain.suggestions import quote
+from stress_stack.domain.prose import quote
 from stress_stack.store.git import WITHOUT_CONFIG, GitError, git, git_line
 from stress_stack.store.objects import Objects
 from stress_stack.store.patches import apply_patch
@@ -118,6 +118,3 @@ def _undone(scratch: Path, tree: str, patch: bytes) -> str | None:
         return git_line(scratch, "write-tree")
     except GitError:
         return None
-
-
-Diffs = DiffReader  # FORWARD

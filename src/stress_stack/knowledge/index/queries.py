@@ -10,8 +10,7 @@ from itertools import groupby
 
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.files import is_under
-from stress_stack.domain.prose import listed
-from stress_stack.domain.suggestions import quote
+from stress_stack.domain.prose import listed, quote
 from stress_stack.knowledge.index.database import Index, last_name, within
 
 # Where one of these runs, the graph has a call of its class.

@@ -14,9 +14,9 @@ from stress_stack.domain.prose import counted
 from stress_stack.engine.context import Context, Provisional
 from stress_stack.engine.events import Watcher
 from stress_stack.engine.step import Step
-from stress_stack.environment.base_images import toolchain_request
 from stress_stack.environment.job import Job
-from stress_stack.environment.test_runs import RunnerError
+from stress_stack.environment.sandboxes import toolchain_request
+from stress_stack.environment.test_runs import RunnerStartError
 from stress_stack.pipeline.cluster import worker
 from stress_stack.pipeline.cluster.messages import (
     Claim,
@@ -91,7 +91,7 @@ class ClusterClient:
             self._done.append((address, remote.sent))
             return cast("R", done.result)
         is_its_own = isinstance(done.error, SandboxError | StoreError | OSError)
-        if is_its_own and not isinstance(done.error, RunnerError | LostWorkerError):
+        if is_its_own and not isinstance(done.error, RunnerStartError | LostWorkerError):
             raise UnfitWorkerError(str(done.error).partition("\n")[0])
         raise done.error
 

@@ -33,7 +33,7 @@ from stress_stack.pipeline.cluster.messages import (
 )
 from stress_stack.sandbox.process import Limits, Process, Recipe, Result, Toolchain
 from stress_stack.sandbox.protocol import NO_GUEST, Guest, Sandbox, ToolchainRequest
-from stress_stack.spec.loading import load_spec
+from stress_stack.spec.loader import load_spec
 from stress_stack.store.store import Store
 from stress_stack.store.transfer import LocalObjects
 from stress_stack.store.trees import discard_damaged

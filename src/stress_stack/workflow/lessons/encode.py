@@ -19,8 +19,7 @@ from stress_stack.agents.lessons import (
     fixed_part,
 )
 from stress_stack.domain.errors import InputError
-from stress_stack.domain.prose import listed
-from stress_stack.domain.suggestions import did_you_mean, quote
+from stress_stack.domain.prose import did_you_mean, listed, quote
 from stress_stack.spec.edit import set_key
 from stress_stack.spec.loader import SPEC_NAME, file_layer
 from stress_stack.store.git import git_line
@@ -249,7 +248,3 @@ def _pathspecs(root: Path, pin: str) -> list[str]:
     return [
         f":(top,glob){glob}" for glob in dict.fromkeys((name, f"{name.removesuffix('/**')}/**"))
     ]
-
-
-Wish = CureOptions  # FORWARD
-Draft = CureDraft  # FORWARD

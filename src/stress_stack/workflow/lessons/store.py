@@ -25,9 +25,9 @@ from stress_stack.agents.lessons import (
     entry_of,
 )
 from stress_stack.domain.errors import InputError
-from stress_stack.domain.suggestions import did_you_mean, quote
+from stress_stack.domain.prose import did_you_mean, quote
 from stress_stack.spec.loader import LoadedSpec
-from stress_stack.store.timestamps import now
+from stress_stack.store.records import now
 from stress_stack.store.worktrees import rev_parse
 from stress_stack.workflow.caller import require_person
 
@@ -275,7 +275,3 @@ def _code(text: str) -> list[str]:
 def _words(text: str) -> tuple[str, ...]:
     words = _WORD.findall(_NEGATION.sub("not", text.casefold()))
     return tuple(_ENDING.sub("", word) for word in words if word not in _FILLER)
-
-
-Notebook = LessonStore  # FORWARD
-select = select_lessons  # FORWARD

@@ -10,7 +10,7 @@ from stress_stack.agents.checkout import checkout_for
 from stress_stack.domain.prose import listed
 from stress_stack.spec.loader import SPEC_NAME, LoadedSpec, checkout_root
 from stress_stack.store.git import git_line
-from stress_stack.store.timestamps import now
+from stress_stack.store.records import now
 from stress_stack.store.worktrees import differences, snapshot
 from stress_stack.workflow.base_branch import BaseBranch
 from stress_stack.workflow.caller import Say, silent
@@ -188,7 +188,7 @@ def _prove(
 ) -> NewTests:
     """Uses the base's `target`, or a change could exempt itself by naming another language."""
     # Validation is slow to import, and most gates do without it.
-    from stress_stack.workflow.gate.proving import prove
+    from stress_stack.workflow.merge_gate.new_tests import prove
 
     spec = loaded.spec.model_copy(update={"target": rules.spec.target, "targets": ()})
     home = checkout_root(loaded.folder)

@@ -9,8 +9,7 @@ from typing import Literal
 from stress_stack.agents.redaction import Redactor
 from stress_stack.domain.errors import InputError
 from stress_stack.store.atomic import remove, write_atomically
-from stress_stack.store.records import read_record, write_record
-from stress_stack.store.timestamps import now
+from stress_stack.store.records import now, read_record, write_record
 from stress_stack.store.worktrees import branch_of, git_path, snapshot, tree_of
 from stress_stack.workflow.base_branch import BaseBranch
 from stress_stack.workflow.merge_gate.verdict import FailureKind, MergeFailure

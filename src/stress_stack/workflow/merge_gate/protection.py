@@ -11,7 +11,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from stress_stack.agents.checkout import open_checkout
-from stress_stack.domain.globs import matches
+from stress_stack.domain.globs import matches_or_contains
 from stress_stack.spec.loader import LoadedSpec
 from stress_stack.store.atomic import write_atomically
 from stress_stack.store.git import git
@@ -128,10 +128,7 @@ def _ignored_at(root: Path, commit: str, paths: list[str]) -> set[str]:
 
 def covers(glob: str, path: str) -> bool:
     """Whether `glob` matches `path` or a folder above it."""
-    glob = _tidy(glob)
-    if glob == "." or f"{path}/".startswith(f"{glob}/"):  # app/[id] may be a plain name.
-        return True
-    return matches(glob, path) or matches(f"{glob}/**", path)
+    return matches_or_contains(_tidy(glob), path)
 
 
 def fixed_folder(glob: str) -> str:

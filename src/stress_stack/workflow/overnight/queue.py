@@ -15,12 +15,10 @@ from pydantic import Field
 from stress_stack.agents.text_files import read_text
 from stress_stack.domain.errors import InputError
 from stress_stack.spec.files import SpecText
-from stress_stack.spec.key_types import Name, Section
-from stress_stack.spec.shapes import Listing, record_of
+from stress_stack.spec.key_types import FreeText, ListOf, Name, Section
 from stress_stack.spec.validation import read_value
 from stress_stack.spec.yaml_nodes import YamlList, YamlMapping, YamlNode, YamlPair, YamlScalar
 from stress_stack.spec.yaml_parser import parse
-from stress_stack.store.values import typed
 from stress_stack.workflow.work.start import MOST_REQUEST, run_name_for
 
 MOST_ITEMS = 200
@@ -31,7 +29,7 @@ _AS_MARKDOWN = str.maketrans("\u2022\xa0\u2002\u2003\u2009\u202f\u3000", "-     
 
 
 class QueueItem(Section):
-    request: str = Field(description="What is to be done.")
+    request: FreeText = Field(description="What is to be done.")
     playbook: Name | None = None
     name: Name | None = None
 
@@ -48,7 +46,9 @@ def read_queue(file: Path, playbooks: Collection[str]) -> list[QueueItem]:
     if file.suffix.lower() in (".yaml", ".yml", ".json"):
         items = _structured(SpecText(str(file), text), playbooks)
     else:
-        items = [QueueItem(request=request) for request in _markdown_requests(text, file)]
+        items = [
+            QueueItem.model_construct(request=request) for request in _markdown_requests(text, file)
+        ]
     items = [_with_playbook(item, playbooks) for item in items]
     if not 0 < len(items) <= MOST_ITEMS:
         raise InputError(f"{file} lists {len(items)} requests, and a queue has 1 to {MOST_ITEMS}.")
@@ -77,7 +77,7 @@ def _structured(source: SpecText, playbooks: Collection[str]) -> list[QueueItem]
 
     root = parse(source)
     nodes = YamlList(tuple(map(whole, root.items if isinstance(root, YamlList) else (root,))))
-    return typed(list[QueueItem], read_value(Listing(record_of(QueueItem)), nodes, source, "queue"))
+    return list(read_value(ListOf[QueueItem], nodes, source, "queue"))
 
 
 def _markdown_requests(text: str, file: Path) -> list[str]:
@@ -170,7 +170,9 @@ def _with_playbook(item: QueueItem, playbooks: Collection[str]) -> QueueItem:
     named = _playbook(prefix, playbooks)
     if not (named and rest.strip("*` \n")):
         return item
-    return QueueItem(request=rest.removeprefix("**").strip(), playbook=named, name=item.name)
+    return QueueItem.model_construct(
+        request=rest.removeprefix("**").strip(), playbook=named, name=item.name
+    )
 
 
 def _playbook(word: str, playbooks: Collection[str]) -> str | None:

@@ -151,6 +151,3 @@ def _require_routes(loaded: LoadedSpec, chain: Chain) -> None:
         for seat in plan.decision.seats:
             if keys := plan.guarded_keys(loaded, seat.route):
                 require_trust(loaded, *keys)
-
-
-Night = OvernightRun  # FORWARD

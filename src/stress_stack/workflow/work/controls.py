@@ -9,11 +9,11 @@ from pathlib import Path
 from stress_stack.agents.checkout import checkout_for
 from stress_stack.agents.models.budget import Budget
 from stress_stack.domain.errors import InputError
-from stress_stack.domain.suggestions import did_you_mean, quote
+from stress_stack.domain.prose import did_you_mean, quote
 from stress_stack.spec.loader import LoadedSpec, load_spec
 from stress_stack.spec.trust import UntrustedError, spending_cap
 from stress_stack.spec.work_chain import JUDGES, chain_of
-from stress_stack.store.timestamps import now
+from stress_stack.store.records import now
 from stress_stack.store.values import encode
 from stress_stack.store.worktrees import branch_of
 from stress_stack.workflow.caller import require_person
@@ -231,6 +231,3 @@ def _target(session: WorkSession, name: str | None) -> str:
     if name not in names:
         raise InputError(f"The run has not been at {quote(name)}.", did_you_mean(name, names))
     return name
-
-
-Controls = RunControls  # FORWARD

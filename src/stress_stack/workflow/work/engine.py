@@ -8,7 +8,7 @@ from stress_stack.agents.json_answers import AnswerRefusedError
 from stress_stack.domain.errors import StressStackError
 from stress_stack.domain.prose import counted
 from stress_stack.spec.work_chain import JUDGES, ChainStep
-from stress_stack.store.timestamps import now
+from stress_stack.store.records import now
 from stress_stack.workflow.work import pr_step, proofs, review_step, steps
 from stress_stack.workflow.work.branch import require_branch, tip_of
 from stress_stack.workflow.work.rejection import enforce_rejection

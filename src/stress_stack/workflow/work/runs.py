@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from stress_stack.domain.errors import InputError
-from stress_stack.domain.suggestions import did_you_mean, quote
+from stress_stack.domain.prose import did_you_mean, quote
 from stress_stack.spec.loader import checkout_root
 from stress_stack.store.locks import hold_or_raise
 from stress_stack.store.records import (
@@ -246,9 +246,3 @@ def read_run_file[T](kind: type[T], path: Path) -> T:
             return stored
     hint = f"Remove {path.parent}, and start anew with --branch. The branch is unharmed."
     raise DamagedRecordError(f"{path} is missing or damaged.", hint)
-
-
-Run = WorkRun  # FORWARD
-State = WorkState  # FORWARD
-Review = WorkReview  # FORWARD
-Ledger = WorkRunStore  # FORWARD

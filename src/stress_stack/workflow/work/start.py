@@ -11,15 +11,15 @@ from pathlib import Path
 from stress_stack.agents.checkout import checkout_for
 from stress_stack.agents.harnesses.catalogue import redactor_for
 from stress_stack.domain.errors import InputError, StressStackError
-from stress_stack.domain.suggestions import did_you_mean, quote
+from stress_stack.domain.prose import did_you_mean, quote
 from stress_stack.domain.text import decode
 from stress_stack.spec.loader import LoadedSpec, checkout_root
 from stress_stack.spec.work_chain import Chain, chain_of
 from stress_stack.spec.workflow_keys import WorkKeys
 from stress_stack.store.atomic import remove
 from stress_stack.store.git import GitError, git, git_line
+from stress_stack.store.records import now
 from stress_stack.store.store import claim_workspace
-from stress_stack.store.timestamps import now
 from stress_stack.workflow.base_branch import BaseBranch, NoBaseError, find_base, remote_base
 from stress_stack.workflow.caller import Say, require_person
 from stress_stack.workflow.merge_gate.rules import (
@@ -195,8 +195,3 @@ def _stops(chain: Chain, given: Iterable[str]) -> tuple[str, ...]:
                 f"There is no stop {quote(name)}.", did_you_mean(name, (*chain.stops, "all"))
             )
     return tuple(stop for stop in chain.stops if stop in names or "all" in names)
-
-
-Request = WorkRequest  # FORWARD
-begin = start_run  # FORWARD
-prospect = preview_chain  # FORWARD

@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from stress_stack.runners.inotify import FileWatch
 from stress_stack.runners.session import Session
-from stress_stack.runners.watch import Watch
 from stress_stack.runners.workspace import identity, remove
 
 from .build_cache import CommandCache
@@ -60,7 +60,7 @@ def _configure(session: Session, build: str) -> None:
             _replay(kept)
             return
     # Reading every file once shows whether the watch sees them all. If not, nothing is cached.
-    watch = Watch("", sources.paths)
+    watch = FileWatch("", sources.paths)
     for path in sources.paths:
         sources.digest(path)
     is_watched = set(watch.opened()) >= {path for path in sources.paths if _is_plain(path)}

@@ -24,7 +24,7 @@ _READ_ONLY = re.compile("Read-only file system|Permission denied|is not writeabl
 _PROBE = Path(MODULES, "probe.c")
 _LARGEST_KEPT = 16 * 2**20
 # A sandbox that judges many variants clears /tmp between them, apart from names like this.
-_INCREMENTAL_HOME = Path("/tmp/kit-cargo")
+_INCREMENTAL_HOME = Path("/tmp/runner-cargo")
 # Cargo starts this in place of rustc for the project's own crates, and for no dependency.
 _WRAPPER = """\
 #!/bin/sh

@@ -1,1 +1,0 @@
-"""Lessons, as far as a brief needs them. `workflow.lessons` keeps them."""

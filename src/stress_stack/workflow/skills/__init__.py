@@ -1,1 +1,0 @@
-"""The skills that ship with stress-stack, and their installation."""
