@@ -21,7 +21,7 @@ from stress_stack.engine.planner import Finished
 from stress_stack.environment.plan import DEPS
 from stress_stack.environment.test_runs import log_tail
 from stress_stack.knowledge.graph import symbols_by_line
-from stress_stack.knowledge.refs import GRAPH
+from stress_stack.knowledge.stage_names import GRAPH
 from stress_stack.pipeline.apply import apply
 from stress_stack.pipeline.compiler import compile_spec
 from stress_stack.pipeline.invocation import Invocation

@@ -11,13 +11,13 @@ from pathlib import Path
 from stress_stack.engine.context import Context, Session
 from stress_stack.engine.events import Watcher
 from stress_stack.engine.planner import Finished
+from stress_stack.environment.mutant_batches import JudgeBatch
 from stress_stack.environment.test_runs import RunTests
-from stress_stack.environment.variants import JudgeBatch
 from stress_stack.pipeline.compiler import compile_spec
 from stress_stack.pipeline.invocation import Invocation
 from stress_stack.store.trees import Tree
+from stress_stack.tasks.gates.step import RunGates
 from stress_stack.tasks.plan import VALIDATE
-from stress_stack.tasks.run_gates import RunGates
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from stress_stack.sandbox.process import Limits, Recipe
 from stress_stack.sandbox.protocol import SandboxSettings
 from stress_stack.store.store import Store
 from stress_stack.store.trees import Tree
-from stress_stack.tasks.gate_runs import ListSources
+from stress_stack.tasks.gates.sandbox_runs import ListSources
 from support.dask_cluster import DaskCluster
 from support.mishaps import afresh
 from support.parcels import ANSWER, Parcels

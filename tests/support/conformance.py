@@ -145,6 +145,7 @@ class Conformance:
         assert Counter(t["source"] for t in tasks) == {"history": 1, "excision": 1, "mutation": 1}
         for task in tasks:
             assert (task["language"], set(task["gates"])) == (self.sample.language, GATES)
+            assert task["protection"] == "hardened"
         assert set(built.story.task("fix").record["fail_to_pass"]) == self.sample.targets
 
     def test_the_graph_has_the_function_and_a_call_of_it(self, built):

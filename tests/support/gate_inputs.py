@@ -12,8 +12,8 @@ from stress_stack.environment.test_runs import TestEnvironment, TestRun
 from stress_stack.sandbox.process import Limits
 from stress_stack.store.trees import Tree
 from stress_stack.tasks.candidate import SourcePolicy, TargetTests, TaskChange
-from stress_stack.tasks.gate_runs import VariantRun
 from stress_stack.tasks.gates.results import Rejected, RequiredTests
+from stress_stack.tasks.gates.sandbox_runs import VariantRun
 from stress_stack.tasks.prepare import prepare
 
 # No source has these names or exactly these policies, which shows that no gate asks for one.

@@ -5,7 +5,7 @@ import pytest
 from stress_stack.backends.language import language
 from stress_stack.domain.files import Role
 from stress_stack.environment.detection import LayoutChoices
-from stress_stack.tasks.test_data import Ownership
+from stress_stack.tasks.expected_output import Ownership
 
 PROJECTS = {
     "python": {

@@ -15,7 +15,7 @@ from stress_stack.tasks.candidate import (
 from stress_stack.tasks.quotas import Quotas
 from stress_stack.tasks.select import Select
 from stress_stack.tasks.validate_stage import Validated, Verdicts
-from stress_stack.tasks.verdict import StrengthSample, TaskProof
+from stress_stack.tasks.validation_result import StrengthSample, TaskProof
 
 
 def test_a_test_that_varied_for_another_candidate_is_not_required(tmp_path):

@@ -12,7 +12,7 @@ import stress_stack
 
 DIGESTS = """
 from stress_stack.engine.code_digest import code_digest
-for name in ("run_gates", "write_statement", "validate"):
+for name in ("gates.step", "statement.step", "validate"):
     print(name, code_digest(f"stress_stack.tasks.{name}"))
 """
 
@@ -38,10 +38,10 @@ def edit(tmp_path_factory):
 @pytest.mark.parametrize(
     ("pattern", "repeated"),
     [
-        ("statement/*.py", {"write_statement", "validate"}),
-        ("sources/*.py", {"write_statement", "validate"}),
-        ("gates/statement.py", {"write_statement", "validate"}),
-        ("gates/strong.py", {"run_gates", "validate"}),
+        ("statement/*.py", {"statement.step", "validate"}),
+        ("sources/*.py", {"statement.step", "validate"}),
+        ("gates/statement.py", {"statement.step", "validate"}),
+        ("gates/strong.py", {"gates.step", "validate"}),
     ],
 )
 def test_new_wording_repeats_no_gate_but_those_on_the_statement(edit, pattern, repeated):

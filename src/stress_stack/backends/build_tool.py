@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from pathlib import Path
 
 from stress_stack.backends.recipes import DEBIAN_PACKAGE
 from stress_stack.domain.errors import SpecError
@@ -151,6 +152,11 @@ class Lock:
     notes: tuple[str, ...] = ()
 
 
+def working_text(path: Path) -> str:
+    """A file of the user's checkout. Empty for a link, which a stranger may have planted."""
+    return decode(path.read_bytes()) if path.is_file() and not path.is_symlink() else ""
+
+
 class BuildTool(ABC):
     """Only the first four methods must be implemented."""
 
@@ -206,3 +212,10 @@ class BuildTool(ABC):
     def exclusion_files(self, folders: Sequence[str]) -> Files:
         """Files for the output folder that keep the user's own test runs out of these folders."""
         return {}
+
+    def check_commands(self, folder: Path, virtualenv: str | None) -> Sequence[str]:
+        """The usual lint and test commands for a working folder, for `setup` to try on the host.
+
+        `virtualenv` is the path from there to the checkout's Python environment, if it has one.
+        """
+        return ()

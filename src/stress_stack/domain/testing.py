@@ -123,6 +123,13 @@ class FileCoverage:
     """The lines that ran, by test id; under "", those that ran outside any test."""
 
 
+class Protection(StrEnum):
+    """How far a test runner resists code that forges its own results."""
+
+    HARDENED = "hardened"  # results come from hooks in the test framework, on a private channel
+    BASIC = "basic"  # they are read from the test framework's ordinary output
+
+
 @dataclass(frozen=True)
 class RunReport:
     results: tuple[TestResult, ...] = ()
@@ -139,6 +146,7 @@ class RunReport:
     format_version: int = 1
     opened: tuple[str, ...] = ()
     """The files in the request's `watched` folders that any process read while tests ran."""
+    protection: Protection = Protection.HARDENED
 
     @cached_property
     def by_id(self) -> dict[str, TestResult]:

@@ -17,7 +17,7 @@ from stress_stack.environment.repo_copy import AssembleRepo
 from stress_stack.knowledge.coverage import MeasureCoverage
 from stress_stack.knowledge.enrich import Enrich, EnrichResult
 from stress_stack.knowledge.graph import GRAPH_FILE, ExtractGraph
-from stress_stack.knowledge.refs import COVERAGE, ENRICH, GRAPH, REPO, enriches
+from stress_stack.knowledge.stage_names import COVERAGE, ENRICH, GRAPH, REPO, enriches
 from stress_stack.knowledge.testgen.proposals import ProposeTests
 from stress_stack.knowledge.testgen.step import GenerateTests, TestgenResult
 from stress_stack.store.trees import Tree

@@ -54,6 +54,7 @@ class Results:
         self.statements: dict[str, list[int]] = {}
         self.lines: dict[str, dict[str, set[int]]] = {path: {} for path in request.cover}
         self.notes: list[str] = []
+        self.protection = "hardened"
         self.longest_wait = 0.0
         self.marker: int | None = None
         """The descriptor of `OUT/running`."""
@@ -129,6 +130,7 @@ class Results:
             "notes": self.notes,
             "format_version": FORMAT_VERSION,
             "opened": sorted(self._opened.paths) if self._opened else [],
+            "protection": self.protection,
         }
 
     def summary(self) -> str:

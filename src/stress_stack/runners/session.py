@@ -126,6 +126,11 @@ class Session:
         if text not in self.results.notes:
             self.results.notes.append(text)
 
+    def fall_back(self, why: str) -> None:
+        """Say that results come from the test framework's own output, which code can forge."""
+        self.results.protection = "basic"
+        self.note(why)
+
     def cover(
         self, path: str, statements: Iterable[int], lines: Mapping[str, Iterable[int]]
     ) -> None:

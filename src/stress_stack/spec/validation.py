@@ -14,7 +14,7 @@ from stress_stack.spec.files import SpecText
 from stress_stack.spec.model import VERSION, Spec
 from stress_stack.spec.problems import ValueProblem, refuse
 from stress_stack.spec.schema import DeclaredKey, KeyPath, root_key, unknown_key
-from stress_stack.spec.yaml_nodes import (
+from stress_stack.spec.yaml_parser import (
     YamlList,
     YamlMapping,
     YamlNode,

@@ -106,6 +106,7 @@ class Emit(Step[OutputPart]):
         wording = self.wordings.get(record.id)
         record = replace(
             record,
+            protection=proof.facts.input_run.load(objects).protection,
             adjudication=self.opinions.get(record.id),
             rewritten_by=wording.model if wording else None,
         )

@@ -17,10 +17,10 @@ from stress_stack.spec.expressions import parse_predicate
 from stress_stack.store.trees import Tree
 from stress_stack.store.values import Json, plain, put_value
 from stress_stack.tasks.candidate import Candidate
+from stress_stack.tasks.expected_output import Ownership, opened_by_tests, with_test_data
 from stress_stack.tasks.inline_tests import InlineSplit
 from stress_stack.tasks.sources.ranking import interleaved
 from stress_stack.tasks.sources.source import CandidatePool, Codebase, TaskSource
-from stress_stack.tasks.test_data import Ownership, opened_by_tests, with_test_data
 
 _SOURCES_KEY = "stages.mine.sources"
 

@@ -7,9 +7,9 @@ from stress_stack.domain.testing import RunReport, RunRequest
 from stress_stack.environment.container import repeated
 from stress_stack.environment.test_runs import timeout_after
 from stress_stack.knowledge.coverage import CoverageMap
-from stress_stack.tasks.gate_runs import Runs
+from stress_stack.tasks.gates.sandbox_runs import Runs
 from stress_stack.tasks.prepare import PreparedTask
-from stress_stack.tasks.verdict import Gate
+from stress_stack.tasks.validation_result import Gate
 
 
 @dataclass(frozen=True)

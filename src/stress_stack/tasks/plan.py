@@ -12,7 +12,7 @@ from stress_stack.environment.evidence import evidence_files
 from stress_stack.environment.job import Job
 from stress_stack.environment.model_access import unfinished_note
 from stress_stack.environment.plan import CONTAINER, DEPS, INGEST, deps_step
-from stress_stack.knowledge.refs import COVERAGE, ENRICH, GRAPH, REPO, enriches
+from stress_stack.knowledge.stage_names import COVERAGE, ENRICH, GRAPH, REPO, enriches
 from stress_stack.store.records import versioned
 from stress_stack.store.trees import Edit, Tree
 from stress_stack.store.values import readable
@@ -26,7 +26,7 @@ from stress_stack.tasks.select import Select, Selection
 from stress_stack.tasks.sources.registry import SOURCES
 from stress_stack.tasks.sources.source import TaskSource
 from stress_stack.tasks.validate_stage import ValidateCandidates, Verdicts
-from stress_stack.tasks.verdict import Strictness
+from stress_stack.tasks.validation_result import Strictness
 
 MINE: Ref[Mined] = Ref("mine")
 VALIDATE: Ref[Verdicts] = Ref("validate")

@@ -12,10 +12,10 @@ from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Edit, Tree
 from stress_stack.syntax.protocol import Scaffold
 from stress_stack.tasks.candidate import SourcePolicy, TaskChange
+from stress_stack.tasks.expected_output import Ownership, opened_by_tests, with_test_data
 from stress_stack.tasks.fix import Fix, changed_paths
 from stress_stack.tasks.inline_tests import InlineSplit
 from stress_stack.tasks.leak_matcher import LeakMatcher
-from stress_stack.tasks.test_data import Ownership, opened_by_tests, with_test_data
 
 _RESTORED_ROLES = (Role.TEST, Role.RUNNER)
 

@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 
 from stress_stack.domain.errors import InputError, PatchError
-from stress_stack.domain.testing import RunRequest
+from stress_stack.domain.testing import Protection, RunRequest
 from stress_stack.environment.test_runs import REQUEST
 from stress_stack.spec.model import SUMMARY
 from stress_stack.store.delivery import is_litter
@@ -21,7 +21,7 @@ from stress_stack.store.patches import apply_patch
 from stress_stack.store.records import require_record
 from stress_stack.store.trees import Tree, read_file, walk
 from stress_stack.store.values import readable, typed
-from stress_stack.tasks.verdict import GateResult, StrengthSample
+from stress_stack.tasks.validation_result import GateResult, StrengthSample
 
 FORMAT_VERSION = 1
 TASKS = "tasks"
@@ -146,6 +146,8 @@ class TaskRecord:
     trees: TreeIds | None = None
     grading: GradingSettings | None = None
     """None in the tasks of release 0.1.0. Read `Task.grading`, which every task has."""
+    protection: Protection = Protection.HARDENED
+    """Release 0.1.0 did not record it, and had only hardened test runners."""
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,16 @@ from stress_stack.engine.step import NOT_KEYED, Step
 from stress_stack.environment.eras import Era, EraSettings
 from stress_stack.environment.test_runs import TestEnvironment
 from stress_stack.tasks.candidate import TaskChange
-from stress_stack.tasks.run_gates import GateReport, RunGates
-from stress_stack.tasks.verdict import AsOf, Gate, GateRejection, Strictness, TaskProof, TaskVerdict
-from stress_stack.tasks.write_statement import WriteStatement
+from stress_stack.tasks.gates.step import GateReport, RunGates
+from stress_stack.tasks.statement.step import WriteStatement
+from stress_stack.tasks.validation_result import (
+    AsOf,
+    Gate,
+    GateRejection,
+    Strictness,
+    TaskProof,
+    TaskVerdict,
+)
 
 UNFETCHED = "its own dependencies could not be downloaded"
 

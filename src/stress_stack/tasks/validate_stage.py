@@ -16,7 +16,13 @@ from stress_stack.store.objects import Objects
 from stress_stack.tasks.candidate import Candidate, CandidateStatus, Disposition
 from stress_stack.tasks.quotas import Quotas, Row, Selector
 from stress_stack.tasks.validate import UNFETCHED, Validate
-from stress_stack.tasks.verdict import Gate, GateRejection, Strictness, TaskProof, TaskVerdict
+from stress_stack.tasks.validation_result import (
+    Gate,
+    GateRejection,
+    Strictness,
+    TaskProof,
+    TaskVerdict,
+)
 
 
 @dataclass(frozen=True)

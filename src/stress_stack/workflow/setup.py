@@ -4,7 +4,6 @@ import json
 import os
 import posixpath
 import re
-import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,6 +11,7 @@ from pathlib import Path
 
 from stress_stack.agents.checkout import checkout_for
 from stress_stack.agents.text_files import read_text
+from stress_stack.backends.language import languages
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.prose import listed
 from stress_stack.spec import files
@@ -26,9 +26,6 @@ from stress_stack.workflow.merge_gate.rules import VERIFY
 from stress_stack.workflow.merge_gate.verdict import gate_folder
 from stress_stack.workflow.shell import CommandRun, find_virtualenv, run_shell
 
-_PACKAGE_MANAGERS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun"}
-_PYTHON_FILES = ("pyproject.toml", "setup.cfg", "tox.ini", "setup.py", "pytest.ini")
-_CMAKE = "cmake -S . -B build && cmake --build build && ctest --test-dir build --no-tests=error"
 _LINTER = re.compile(r" (lint|typecheck|ruff check|vet \S+)$")
 _NO_TESTS = re.compile(r"no tests ran|no test specified|No tests were found|No test files found")
 # Files that suggest a product surface, so that setup can ask how that surface is tested.
@@ -174,34 +171,10 @@ def _usual(folder: Path, root: Path) -> Iterator[str]:
         yield from (f"make {target}" for target in targets)
         if set(targets) != {"lint"}:
             return
-    with suppress(ValueError, KeyError, TypeError):
-        scripts = json.loads(_text(folder / "package.json"))["scripts"]
-        tool = next((t for lock, t in _PACKAGE_MANAGERS.items() if (folder / lock).exists()), "npm")
-        yield from (f"{tool} run {n}" for n in ("lint", "typecheck", "test") if n in scripts)
-    if (folder / "go.mod").exists():
-        yield from ("go vet ./...", "go test ./...")
-    if (folder / "Cargo.toml").exists():
-        yield "cargo test"
-    if (folder / "CMakeLists.txt").exists():
-        yield _CMAKE
-    settings = "".join(_text(folder / name) for name in _PYTHON_FILES)
-    if settings or any(folder.glob("test*/test_*.py")) or any(folder.glob("test_*.py")):
-        python = _python(folder, root)
-        if "[tool.ruff" in settings or (folder / "ruff.toml").exists():
-            yield f"{python} -m ruff check"
-        # An installed copy may be absent, or another worktree's.
-        path = "PYTHONPATH=src " if any(folder.glob("src/**/*.py")) else ""
-        yield f"{path}{python} -m pytest -q"
-
-
-def _python(folder: Path, root: Path) -> str:
-    for lock, tool in (("uv.lock", "uv"), ("poetry.lock", "poetry"), ("pdm.lock", "pdm")):
-        if (folder / lock).exists() and shutil.which(tool):
-            return f"{tool} run python"
-    if found := find_virtualenv(folder, root):
-        # Unlike a path to its program, this also works in CI and in a worktree, which lack it.
-        return f'PATH="$PWD/{os.path.relpath(found, folder)}/bin:$PATH" python'
-    return "python" if shutil.which("python") else "python3"
+    found = find_virtualenv(folder, root)
+    virtualenv = os.path.relpath(found, folder) if found else None
+    for language in languages().values():
+        yield from language.build_tool.check_commands(folder, virtualenv)
 
 
 def _about(folder: Path) -> str | None:

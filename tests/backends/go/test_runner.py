@@ -185,6 +185,7 @@ def line_of(text, source):
 
 def test_the_report_says_when_the_hooks_did_not_fit(report, has_hooks):
     assert ["go test -json" in note for note in report.notes] == ([] if has_hooks else [True])
+    assert report.protection == ("hardened" if has_hooks else "basic")
 
 
 def test_ids_are_kept_apart(report):

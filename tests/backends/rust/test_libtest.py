@@ -128,6 +128,7 @@ def test_where_the_probe_hears_nothing_the_printed_report_serves_and_a_note_says
     assert (report.outcome(FOUR), report.outcome(FIVE)) == (Outcome.PASSED, Outcome.FAILED)
     assert report.alterations == (PRINTED,)
     assert "printed text" in report.notes[0]
+    assert report.protection == "basic"
 
 
 def test_a_line_on_the_probes_descriptor_is_tampering(sums):

@@ -3,10 +3,10 @@ from dataclasses import replace
 import pytest
 
 from stress_stack.domain.testing import FileCoverage, Outcome
-from stress_stack.environment.variants import UnreliableError
+from stress_stack.environment.mutant_batches import UnreliableError
 from stress_stack.tasks.gates.strong import drawn_mutants, screen_strength, strong, trivial_bodies
 from stress_stack.tasks.observe import Observations
-from stress_stack.tasks.verdict import Gate, Strictness
+from stress_stack.tasks.validation_result import Gate, Strictness
 from support.gate_inputs import (
     BASE_TREE,
     ScriptedRuns,

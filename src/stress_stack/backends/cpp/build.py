@@ -1,7 +1,8 @@
 """CMake as a build tool, and an estimate of what a change costs to rebuild."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from posixpath import basename, join
 
 from stress_stack.backends.build_tool import (
@@ -92,6 +93,12 @@ class CMake(BuildTool):
             for path in _included_files(unit, includes):
                 costs[path] += round(seconds * 10)
         return {path: tenths / 10 for path, tenths in costs.items() if roles[path] is Role.SOURCE}
+
+    def check_commands(self, folder: Path, virtualenv: str | None) -> Sequence[str]:
+        if not (folder / "CMakeLists.txt").exists():
+            return ()
+        build = "cmake -S . -B build && cmake --build build"
+        return (f"{build} && ctest --test-dir build --no-tests=error",)
 
 
 def _unsupported(files: Files, root: str) -> InputError:

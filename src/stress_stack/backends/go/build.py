@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib.resources import files
+from pathlib import Path
 
 from stress_stack.backends.build_tool import (
     SCRIPTS,
@@ -126,6 +127,9 @@ class GoModules(BuildTool):
 
     def exclusion_files(self, folders: Sequence[str]) -> Files:
         return {"go.mod": _EXCLUDING_MODULE}
+
+    def check_commands(self, folder: Path, virtualenv: str | None) -> Sequence[str]:
+        return ("go vet ./...", "go test ./...") if (folder / "go.mod").exists() else ()
 
 
 @dataclass(frozen=True)

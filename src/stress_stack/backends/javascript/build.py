@@ -7,6 +7,7 @@ import shlex
 from collections.abc import Sequence
 from functools import partial
 from importlib import resources
+from pathlib import Path
 
 from stress_stack.backends.build_tool import (
     SCRIPTS,
@@ -16,6 +17,7 @@ from stress_stack.backends.build_tool import (
     LockContext,
     LockRequest,
     Project,
+    working_text,
 )
 from stress_stack.backends.javascript.detection import NodeFact, detect_project
 from stress_stack.backends.javascript.layout import find_layout
@@ -146,6 +148,15 @@ class NodePackages(BuildTool):
             if any(module.startswith(f"{name}/") for module in lacking):
                 found.add(entry)
         return tuple(sorted(found))
+
+    def check_commands(self, folder: Path, virtualenv: str | None) -> Sequence[str]:
+        managers = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun"}
+        tool = next((name for lock, name in managers.items() if (folder / lock).exists()), "npm")
+        try:
+            scripts = json.loads(working_text(folder / "package.json"))["scripts"]
+            return [f"{tool} run {n}" for n in ("lint", "typecheck", "test") if n in scripts]
+        except (ValueError, KeyError, TypeError):
+            return ()
 
 
 def _resolve(

@@ -1,9 +1,11 @@
 """The build tool for Python: read the packaging, build the project, and pin the rest with uv."""
 
 import re
+import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from posixpath import basename
 
 from packaging.utils import canonicalize_name
@@ -15,6 +17,7 @@ from stress_stack.backends.build_tool import (
     LockContext,
     LockRequest,
     Project,
+    working_text,
 )
 from stress_stack.backends.python.detection.commands import (
     read_ci,
@@ -191,6 +194,17 @@ class PythonPackaging(BuildTool):
     def exclusion_files(self, folders: Sequence[str]) -> Files:
         return {"conftest.py": _CONFTEST.format(folders=sorted(folders)).encode()}
 
+    def check_commands(self, folder: Path, virtualenv: str | None) -> Sequence[str]:
+        names = ("pyproject.toml", "setup.cfg", "tox.ini", "setup.py", "pytest.ini")
+        settings = "".join(working_text(folder / name) for name in names)
+        if not (settings or any(folder.glob("test*/test_*.py")) or any(folder.glob("test_*.py"))):
+            return ()
+        python = _python_command(folder, virtualenv)
+        has_ruff = "[tool.ruff" in settings or (folder / "ruff.toml").exists()
+        # An installed copy may be absent, or another worktree's.
+        path = "PYTHONPATH=src " if any(folder.glob("src/**/*.py")) else ""
+        return [*[f"{python} -m ruff check"] * has_ruff, f"{path}{python} -m pytest -q"]
+
 
 def _lists_test_requirements(declared: Declarations) -> bool:
     names = (*declared.extras, *declared.groups)
@@ -219,3 +233,13 @@ def _providers(message: str) -> Iterator[list[str]]:
         yield from ([plugin] for plugin in map(plugin_for, options.split()) if plugin)
     if "async def functions are not natively supported" in message:
         yield ["pytest-asyncio", "anyio", "pytest-trio"]
+
+
+def _python_command(folder: Path, virtualenv: str | None) -> str:
+    for lock, tool in (("uv.lock", "uv"), ("poetry.lock", "poetry"), ("pdm.lock", "pdm")):
+        if (folder / lock).exists() and shutil.which(tool):
+            return f"{tool} run python"
+    if virtualenv:
+        # Unlike a path to its program, this also works in CI and in a worktree, which lack it.
+        return f'PATH="$PWD/{virtualenv}/bin:$PATH" python'
+    return "python" if shutil.which("python") else "python3"

@@ -1,10 +1,10 @@
 """Cargo as a build tool, and what it detects in a project's manifests."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from enum import StrEnum
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from stress_stack.backends.build_tool import (
     BuildTool,
@@ -91,6 +91,9 @@ class Cargo(BuildTool):
     ) -> Lock:
         lock = lock_workspace(context, tree, layout, project.values(RustFact.FEATURE), request)
         return replace(lock, notes=(*_unmet_facts(project, lock.toolchain_version), *lock.notes))
+
+    def check_commands(self, folder: Path, virtualenv: str | None) -> Sequence[str]:
+        return ("cargo test",) if (folder / "Cargo.toml").exists() else ()
 
 
 def _unmet_facts(project: Project, version: str) -> Iterator[str]:

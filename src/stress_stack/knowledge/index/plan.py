@@ -9,7 +9,7 @@ from stress_stack.engine.planner import Delivery, Node, Ref
 from stress_stack.environment.job import Job
 from stress_stack.knowledge.index.database import INDEX_FILE
 from stress_stack.knowledge.index.step import BuildIndex, StoredIndex
-from stress_stack.knowledge.refs import COVERAGE, GRAPH
+from stress_stack.knowledge.stage_names import COVERAGE, GRAPH
 from stress_stack.store.trees import Tree
 
 INDEX: Ref[StoredIndex] = Ref("index")

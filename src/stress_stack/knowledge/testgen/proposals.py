@@ -24,8 +24,8 @@ from stress_stack.environment.model_access import (
     unfinished_note,
     with_cost,
 )
+from stress_stack.environment.mutant_batches import UnreliableError
 from stress_stack.environment.repo_copy import GeneratedTests
-from stress_stack.environment.variants import UnreliableError
 from stress_stack.knowledge.testgen.confirmation import Confirmation
 from stress_stack.knowledge.testgen.report import DroppedTest, KeptTest, TestgenReport
 from stress_stack.knowledge.testgen.step import GenerateTests, TestgenResult

@@ -24,9 +24,9 @@ from stress_stack.engine.context import Context
 from stress_stack.engine.step import Step, named
 from stress_stack.environment.container import Baseline
 from stress_stack.environment.hygiene import shell_in
+from stress_stack.environment.mutant_batches import UnreliableError
 from stress_stack.environment.repo_copy import GeneratedTests
 from stress_stack.environment.test_runs import TestEnvironment, log_tail
-from stress_stack.environment.variants import UnreliableError
 from stress_stack.knowledge.coverage import Coverage, CoverageMap
 from stress_stack.knowledge.testgen.confirmation import Confirmation
 from stress_stack.knowledge.testgen.report import report_of

@@ -1,1 +1,1 @@
-"""The gates: one file for each, and `run_gates.py` one folder up for their order."""
+"""The gates: one file for each, and `step.py` for their order."""

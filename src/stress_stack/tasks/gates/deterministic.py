@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from stress_stack.domain.prose import counted
 from stress_stack.domain.testing import RunReport, RunRequest
 from stress_stack.environment.container import OTHER_CONDITIONS, repeated
-from stress_stack.tasks.gate_runs import Runs
 from stress_stack.tasks.gates.results import (
     GatePass,
     Rejected,
@@ -13,6 +12,7 @@ from stress_stack.tasks.gates.results import (
     not_applicable,
     passed,
 )
+from stress_stack.tasks.gates.sandbox_runs import Runs
 from stress_stack.tasks.gates.verifier_integrity import (
     Verifier,
     VerifierRun,
@@ -21,7 +21,7 @@ from stress_stack.tasks.gates.verifier_integrity import (
 )
 from stress_stack.tasks.observe import Observations, request_for_tests, with_short_timeout
 from stress_stack.tasks.prepare import PreparedTask
-from stress_stack.tasks.verdict import Gate
+from stress_stack.tasks.validation_result import Gate
 
 _GATE = Gate.DETERMINISTIC
 _ELSEWHERE = "deterministic-elsewhere"

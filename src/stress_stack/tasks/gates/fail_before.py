@@ -9,7 +9,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from stress_stack.domain.testing import Outcome, RunReport, RunRequest
-from stress_stack.tasks.gate_runs import Runs
 from stress_stack.tasks.gates.results import (
     DoesNotRun,
     GatePass,
@@ -18,6 +17,7 @@ from stress_stack.tasks.gates.results import (
     first_problem,
     passed,
 )
+from stress_stack.tasks.gates.sandbox_runs import Runs
 from stress_stack.tasks.observe import (
     Observations,
     observe_reference,
@@ -26,7 +26,7 @@ from stress_stack.tasks.observe import (
     try_on_input,
 )
 from stress_stack.tasks.prepare import PreparedTask
-from stress_stack.tasks.verdict import Gate
+from stress_stack.tasks.validation_result import Gate
 
 _GATE = Gate.FAIL_BEFORE
 _BROKEN = (Outcome.FAILED, Outcome.UNBUILT, Outcome.ERRORED, Outcome.CRASHED, Outcome.TIMED_OUT)

@@ -15,7 +15,6 @@ from stress_stack.knowledge.coverage import CoverageMap
 from stress_stack.store.trees import Edit
 from stress_stack.tasks.candidate import TargetTests
 from stress_stack.tasks.fix import changed_paths
-from stress_stack.tasks.gate_runs import Runs
 from stress_stack.tasks.gates.demands import Novelty, garbled, vocabulary_of
 from stress_stack.tasks.gates.results import (
     GatePass,
@@ -24,10 +23,11 @@ from stress_stack.tasks.gates.results import (
     not_applicable,
     passed,
 )
+from stress_stack.tasks.gates.sandbox_runs import Runs
 from stress_stack.tasks.gates.verifier_integrity import Verifier
 from stress_stack.tasks.observe import Observations, request_to_fail_fast
 from stress_stack.tasks.prepare import PreparedTask
-from stress_stack.tasks.verdict import Gate
+from stress_stack.tasks.validation_result import Gate
 
 _GATE = Gate.FAIR
 _MIXED = "it mixes unrelated work"

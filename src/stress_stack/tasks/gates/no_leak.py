@@ -17,11 +17,11 @@ from stress_stack.domain.text import decode
 from stress_stack.store.trees import Tree
 from stress_stack.tasks.candidate import TargetTests
 from stress_stack.tasks.fix import Fix
-from stress_stack.tasks.gate_runs import Runs
 from stress_stack.tasks.gates.moved_code import moved_code, renamed
 from stress_stack.tasks.gates.results import Rejected, not_applicable, passed
+from stress_stack.tasks.gates.sandbox_runs import Runs
 from stress_stack.tasks.prepare import PreparedTask
-from stress_stack.tasks.verdict import Gate, GateResult
+from stress_stack.tasks.validation_result import Gate, GateResult
 
 _GATE = Gate.NO_LEAK
 _MOST_UNPACKED = 64 * 2**20

@@ -9,7 +9,7 @@ from stress_stack.tasks.gates.results import (
     passed,
 )
 from stress_stack.tasks.observe import Observations
-from stress_stack.tasks.verdict import Gate, GateResult
+from stress_stack.tasks.validation_result import Gate, GateResult
 
 
 def no_regression(seen: Observations, tests: RequiredTests) -> GateResult:

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 from stress_stack.domain.testing import Outcome
-from stress_stack.tasks.gate_runs import Runs
 from stress_stack.tasks.gates.results import GatePass, RequiredTests, not_applicable, passed
+from stress_stack.tasks.gates.sandbox_runs import Runs
 from stress_stack.tasks.gates.verifier_integrity import Verifier, VerifierRun, try_verifier
 from stress_stack.tasks.observe import Observations, request_for_tests
 from stress_stack.tasks.prepare import PreparedTask
-from stress_stack.tasks.verdict import Gate
+from stress_stack.tasks.validation_result import Gate
 
 _ALONE = "pass_after-alone"
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from stress_stack.domain.prose import listed
 from stress_stack.domain.testing import RunReport
-from stress_stack.tasks.verdict import Gate, GateRejection, GateResult, GateStatus
+from stress_stack.tasks.validation_result import Gate, GateRejection, GateResult, GateStatus
 
 
 class Rejected(Exception):

@@ -13,7 +13,7 @@ from stress_stack.tasks.gates.results import Rejected
 from stress_stack.tasks.leak_matcher import LeakMatcher
 from stress_stack.tasks.statement.sections import JUDGING_HEADING
 from stress_stack.tasks.statement.symptoms import Symptoms
-from stress_stack.tasks.verdict import Gate
+from stress_stack.tasks.validation_result import Gate
 
 _CODE = re.compile(r"^(`{3,})[^`\n]*\n(.*?)\n\1$|(`+)([^\n]+?)(?<!`)\3(?!`)", re.M | re.S)
 _LEAST_PROSE = 0.5

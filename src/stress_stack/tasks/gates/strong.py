@@ -10,14 +10,14 @@ from dataclasses import dataclass, replace
 from stress_stack.domain.files import Files
 from stress_stack.domain.prose import counted, listed
 from stress_stack.domain.testing import Outcome, RunRequest
+from stress_stack.environment.mutant_batches import UnreliableError, Variant
 from stress_stack.environment.test_runs import TestRun
-from stress_stack.environment.variants import UnreliableError, Variant
 from stress_stack.knowledge.coverage import CoverageMap
-from stress_stack.tasks.gate_runs import Runs, VariantRun
 from stress_stack.tasks.gates.results import Rejected, RequiredTests, not_applicable, passed
+from stress_stack.tasks.gates.sandbox_runs import Runs, VariantRun
 from stress_stack.tasks.observe import Observations, request_to_fail_fast, with_short_timeout
 from stress_stack.tasks.prepare import PreparedTask
-from stress_stack.tasks.verdict import Gate, GateResult, StrengthSample, Strictness
+from stress_stack.tasks.validation_result import Gate, GateResult, StrengthSample, Strictness
 
 _GATE = Gate.STRONG
 _DRAWS_PER_MUTANT = 3

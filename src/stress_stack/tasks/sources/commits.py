@@ -20,12 +20,12 @@ from stress_stack.tasks.candidate import (
     TargetTests,
     TaskChange,
 )
+from stress_stack.tasks.expected_output import Ownership, with_test_data
 from stress_stack.tasks.fix import Fix, changed_paths
 from stress_stack.tasks.inline_tests import InlineSplit
 from stress_stack.tasks.sources.ranking import Scored, difficulty, size_score
 from stress_stack.tasks.sources.source import Codebase, Dropped, TaskSource
 from stress_stack.tasks.statement.commit_message import informative_words, pull_request, summarise
-from stress_stack.tasks.test_data import Ownership, with_test_data
 
 COMMIT_POLICY = SourcePolicy(TargetTests.ADDED, needs_scaffold=True, must_be_cohesive=True)
 

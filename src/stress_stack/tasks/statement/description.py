@@ -19,7 +19,7 @@ from stress_stack.tasks.statement.commit_message import (
     without_code,
     without_pointers,
 )
-from stress_stack.tasks.verdict import StatementFacts
+from stress_stack.tasks.validation_result import StatementFacts
 
 _FULL_DESCRIPTION = 35
 _MOST_DOC_LINES = 40

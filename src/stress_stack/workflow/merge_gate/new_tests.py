@@ -19,9 +19,9 @@ from stress_stack.store.trees import Tree
 from stress_stack.store.worktrees import commit_tree, differences
 from stress_stack.tasks.candidate import SourcePolicy, TargetTests, TaskChange
 from stress_stack.tasks.fix import Fix
-from stress_stack.tasks.gate_runs import Runs, SandboxRuns
 from stress_stack.tasks.gates.fail_before import ScreenResult, TreeNames, screen
 from stress_stack.tasks.gates.results import Rejected
+from stress_stack.tasks.gates.sandbox_runs import Runs, SandboxRuns
 from stress_stack.tasks.inline_tests import InlineSplit
 from stress_stack.tasks.observe import request_for_files
 from stress_stack.tasks.prepare import prepare

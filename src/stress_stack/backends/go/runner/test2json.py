@@ -78,7 +78,7 @@ class JsonTests(GoTests):
         self._printed: dict[str, deque[str]] = {}
         self._output: deque[str] = deque(maxlen=_KEPT_LINES)
         self._failing: list[str] = []
-        self.session.note(_NOTE)
+        self.session.fall_back(_NOTE)
         name, *files = builder.describe(package.folder, _FILES).split("/")
         for file in filter(None, files):
             self._find_functions(file)

@@ -264,7 +264,7 @@ class _Libtest(Framework):
         A solution could also silence the probe, so this counts only if the reference needs it too.
         """
         self.session.alter("libtest's report can't be told from what the tests print")
-        self.session.note("Results were read from printed text, which the code can forge.")
+        self.session.fall_back("Results were read from printed text, which the code can forge.")
         self._start(name, should_panic)
         if output.endswith("\n"):
             self._finish(output[:-1].rpartition("\n")[2])

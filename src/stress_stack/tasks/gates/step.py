@@ -14,7 +14,6 @@ from stress_stack.engine.step import NOT_KEYED, Step
 from stress_stack.environment.test_runs import TestEnvironment, TestRun
 from stress_stack.store.values import put_value
 from stress_stack.tasks.candidate import TargetTests, TaskChange
-from stress_stack.tasks.gate_runs import Runs, SandboxRuns, VariantRun
 from stress_stack.tasks.gates.deterministic import deterministic
 from stress_stack.tasks.gates.fail_before import fail_before, screen
 from stress_stack.tasks.gates.fair import fair, screen_cohesion
@@ -22,11 +21,18 @@ from stress_stack.tasks.gates.no_leak import no_leak, screen_input, screen_moves
 from stress_stack.tasks.gates.no_regression import no_regression
 from stress_stack.tasks.gates.pass_after import pass_after
 from stress_stack.tasks.gates.results import DoesNotRun, Rejected, RequiredTests
+from stress_stack.tasks.gates.sandbox_runs import Runs, SandboxRuns, VariantRun
 from stress_stack.tasks.gates.strong import screen_strength, strong
 from stress_stack.tasks.gates.verifier_integrity import verifier_integrity
 from stress_stack.tasks.observe import Observations, observe_input, observe_reference
 from stress_stack.tasks.prepare import PreparedTask, prepare
-from stress_stack.tasks.verdict import Gate, GatedTask, GateRejection, StatementFacts, Strictness
+from stress_stack.tasks.validation_result import (
+    Gate,
+    GatedTask,
+    GateRejection,
+    StatementFacts,
+    Strictness,
+)
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from stress_stack.tasks.sources.registry import SOURCES
 from stress_stack.tasks.statement.description import Description
 from stress_stack.tasks.statement.sections import StatementDraft
 from stress_stack.tasks.statement.symptoms import SymptomFinder, Symptoms
-from stress_stack.tasks.verdict import GateRejection, StatementFacts
+from stress_stack.tasks.validation_result import GateRejection, StatementFacts
 
 # One back end may serve several languages, which a code fence must tell apart.
 _FENCES = {".c": "c", ".tsx": "tsx", **dict.fromkeys((".ts", ".mts", ".cts"), "typescript")}

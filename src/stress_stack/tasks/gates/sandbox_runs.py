@@ -12,6 +12,7 @@ from stress_stack.domain.prose import counted
 from stress_stack.domain.testing import Outcome, RunReport, RunRequest
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import Step
+from stress_stack.environment.mutant_batches import Variant, judge_variants
 from stress_stack.environment.test_runs import (
     RunTests,
     TestEnvironment,
@@ -19,7 +20,6 @@ from stress_stack.environment.test_runs import (
     log_tail,
     merged_caches,
 )
-from stress_stack.environment.variants import Variant, judge_variants
 from stress_stack.sandbox.process import OUTPUTS, PROJECT, Limits, Process, Recipe
 from stress_stack.store.trees import Entry, Mode, Tree
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stress_stack.environment.variants import Variant
+from stress_stack.environment.mutant_batches import Variant
 
 NAME = "-it's a $(file) \n.py"
 PARTS = st.binary(max_size=6) | st.sampled_from([b"%s\\n'", b"aa", b"\0" + b"7"])
