@@ -2,7 +2,7 @@
 
 Usage: graph_accuracy.py FOLDER_OF_REPOSITORIES
 
-The method is in docs/knowledge.md. Each repository gets a `.stress_stack` folder.
+docs/figures.md has the method. Each repository gets a `.stress_stack` folder.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""The graph's calls against those that a compiler finds. docs/knowledge.md has the figures.
+"""The graph's calls against those that a compiler finds. docs/figures.md has the figures.
 
     python benchmarks/compiler_calls/compare.py LANGUAGE REPOSITORY [COMPILER'S ARGUMENTS...]
 
