@@ -108,3 +108,11 @@ def test_troubleshooting_quotes_real_messages():
     source = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("src/**/*.py"))
     quoted = re.findall(r'"([^"]+)"', PAGES["docs/how-to/troubleshooting.md"])
     assert quoted and [message for message in quoted if message not in source] == []
+
+
+def test_the_architecture_page_names_real_files():
+    files = [f"/{path}" for path in (ROOT / "src").rglob("*.py")]
+    named = re.findall(r"`(?!tests/)([\w/]+\.py)`", PAGES["docs/architecture.md"])
+    assert (
+        named and [name for name in named if not any(f.endswith(f"/{name}") for f in files)] == []
+    )

@@ -14,7 +14,7 @@ from stress_stack.spec.schema import find_key
 PROGRAM = typer.main.get_command(program)
 ROLES = ("ROLE", "scout", "implement", "review")
 FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```", re.DOTALL | re.MULTILINE)
-KEY = re.compile(rf"({'|'.join(Spec.model_fields)})(\.(?!(md|json|yaml)$)\w+)+")
+KEY = re.compile(rf"({'|'.join(Spec.model_fields)})(\.(?!(md|json|yaml|py)$)\w+)+")
 
 
 def code_in(page):
