@@ -19,7 +19,7 @@ from stress_stack.domain.symbols import EdgeKind, SymbolKind
 from stress_stack.engine.context import recall
 from stress_stack.engine.planner import Finished
 from stress_stack.environment.plan import DEPS
-from stress_stack.environment.test_runs import log_tail
+from stress_stack.environment.run_tests import log_tail
 from stress_stack.knowledge.graph import symbols_by_line
 from stress_stack.knowledge.stage_names import GRAPH
 from stress_stack.pipeline.apply import apply

@@ -12,7 +12,7 @@ from stress_stack.engine.context import Context, Session
 from stress_stack.engine.events import Watcher
 from stress_stack.engine.planner import Finished
 from stress_stack.environment.mutant_batches import JudgeBatch
-from stress_stack.environment.test_runs import RunTests
+from stress_stack.environment.run_tests import RunTests
 from stress_stack.pipeline.compiler import compile_spec
 from stress_stack.pipeline.invocation import Invocation
 from stress_stack.store.trees import Tree

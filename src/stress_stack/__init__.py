@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from stress_stack.domain.errors import StressStackError
     from stress_stack.pipeline.apply import apply  # pants: no-infer-dep
-    from stress_stack.pipeline.plan import plan  # pants: no-infer-dep
+    from stress_stack.pipeline.preview import plan  # pants: no-infer-dep
     from stress_stack.spec.loader import load_spec  # pants: no-infer-dep
     from stress_stack.tasks.grade import grade  # pants: no-infer-dep
     from stress_stack.tasks.task import load_task  # pants: no-infer-dep
@@ -22,7 +22,7 @@ _HOMES = {
     "grade": "tasks.grade",
     "load_spec": "spec.loader",
     "load_task": "tasks.task",
-    "plan": "pipeline.plan",
+    "plan": "pipeline.preview",
 }
 
 

@@ -4,12 +4,12 @@ import json
 
 import pytest
 
-from stress_stack.agents.harnesses.builtin import BUILT_IN
-from stress_stack.agents.harnesses.catalogue import harness_named
+from stress_stack.agents.harnesses.definitions import BUILT_IN
 from stress_stack.agents.harnesses.launch import HarnessJob, ProxyAccess, can_use_proxy, launch
+from stress_stack.agents.harnesses.lookup import harness_named
 from stress_stack.agents.harnesses.output import read_harness_output
 from stress_stack.spec.agent_keys import BUILT_IN_HARNESSES
-from stress_stack.spec.model import Spec
+from stress_stack.spec.top_level_keys import Spec
 
 
 def line(harness, read_only=False, model="m", brief="Go.", access=None):

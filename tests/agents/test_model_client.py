@@ -12,10 +12,10 @@ from pydantic import BaseModel
 
 from stress_stack.agents.models import errors
 from stress_stack.agents.models.client import ModelClient
+from stress_stack.agents.models.endpoint import ModelService
 from stress_stack.agents.models.errors import SchemaMismatchError
 from stress_stack.agents.models.messages import Tool, user
 from stress_stack.agents.models.proxy import Proxy
-from stress_stack.agents.models.service import ModelService
 from stress_stack.store.store import Store
 from support.model_server import COST, KEY, Raw, calls, fails, says
 

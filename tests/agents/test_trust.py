@@ -8,8 +8,8 @@ import pytest
 
 from stress_stack.agents.dispatch.results import DispatchStatus
 from stress_stack.agents.models import keys
+from stress_stack.agents.models.endpoint import ModelService
 from stress_stack.agents.models.errors import NoKeyError, UnavailableError
-from stress_stack.agents.models.service import ModelService
 from stress_stack.agents.redaction import Redactor
 from stress_stack.domain.errors import InputError, SetupError
 from stress_stack.spec import trust

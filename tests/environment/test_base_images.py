@@ -11,9 +11,9 @@ from stress_stack.backends.build_tool import Fact, Project
 from stress_stack.backends.language import language
 from stress_stack.domain.errors import SetupError
 from stress_stack.environment.sandboxes import toolchain_request
-from stress_stack.sandbox.backend_choice import open_sandbox
+from stress_stack.sandbox.open_sandbox import open_sandbox
 from stress_stack.sandbox.protocol import SandboxSettings
-from stress_stack.spec.model import Spec
+from stress_stack.spec.top_level_keys import Spec
 from stress_stack.store.objects import Objects
 from support.parcels import PRICES, Parcels
 from support.sandboxes import require

@@ -11,7 +11,12 @@ from urllib.parse import quote
 import pytest
 
 from stress_stack.domain.errors import SetupError, SpecError
-from stress_stack.environment.private_index import _PASSWORD, _URL, _USERNAME, install_variables
+from stress_stack.environment.private_package_index import (
+    _PASSWORD,
+    _URL,
+    _USERNAME,
+    install_variables,
+)
 from stress_stack.spec.edit import edit_spec
 from stress_stack.spec.loader import load_spec
 from support.package_index import package_index

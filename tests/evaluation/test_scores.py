@@ -8,8 +8,8 @@ import pytest
 
 from stress_stack.agents.routes import route_of
 from stress_stack.evaluation import statistics
-from stress_stack.evaluation.proposal import propose
-from stress_stack.evaluation.results import AttemptRecord, AttemptStatus
+from stress_stack.evaluation.attempt_records import AttemptRecord, AttemptStatus
+from stress_stack.evaluation.routing_proposal import propose
 from stress_stack.evaluation.scores import comparisons_of, scores_of
 from stress_stack.spec.loader import load_spec
 from stress_stack.store.objects import Objects

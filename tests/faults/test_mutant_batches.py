@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import pytest
 
-from stress_stack.domain.testing import RunRequest
+from stress_stack.domain.runner_protocol import RunRequest
 from stress_stack.engine.context import Context, Session, recall
 from stress_stack.engine.events import Watcher
 from stress_stack.engine.planner import Finished
 from stress_stack.environment.mutant_batches import UnreliableError, Variant, judge_variants
 from stress_stack.environment.plan import DEPS
-from stress_stack.environment.test_runs import RunTests
+from stress_stack.environment.run_tests import RunTests
 from stress_stack.pipeline.apply import apply
 from stress_stack.pipeline.compiler import compile_spec
 from stress_stack.pipeline.invocation import Invocation

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from stress_stack.backends.runner_files import runner_files
-from stress_stack.domain.testing import RunReport
+from stress_stack.domain.runner_protocol import RunReport
 from stress_stack.store.values import typed
 
 # The request's options are the suite: each is a line of Python. One that ends in `# file` is run

@@ -12,9 +12,9 @@ from contextlib import closing
 import pytest
 
 from stress_stack.domain.errors import InputError, SandboxError
-from stress_stack.sandbox.backend_choice import open_sandbox
 from stress_stack.sandbox.docker.containers import OWNER_LABEL
 from stress_stack.sandbox.dockerfile import environment_dockerfile
+from stress_stack.sandbox.open_sandbox import open_sandbox
 from stress_stack.sandbox.process import Limits
 from stress_stack.sandbox.protocol import SandboxSettings, ToolchainRequest
 from stress_stack.store.objects import Objects

@@ -6,13 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stress_stack.domain.globs import matches
+from stress_stack.spec.expression_fields import TASK_FIELDS
 from stress_stack.spec.expressions import (
     MAX_DEPTH,
     ExpressionError,
     parse_predicate,
     parse_rule,
 )
-from stress_stack.spec.fields import TASK_FIELDS
 
 ROW = {"source": "history", "path": "a/b.py", "lines": 5, "files": 1, "date": "2024-03-01"}
 COMPARATORS = {

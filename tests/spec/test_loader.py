@@ -12,8 +12,8 @@ import pytest
 from stress_stack.domain.errors import SpecError
 from stress_stack.spec.files import MAX_BYTES
 from stress_stack.spec.loader import load_spec
-from stress_stack.spec.model import Spec
 from stress_stack.spec.template import starter_spec
+from stress_stack.spec.top_level_keys import Spec
 
 CLEAN = """\
 version: 1

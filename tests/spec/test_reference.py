@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 
 from stress_stack.spec.expressions import parse_predicate, parse_rule
-from stress_stack.spec.model import QuotaKeys
 from stress_stack.spec.reference import refreshed
 from stress_stack.spec.schema import declared_keys
+from stress_stack.spec.top_level_keys import QuotaKeys
 
 ROOT = Path(__file__).parents[2]
 MANUAL = (ROOT / "docs/spec.md").read_text(encoding="utf-8")

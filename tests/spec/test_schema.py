@@ -6,8 +6,8 @@ from stress_stack.domain.errors import SpecError
 from stress_stack.spec import effective
 from stress_stack.spec.key_types import Section
 from stress_stack.spec.loader import load_spec
-from stress_stack.spec.model import Spec
 from stress_stack.spec.schema import find_key, json_schema
+from stress_stack.spec.top_level_keys import Spec
 
 SCHEMA = Draft202012Validator(json_schema())
 

@@ -10,11 +10,11 @@ from dataclasses import dataclass, field, replace
 
 import pytest
 
-from stress_stack.domain.testing import Outcome
+from stress_stack.domain.runner_protocol import Outcome
 from stress_stack.engine.planner import Finished
 from stress_stack.environment.container import OTHER_CONDITIONS
 from stress_stack.environment.plan import DEPS
-from stress_stack.environment.test_runs import read_run, verifier_process, with_build_cache
+from stress_stack.environment.run_tests import read_run, verifier_process, with_build_cache
 from stress_stack.pipeline.compiler import compile_spec
 from stress_stack.pipeline.invocation import Invocation
 from stress_stack.store.patches import diff

@@ -7,8 +7,8 @@ import pytest
 
 from stress_stack.backends.language import language
 from stress_stack.domain.files import Layout
-from stress_stack.domain.testing import Outcome, RunReport, RunRequest, TestResult
-from stress_stack.environment.test_runs import TestEnvironment, TestRun
+from stress_stack.domain.runner_protocol import Outcome, RunReport, RunRequest, TestResult
+from stress_stack.environment.run_tests import TestEnvironment, TestRun
 from stress_stack.sandbox.process import Limits
 from stress_stack.store.trees import Tree
 from stress_stack.tasks.candidate import SourcePolicy, TargetTests, TaskChange

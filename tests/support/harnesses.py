@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from stress_stack.sandbox.dockerfile import build_arguments
-from stress_stack.sandbox.index_access import IndexAccess
+from stress_stack.sandbox.install_credentials import IndexAccess
 from stress_stack.sandbox.protocol import SandboxSettings
 from stress_stack.store.locks import hold
 from stress_stack.store.objects import Objects

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 from stress_stack.backends.build_tool import LockContext, LockRequest
 from stress_stack.domain.files import Role
-from stress_stack.environment.test_runs import (
+from stress_stack.environment.run_tests import (
     TestEnvironment,
     read_run,
     verifier_process,
     with_build_cache,
 )
-from stress_stack.sandbox.backend_choice import open_sandbox
+from stress_stack.sandbox.open_sandbox import open_sandbox
 from stress_stack.sandbox.process import Limits, Recipe
 from stress_stack.sandbox.protocol import SandboxSettings
 from stress_stack.store.objects import Objects

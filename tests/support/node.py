@@ -10,7 +10,7 @@ from pathlib import Path
 from textwrap import dedent
 
 from stress_stack.backends.javascript import LANGUAGE as JAVASCRIPT
-from stress_stack.domain.testing import RunReport
+from stress_stack.domain.runner_protocol import RunReport
 from stress_stack.store.values import typed
 from support.product import shared_folder
 from support.sandboxes import require

@@ -8,8 +8,8 @@ import typer
 
 from stress_stack.cli.main import app as program
 from stress_stack.spec.edit import edit_spec
-from stress_stack.spec.model import Spec
 from stress_stack.spec.schema import find_key
+from stress_stack.spec.top_level_keys import Spec
 
 PROGRAM = typer.main.get_command(program)
 ROLES = ("ROLE", "scout", "implement", "review")

@@ -13,7 +13,13 @@ from pathlib import Path
 from textwrap import dedent
 
 from stress_stack.backends.python import LANGUAGE as PYTHON
-from stress_stack.domain.testing import FileCoverage, LoadError, Outcome, RunReport, TestResult
+from stress_stack.domain.runner_protocol import (
+    FileCoverage,
+    LoadError,
+    Outcome,
+    RunReport,
+    TestResult,
+)
 
 _DESCRIBE = """
 import json, os, sys, coverage, pluggy, pytest

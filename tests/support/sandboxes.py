@@ -12,7 +12,7 @@ from typing import Any
 
 import pytest
 
-from stress_stack.sandbox.backend_choice import open_sandbox
+from stress_stack.sandbox.open_sandbox import open_sandbox
 from stress_stack.sandbox.process import Process, Recipe, Result, Toolchain
 from stress_stack.sandbox.protocol import HostToolchain, Sandbox, SandboxSettings, ToolchainRequest
 from stress_stack.store.objects import Objects

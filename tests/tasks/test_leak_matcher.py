@@ -6,7 +6,7 @@ from stress_stack.backends.language import language
 from stress_stack.domain.files import Layout
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Tree
-from stress_stack.tasks.fix import Fix
+from stress_stack.tasks.code_change import Fix
 from stress_stack.tasks.leak_matcher import LeakMatcher
 
 CODE = b"def first_of_the_items(items):\n    if not items:\n        %s\n    return items[0]\n"

@@ -2,7 +2,7 @@ from dataclasses import fields
 from types import SimpleNamespace
 
 from stress_stack.domain.files import Layout
-from stress_stack.domain.testing import RunRequest
+from stress_stack.domain.runner_protocol import RunRequest
 from stress_stack.store.objects import Objects
 from stress_stack.store.values import get_value, put_value
 from stress_stack.tasks.candidate import (

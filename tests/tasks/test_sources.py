@@ -1,8 +1,8 @@
 import pytest
 
 from stress_stack.domain.errors import InputError
-from stress_stack.spec.fields import CANDIDATE_FIELDS
-from stress_stack.spec.model import Spec
+from stress_stack.spec.expression_fields import CANDIDATE_FIELDS
+from stress_stack.spec.top_level_keys import Spec
 from stress_stack.tasks.sources.hunt import HuntedFix, read_fixes, write_fixes
 from stress_stack.tasks.sources.registry import SOURCES
 

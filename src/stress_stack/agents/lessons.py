@@ -20,7 +20,7 @@ from stress_stack.domain.errors import InputError
 from stress_stack.domain.globs import matches_or_contains
 from stress_stack.domain.prose import counted, listed, quote
 from stress_stack.spec.loader import config_folder
-from stress_stack.spec.model import Spec
+from stress_stack.spec.top_level_keys import Spec
 from stress_stack.store.git import git, git_line
 from stress_stack.store.locks import hold
 from stress_stack.store.records import read_record, write_record

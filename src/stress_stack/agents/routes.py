@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from stress_stack.agents.harnesses.catalogue import harness_named
+from stress_stack.agents.harnesses.lookup import harness_named
 from stress_stack.spec.agent_keys import RouteChoice, Tier
-from stress_stack.spec.model import Spec
+from stress_stack.spec.top_level_keys import Spec
 
 # OpenRouter's standing names for each line's newest model, which outlive any one version.
 DEFAULT_MODELS: Mapping[str, str] = {

@@ -16,7 +16,7 @@ from functools import cache, cached_property
 from posixpath import basename, dirname
 
 from stress_stack.backends.language import ModuleRules, language_of
-from stress_stack.backends.mentions import EXPECTED, Mentions, Name, mentions, parts_of
+from stress_stack.backends.quoted_names import EXPECTED, Mentions, Name, mentions, parts_of
 from stress_stack.domain.files import Files, Layout, Role, folders_above, is_under
 from stress_stack.domain.text import decode
 from stress_stack.store.trees import by_content

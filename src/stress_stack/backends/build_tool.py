@@ -13,7 +13,7 @@ from pathlib import Path
 from stress_stack.backends.recipes import DEBIAN_PACKAGE
 from stress_stack.domain.errors import SpecError
 from stress_stack.domain.files import Digest, Files, Layout
-from stress_stack.domain.testing import RunReport
+from stress_stack.domain.runner_protocol import RunReport
 from stress_stack.domain.text import decode
 from stress_stack.sandbox.process import Ending, Limits, Process, Recipe, Result, Toolchain
 from stress_stack.sandbox.protocol import ToolchainRequest

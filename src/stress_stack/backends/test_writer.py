@@ -6,8 +6,8 @@ from enum import StrEnum
 from typing import Protocol
 
 from stress_stack.domain.files import Digest, Files, Layout
+from stress_stack.domain.runner_protocol import RunRequest
 from stress_stack.domain.symbols import Mutant, Symbol
-from stress_stack.domain.testing import RunRequest
 from stress_stack.store.trees import Tree
 
 TOOLS = "/opt/testgen"

@@ -11,7 +11,7 @@ from stress_stack.cli.progress import watching
 from stress_stack.domain.prose import counted
 from stress_stack.pipeline.apply import Applied, StepCounts, apply
 from stress_stack.pipeline.multi_target import Batch, TargetResult, apply_each
-from stress_stack.pipeline.plan import Plan
+from stress_stack.pipeline.preview import Plan
 from stress_stack.report.paths import ResultPaths
 from stress_stack.spec.loader import LoadedSpec
 from stress_stack.store.values import plain

@@ -18,12 +18,12 @@ from werkzeug import Response as AnyResponse
 from stress_stack.dashboard.pages import dashboard_state, link, page
 from stress_stack.domain.errors import SpecError, StressStackError
 from stress_stack.engine.planner import PlannedStep
-from stress_stack.pipeline.plan import plan
+from stress_stack.pipeline.preview import plan
 from stress_stack.report.markup import FileDiff, file_diffs
 from stress_stack.spec import files
 from stress_stack.spec.files import LINE_END, MAX_BYTES, SpecText, label_of
 from stress_stack.spec.loader import FileLayer, LoadedSpec, dotted_values, file_layer, from_layers
-from stress_stack.spec.model import VERSION
+from stress_stack.spec.top_level_keys import VERSION
 from stress_stack.spec.trust import untrusted
 from stress_stack.spec.yaml_writer import inline
 from stress_stack.store.git import WITHOUT_CONFIG, start_git

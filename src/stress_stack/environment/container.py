@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 from stress_stack.domain.errors import BuildError, InputError
 from stress_stack.domain.files import Digest
-from stress_stack.domain.testing import Conditions, Outcome, RunReport, RunRequest
+from stress_stack.domain.runner_protocol import Conditions, Outcome, RunReport, RunRequest
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import Step
-from stress_stack.environment.dockerfiles import DOCKERFILE, containerised
-from stress_stack.environment.test_runs import RunTests, TestEnvironment, TestRun, log_tail
+from stress_stack.environment.run_tests import RunTests, TestEnvironment, TestRun, log_tail
+from stress_stack.environment.shipped_dockerfiles import DOCKERFILE, containerised
 from stress_stack.sandbox.process import Ending
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Tree

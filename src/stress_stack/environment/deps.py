@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from stress_stack.backends.build_tool import CommonFact, Lock, LockContext, LockRequest, Project
 from stress_stack.backends.language import language
 from stress_stack.domain.files import Digest, Layout
-from stress_stack.domain.testing import Service
+from stress_stack.domain.runner_protocol import Service
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import NOT_KEYED, Step, named
-from stress_stack.environment.test_runs import RunTests, TestEnvironment, timeout_after
+from stress_stack.environment.run_tests import RunTests, TestEnvironment, timeout_after
 from stress_stack.sandbox.process import Limits, Recipe, Toolchain
 from stress_stack.store.trees import Tree
 

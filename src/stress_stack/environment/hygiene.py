@@ -19,11 +19,11 @@ from stress_stack.backends.linter import (
 )
 from stress_stack.domain.files import Digest
 from stress_stack.domain.prose import counted, listed
-from stress_stack.domain.testing import Outcome, RunRequest
+from stress_stack.domain.runner_protocol import Outcome, RunRequest
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import Step
 from stress_stack.environment.container import Baseline
-from stress_stack.environment.test_runs import RunTests, TestEnvironment, TestRun
+from stress_stack.environment.run_tests import RunTests, TestEnvironment, TestRun
 from stress_stack.sandbox.process import PROJECT, Ending, Process, Result
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Tree

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from stress_stack.domain.files import Digest
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import Step, named
-from stress_stack.environment.pulls.matching import MOST_COMMITS, match_pulls
-from stress_stack.environment.pulls.records import Pull, PullRecord
+from stress_stack.environment.pull_requests.matching import MOST_COMMITS, match_pulls
+from stress_stack.environment.pull_requests.records import Pull, PullRecord
 from stress_stack.store.objects import Objects
 from stress_stack.store.repository import Commit
 from stress_stack.store.values import get_value, put_value

@@ -9,15 +9,15 @@ from stress_stack.backends.language import Language
 from stress_stack.domain.files import Layout
 from stress_stack.environment.detection import LayoutChoices
 from stress_stack.environment.model_access import ModelAccess
-from stress_stack.environment.private_index import index_of
-from stress_stack.environment.pulls.source import PullSource, pull_source
+from stress_stack.environment.private_package_index import index_of
+from stress_stack.environment.pull_requests.source import PullSource, pull_source
 from stress_stack.environment.sandboxes import sandbox_for, toolchain_request
 from stress_stack.environment.target import BaseCommit, Target, open_target
 from stress_stack.sandbox.process import Limits, Toolchain
 from stress_stack.sandbox.protocol import Sandbox
 from stress_stack.spec.loader import LoadedSpec
-from stress_stack.spec.model import Spec
 from stress_stack.spec.targets import output_of
+from stress_stack.spec.top_level_keys import Spec
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Tree
 

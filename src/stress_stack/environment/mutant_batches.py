@@ -9,10 +9,10 @@ from dataclasses import dataclass, field, replace
 
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.files import Digest, Files
-from stress_stack.domain.testing import RunRequest
+from stress_stack.domain.runner_protocol import RunRequest
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import NOT_KEYED, Step
-from stress_stack.environment.test_runs import (
+from stress_stack.environment.run_tests import (
     CACHE_VARIABLE,
     RunnerStartError,
     TestEnvironment,

@@ -5,14 +5,14 @@ from typing import Any
 
 from stress_stack.backends.build_tool import LockRequest
 from stress_stack.domain.prose import counted, listed
-from stress_stack.domain.testing import Service
+from stress_stack.domain.runner_protocol import Service
 from stress_stack.engine.planner import Delivery, Node, Ref
 from stress_stack.environment.container import CheckContainer, ContainerResult
 from stress_stack.environment.deps import LockedEnvironment, ResolveDependencies, RunSettings
-from stress_stack.environment.dockerfiles import DOCKERFILE, ENVIRONMENT_FOLDER
-from stress_stack.environment.evidence import evidence_files
 from stress_stack.environment.ingest import History, Ingest
 from stress_stack.environment.job import Job
+from stress_stack.environment.run_logs import evidence_files
+from stress_stack.environment.shipped_dockerfiles import DOCKERFILE, ENVIRONMENT_FOLDER
 from stress_stack.store.trees import Edit, Tree
 from stress_stack.store.values import put_value, readable
 

@@ -8,7 +8,7 @@ from stress_stack.backends.language import language
 from stress_stack.backends.linter import LintContext
 from stress_stack.domain.files import Digest
 from stress_stack.domain.prose import listed
-from stress_stack.domain.testing import Outcome
+from stress_stack.domain.runner_protocol import Outcome
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import Step
 from stress_stack.environment.container import (
@@ -18,7 +18,7 @@ from stress_stack.environment.container import (
     RepoCopy,
 )
 from stress_stack.environment.hygiene import HYGIENE_FILE, HygieneResult, shell_in
-from stress_stack.environment.test_runs import RunTests, TestEnvironment
+from stress_stack.environment.run_tests import RunTests, TestEnvironment
 from stress_stack.store.trees import Tree
 from stress_stack.store.values import put_value
 

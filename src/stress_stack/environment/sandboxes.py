@@ -8,13 +8,13 @@ from pathlib import Path
 
 from stress_stack.backends.build_tool import BuildTool, Project
 from stress_stack.domain.errors import SetupError, SpecError
-from stress_stack.environment.private_index import install_variables, require_own_index
-from stress_stack.sandbox.backend_choice import open_sandbox
+from stress_stack.environment.private_package_index import install_variables, require_own_index
+from stress_stack.sandbox.open_sandbox import open_sandbox
 from stress_stack.sandbox.process import Toolchain
 from stress_stack.sandbox.protocol import HostToolchain, Sandbox, SandboxSettings, ToolchainRequest
 from stress_stack.spec.loader import LoadedSpec
-from stress_stack.spec.model import Spec
 from stress_stack.spec.paths import path_of
+from stress_stack.spec.top_level_keys import Spec
 from stress_stack.spec.trust import require_trust, trusts_code
 from stress_stack.store.store import Store
 

@@ -19,9 +19,7 @@ from stress_stack.agents.models.errors import (
 from stress_stack.agents.models.proxy import Proxy
 from stress_stack.agents.redaction import Redactor
 from stress_stack.domain.errors import CancelledError, SandboxError
-from stress_stack.evaluation.contenders import Contender, files_in
-from stress_stack.evaluation.eval_task import EvalTask
-from stress_stack.evaluation.results import (
+from stress_stack.evaluation.attempt_records import (
     FORMAT_VERSION,
     NOOP,
     AttemptKey,
@@ -30,6 +28,8 @@ from stress_stack.evaluation.results import (
     folder_of,
     own_path,
 )
+from stress_stack.evaluation.contenders import Contender, files_in
+from stress_stack.evaluation.eval_task import EvalTask
 from stress_stack.evaluation.sandbox_run import HarnessRun, HarnessRunner, ProxySocket, brief_of
 from stress_stack.runners.verdict import left_out_lines
 from stress_stack.store.atomic import write_atomically

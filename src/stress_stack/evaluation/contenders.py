@@ -11,15 +11,15 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
-from stress_stack.agents.harnesses.catalogue import find_program, harness_named
 from stress_stack.agents.harnesses.launch import can_use_proxy, needs_proxy
+from stress_stack.agents.harnesses.lookup import find_program, harness_named
+from stress_stack.agents.models.endpoint import base_url
 from stress_stack.agents.models.keys import key_file
-from stress_stack.agents.models.service import base_url
 from stress_stack.agents.routes import Route, route_of
 from stress_stack.domain.errors import InputError, SpecError, StressStackError
 from stress_stack.domain.prose import did_you_mean, quote
+from stress_stack.evaluation.attempt_records import CONTROLS, NOOP, ORACLE, AttemptRecord
 from stress_stack.evaluation.harness_mounts import HarnessMounts, StartCommand, mounts_for
-from stress_stack.evaluation.results import CONTROLS, NOOP, ORACLE, AttemptRecord
 from stress_stack.sandbox.protocol import place_of
 from stress_stack.spec.agent_keys import Harness, RouteChoice
 from stress_stack.spec.loader import LoadedSpec

@@ -10,14 +10,14 @@ from stress_stack.backends.language import language
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.files import Layout
 from stress_stack.domain.prose import did_you_mean, quote
-from stress_stack.evaluation.results import AttemptRecord
+from stress_stack.evaluation.attempt_records import AttemptRecord
+from stress_stack.spec.expression_fields import TASK_FIELDS
 from stress_stack.spec.expressions import parse_predicate
-from stress_stack.spec.fields import TASK_FIELDS
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Tree
 from stress_stack.store.values import encode
 from stress_stack.tasks import task as parts
-from stress_stack.tasks.fix import Fix
+from stress_stack.tasks.code_change import Fix
 from stress_stack.tasks.leak_matcher import LeakMatcher
 from stress_stack.tasks.task import StoredTask, TaskRecord, listing, load_tasks
 

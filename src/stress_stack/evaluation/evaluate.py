@@ -9,12 +9,19 @@ from pathlib import Path
 
 from stress_stack.agents.models.budget import Budget, Usage
 from stress_stack.agents.models.client import ModelClient
+from stress_stack.agents.models.endpoint import ModelService
 from stress_stack.agents.models.errors import BudgetError, ModelError
-from stress_stack.agents.models.service import ModelService
 from stress_stack.domain.prose import counted
 from stress_stack.engine.events import Watcher
 from stress_stack.engine.scheduler import in_parallel
 from stress_stack.evaluation.attempt import AttemptRunner, PlannedAttempt
+from stress_stack.evaluation.attempt_records import (
+    CONTROLS,
+    AttemptRecord,
+    AttemptStatus,
+    ResultsFile,
+    open_results,
+)
 from stress_stack.evaluation.contenders import (
     Contender,
     PrivateFolders,
@@ -23,14 +30,7 @@ from stress_stack.evaluation.contenders import (
     variants_of,
 )
 from stress_stack.evaluation.eval_task import EvalTask, eval_tasks_in
-from stress_stack.evaluation.proposal import propose
-from stress_stack.evaluation.results import (
-    CONTROLS,
-    AttemptRecord,
-    AttemptStatus,
-    ResultsFile,
-    open_results,
-)
+from stress_stack.evaluation.routing_proposal import propose
 from stress_stack.evaluation.summary import (
     SUMMARY,
     AttemptCounts,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import dropwhile
 from pathlib import Path
 
-from stress_stack.agents.harnesses.catalogue import locate
+from stress_stack.agents.harnesses.lookup import locate
 from stress_stack.domain.errors import SetupError
 from stress_stack.domain.text import decode
 from stress_stack.sandbox.protocol import place_of

@@ -20,11 +20,11 @@ from stress_stack.agents.harnesses.output import read_harness_output
 from stress_stack.agents.models.keys import all_keys
 from stress_stack.agents.redaction import Redactor
 from stress_stack.domain.errors import SandboxError
-from stress_stack.environment.dockerfiles import PROJECT_FOLDER
-from stress_stack.environment.test_runs import log_tail
+from stress_stack.environment.run_tests import log_tail
+from stress_stack.environment.shipped_dockerfiles import PROJECT_FOLDER
+from stress_stack.evaluation.attempt_records import ORACLE
 from stress_stack.evaluation.contenders import LOOP_SCRIPT, REFERENCE, SCRIPTS, Contender
 from stress_stack.evaluation.eval_task import EvalTask
-from stress_stack.evaluation.results import ORACLE
 from stress_stack.sandbox.process import PROJECT, TREE, Ending, Limits, Process, Result
 from stress_stack.sandbox.protocol import Guest
 from stress_stack.store.patches import diff, left_out, read_checkout

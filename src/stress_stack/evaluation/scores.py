@@ -8,7 +8,7 @@ from operator import attrgetter
 from statistics import fmean, median
 
 from stress_stack.evaluation import statistics
-from stress_stack.evaluation.results import AttemptRecord, AttemptStatus
+from stress_stack.evaluation.attempt_records import AttemptRecord, AttemptStatus
 from stress_stack.evaluation.statistics import Estimate
 
 GROUPINGS = ("source", "difficulty", "module")

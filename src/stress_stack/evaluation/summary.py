@@ -10,9 +10,7 @@ from pathlib import Path
 
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.prose import counted, listed
-from stress_stack.evaluation.eval_task import EvalTask
-from stress_stack.evaluation.proposal import RoutingProposal
-from stress_stack.evaluation.results import (
+from stress_stack.evaluation.attempt_records import (
     CONTROLS,
     FORMAT_VERSION,
     ORACLE,
@@ -21,6 +19,8 @@ from stress_stack.evaluation.results import (
     AttemptStatus,
     attempts_in,
 )
+from stress_stack.evaluation.eval_task import EvalTask
+from stress_stack.evaluation.routing_proposal import RoutingProposal
 from stress_stack.evaluation.scores import ContenderScore, PairComparison, comparisons_of, scores_of
 from stress_stack.store.objects import Objects
 from stress_stack.store.records import require_record

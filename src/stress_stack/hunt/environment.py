@@ -24,10 +24,10 @@ from stress_stack.engine.events import Watcher
 from stress_stack.engine.step import Step
 from stress_stack.environment.deps import LockOnce
 from stress_stack.environment.job import limits_of
-from stress_stack.environment.private_index import index_of
+from stress_stack.environment.private_package_index import index_of
+from stress_stack.environment.run_tests import log_tail
 from stress_stack.environment.sandboxes import sandbox_for, toolchain_request
 from stress_stack.environment.target import TargetCommit
-from stress_stack.environment.test_runs import log_tail
 from stress_stack.sandbox.process import PROJECT, TREE, Ending, Process, Recipe, Toolchain
 from stress_stack.spec.hunt_keys import Command, HuntKeys, HuntVariant
 from stress_stack.spec.loader import LoadedSpec

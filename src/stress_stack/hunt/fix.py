@@ -12,11 +12,11 @@ from stress_stack.agents.dispatch.results import DispatchStatus
 from stress_stack.backends.language_choice import layout_or_bare
 from stress_stack.domain.errors import BuildError, InputError
 from stress_stack.domain.prose import listed
-from stress_stack.domain.testing import Outcome
+from stress_stack.domain.runner_protocol import Outcome
 from stress_stack.domain.text import decode
 from stress_stack.environment.job import open_job
 from stress_stack.environment.plan import deps_step
-from stress_stack.environment.test_runs import RunTests
+from stress_stack.environment.run_tests import RunTests
 from stress_stack.hunt import tickets
 from stress_stack.hunt.failure import InputFailureKind
 from stress_stack.hunt.recheck import why_not_fixed

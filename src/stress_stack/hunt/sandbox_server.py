@@ -15,7 +15,7 @@ from threading import Event
 from typing import Literal, NamedTuple
 
 from stress_stack.domain.errors import SandboxError
-from stress_stack.environment.test_runs import log_tail
+from stress_stack.environment.run_tests import log_tail
 from stress_stack.sandbox.process import Ending, Process
 from stress_stack.sandbox.protocol import Guest, Sandbox
 from stress_stack.store.objects import Objects

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 
 from stress_stack.domain.errors import BuildError
 from stress_stack.domain.files import Digest
-from stress_stack.domain.testing import RunReport
+from stress_stack.domain.runner_protocol import RunReport
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import NOT_KEYED, Step
-from stress_stack.environment.test_runs import RunTests, TestEnvironment, TestRun, log_tail
+from stress_stack.environment.run_tests import RunTests, TestEnvironment, TestRun, log_tail
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Tree
 from stress_stack.store.values import encode

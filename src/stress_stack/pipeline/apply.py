@@ -12,10 +12,10 @@ from threading import Event, Semaphore
 from stress_stack.engine.context import Session
 from stress_stack.engine.events import RUN_RECORD, RunRecord, StepRecord, StepStatus, Watcher
 from stress_stack.engine.scheduler import default_jobs, execute, uncached
-from stress_stack.environment.private_index import explaining_withheld
+from stress_stack.environment.private_package_index import explaining_withheld
 from stress_stack.pipeline.cluster.worker_pool import Connection
 from stress_stack.pipeline.compiler import Compilation, compile_spec, repairing_store
-from stress_stack.pipeline.plan import Plan
+from stress_stack.pipeline.preview import Plan
 from stress_stack.report.report_file import refresh_report
 from stress_stack.spec.loader import LoadedSpec
 from stress_stack.spec.trust import require_trust

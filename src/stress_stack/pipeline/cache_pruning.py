@@ -17,8 +17,8 @@ from stress_stack.sandbox.bubblewrap.backend import shared_downloads
 from stress_stack.sandbox.scratch import discard
 from stress_stack.spec.loader import LoadedSpec
 from stress_stack.spec.targets import targets_of
+from stress_stack.store.garbage import garbage
 from stress_stack.store.locks import hold
-from stress_stack.store.pruning import garbage
 from stress_stack.store.store import Store, located, user_store
 from stress_stack.store.trees import discard_damaged
 

@@ -14,7 +14,7 @@ from stress_stack.engine.planner import Node, Planner, in_order
 from stress_stack.environment import plan as environment_plan
 from stress_stack.environment.job import Job, open_job
 from stress_stack.environment.plan import INGEST
-from stress_stack.environment.private_index import withheld
+from stress_stack.environment.private_package_index import withheld
 from stress_stack.environment.target import Target, require_tests, store_of
 from stress_stack.knowledge import plan as knowledge_plan
 from stress_stack.knowledge.index import plan as index_plan

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from stress_stack.agents.dispatch.dispatcher import smoke_test
 from stress_stack.agents.dispatch.routing import routes_in_use
-from stress_stack.agents.harnesses.builtin import BUILT_IN
-from stress_stack.agents.harnesses.catalogue import find_program, harness_named
+from stress_stack.agents.harnesses.definitions import BUILT_IN
 from stress_stack.agents.harnesses.launch import can_use_proxy, needs_proxy
+from stress_stack.agents.harnesses.lookup import find_program, harness_named
 from stress_stack.agents.models.budget import Budget
+from stress_stack.agents.models.endpoint import ModelService
 from stress_stack.agents.models.errors import NoKeyError, UnavailableError
 from stress_stack.agents.models.keys import all_keys
-from stress_stack.agents.models.service import ModelService
 from stress_stack.agents.routes import Route, route_of
 from stress_stack.backends.language import language
 from stress_stack.domain.errors import StressStackError

@@ -10,10 +10,10 @@ from tempfile import TemporaryDirectory
 from stress_stack.domain.errors import CancelledError, StressStackError
 from stress_stack.engine.events import StepRecord, Watcher
 from stress_stack.pipeline.apply import Applied, SharedPool, StepCounts, apply, shared_pool
-from stress_stack.pipeline.plan import Plan, cause_of, plan
+from stress_stack.pipeline.preview import Plan, cause_of, plan
 from stress_stack.spec.loader import LoadedSpec
-from stress_stack.spec.model import SUMMARY
 from stress_stack.spec.targets import output_of, targets_of
+from stress_stack.spec.top_level_keys import SUMMARY
 from stress_stack.store.delivery import RECEIPTS, claim, deliver
 from stress_stack.store.locks import hold
 from stress_stack.store.objects import Objects

@@ -6,8 +6,8 @@ from stress_stack.domain.errors import InputError
 from stress_stack.environment.target import workspace_of
 from stress_stack.report.paths import ResultPaths
 from stress_stack.spec.loader import LoadedSpec
-from stress_stack.spec.model import SUMMARY
 from stress_stack.spec.targets import output_of, targets_of
+from stress_stack.spec.top_level_keys import SUMMARY
 from stress_stack.store.untrusted_paths import refuse_escape
 from stress_stack.tasks.task import INDEX
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, cast
 
-from stress_stack.domain.testing import FileCoverage
+from stress_stack.domain.runner_protocol import FileCoverage
 from stress_stack.engine.events import RunRecord
 from stress_stack.evaluation.summary import Evaluation, current_summary
 from stress_stack.hunt.state import Bug, BugStatus, HuntRound, read_state

@@ -8,7 +8,7 @@ from functools import cache
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from stress_stack.domain.prose import counted
-from stress_stack.evaluation.results import CONTROLS
+from stress_stack.evaluation.attempt_records import CONTROLS
 from stress_stack.report import charts, markup, search
 
 

@@ -5,7 +5,7 @@ import shlex
 
 from stress_stack.domain.errors import InputError, SetupError
 from stress_stack.sandbox import process_setup
-from stress_stack.sandbox.index_access import CA_BUNDLE, CA_VARIABLES, IndexAccess
+from stress_stack.sandbox.install_credentials import CA_BUNDLE, CA_VARIABLES, IndexAccess
 from stress_stack.sandbox.process import DOWNLOADS, ENVIRONMENT, OUTPUTS, RECIPE, TREE
 
 RECIPE_FOLDER = "recipe"

@@ -4,7 +4,7 @@ import re
 
 from stress_stack.domain.errors import BuildError, DownloadError
 from stress_stack.domain.text import decode
-from stress_stack.sandbox.index_access import redact
+from stress_stack.sandbox.install_credentials import redact
 
 _LAST_LINES = 30
 _TRANSIENT = re.compile(

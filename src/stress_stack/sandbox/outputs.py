@@ -6,7 +6,7 @@ import tarfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from stress_stack.sandbox.index_access import redact
+from stress_stack.sandbox.install_credentials import redact
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Entry, Mode, Tree, read_file
 

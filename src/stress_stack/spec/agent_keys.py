@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from stress_stack.spec.fields import ROUTE_FIELDS, TASK_FIELDS
+from stress_stack.spec.expression_fields import ROUTE_FIELDS, TASK_FIELDS
 from stress_stack.spec.key_types import (
     AnyCase,
     Dollars,

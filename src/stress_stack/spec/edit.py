@@ -12,6 +12,7 @@ from pathlib import Path
 
 from stress_stack.domain.errors import SpecError
 from stress_stack.spec import files
+from stress_stack.spec.errors import refuse
 from stress_stack.spec.files import LINE_END, SpecText
 from stress_stack.spec.loader import (
     FileLayer,
@@ -21,9 +22,8 @@ from stress_stack.spec.loader import (
     flag_layer,
     merge,
 )
-from stress_stack.spec.model import VERSION
-from stress_stack.spec.problems import refuse
 from stress_stack.spec.schema import DeclaredKey, KeyPath, find_key
+from stress_stack.spec.top_level_keys import VERSION
 from stress_stack.spec.yaml_parser import (
     Data,
     YamlList,

@@ -12,6 +12,8 @@ from lark import Lark, ParseTree, UnexpectedInput, UnexpectedToken
 
 from stress_stack.domain.globs import matches
 from stress_stack.domain.prose import did_you_mean, quote
+from stress_stack.spec.errors import ValueProblem
+from stress_stack.spec.expression_fields import TASK_FIELDS, Fields, FieldType
 from stress_stack.spec.expression_tree import (
     CheckedExpression,
     Condition,
@@ -25,9 +27,7 @@ from stress_stack.spec.expression_tree import (
     Not,
     Operand,
 )
-from stress_stack.spec.fields import TASK_FIELDS, Fields, FieldType
 from stress_stack.spec.files import shipped_grammar
-from stress_stack.spec.problems import ValueProblem
 
 _HINTS = (
     (r"=~", 'Match a glob with "~".'),

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from stress_stack.domain.errors import SpecError
 from stress_stack.domain.prose import quote
+from stress_stack.spec.errors import ValueProblem
+from stress_stack.spec.expression_fields import CANDIDATE_FIELDS, TASK_FIELDS, Fields
 from stress_stack.spec.expression_tree import CheckedExpression, Condition, Operand
-from stress_stack.spec.fields import CANDIDATE_FIELDS, TASK_FIELDS, Fields
-from stress_stack.spec.problems import ValueProblem
 
 MAX_LENGTH = 2000
 MAX_DEPTH = 32

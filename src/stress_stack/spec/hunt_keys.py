@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from stress_stack.domain.prose import quote
+from stress_stack.spec.errors import ValueProblem
 from stress_stack.spec.key_types import (
     AnyCase,
     Flag,
@@ -24,7 +25,6 @@ from stress_stack.spec.key_types import (
     VariableName,
     Whole,
 )
-from stress_stack.spec.problems import ValueProblem
 
 CALLABLE = r"[^\W\d][\w.]*:[^\W\d][\w.]*"
 _MOST_SEEDS = 100_000

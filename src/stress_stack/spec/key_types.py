@@ -25,9 +25,9 @@ from pydantic_core import CoreSchema, core_schema
 
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.prose import quote
+from stress_stack.spec.errors import ValueProblem
+from stress_stack.spec.expression_fields import Fields, FieldType
 from stress_stack.spec.expressions import MAX_LENGTH, ExpressionError, parse_predicate, parse_rule
-from stress_stack.spec.fields import Fields, FieldType
-from stress_stack.spec.problems import ValueProblem
 from stress_stack.store.values import plain
 
 AS_WRITTEN = "as written"

@@ -9,12 +9,12 @@ from typing import Any, Literal
 
 from stress_stack.domain.errors import SpecError
 from stress_stack.spec import files
-from stress_stack.spec.consistency import Inconsistency, inconsistencies
+from stress_stack.spec.cross_key_checks import Inconsistency, inconsistencies
+from stress_stack.spec.errors import refuse
 from stress_stack.spec.files import SpecText
 from stress_stack.spec.key_types import Section
-from stress_stack.spec.model import Spec
-from stress_stack.spec.problems import refuse
 from stress_stack.spec.schema import find_key
+from stress_stack.spec.top_level_keys import Spec
 from stress_stack.spec.validation import SpecLayer, validate_layer
 from stress_stack.spec.yaml_parser import from_data
 from stress_stack.store.git import git_line

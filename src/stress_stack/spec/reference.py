@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from stress_stack.spec.fields import CANDIDATE_FIELDS, TASK_FIELDS
+from stress_stack.spec.expression_fields import CANDIDATE_FIELDS, TASK_FIELDS
 from stress_stack.spec.schema import DeclaredKey, declared_keys, either, is_override
 from stress_stack.spec.yaml_writer import inline
 

@@ -17,7 +17,7 @@ from pydantic_core import core_schema
 from stress_stack.domain.errors import SpecError
 from stress_stack.domain.prose import did_you_mean, nearest, quote
 from stress_stack.spec.key_types import in_any_case, text_matching
-from stress_stack.spec.model import OVERRIDES, Spec
+from stress_stack.spec.top_level_keys import OVERRIDES, Spec
 
 KeyPath = tuple[str, ...]
 

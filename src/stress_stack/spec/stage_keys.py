@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from stress_stack.spec.fields import CANDIDATE_FIELDS, TaskSourceName
+from stress_stack.spec.expression_fields import CANDIDATE_FIELDS, TaskSourceName
 from stress_stack.spec.key_types import (
     AnyCase,
     Argument,

@@ -11,8 +11,8 @@ from stress_stack.domain.errors import InputError
 from stress_stack.domain.prose import listed
 from stress_stack.spec.key_types import Section
 from stress_stack.spec.loader import LoadedSpec
-from stress_stack.spec.model import OVERRIDES, ListedTarget, TargetKeys
 from stress_stack.spec.paths import leaves, links_out, path_of, repo_path
+from stress_stack.spec.top_level_keys import OVERRIDES, ListedTarget, TargetKeys
 from stress_stack.spec.trust import require_link, require_trust, untrusted
 from stress_stack.store.repository import is_url
 from stress_stack.store.untrusted_paths import real

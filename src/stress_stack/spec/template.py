@@ -6,8 +6,8 @@ from pathlib import Path
 
 from stress_stack.domain.errors import StressStackError
 from stress_stack.spec import files
-from stress_stack.spec.model import VERSION, Spec
 from stress_stack.spec.schema import json_schema
+from stress_stack.spec.top_level_keys import VERSION, Spec
 from stress_stack.spec.yaml_writer import inline
 from stress_stack.store.atomic import write_atomically
 from stress_stack.store.store import WORKSPACE, claim_workspace

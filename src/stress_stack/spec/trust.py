@@ -28,8 +28,8 @@ from stress_stack.spec.loader import (
     merge,
     spelt,
 )
-from stress_stack.spec.model import Spec
 from stress_stack.spec.paths import bounds_of, links_out, output_leaves, path_of, repo_path
+from stress_stack.spec.top_level_keys import Spec
 from stress_stack.store.git import git_line
 from stress_stack.store.records import (
     DamagedRecordError,

@@ -10,10 +10,10 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
 
 from stress_stack.domain.prose import did_you_mean, quote
+from stress_stack.spec.errors import ValueProblem, refuse
 from stress_stack.spec.files import SpecText
-from stress_stack.spec.model import VERSION, Spec
-from stress_stack.spec.problems import ValueProblem, refuse
 from stress_stack.spec.schema import DeclaredKey, KeyPath, root_key, unknown_key
+from stress_stack.spec.top_level_keys import VERSION, Spec
 from stress_stack.spec.yaml_parser import (
     YamlList,
     YamlMapping,

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from stress_stack.domain.files import Digest, Layout
 from stress_stack.domain.symbols import Symbol
-from stress_stack.environment.eras import Era
+from stress_stack.environment.old_commits import Era
 
 
 class TargetTests(StrEnum):

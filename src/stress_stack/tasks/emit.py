@@ -12,11 +12,15 @@ from functools import cache
 from stress_stack.backends.language import language
 from stress_stack.domain.errors import PatchError
 from stress_stack.domain.files import Digest
-from stress_stack.domain.testing import RunRequest
+from stress_stack.domain.runner_protocol import RunRequest
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import Step, named
-from stress_stack.environment.dockerfiles import DOCKERFILE, environment_files, task_dockerfile
-from stress_stack.environment.evidence import evidence_files
+from stress_stack.environment.run_logs import evidence_files
+from stress_stack.environment.shipped_dockerfiles import (
+    DOCKERFILE,
+    environment_files,
+    task_dockerfile,
+)
 from stress_stack.knowledge.graph import GRAPH_FILE, StoredGraph
 from stress_stack.store.objects import Objects
 from stress_stack.store.patches import apply_patch, diff

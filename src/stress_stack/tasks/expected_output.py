@@ -11,9 +11,9 @@ from dataclasses import replace
 from functools import cached_property
 from posixpath import basename, dirname
 
-from stress_stack.backends.mentions import EXPECTED, mentions, run_by_cmake
+from stress_stack.backends.quoted_names import EXPECTED, mentions, run_by_cmake
 from stress_stack.domain.files import Files, Layout, Role, folders_above
-from stress_stack.domain.testing import RunReport
+from stress_stack.domain.runner_protocol import RunReport
 from stress_stack.store.trees import Tree
 
 # Frameworks find these folders by convention, so the project's code need not name them.

@@ -15,9 +15,7 @@ from stress_stack.backends.language import language
 from stress_stack.domain.errors import CorruptObjectError, InputError, PatchError, SandboxError
 from stress_stack.domain.files import INLINE_TESTS, Digest, Restore
 from stress_stack.domain.text import decode
-from stress_stack.environment.dockerfiles import PROJECT_FOLDER, RECIPE_FOLDER
-from stress_stack.environment.sandboxes import sandbox_for
-from stress_stack.environment.test_runs import (
+from stress_stack.environment.run_tests import (
     RunnerStartError,
     TestRun,
     merged_caches,
@@ -26,6 +24,8 @@ from stress_stack.environment.test_runs import (
     void_run,
     with_build_cache,
 )
+from stress_stack.environment.sandboxes import sandbox_for
+from stress_stack.environment.shipped_dockerfiles import PROJECT_FOLDER, RECIPE_FOLDER
 from stress_stack.runners import verdict
 from stress_stack.runners.restore import BYTECODE
 from stress_stack.runners.verdict import TaskRules, UnresolvedError

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from stress_stack.domain.text import decode
-from stress_stack.tasks.fix import FileFix, Fix, lines_at
+from stress_stack.tasks.code_change import FileFix, Fix, lines_at
 
 _TOKEN = re.compile(r"\w+|[^\w\s]")
 _QUOTED = re.compile(r"\"[^\"]*\"|'[^']*'")

@@ -3,9 +3,9 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from stress_stack.domain.testing import RunReport, RunRequest
+from stress_stack.domain.runner_protocol import RunReport, RunRequest
 from stress_stack.environment.container import repeated
-from stress_stack.environment.test_runs import timeout_after
+from stress_stack.environment.run_tests import timeout_after
 from stress_stack.knowledge.coverage import CoverageMap
 from stress_stack.tasks.gates.sandbox_runs import Runs
 from stress_stack.tasks.prepare import PreparedTask

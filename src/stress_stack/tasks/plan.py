@@ -7,11 +7,11 @@ from typing import Any
 
 from stress_stack.domain.prose import counted, listed
 from stress_stack.engine.planner import Delivery, Finished, IsCached, Node, Ref
-from stress_stack.environment.eras import EraSettings
-from stress_stack.environment.evidence import evidence_files
 from stress_stack.environment.job import Job
 from stress_stack.environment.model_access import unfinished_note
+from stress_stack.environment.old_commits import EraSettings
 from stress_stack.environment.plan import CONTAINER, DEPS, INGEST, deps_step
+from stress_stack.environment.run_logs import evidence_files
 from stress_stack.knowledge.stage_names import COVERAGE, ENRICH, GRAPH, REPO, enriches
 from stress_stack.store.records import versioned
 from stress_stack.store.trees import Edit, Tree

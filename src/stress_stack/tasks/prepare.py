@@ -5,15 +5,15 @@ from functools import cached_property
 
 from stress_stack.backends.language import Language
 from stress_stack.domain.files import Layout, Role
+from stress_stack.domain.runner_protocol import RunReport, RunRequest
 from stress_stack.domain.symbols import Symbol
-from stress_stack.domain.testing import RunReport, RunRequest
-from stress_stack.environment.test_runs import TestEnvironment
+from stress_stack.environment.run_tests import TestEnvironment
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Edit, Tree
 from stress_stack.syntax.protocol import Scaffold
 from stress_stack.tasks.candidate import SourcePolicy, TaskChange
+from stress_stack.tasks.code_change import Fix, changed_paths
 from stress_stack.tasks.expected_output import Ownership, opened_by_tests, with_test_data
-from stress_stack.tasks.fix import Fix, changed_paths
 from stress_stack.tasks.inline_tests import InlineSplit
 from stress_stack.tasks.leak_matcher import LeakMatcher
 

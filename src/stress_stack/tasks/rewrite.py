@@ -12,7 +12,7 @@ from stress_stack.engine.step import NOT_KEYED, Step, named
 from stress_stack.environment.model_access import ModelAccess, ModelChoice, with_cost
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Tree
-from stress_stack.tasks.fix import Fix
+from stress_stack.tasks.code_change import Fix
 from stress_stack.tasks.gates.results import Rejected
 from stress_stack.tasks.gates.statement import fair_rewording, no_leak_in_rewording
 from stress_stack.tasks.leak_matcher import LeakMatcher

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from stress_stack.domain.files import Digest
-from stress_stack.domain.testing import RunRequest
+from stress_stack.domain.runner_protocol import RunRequest
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import Step, named
 from stress_stack.store.objects import Objects

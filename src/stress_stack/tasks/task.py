@@ -12,9 +12,9 @@ from functools import cached_property
 from pathlib import Path
 
 from stress_stack.domain.errors import InputError, PatchError
-from stress_stack.domain.testing import Protection, RunRequest
-from stress_stack.environment.test_runs import REQUEST
-from stress_stack.spec.model import SUMMARY
+from stress_stack.domain.runner_protocol import Protection, RunRequest
+from stress_stack.environment.run_tests import REQUEST
+from stress_stack.spec.top_level_keys import SUMMARY
 from stress_stack.store.delivery import is_litter
 from stress_stack.store.objects import Objects, digest_of
 from stress_stack.store.patches import apply_patch

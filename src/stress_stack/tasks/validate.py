@@ -13,8 +13,8 @@ from stress_stack.domain.errors import DownloadError
 from stress_stack.domain.files import Digest
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import NOT_KEYED, Step
-from stress_stack.environment.eras import Era, EraSettings
-from stress_stack.environment.test_runs import TestEnvironment
+from stress_stack.environment.old_commits import Era, EraSettings
+from stress_stack.environment.run_tests import TestEnvironment
 from stress_stack.tasks.candidate import TaskChange
 from stress_stack.tasks.gates.step import GateReport, RunGates
 from stress_stack.tasks.statement.step import WriteStatement

@@ -10,8 +10,8 @@ from stress_stack.domain.files import Digest
 from stress_stack.domain.prose import listed
 from stress_stack.engine.context import Context, FanOut
 from stress_stack.engine.step import NOT_KEYED, Step, named
-from stress_stack.environment.eras import EraSettings
-from stress_stack.environment.test_runs import TestEnvironment, TestRun, merged_caches
+from stress_stack.environment.old_commits import EraSettings
+from stress_stack.environment.run_tests import TestEnvironment, TestRun, merged_caches
 from stress_stack.store.objects import Objects
 from stress_stack.tasks.candidate import Candidate, CandidateStatus, Disposition
 from stress_stack.tasks.quotas import Quotas, Row, Selector

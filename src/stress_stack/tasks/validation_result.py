@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from stress_stack.domain.files import Digest
 from stress_stack.domain.symbols import Symbol
-from stress_stack.environment.test_runs import TestEnvironment, TestRun
+from stress_stack.environment.run_tests import TestEnvironment, TestRun
 
 
 class Gate(StrEnum):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from stress_stack.domain.errors import BuildError, DownloadError, InputError, PatchError
 from stress_stack.domain.prose import listed
-from stress_stack.domain.testing import Outcome
+from stress_stack.domain.runner_protocol import Outcome
 from stress_stack.engine.events import Watcher
 from stress_stack.engine.scheduler import in_parallel
 from stress_stack.spec.loader import LoadedSpec

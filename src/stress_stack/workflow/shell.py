@@ -15,7 +15,7 @@ from functools import cache
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from stress_stack.agents.harnesses.catalogue import host_variables
+from stress_stack.agents.harnesses.lookup import host_variables
 from stress_stack.agents.processes import HostCommand, HostResult, run_on_host
 from stress_stack.agents.redaction import Redactor
 from stress_stack.domain.text import decode

@@ -10,7 +10,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from stress_stack.domain.errors import DownloadError
-from stress_stack.domain.testing import Outcome
+from stress_stack.domain.runner_protocol import Outcome
 from support.cmake_project import CMakeProject
 from support.repos import Repo
 

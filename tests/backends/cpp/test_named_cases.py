@@ -2,7 +2,7 @@
 
 import pytest
 
-from stress_stack.domain.testing import Outcome
+from stress_stack.domain.runner_protocol import Outcome
 from support.cmake_project import CMakeProject
 
 CMAKE = """\

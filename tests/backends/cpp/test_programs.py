@@ -7,7 +7,7 @@ import pytest
 
 from stress_stack.backends.cpp.runner.line_coverage import GcovNotes
 from stress_stack.domain.files import Restore
-from stress_stack.domain.testing import Outcome
+from stress_stack.domain.runner_protocol import Outcome
 from support.cmake_project import CMakeProject
 from support.sandboxes import require
 

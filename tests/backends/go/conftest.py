@@ -11,8 +11,8 @@ from stress_stack.backends.build_tool import LockContext, LockRequest
 from stress_stack.backends.go import LANGUAGE as GO
 from stress_stack.backends.go.runner.toolchain import find_goroot
 from stress_stack.domain.files import Role
-from stress_stack.environment.test_runs import TestEnvironment, read_run, verifier_process
-from stress_stack.sandbox.backend_choice import open_sandbox
+from stress_stack.environment.run_tests import TestEnvironment, read_run, verifier_process
+from stress_stack.sandbox.open_sandbox import open_sandbox
 from stress_stack.sandbox.process import Limits, Process, Recipe
 from stress_stack.sandbox.protocol import SandboxSettings
 from stress_stack.store.objects import Objects

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from stress_stack.domain.errors import BuildError, DownloadError, SpecError
-from stress_stack.domain.testing import Outcome
+from stress_stack.domain.runner_protocol import Outcome
 from support.sandboxes import require
 
 MARKER = "only-in-the-released-copy"

@@ -6,7 +6,7 @@ import pytest
 
 from stress_stack.backends.go.runner.failures import failure
 from stress_stack.backends.go.runner.selection import sort_options
-from stress_stack.domain.testing import Outcome
+from stress_stack.domain.runner_protocol import Outcome
 from stress_stack.environment.container import OTHER_CONDITIONS
 from support.scenario import code
 

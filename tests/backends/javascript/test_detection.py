@@ -10,7 +10,7 @@ from stress_stack.backends.javascript.lock import InstallFiles, portable_lock
 from stress_stack.backends.javascript.manifests import NodeWorkspace
 from stress_stack.backends.javascript.toolchain import allows
 from stress_stack.domain.errors import SpecError
-from stress_stack.domain.testing import LoadError, RunReport
+from stress_stack.domain.runner_protocol import LoadError, RunReport
 
 BUILD_TOOL = JAVASCRIPT.build_tool
 A_TEST = 'it("works", () => {});'

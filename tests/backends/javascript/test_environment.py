@@ -7,8 +7,8 @@ import pytest
 from stress_stack.backends.build_tool import LockContext, LockRequest
 from stress_stack.backends.javascript import LANGUAGE as JAVASCRIPT
 from stress_stack.domain.errors import BuildError
-from stress_stack.domain.testing import Outcome
-from stress_stack.environment.test_runs import TestEnvironment, read_run, verifier_process
+from stress_stack.domain.runner_protocol import Outcome
+from stress_stack.environment.run_tests import TestEnvironment, read_run, verifier_process
 from stress_stack.sandbox.process import PROJECT, Limits, Process, Recipe
 from stress_stack.sandbox.protocol import SandboxSettings
 from support.sandboxes import Rig, require

@@ -2,7 +2,7 @@
 
 import json
 
-from stress_stack.domain.testing import Outcome
+from stress_stack.domain.runner_protocol import Outcome
 from stress_stack.tasks.export.source import tasks_to_export
 from stress_stack.tasks.export.swebench import split_reference
 from support.conformance import Conformance, Sample

@@ -3,7 +3,7 @@
 import pytest
 
 from stress_stack.backends.rust import LANGUAGE as RUST
-from stress_stack.domain.testing import Outcome
+from stress_stack.domain.runner_protocol import Outcome
 from support.locked_project import LockedProject
 
 MANIFEST = '[package]\nname = "sums"\nversion = "0.1.0"\nedition = "2021"\n'

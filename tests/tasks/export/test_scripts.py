@@ -14,7 +14,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from stress_stack.backends import language
-from stress_stack.environment.test_runs import RunnerStartError, read_run
+from stress_stack.environment.run_tests import RunnerStartError, read_run
 from stress_stack.runners.verdict import TaskRules, UnresolvedError
 from stress_stack.sandbox.process import Ending, Result
 from stress_stack.spec.loader import load_spec

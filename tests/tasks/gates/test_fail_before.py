@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from stress_stack.domain.testing import FileCoverage, LoadError, Outcome
+from stress_stack.domain.runner_protocol import FileCoverage, LoadError, Outcome
 from stress_stack.tasks.gates.fail_before import TreeNames, fail_before, screen
 from stress_stack.tasks.gates.results import DoesNotRun
 from stress_stack.tasks.observe import Observations, observe_reference

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from stress_stack.domain.testing import FileCoverage
+from stress_stack.domain.runner_protocol import FileCoverage
 from stress_stack.knowledge.coverage import CoverageMap
 from stress_stack.tasks.gates.fair import fair, screen_cohesion
 from stress_stack.tasks.gates.verifier_integrity import Verifier

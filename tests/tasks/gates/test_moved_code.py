@@ -6,7 +6,7 @@ from stress_stack.backends.language import language
 from stress_stack.domain.files import Layout
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Tree
-from stress_stack.tasks.fix import Fix
+from stress_stack.tasks.code_change import Fix
 from stress_stack.tasks.gates.moved_code import moved_code, renamed
 
 STEPS = "    if x < low:\n        return low\n    if x > high:\n        return high\n    return x\n"

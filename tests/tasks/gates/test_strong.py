@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from stress_stack.domain.testing import FileCoverage, Outcome
+from stress_stack.domain.runner_protocol import FileCoverage, Outcome
 from stress_stack.environment.mutant_batches import UnreliableError
 from stress_stack.tasks.gates.strong import drawn_mutants, screen_strength, strong, trivial_bodies
 from stress_stack.tasks.observe import Observations

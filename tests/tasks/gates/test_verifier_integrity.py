@@ -1,6 +1,6 @@
 import pytest
 
-from stress_stack.domain.testing import RunRequest
+from stress_stack.domain.runner_protocol import RunRequest
 from stress_stack.tasks.gates.verifier_integrity import VerifierRun, verifier_integrity
 from stress_stack.tasks.observe import Observations
 from support.gate_inputs import ScriptedRuns, prepared, rejection, report, required, result

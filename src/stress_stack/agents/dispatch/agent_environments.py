@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 
 from stress_stack.agents.dispatch.results import AgentStart
-from stress_stack.agents.harnesses.catalogue import host_variables, locate
 from stress_stack.agents.harnesses.launch import fill
+from stress_stack.agents.harnesses.lookup import host_variables, locate
 from stress_stack.agents.processes import HostCommand, HostResult, run_on_host
 from stress_stack.agents.redaction import Redactor
 from stress_stack.domain.errors import SetupError

@@ -15,7 +15,6 @@ from stress_stack.agents.dispatch.plan import DispatchPlan
 from stress_stack.agents.dispatch.results import AttemptVerdict, DispatchAttempt
 from stress_stack.agents.dispatch.routing import Seat
 from stress_stack.agents.dispatch.run_log import RunLog
-from stress_stack.agents.harnesses.catalogue import find_program, harness_named, host_variables
 from stress_stack.agents.harnesses.launch import (
     BRIEF_FILE,
     REPORT_FILE,
@@ -26,11 +25,12 @@ from stress_stack.agents.harnesses.launch import (
     launch,
     needs_proxy,
 )
+from stress_stack.agents.harnesses.lookup import find_program, harness_named, host_variables
 from stress_stack.agents.harnesses.output import read_harness_output
 from stress_stack.agents.models.budget import Budget, Usage
+from stress_stack.agents.models.endpoint import ModelService
 from stress_stack.agents.models.errors import BudgetError, ModelTimeoutError
 from stress_stack.agents.models.keys import all_keys
-from stress_stack.agents.models.service import ModelService
 from stress_stack.agents.processes import DEPTH_VARIABLE, HostCommand, dispatch_depth, run_on_host
 from stress_stack.agents.routes import Route
 from stress_stack.domain.errors import CancelledError, StressStackError

@@ -7,7 +7,7 @@ from stress_stack.agents.dispatch.results import DispatchAttempt
 from stress_stack.agents.lessons import lessons_for
 from stress_stack.agents.routes import Route
 from stress_stack.domain.text import decode
-from stress_stack.spec.model import Spec
+from stress_stack.spec.top_level_keys import Spec
 
 _PURPOSES: Mapping[str, str] = {
     "scout": "Find what the brief asks for. Give paths and line numbers, and keep it short.",

@@ -20,7 +20,7 @@ from stress_stack.agents.dispatch.plan import DispatchPlan, plan_dispatch
 from stress_stack.agents.dispatch.results import DispatchAttempt, DispatchRun, DispatchStatus
 from stress_stack.agents.dispatch.routing import DispatchOrder, RoutingDecision, Seat
 from stress_stack.agents.dispatch.run_log import RunLog, check_destination, finish_run
-from stress_stack.agents.harnesses.catalogue import redactor_for
+from stress_stack.agents.harnesses.lookup import redactor_for
 from stress_stack.agents.models.budget import Budget
 from stress_stack.agents.processes import dispatch_depth
 from stress_stack.agents.routes import Route

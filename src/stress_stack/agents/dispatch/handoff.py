@@ -26,12 +26,12 @@ from stress_stack.agents.dispatch.results import (
 )
 from stress_stack.agents.dispatch.routing import DispatchOrder, RoutingDecision, Seat
 from stress_stack.agents.dispatch.run_log import RunLog, finish_run
-from stress_stack.agents.harnesses.catalogue import harness_named, redactor_for
+from stress_stack.agents.harnesses.lookup import harness_named, redactor_for
 from stress_stack.agents.routes import Route
 from stress_stack.agents.text_files import read_text
 from stress_stack.domain.errors import InputError, StressStackError
 from stress_stack.domain.prose import did_you_mean, quote
-from stress_stack.domain.testing import stored_as
+from stress_stack.domain.runner_protocol import stored_as
 from stress_stack.spec.loader import SPEC_NAME, LoadedSpec
 from stress_stack.store.records import read_record, write_record
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from stress_stack.agents.harnesses.catalogue import harness_named
+from stress_stack.agents.harnesses.lookup import harness_named
 from stress_stack.agents.routes import (
     DEFAULT_MODELS,
     Route,
@@ -21,11 +21,11 @@ from stress_stack.agents.routes import (
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.prose import did_you_mean, quote
 from stress_stack.spec.agent_keys import AGENT_ROLES, MODEL_ROLES, Hint, RoleKeys, RouteChoice
+from stress_stack.spec.errors import refuse
+from stress_stack.spec.expression_fields import ROUTE_FIELDS
 from stress_stack.spec.expressions import parse_predicate
-from stress_stack.spec.fields import ROUTE_FIELDS
 from stress_stack.spec.loader import flag_layer
-from stress_stack.spec.model import Spec
-from stress_stack.spec.problems import refuse
+from stress_stack.spec.top_level_keys import Spec
 
 REVIEW = "review"
 

@@ -11,7 +11,9 @@ from typing import Any, Self
 from pydantic import BaseModel
 
 from stress_stack.agents.models.budget import Budget, Usage
+from stress_stack.agents.models.endpoint import ModelService
 from stress_stack.agents.models.errors import SchemaMismatchError, TruncatedReplyError
+from stress_stack.agents.models.http_retries import Transport
 from stress_stack.agents.models.messages import (
     Message,
     Reply,
@@ -21,8 +23,6 @@ from stress_stack.agents.models.messages import (
     schema_request,
     user,
 )
-from stress_stack.agents.models.service import ModelService
-from stress_stack.agents.models.transport import Transport
 from stress_stack.store.store import Results
 
 _CACHE_VERSION = 1

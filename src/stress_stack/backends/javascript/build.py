@@ -38,7 +38,7 @@ from stress_stack.backends.javascript.toolchain import (
 from stress_stack.backends.recipes import bare_recipe, image_tools
 from stress_stack.domain.errors import BuildError, DownloadError, SpecError
 from stress_stack.domain.files import Files, Layout
-from stress_stack.domain.testing import RunReport
+from stress_stack.domain.runner_protocol import RunReport
 from stress_stack.sandbox.log import is_transient
 from stress_stack.sandbox.protocol import ToolchainRequest
 from stress_stack.store.trees import Edit, Entry, Mode, Tree

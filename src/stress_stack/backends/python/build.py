@@ -19,18 +19,8 @@ from stress_stack.backends.build_tool import (
     Project,
     working_text,
 )
-from stress_stack.backends.python.detection.commands import (
-    read_ci,
-    read_nox,
-    read_test_options,
-    read_tox,
-)
-from stress_stack.backends.python.detection.declarations import (
-    Declarations,
-    Purpose,
-    PythonFact,
-)
-from stress_stack.backends.python.detection.manifests import (
+from stress_stack.backends.python.detection.facts import Declarations, Purpose, PythonFact
+from stress_stack.backends.python.detection.manifests_and_locks import (
     read_licence,
     read_locks,
     read_manifests,
@@ -40,6 +30,12 @@ from stress_stack.backends.python.detection.manifests import (
 from stress_stack.backends.python.detection.requirement_files import (
     find_requirement_files,
     read_requirement_file,
+)
+from stress_stack.backends.python.detection.tox_nox_ci import (
+    read_ci,
+    read_nox,
+    read_test_options,
+    read_tox,
 )
 from stress_stack.backends.python.known_packages import DISTRIBUTIONS, PLUGIN_FIXTURES, plugin_for
 from stress_stack.backends.python.layout import find_layout
@@ -61,7 +57,7 @@ from stress_stack.backends.python.toolchain import (
 )
 from stress_stack.domain.errors import InputError, SpecError
 from stress_stack.domain.files import Files, Layout
-from stress_stack.domain.testing import RunReport
+from stress_stack.domain.runner_protocol import RunReport
 from stress_stack.sandbox.protocol import ToolchainRequest
 from stress_stack.store.trees import Tree
 

@@ -17,7 +17,7 @@ from stress_stack.backends.host_toolchains import (
     output_of,
     programs_on_path,
 )
-from stress_stack.backends.python.detection.declarations import PythonFact
+from stress_stack.backends.python.detection.facts import PythonFact
 from stress_stack.domain.errors import InputError, SetupError
 from stress_stack.sandbox.protocol import HostToolchain
 

@@ -7,7 +7,7 @@ import typer
 
 from stress_stack.cli.console import Force, Jobs, JsonFlag, SpecFile, TrustFlag
 from stress_stack.cli.run_summary import apply_and_report
-from stress_stack.pipeline.plan import load_plan
+from stress_stack.pipeline.preview import load_plan
 from stress_stack.spec.loader import load_spec, spec_folder
 
 

@@ -23,10 +23,10 @@ from stress_stack.cli.console import (
 )
 from stress_stack.cli.progress import watching
 from stress_stack.domain.prose import counted
-from stress_stack.environment.private_index import withheld
+from stress_stack.environment.private_package_index import withheld
 from stress_stack.evaluation import evaluate as running
+from stress_stack.evaluation.attempt_records import CONTROLS, RESULTS, AttemptStatus
 from stress_stack.evaluation.evaluate import PROPOSAL
-from stress_stack.evaluation.results import CONTROLS, RESULTS, AttemptStatus
 from stress_stack.evaluation.scores import GROUPINGS, ContenderScore, PairComparison
 from stress_stack.evaluation.statistics import Estimate
 from stress_stack.evaluation.summary import Evaluation

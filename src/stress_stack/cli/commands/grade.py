@@ -18,7 +18,7 @@ from stress_stack.cli.console import (
 )
 from stress_stack.cli.progress import watching
 from stress_stack.domain.errors import InputError
-from stress_stack.environment.private_index import withheld
+from stress_stack.environment.private_package_index import withheld
 from stress_stack.spec.loader import LoadedSpec, load_spec, spec_folder
 from stress_stack.store.values import plain
 from stress_stack.tasks import grade as grading

@@ -22,7 +22,7 @@ from stress_stack.cli.console import (
 from stress_stack.cli.progress import watching
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.prose import counted, did_you_mean, quote
-from stress_stack.environment.private_index import withheld
+from stress_stack.environment.private_package_index import withheld
 from stress_stack.hunt import loop
 from stress_stack.hunt.loop import HuntResult
 from stress_stack.hunt.state import Bug

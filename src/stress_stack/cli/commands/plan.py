@@ -15,7 +15,7 @@ from stress_stack.cli.console import (
     note_each,
     show,
 )
-from stress_stack.pipeline import plan as plans
+from stress_stack.pipeline import preview
 from stress_stack.spec.loader import load_spec, spec_folder
 from stress_stack.spec.template import refresh_schema
 from stress_stack.store.values import plain
@@ -34,7 +34,7 @@ def plan(
 ) -> None:
     """None of the repository's code runs."""
 
-    made = plans.plan(load_spec(file, folder=spec_folder(), trust=trust))
+    made = preview.plan(load_spec(file, folder=spec_folder(), trust=trust))
     refresh_schema(made.spec.file)
     if out:
         made.save(out)

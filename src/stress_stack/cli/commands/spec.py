@@ -11,9 +11,9 @@ from stress_stack.spec import effective
 from stress_stack.spec.edit import edit_spec
 from stress_stack.spec.files import label_of
 from stress_stack.spec.loader import SPEC_NAME, dotted_values, load_spec, spec_folder
-from stress_stack.spec.model import Spec
 from stress_stack.spec.schema import json_schema
 from stress_stack.spec.template import refresh_schema
+from stress_stack.spec.top_level_keys import Spec
 
 app = typer.Typer(no_args_is_help=True)
 

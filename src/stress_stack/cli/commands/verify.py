@@ -16,7 +16,7 @@ from stress_stack.cli.console import (
     show,
 )
 from stress_stack.cli.progress import watching
-from stress_stack.environment.private_index import withheld
+from stress_stack.environment.private_package_index import withheld
 from stress_stack.spec.loader import load_spec, spec_folder
 from stress_stack.store.values import plain
 from stress_stack.tasks import verify as verification

@@ -21,7 +21,7 @@ from stress_stack.domain.errors import InputError
 from stress_stack.domain.prose import counted, did_you_mean, quote
 from stress_stack.domain.text import decode
 from stress_stack.hunt.generation.grammar import InputGrammar
-from stress_stack.hunt.reduction.outlines import syntax_for
+from stress_stack.hunt.reduction.fallback_trees import syntax_for
 from stress_stack.hunt.reduction.reducer import reduce
 from stress_stack.hunt.reduction.search import Files, Reduction, ReductionBudget
 from stress_stack.sandbox.process import Ending

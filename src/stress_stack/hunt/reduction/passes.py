@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from itertools import combinations
 
 from stress_stack.hunt.generation.outline import OutlineNode
-from stress_stack.hunt.reduction.outlines import CHARACTER, LINE, TOKEN
+from stress_stack.hunt.reduction.fallback_trees import CHARACTER, LINE, TOKEN
 from stress_stack.hunt.reduction.search import Files, OracleSearch
 from stress_stack.syntax.tree import Edit, spliced
 

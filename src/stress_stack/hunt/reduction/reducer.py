@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from stress_stack.hunt.generation.grammar import InputGrammar
 from stress_stack.hunt.generation.outline import OutlineNode
-from stress_stack.hunt.reduction import outlines, passes
+from stress_stack.hunt.reduction import fallback_trees, passes
 from stress_stack.hunt.reduction.passes import Change, TextDraft, TreePruner
 from stress_stack.hunt.reduction.search import (
     Files,
@@ -41,7 +41,7 @@ def reduce(
     of a sample, if it is the one file. With `keep_valid`, only what `grammar` accepts is tried.
     `progress` is told of each gain.
     """
-    syntaxes = {name: outlines.syntax_for(name, syntax) for name in files}
+    syntaxes = {name: fallback_trees.syntax_for(name, syntax) for name in files}
     pool = ThreadPoolExecutor(jobs)
     search = OracleSearch(dict(sorted(files.items())), oracle, pool, jobs, budget, progress)
     texts = [
@@ -83,19 +83,19 @@ class _Text:
         if not tree and self._grammar and len(data) <= _LONGEST_PARSED:
             text = data.decode(errors="replace")
             tree = self._grammar.tree_of(text) if text.encode() == data else None
-        if not tree and outlines.is_binary(data):
-            tree = outlines.flat(re.finditer(outlines.CHARACTER, data), 0, len(data))
+        if not tree and fallback_trees.is_binary(data):
+            tree = fallback_trees.flat(re.finditer(fallback_trees.CHARACTER, data), 0, len(data))
             TreePruner(self.draft, is_text=False).prune(tree)
             return
         if not tree and self._syntax:
-            tree = outlines.by_syntax(data, self._syntax)
-        TreePruner(self.draft).prune(tree or outlines.by_indentation(data))
+            tree = fallback_trees.by_syntax(data, self._syntax)
+        TreePruner(self.draft).prune(tree or fallback_trees.by_indentation(data))
 
     def brackets(self) -> None:
-        TreePruner(self.draft).prune(outlines.by_brackets(self.draft.data))
+        TreePruner(self.draft).prune(fallback_trees.by_brackets(self.draft.data))
 
     def spelling(self) -> None:
-        TreePruner(self.draft, is_text=False).prune(outlines.by_characters(self.draft.data))
+        TreePruner(self.draft, is_text=False).prune(fallback_trees.by_characters(self.draft.data))
 
 
 def _swept(changes: Callable[[bytes], Iterable[tuple[int, Change]]]) -> Callable[[_Text], None]:
@@ -140,7 +140,7 @@ def _drop_files(search: OracleSearch) -> None:
         return {names[int(line)]: search.files[names[int(line)]] for line in data.split()} or None
 
     listing = b"".join(b"%d\n" % number for number in range(len(names)))
-    root = outlines.flat(re.finditer(rb".+\n", listing), 0, len(listing))
+    root = fallback_trees.flat(re.finditer(rb".+\n", listing), 0, len(listing))
     draft = TextDraft(search, listing, render)
     draft.is_thorough = True
     TreePruner(draft, is_text=False).prune(root)

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 
 from stress_stack.backends.language import language
 from stress_stack.domain.files import Digest, Files, Layout
+from stress_stack.domain.runner_protocol import RunReport
 from stress_stack.domain.symbols import EdgeKind, Graph, Symbol, SymbolKind
-from stress_stack.domain.testing import RunReport
 from stress_stack.domain.text import decode
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import Step, named

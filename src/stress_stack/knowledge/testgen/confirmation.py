@@ -8,12 +8,12 @@ from dataclasses import replace
 from stress_stack.backends.test_writer import DraftTest, TargetSuite
 from stress_stack.domain.files import Files
 from stress_stack.domain.prose import counted
+from stress_stack.domain.runner_protocol import Conditions, Outcome, RunReport, RunRequest
 from stress_stack.domain.symbols import Mutant
-from stress_stack.domain.testing import Conditions, Outcome, RunReport, RunRequest
 from stress_stack.engine.context import Context
 from stress_stack.environment.container import OTHER_CONDITIONS
 from stress_stack.environment.mutant_batches import Variant, judge_variants
-from stress_stack.environment.test_runs import RunTests, TestEnvironment, TestRun, timeout_after
+from stress_stack.environment.run_tests import RunTests, TestEnvironment, TestRun, timeout_after
 from stress_stack.store.trees import Tree
 
 _OTHER_SEED = Conditions(hash_seed=1)

@@ -26,7 +26,7 @@ from stress_stack.environment.container import Baseline
 from stress_stack.environment.hygiene import shell_in
 from stress_stack.environment.mutant_batches import UnreliableError
 from stress_stack.environment.repo_copy import GeneratedTests
-from stress_stack.environment.test_runs import TestEnvironment, log_tail
+from stress_stack.environment.run_tests import TestEnvironment, log_tail
 from stress_stack.knowledge.coverage import Coverage, CoverageMap
 from stress_stack.knowledge.testgen.confirmation import Confirmation
 from stress_stack.knowledge.testgen.report import report_of

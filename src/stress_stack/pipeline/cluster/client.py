@@ -15,8 +15,8 @@ from stress_stack.engine.context import Context, Provisional
 from stress_stack.engine.events import Watcher
 from stress_stack.engine.step import Step
 from stress_stack.environment.job import Job
+from stress_stack.environment.run_tests import RunnerStartError
 from stress_stack.environment.sandboxes import toolchain_request
-from stress_stack.environment.test_runs import RunnerStartError
 from stress_stack.pipeline.cluster import worker
 from stress_stack.pipeline.cluster.messages import (
     Claim,

@@ -17,7 +17,7 @@ from stress_stack.sandbox import process_setup
 from stress_stack.sandbox.bubblewrap.bwrap import Bwrap, Launch
 from stress_stack.sandbox.bubblewrap.mounts import PROGRAMS, HostView
 from stress_stack.sandbox.bubblewrap.trees import Checkouts
-from stress_stack.sandbox.index_access import CA_BUNDLE, IndexAccess
+from stress_stack.sandbox.install_credentials import CA_BUNDLE, IndexAccess
 from stress_stack.sandbox.log import Log, build_failure
 from stress_stack.sandbox.outputs import Outputs, OverflowingError
 from stress_stack.sandbox.process import (

@@ -33,7 +33,7 @@ from stress_stack.sandbox.docker.containers import (
 )
 from stress_stack.sandbox.docker.images import ImageBuilder, image_with, inspect_image
 from stress_stack.sandbox.dockerfile import RECIPE_FOLDER, check_image, environment_dockerfile
-from stress_stack.sandbox.index_access import CA_BUNDLE, IndexAccess, redact
+from stress_stack.sandbox.install_credentials import CA_BUNDLE, IndexAccess, redact
 from stress_stack.sandbox.log import Log
 from stress_stack.sandbox.mtimes import Mtimes
 from stress_stack.sandbox.outputs import Outputs, OverflowingError

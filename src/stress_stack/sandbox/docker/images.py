@@ -24,7 +24,7 @@ from stress_stack.domain.text import decode
 from stress_stack.sandbox.bubblewrap.mounts import PYTHON_PACKAGES
 from stress_stack.sandbox.docker.containers import new_archive, owner_labels
 from stress_stack.sandbox.dockerfile import build_arguments
-from stress_stack.sandbox.index_access import IndexAccess
+from stress_stack.sandbox.install_credentials import IndexAccess
 from stress_stack.sandbox.log import Log, build_failure
 from stress_stack.sandbox.mtimes import Mtimes
 from stress_stack.sandbox.process_setup import BUILD_LIMITS

@@ -8,7 +8,11 @@ import os
 import posixpath
 import re
 
-from stress_stack.environment.dockerfiles import DOCKERFILE, RECIPE_FOLDER, project_dockerfile
+from stress_stack.environment.shipped_dockerfiles import (
+    DOCKERFILE,
+    RECIPE_FOLDER,
+    project_dockerfile,
+)
 from stress_stack.sandbox.process import PROJECT, TREE
 from stress_stack.sandbox.process_setup import USER
 from stress_stack.store.trees import Edit, Tree

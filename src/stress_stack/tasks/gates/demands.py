@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from stress_stack.domain.files import Role
+from stress_stack.domain.runner_protocol import TestResult
 from stress_stack.domain.symbols import Symbol, SymbolKind, Vocabulary
-from stress_stack.domain.testing import TestResult
 from stress_stack.domain.text import decode
 from stress_stack.store.trees import Tree
 from stress_stack.syntax.protocol import Syntax
-from stress_stack.tasks.fix import Fix, innermost
+from stress_stack.tasks.code_change import Fix, innermost
 from stress_stack.tasks.inline_tests import InlineSplit
 
 _LEAST_TEXT = 3

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from stress_stack.domain.prose import counted
-from stress_stack.domain.testing import RunReport, RunRequest
+from stress_stack.domain.runner_protocol import RunReport, RunRequest
 from stress_stack.environment.container import OTHER_CONDITIONS, repeated
 from stress_stack.tasks.gates.results import (
     GatePass,

@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from stress_stack.domain.testing import Outcome, RunReport, RunRequest
+from stress_stack.domain.runner_protocol import Outcome, RunReport, RunRequest
 from stress_stack.tasks.gates.results import (
     DoesNotRun,
     GatePass,

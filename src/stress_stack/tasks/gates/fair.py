@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 from stress_stack.domain.files import Role
 from stress_stack.domain.prose import counted, listed
+from stress_stack.domain.runner_protocol import Outcome, RunRequest
 from stress_stack.domain.symbols import Symbol, Vocabulary
-from stress_stack.domain.testing import Outcome, RunRequest
 from stress_stack.knowledge.coverage import CoverageMap
 from stress_stack.store.trees import Edit
 from stress_stack.tasks.candidate import TargetTests
-from stress_stack.tasks.fix import changed_paths
+from stress_stack.tasks.code_change import changed_paths
 from stress_stack.tasks.gates.demands import Novelty, garbled, vocabulary_of
 from stress_stack.tasks.gates.results import (
     GatePass,

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from stress_stack.domain.symbols import Symbol, SymbolKind
 from stress_stack.domain.text import decode
-from stress_stack.tasks.fix import Fix, innermost, lines_at
+from stress_stack.tasks.code_change import Fix, innermost, lines_at
 
 _TOKEN = re.compile(r"\w+|[^\w\s]")
 # In tokens that are joined by spaces: `options.name`, `options["name"]` or `options.get("name")`.

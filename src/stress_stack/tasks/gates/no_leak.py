@@ -16,7 +16,7 @@ from pathlib import PurePosixPath
 from stress_stack.domain.text import decode
 from stress_stack.store.trees import Tree
 from stress_stack.tasks.candidate import TargetTests
-from stress_stack.tasks.fix import Fix
+from stress_stack.tasks.code_change import Fix
 from stress_stack.tasks.gates.moved_code import moved_code, renamed
 from stress_stack.tasks.gates.results import Rejected, not_applicable, passed
 from stress_stack.tasks.gates.sandbox_runs import Runs

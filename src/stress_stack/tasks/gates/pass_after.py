@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from stress_stack.domain.testing import Outcome
+from stress_stack.domain.runner_protocol import Outcome
 from stress_stack.tasks.gates.results import GatePass, RequiredTests, not_applicable, passed
 from stress_stack.tasks.gates.sandbox_runs import Runs
 from stress_stack.tasks.gates.verifier_integrity import Verifier, VerifierRun, try_verifier

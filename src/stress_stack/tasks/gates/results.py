@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from stress_stack.domain.prose import listed
-from stress_stack.domain.testing import RunReport
+from stress_stack.domain.runner_protocol import RunReport
 from stress_stack.tasks.validation_result import Gate, GateRejection, GateResult, GateStatus
 
 

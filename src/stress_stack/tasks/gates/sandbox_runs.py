@@ -9,11 +9,11 @@ from typing import Protocol
 from stress_stack.domain.errors import SandboxError
 from stress_stack.domain.files import Digest
 from stress_stack.domain.prose import counted
-from stress_stack.domain.testing import Outcome, RunReport, RunRequest
+from stress_stack.domain.runner_protocol import Outcome, RunReport, RunRequest
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import Step
 from stress_stack.environment.mutant_batches import Variant, judge_variants
-from stress_stack.environment.test_runs import (
+from stress_stack.environment.run_tests import (
     RunTests,
     TestEnvironment,
     TestRun,

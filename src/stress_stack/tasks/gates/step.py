@@ -11,7 +11,7 @@ from stress_stack.backends.language import language
 from stress_stack.domain.files import Digest
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import NOT_KEYED, Step
-from stress_stack.environment.test_runs import TestEnvironment, TestRun
+from stress_stack.environment.run_tests import TestEnvironment, TestRun
 from stress_stack.store.values import put_value
 from stress_stack.tasks.candidate import TargetTests, TaskChange
 from stress_stack.tasks.gates.deterministic import deterministic

@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 
 from stress_stack.domain.files import Files
 from stress_stack.domain.prose import counted, listed
-from stress_stack.domain.testing import Outcome, RunRequest
+from stress_stack.domain.runner_protocol import Outcome, RunRequest
 from stress_stack.environment.mutant_batches import UnreliableError, Variant
-from stress_stack.environment.test_runs import TestRun
+from stress_stack.environment.run_tests import TestRun
 from stress_stack.knowledge.coverage import CoverageMap
 from stress_stack.tasks.gates.results import Rejected, RequiredTests, not_applicable, passed
 from stress_stack.tasks.gates.sandbox_runs import Runs, VariantRun

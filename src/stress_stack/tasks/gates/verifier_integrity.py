@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 from stress_stack.domain.files import INLINE_TESTS
 from stress_stack.domain.prose import counted
-from stress_stack.domain.testing import Outcome, RunReport, RunRequest
+from stress_stack.domain.runner_protocol import Outcome, RunReport, RunRequest
 from stress_stack.tasks.gates.results import GatePass, Rejected, RequiredTests, passed
 from stress_stack.tasks.gates.sandbox_runs import Runs
 from stress_stack.tasks.observe import Observations, request_for_tests

@@ -9,7 +9,7 @@ from posixpath import dirname
 
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.files import Digest, Layout, Role
-from stress_stack.environment.pulls.records import Pull
+from stress_stack.environment.pull_requests.records import Pull
 from stress_stack.store.patches import changed_lines
 from stress_stack.store.repository import Commit
 from stress_stack.store.trees import Tree
@@ -20,8 +20,8 @@ from stress_stack.tasks.candidate import (
     TargetTests,
     TaskChange,
 )
+from stress_stack.tasks.code_change import Fix, changed_paths
 from stress_stack.tasks.expected_output import Ownership, with_test_data
-from stress_stack.tasks.fix import Fix, changed_paths
 from stress_stack.tasks.inline_tests import InlineSplit
 from stress_stack.tasks.sources.ranking import Scored, difficulty, size_score
 from stress_stack.tasks.sources.source import Codebase, Dropped, TaskSource

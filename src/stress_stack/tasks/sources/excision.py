@@ -8,7 +8,7 @@ from stress_stack.domain.files import Role
 from stress_stack.domain.prose import listed
 from stress_stack.engine.step import named
 from stress_stack.environment.job import Job
-from stress_stack.spec.model import Spec
+from stress_stack.spec.top_level_keys import Spec
 from stress_stack.tasks.candidate import Candidate, SourcePolicy, TargetTests, TaskChange
 from stress_stack.tasks.sources.functions import CoveredFunction, covered_functions
 from stress_stack.tasks.sources.ranking import Scored, size_score

@@ -10,7 +10,7 @@ from stress_stack.domain.files import Role
 from stress_stack.domain.symbols import Symbol, SymbolKind
 from stress_stack.store.values import get_value
 from stress_stack.tasks.candidate import Candidate, CandidateOrigin, TaskChange
-from stress_stack.tasks.fix import footprint
+from stress_stack.tasks.code_change import footprint
 from stress_stack.tasks.sources.ranking import difficulty
 from stress_stack.tasks.sources.source import Codebase, Dropped, short_digest, slug
 

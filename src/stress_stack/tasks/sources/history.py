@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from stress_stack.environment.eras import Era, era_end
-from stress_stack.spec.model import Spec
+from stress_stack.environment.old_commits import Era, era_end
+from stress_stack.spec.top_level_keys import Spec
 from stress_stack.store.repository import Commit, FileTooLargeError
 from stress_stack.store.trees import Tree
 from stress_stack.tasks.candidate import Candidate

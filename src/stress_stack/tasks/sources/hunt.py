@@ -7,7 +7,7 @@ from typing import Self
 
 from stress_stack.engine.step import named
 from stress_stack.environment.job import Job
-from stress_stack.spec.model import Spec
+from stress_stack.spec.top_level_keys import Spec
 from stress_stack.store.records import DamagedRecordError, read_record, write_record
 from stress_stack.store.repository import Commit
 from stress_stack.tasks.candidate import Candidate, CandidateOrigin

@@ -23,7 +23,7 @@ from stress_stack.environment.job import Job
 from stress_stack.environment.target import BaseCommit
 from stress_stack.knowledge.coverage import Coverage
 from stress_stack.spec.expressions import Predicate
-from stress_stack.spec.model import Spec
+from stress_stack.spec.top_level_keys import Spec
 from stress_stack.store.trees import Tree
 from stress_stack.tasks.candidate import Candidate, CandidateStatus, Disposition, SourcePolicy
 from stress_stack.tasks.inline_tests import InlineSplit

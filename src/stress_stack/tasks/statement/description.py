@@ -11,7 +11,7 @@ from stress_stack.domain.text import decode
 from stress_stack.store.patches import changed_lines
 from stress_stack.store.trees import Tree
 from stress_stack.tasks.candidate import TaskChange
-from stress_stack.tasks.fix import Fix, changed_paths
+from stress_stack.tasks.code_change import Fix, changed_paths
 from stress_stack.tasks.leak_matcher import LeakMatcher
 from stress_stack.tasks.statement.commit_message import (
     informative_words,

@@ -9,7 +9,7 @@ from stress_stack.engine.context import Context
 from stress_stack.engine.step import Step
 from stress_stack.store.trees import Tree
 from stress_stack.tasks.candidate import TargetTests, TaskChange
-from stress_stack.tasks.fix import Fix
+from stress_stack.tasks.code_change import Fix
 from stress_stack.tasks.gates.results import Rejected
 from stress_stack.tasks.gates.statement import fair_statement, no_leak_in_statement
 from stress_stack.tasks.inline_tests import InlineSplit

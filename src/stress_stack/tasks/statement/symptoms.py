@@ -10,12 +10,12 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
+from stress_stack.domain.runner_protocol import RunReport, TestResult
 from stress_stack.domain.symbols import Cases, Example
-from stress_stack.domain.testing import RunReport, TestResult
 from stress_stack.store.patches import changed_lines
 from stress_stack.store.trees import Tree
 from stress_stack.syntax.protocol import Syntax
-from stress_stack.tasks.fix import innermost
+from stress_stack.tasks.code_change import innermost
 from stress_stack.tasks.inline_tests import InlineSplit
 from stress_stack.tasks.leak_matcher import LeakMatcher
 

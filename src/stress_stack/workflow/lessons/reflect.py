@@ -8,7 +8,7 @@ from pathlib import Path
 from stress_stack.agents.dispatch.dispatcher import dispatch
 from stress_stack.agents.dispatch.plan import plan_dispatch
 from stress_stack.agents.dispatch.routing import DispatchOrder
-from stress_stack.agents.harnesses.catalogue import redactor_for
+from stress_stack.agents.harnesses.lookup import redactor_for
 from stress_stack.agents.json_answers import AnswerRefusedError, read_answer
 from stress_stack.agents.lessons import Lesson, LessonProposal, LessonStatus, PinnedFiles
 from stress_stack.agents.models.keys import is_configured

@@ -10,7 +10,7 @@ from pathlib import Path
 from stress_stack.agents import lessons as storage
 from stress_stack.agents.checkout import Checkout
 from stress_stack.agents.dispatch.routing import role_named
-from stress_stack.agents.harnesses.catalogue import redactor_for
+from stress_stack.agents.harnesses.lookup import redactor_for
 from stress_stack.agents.lessons import (
     Lesson,
     LessonCure,

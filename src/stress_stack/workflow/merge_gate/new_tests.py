@@ -7,7 +7,7 @@ from pathlib import Path
 
 from stress_stack.backends.language import languages
 from stress_stack.domain.errors import BuildError, DownloadError, InputError
-from stress_stack.domain.testing import Outcome
+from stress_stack.domain.runner_protocol import Outcome
 from stress_stack.engine.context import Context, Session
 from stress_stack.engine.events import Watcher
 from stress_stack.environment.job import open_job
@@ -18,7 +18,7 @@ from stress_stack.store.git import git_line
 from stress_stack.store.trees import Tree
 from stress_stack.store.worktrees import commit_tree, differences
 from stress_stack.tasks.candidate import SourcePolicy, TargetTests, TaskChange
-from stress_stack.tasks.fix import Fix
+from stress_stack.tasks.code_change import Fix
 from stress_stack.tasks.gates.fail_before import ScreenResult, TreeNames, screen
 from stress_stack.tasks.gates.results import Rejected
 from stress_stack.tasks.gates.sandbox_runs import Runs, SandboxRuns

@@ -8,7 +8,7 @@ from time import monotonic
 from stress_stack.agents.checkout import checkout_for
 from stress_stack.agents.dispatch.plan import plan_dispatch
 from stress_stack.agents.dispatch.routing import DispatchOrder
-from stress_stack.agents.harnesses.catalogue import redactor_for
+from stress_stack.agents.harnesses.lookup import redactor_for
 from stress_stack.agents.models.budget import Budget
 from stress_stack.domain.errors import InputError, StressStackError
 from stress_stack.spec.loader import LoadedSpec

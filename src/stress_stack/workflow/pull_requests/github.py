@@ -12,8 +12,8 @@ from pydantic import BaseModel, ValidationError
 
 from stress_stack.agents.checkout import checkout_for
 from stress_stack.domain.errors import InputError, SetupError
-from stress_stack.environment.pulls.client import GitHubClient, GitHubError
-from stress_stack.environment.pulls.endpoint import GitHubEndpoint, host_and_slug
+from stress_stack.environment.pull_requests.client import GitHubClient, GitHubError
+from stress_stack.environment.pull_requests.endpoint import GitHubEndpoint, host_and_slug
 from stress_stack.spec.loader import LoadedSpec
 from stress_stack.store.git import GitError, git, git_line
 from stress_stack.store.repository import is_url, without_credentials

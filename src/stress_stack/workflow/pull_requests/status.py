@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from stress_stack.environment.pulls.client import DeniedError
+from stress_stack.environment.pull_requests.client import DeniedError
 from stress_stack.spec.loader import LoadedSpec
 from stress_stack.workflow.caller import Say, silent
 from stress_stack.workflow.pull_requests import github_schema

@@ -10,7 +10,7 @@ from typing import Any
 from stress_stack.agents.checkout import spec_path
 from stress_stack.spec import files
 from stress_stack.spec.loader import LoadedSpec, file_layer, from_layers, layer_paths
-from stress_stack.spec.model import Spec
+from stress_stack.spec.top_level_keys import Spec
 from stress_stack.spec.work_chain import JUDGES, Chain
 from stress_stack.store.records import write_record
 from stress_stack.store.worktrees import read_at

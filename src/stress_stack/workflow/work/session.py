@@ -14,7 +14,7 @@ from stress_stack.agents.dispatch.handoff import record_reports
 from stress_stack.agents.dispatch.plan import plan_dispatch
 from stress_stack.agents.dispatch.results import DispatchRun, DispatchStatus
 from stress_stack.agents.dispatch.routing import DispatchOrder
-from stress_stack.agents.harnesses.catalogue import redactor_for
+from stress_stack.agents.harnesses.lookup import redactor_for
 from stress_stack.agents.json_answers import AnswerRefusedError
 from stress_stack.agents.models.budget import Budget
 from stress_stack.agents.routes import Route

@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 
 from stress_stack.agents.checkout import checkout_for
-from stress_stack.agents.harnesses.catalogue import redactor_for
+from stress_stack.agents.harnesses.lookup import redactor_for
 from stress_stack.domain.errors import InputError, StressStackError
 from stress_stack.domain.prose import did_you_mean, quote
 from stress_stack.domain.text import decode

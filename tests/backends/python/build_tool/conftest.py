@@ -11,7 +11,7 @@ import pytest
 from stress_stack.backends.build_tool import Lock, LockContext, LockRequest
 from stress_stack.backends.python.build import PythonPackaging
 from stress_stack.domain.files import Layout
-from stress_stack.sandbox.backend_choice import open_sandbox
+from stress_stack.sandbox.open_sandbox import open_sandbox
 from stress_stack.sandbox.process import PROJECT, Limits, Process, Recipe, Result
 from stress_stack.sandbox.protocol import SandboxSettings
 from stress_stack.store.objects import Objects

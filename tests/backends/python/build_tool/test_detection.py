@@ -6,7 +6,7 @@ import pytest
 from stress_stack.backends.build_tool import Fact, Project
 from stress_stack.backends.python.build import PythonPackaging
 from stress_stack.domain.errors import InputError, SetupError, SpecError
-from stress_stack.domain.testing import LoadError, Outcome, RunReport, TestResult
+from stress_stack.domain.runner_protocol import LoadError, Outcome, RunReport, TestResult
 
 BUILD_TOOL = PythonPackaging()
 WORKFLOW = ".github/workflows/ci.yml"

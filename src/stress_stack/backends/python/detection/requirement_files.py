@@ -5,7 +5,7 @@ from posixpath import dirname
 
 from stress_stack.backends.build_tool import CommonFact
 from stress_stack.backends.config_files import join, text_of
-from stress_stack.backends.python.detection.declarations import (
+from stress_stack.backends.python.detection.facts import (
     Declarations,
     Purpose,
     PythonFact,

@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from stress_stack.backends.build_tool import CommonFact, LockRequest, Project
-from stress_stack.backends.python.detection.declarations import PythonFact, parse_requirement
+from stress_stack.backends.python.detection.facts import PythonFact, parse_requirement
 from stress_stack.backends.python.known_packages import (
     TEST_GROUP,
     TOOLING,

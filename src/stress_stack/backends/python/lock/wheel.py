@@ -13,7 +13,7 @@ from packaging.version import InvalidVersion, Version
 
 from stress_stack.backends.build_tool import SCRIPTS, Project, ToolRun
 from stress_stack.backends.config_files import join, string, strings, table
-from stress_stack.backends.python.detection.declarations import PythonFact, parse_requirement
+from stress_stack.backends.python.detection.facts import PythonFact, parse_requirement
 from stress_stack.backends.python.lock.recipes import PYTHON, LockSandbox, error_line
 from stress_stack.backends.python.lock.resolution import (
     Demand,

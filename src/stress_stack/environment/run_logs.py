@@ -2,8 +2,8 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from stress_stack.domain.testing import Outcome, RunReport
-from stress_stack.environment.test_runs import TestRun
+from stress_stack.domain.runner_protocol import Outcome, RunReport
+from stress_stack.environment.run_tests import TestRun
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Edit, Entry, Mode
 

@@ -1,7 +1,7 @@
 """Dockerfiles that need no stress-stack, with the files that they copy."""
 
-from stress_stack.domain.testing import RunRequest
-from stress_stack.environment.test_runs import TestEnvironment
+from stress_stack.domain.runner_protocol import RunRequest
+from stress_stack.environment.run_tests import TestEnvironment
 from stress_stack.sandbox import process_setup
 from stress_stack.sandbox.dockerfile import STAGE, environment_dockerfile
 from stress_stack.sandbox.process import PROJECT, TREE, VERIFIER

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from stress_stack.domain.errors import InputError, SpecError
-from stress_stack.environment.pulls.json_formats import MOST_BYTES, read_pulls_file
-from stress_stack.environment.pulls.records import (
+from stress_stack.environment.pull_requests.json_formats import MOST_BYTES, read_pulls_file
+from stress_stack.environment.pull_requests.records import (
     Issue,
     IssueRecord,
     Pull,

@@ -1,6 +1,6 @@
 import pytest
 
-from stress_stack.backends.mentions import mentions
+from stress_stack.backends.quoted_names import mentions
 
 
 def read(text):

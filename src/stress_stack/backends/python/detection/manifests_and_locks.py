@@ -9,7 +9,7 @@ from stress_stack.backends.build_tool import (
 )
 from stress_stack.backends.config_files import Table, items, lookup, string, strings, table, text_of
 from stress_stack.backends.licences import licence_files, recognise_licence
-from stress_stack.backends.python.detection.declarations import (
+from stress_stack.backends.python.detection.facts import (
     Declarations,
     Purpose,
     PythonFact,

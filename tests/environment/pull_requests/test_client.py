@@ -2,8 +2,8 @@ from contextlib import closing
 
 import pytest
 
-from stress_stack.environment.pulls.client import GitHubClient, GitHubError
-from stress_stack.environment.pulls.endpoint import GitHubEndpoint
+from stress_stack.environment.pull_requests.client import GitHubClient, GitHubError
+from stress_stack.environment.pull_requests.endpoint import GitHubEndpoint
 from support.github import SLUG, TOKEN, Answer, serving
 
 ISSUE = f"/repos/{SLUG}/issues/1"

@@ -3,7 +3,7 @@
 import pytest
 
 from stress_stack.domain.errors import SetupError
-from stress_stack.sandbox.index_access import IndexAccess, redact
+from stress_stack.sandbox.install_credentials import IndexAccess, redact
 from stress_stack.sandbox.log import Log
 from stress_stack.sandbox.protocol import SandboxSettings
 

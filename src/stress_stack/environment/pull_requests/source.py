@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from stress_stack.domain.errors import SpecError
-from stress_stack.environment.pulls.cache import load_cache, save_cache
-from stress_stack.environment.pulls.endpoint import GitHubEndpoint, host_and_slug
-from stress_stack.environment.pulls.json_formats import read_pulls_file
-from stress_stack.environment.pulls.matching import MOST_COMMITS
-from stress_stack.environment.pulls.records import PullRecord
+from stress_stack.environment.pull_requests.cache import load_cache, save_cache
+from stress_stack.environment.pull_requests.endpoint import GitHubEndpoint, host_and_slug
+from stress_stack.environment.pull_requests.json_formats import read_pulls_file
+from stress_stack.environment.pull_requests.matching import MOST_COMMITS
+from stress_stack.environment.pull_requests.records import PullRecord
 from stress_stack.spec.loader import LoadedSpec
 from stress_stack.spec.trust import require_trust, untrusted
 from stress_stack.store.repository import Repository
@@ -38,8 +38,8 @@ class GitHubPulls:
         ):
             return
         # These import httpx, which is slow to import and which most runs don't need.
-        from stress_stack.environment.pulls.client import GitHubClient, GitHubError
-        from stress_stack.environment.pulls.fetch import PullFetcher
+        from stress_stack.environment.pull_requests.client import GitHubClient, GitHubError
+        from stress_stack.environment.pull_requests.fetch import PullFetcher
 
         others = tuple(commit for commit in old.complete_for if commit != base)[-_MOST_BASES:]
         new = replace(old, complete_for=others, problem="")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from stress_stack.environment.pulls.records import IssueRecord, PullRecord, closed_issues
+from stress_stack.environment.pull_requests.records import IssueRecord, PullRecord, closed_issues
 from stress_stack.store.atomic import write_atomically
 from stress_stack.store.values import encode, typed
 

@@ -13,7 +13,7 @@ from threading import Thread
 import pytest
 
 from stress_stack.domain.errors import SetupError
-from stress_stack.sandbox import backend_choice
+from stress_stack.sandbox import open_sandbox
 from stress_stack.sandbox.bubblewrap import bwrap
 from stress_stack.sandbox.protocol import SandboxSettings
 from support.sandboxes import Rig, require
@@ -70,10 +70,10 @@ def test_a_dead_socket_does_not_hide_a_live_one(tmp_path, empty_daemon, monkeypa
         with socket.socket(socket.AF_UNIX) as left_behind:
             left_behind.bind(path)
     monkeypatch.delenv("DOCKER_HOST")
-    monkeypatch.setattr(backend_choice, "_SOCKETS", (*dead, empty_daemon))
+    monkeypatch.setattr(open_sandbox, "_SOCKETS", (*dead, empty_daemon))
     with pytest.raises(SetupError, match="out of reach"):
         Rig.open(tmp_path, SandboxSettings("docker"))
-    monkeypatch.setattr(backend_choice, "_SOCKETS", dead)
+    monkeypatch.setattr(open_sandbox, "_SOCKETS", dead)
     with pytest.raises(SetupError, match=r"socket-dead \(Connection refused.*socket-gone"):
         Rig.open(tmp_path, SandboxSettings("docker"))
 
@@ -133,7 +133,7 @@ def test_the_sdk_is_not_imported_without_a_socket(tmp_path, monkeypatch):
     code = f"""
 import sys
 from pathlib import Path
-from stress_stack.sandbox import backend_choice as choice, protocol
+from stress_stack.sandbox import open_sandbox as choice, protocol
 from stress_stack.store.objects import Objects
 choice._SOCKETS = ("{tmp_path}/absent.sock",)
 request = protocol.ToolchainRequest("image", lambda: protocol.HostToolchain("x", (), (), ()))

@@ -3,8 +3,8 @@ import subprocess
 import pytest
 
 from stress_stack.domain.errors import SpecError
-from stress_stack.environment.pulls.endpoint import GitHubEndpoint, host_and_slug
-from stress_stack.environment.pulls.records import Issue, Pull
+from stress_stack.environment.pull_requests.endpoint import GitHubEndpoint, host_and_slug
+from stress_stack.environment.pull_requests.records import Issue, Pull
 from stress_stack.spec.edit import edit_spec
 from stress_stack.spec.loader import load_spec
 from support.github import SLUG, TOKEN, Answer, serving

@@ -10,7 +10,7 @@ from http import HTTPStatus
 import httpx
 
 from stress_stack.domain.errors import StressStackError
-from stress_stack.environment.pulls.endpoint import GitHubEndpoint
+from stress_stack.environment.pull_requests.endpoint import GitHubEndpoint
 
 MOST_WAIT_SECONDS = 200
 """The total wait for rate limits. It is enough to meet a secondary limit twice."""

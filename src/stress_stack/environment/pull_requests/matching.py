@@ -4,7 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from stress_stack.environment.pulls.records import Issue, IssueRecord, Pull, PullRecord, cleaned
+from stress_stack.environment.pull_requests.records import (
+    Issue,
+    IssueRecord,
+    Pull,
+    PullRecord,
+    cleaned,
+)
 from stress_stack.store.git import git
 from stress_stack.store.repository import Commit, Repository
 

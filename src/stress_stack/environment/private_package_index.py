@@ -10,7 +10,7 @@ from urllib.parse import SplitResult, quote, unquote, urlsplit
 
 from stress_stack.domain.errors import BuildError, SetupError
 from stress_stack.domain.prose import listed
-from stress_stack.sandbox.index_access import inherited, without_logins
+from stress_stack.sandbox.install_credentials import inherited, without_logins
 from stress_stack.spec import files
 from stress_stack.spec.key_types import Address
 from stress_stack.spec.loader import LoadedSpec, file_layer, layer_paths

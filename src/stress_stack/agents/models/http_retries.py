@@ -13,6 +13,7 @@ import httpx
 from pydantic import ValidationError
 
 from stress_stack.agents.models.budget import Budget, PriceEstimator, Usage
+from stress_stack.agents.models.endpoint import ModelService
 from stress_stack.agents.models.errors import (
     DeclinedError,
     ErrorSource,
@@ -30,7 +31,6 @@ from stress_stack.agents.models.messages import (
     follows_tool,
     usage_in,
 )
-from stress_stack.agents.models.service import ModelService
 from stress_stack.agents.redaction import Redactor
 
 LONGEST_WAIT = 120

@@ -13,8 +13,8 @@ from pathlib import Path
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.prose import quote
 from stress_stack.domain.text import decode_strictly
-from stress_stack.environment.pulls.matching import SHORTEST_ID
-from stress_stack.environment.pulls.records import (
+from stress_stack.environment.pull_requests.matching import SHORTEST_ID
+from stress_stack.environment.pull_requests.records import (
     BranchCommit,
     IssueRecord,
     PullRecord,

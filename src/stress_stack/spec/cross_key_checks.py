@@ -14,7 +14,7 @@ from stress_stack.spec.agent_keys import (
     Tier,
 )
 from stress_stack.spec.hunt_keys import contradictions
-from stress_stack.spec.model import SUMMARY, Spec, TargetKeys
+from stress_stack.spec.top_level_keys import SUMMARY, Spec, TargetKeys
 from stress_stack.spec.work_chain import mistakes
 
 _SUBCOMMANDS = ("routes", "record", "ade")

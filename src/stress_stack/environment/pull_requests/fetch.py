@@ -4,17 +4,22 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from stress_stack.environment.pulls.cache import FetchedIssue, PullCache, linked_issues
-from stress_stack.environment.pulls.client import GitHubClient, GitHubError, GitHubReply, GoneError
-from stress_stack.environment.pulls.json_formats import (
+from stress_stack.environment.pull_requests.cache import FetchedIssue, PullCache, linked_issues
+from stress_stack.environment.pull_requests.client import (
+    GitHubClient,
+    GitHubError,
+    GitHubReply,
+    GoneError,
+)
+from stress_stack.environment.pull_requests.json_formats import (
     FieldError,
     JsonFields,
     read_commit,
     read_issue,
     read_pull,
 )
-from stress_stack.environment.pulls.matching import is_whole_pull
-from stress_stack.environment.pulls.records import PullRecord
+from stress_stack.environment.pull_requests.matching import is_whole_pull
+from stress_stack.environment.pull_requests.records import PullRecord
 from stress_stack.store.repository import Commit
 
 MOST_PAGES = 50

@@ -10,7 +10,7 @@ from posixpath import dirname
 from stress_stack.backends.language import language
 from stress_stack.domain.errors import SandboxError
 from stress_stack.domain.files import Digest, Files, Layout, Role
-from stress_stack.domain.testing import LoadError, RunReport, RunRequest, Service
+from stress_stack.domain.runner_protocol import LoadError, RunReport, RunRequest, Service
 from stress_stack.domain.text import decode
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import NOT_KEYED, Step

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from stress_stack.domain.errors import SetupError
 from stress_stack.sandbox.bubblewrap.backend import Bubblewrap
-from stress_stack.sandbox.index_access import IndexAccess
+from stress_stack.sandbox.install_credentials import IndexAccess
 from stress_stack.sandbox.process import Toolchain
 from stress_stack.sandbox.protocol import Sandbox, SandboxSettings, ToolchainRequest
 from stress_stack.store.objects import Objects

@@ -9,7 +9,7 @@ from posixpath import basename
 from stress_stack.backends.build_tool import CommonFact
 from stress_stack.backends.ci import CiJob, ci_jobs, split_commands
 from stress_stack.backends.config_files import ConfigFiles, Table, items, string, strings, table
-from stress_stack.backends.python.detection.declarations import Declarations, Purpose
+from stress_stack.backends.python.detection.facts import Declarations, Purpose
 from stress_stack.backends.python.detection.requirement_files import (
     read_lines,
     read_requirement_file,

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from stress_stack.agents.harnesses.builtin import BUILT_IN
+from stress_stack.agents.harnesses.definitions import BUILT_IN
 from stress_stack.agents.models.keys import KEY_VARIABLE, all_keys
 from stress_stack.agents.redaction import Redactor
 from stress_stack.domain.errors import InputError, SetupError
 from stress_stack.domain.prose import did_you_mean, quote
 from stress_stack.spec.agent_keys import Harness
-from stress_stack.spec.model import Spec
+from stress_stack.spec.top_level_keys import Spec
 
 # git sets these when one of its hooks calls us. They would point an agent that works in a copy at
 # the original checkout.
