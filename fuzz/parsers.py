@@ -8,12 +8,12 @@ from pathlib import Path
 from stress_stack.domain.errors import SpecError
 from stress_stack.spec import effective
 from stress_stack.spec.edit import edit_spec
+from stress_stack.spec.expression_fields import TASK_FIELDS
 from stress_stack.spec.expressions import (
     ExpressionError,
     parse_predicate,
     parse_rule,
 )
-from stress_stack.spec.fields import TASK_FIELDS
 from stress_stack.spec.loader import load_spec
 from stress_stack.spec.schema import declared_keys
 

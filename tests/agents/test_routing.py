@@ -4,7 +4,7 @@ import pytest
 
 from stress_stack.agents.dispatch.plan import plan_dispatch
 from stress_stack.agents.dispatch.routing import DispatchOrder
-from stress_stack.agents.routes import Route, family_of, ladder, model_for
+from stress_stack.agents.role_routes import Route, family_of, ladder, model_for
 from stress_stack.domain.errors import InputError, SpecError
 from stress_stack.spec.top_level_keys import Spec
 

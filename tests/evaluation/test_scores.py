@@ -6,7 +6,7 @@ from dataclasses import fields
 
 import pytest
 
-from stress_stack.agents.routes import route_of
+from stress_stack.agents.role_routes import route_of
 from stress_stack.evaluation import statistics
 from stress_stack.evaluation.attempt_records import AttemptRecord, AttemptStatus
 from stress_stack.evaluation.routing_proposal import propose

@@ -14,7 +14,7 @@ from stress_stack.tasks.candidate import (
 )
 from stress_stack.tasks.quotas import Quotas
 from stress_stack.tasks.select import Select
-from stress_stack.tasks.validate_stage import Validated, Verdicts
+from stress_stack.tasks.validation_queue import Validated, Verdicts
 from stress_stack.tasks.validation_result import StrengthSample, TaskProof
 
 

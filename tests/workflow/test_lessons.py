@@ -14,7 +14,7 @@ from stress_stack.agents.dispatch.briefs import compose_brief
 from stress_stack.agents.dispatch.plan import plan_dispatch
 from stress_stack.agents.dispatch.routing import DispatchOrder
 from stress_stack.agents.lessons import LessonProposal
-from stress_stack.agents.routes import route_of
+from stress_stack.agents.role_routes import route_of
 from stress_stack.cli.commands.lessons import app
 from stress_stack.domain.errors import InputError
 from stress_stack.spec.agent_keys import RouteChoice

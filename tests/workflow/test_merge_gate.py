@@ -6,7 +6,7 @@ import pytest
 from stress_stack.agents.dispatch.briefs import compose_brief
 from stress_stack.agents.dispatch.plan import plan_dispatch
 from stress_stack.agents.dispatch.routing import DispatchOrder
-from stress_stack.agents.routes import Route
+from stress_stack.agents.role_routes import Route
 from stress_stack.spec.loader import config_folder, load_spec
 from stress_stack.workflow.merge_gate.checks import run_gate
 from stress_stack.workflow.merge_gate.verdict import current_verdict

@@ -14,7 +14,7 @@ from stress_stack.agents.dispatch.plan import plan_dispatch
 from stress_stack.agents.dispatch.results import AttemptVerdict, DispatchRun, DispatchStatus
 from stress_stack.agents.dispatch.routing import DispatchOrder, role_names
 from stress_stack.agents.lessons import LessonStatus
-from stress_stack.agents.routes import Route
+from stress_stack.agents.role_routes import Route
 from stress_stack.dashboard.pages import dashboard_state, link, page, paginate
 from stress_stack.domain.errors import InputError
 from stress_stack.report.charts import Timeline, TimeSpan, Track

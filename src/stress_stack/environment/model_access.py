@@ -12,7 +12,7 @@ from stress_stack.agents.models.budget import Usage
 from stress_stack.agents.models.endpoint import ModelService, base_url
 from stress_stack.agents.models.errors import ModelError, NoKeyError, UnavailableError
 from stress_stack.agents.models.keys import KEY_VARIABLE, is_configured
-from stress_stack.agents.routes import model_for
+from stress_stack.agents.role_routes import model_for
 from stress_stack.domain.prose import counted, listed
 from stress_stack.engine.context import Context
 from stress_stack.engine.scheduler import in_parallel

@@ -15,7 +15,7 @@ from stress_stack.agents.harnesses.launch import can_use_proxy, needs_proxy
 from stress_stack.agents.harnesses.lookup import find_program, harness_named
 from stress_stack.agents.models.endpoint import base_url
 from stress_stack.agents.models.keys import key_file
-from stress_stack.agents.routes import Route, route_of
+from stress_stack.agents.role_routes import Route, route_of
 from stress_stack.domain.errors import InputError, SpecError, StressStackError
 from stress_stack.domain.prose import did_you_mean, quote
 from stress_stack.evaluation.attempt_records import CONTROLS, NOOP, ORACLE, AttemptRecord

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
 
-from stress_stack.agents.routes import Route, route_of
+from stress_stack.agents.role_routes import Route, route_of
 from stress_stack.domain.prose import counted, listed
 from stress_stack.evaluation.scores import ContenderScore, PairComparison
 from stress_stack.spec import files

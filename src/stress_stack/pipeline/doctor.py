@@ -14,7 +14,7 @@ from stress_stack.agents.models.budget import Budget
 from stress_stack.agents.models.endpoint import ModelService
 from stress_stack.agents.models.errors import NoKeyError, UnavailableError
 from stress_stack.agents.models.keys import all_keys
-from stress_stack.agents.routes import Route, route_of
+from stress_stack.agents.role_routes import Route, route_of
 from stress_stack.backends.language import language
 from stress_stack.domain.errors import StressStackError
 from stress_stack.environment.sandboxes import sandbox_for, toolchain_request

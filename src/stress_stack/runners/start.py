@@ -84,7 +84,5 @@ if __name__ == "__main__":
     sys.meta_path.insert(0, RunnerFinder)
     sys.modules[f"{PACKAGE}.start"] = sys.modules[__name__]
     _module, _, _function = sys.argv[1].partition(".")
-    _entry = getattr(
-        __import__(f"{PACKAGE}.{_module}", fromlist=[_function]), _function
-    )  # pants: no-infer-dep
-    sys.exit(_entry(sys.argv[2:]))
+    _loaded = __import__(f"{PACKAGE}.{_module}", fromlist=[_function])  # pants: no-infer-dep
+    sys.exit(getattr(_loaded, _function)(sys.argv[2:]))

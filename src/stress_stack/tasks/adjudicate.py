@@ -21,7 +21,7 @@ from stress_stack.store.objects import Objects
 from stress_stack.store.patches import diff
 from stress_stack.store.trees import Tree
 from stress_stack.tasks.task import Adjudication
-from stress_stack.tasks.validate_stage import Validated
+from stress_stack.tasks.validation_queue import Validated
 
 if TYPE_CHECKING:  # The client imports httpx, which `plan` should not wait for.
     from stress_stack.agents.models.client import ModelClient

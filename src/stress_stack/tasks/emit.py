@@ -41,7 +41,7 @@ from stress_stack.tasks.task import (
     TreeIds,
     manifest_of,
 )
-from stress_stack.tasks.validate_stage import Validated
+from stress_stack.tasks.validation_queue import Validated
 
 KNOWLEDGE = "knowledge"
 _MOST_DIFF_SHARE = 0.25

@@ -25,7 +25,7 @@ from stress_stack.tasks.rewrite import Rewrite, Rewritten
 from stress_stack.tasks.select import Select, Selection
 from stress_stack.tasks.sources.registry import SOURCES
 from stress_stack.tasks.sources.source import TaskSource
-from stress_stack.tasks.validate_stage import ValidateCandidates, Verdicts
+from stress_stack.tasks.validation_queue import ValidateCandidates, Verdicts
 from stress_stack.tasks.validation_result import Strictness
 
 MINE: Ref[Mined] = Ref("mine")

@@ -18,7 +18,7 @@ from stress_stack.tasks.gates.statement import fair_rewording, no_leak_in_reword
 from stress_stack.tasks.leak_matcher import LeakMatcher
 from stress_stack.tasks.statement.markdown import printable
 from stress_stack.tasks.statement.sections import JUDGING_HEADING
-from stress_stack.tasks.validate_stage import Validated
+from stress_stack.tasks.validation_queue import Validated
 from stress_stack.tasks.validation_result import GateRejection
 
 if TYPE_CHECKING:  # The client imports httpx, which `plan` should not wait for.

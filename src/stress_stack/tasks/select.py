@@ -12,7 +12,7 @@ from stress_stack.store.objects import Objects
 from stress_stack.store.values import get_value, put_value
 from stress_stack.tasks.candidate import CandidateStatus, Disposition
 from stress_stack.tasks.quotas import Quotas, Selector, Shortfall
-from stress_stack.tasks.validate_stage import Validated, Verdicts
+from stress_stack.tasks.validation_queue import Validated, Verdicts
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ from stress_stack.agents.models.endpoint import ModelService
 from stress_stack.agents.models.errors import BudgetError, ModelTimeoutError
 from stress_stack.agents.models.keys import all_keys
 from stress_stack.agents.processes import DEPTH_VARIABLE, HostCommand, dispatch_depth, run_on_host
-from stress_stack.agents.routes import Route
+from stress_stack.agents.role_routes import Route
 from stress_stack.domain.errors import CancelledError, StressStackError
 from stress_stack.sandbox.process import Ending
 from stress_stack.spec.agent_keys import Harness

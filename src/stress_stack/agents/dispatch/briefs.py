@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from stress_stack.agents.dispatch.plan import DispatchPlan
 from stress_stack.agents.dispatch.results import DispatchAttempt
 from stress_stack.agents.lessons import lessons_for
-from stress_stack.agents.routes import Route
+from stress_stack.agents.role_routes import Route
 from stress_stack.domain.text import decode
 from stress_stack.spec.top_level_keys import Spec
 

@@ -23,7 +23,7 @@ from stress_stack.agents.dispatch.run_log import RunLog, check_destination, fini
 from stress_stack.agents.harnesses.lookup import redactor_for
 from stress_stack.agents.models.budget import Budget
 from stress_stack.agents.processes import dispatch_depth
-from stress_stack.agents.routes import Route
+from stress_stack.agents.role_routes import Route
 from stress_stack.domain.errors import InputError, StressStackError
 from stress_stack.domain.text import decode
 from stress_stack.spec.loader import LoadedSpec

@@ -27,7 +27,7 @@ from stress_stack.agents.dispatch.results import (
 from stress_stack.agents.dispatch.routing import DispatchOrder, RoutingDecision, Seat
 from stress_stack.agents.dispatch.run_log import RunLog, finish_run
 from stress_stack.agents.harnesses.lookup import harness_named, redactor_for
-from stress_stack.agents.routes import Route
+from stress_stack.agents.role_routes import Route
 from stress_stack.agents.text_files import read_text
 from stress_stack.domain.errors import InputError, StressStackError
 from stress_stack.domain.prose import did_you_mean, quote

@@ -8,7 +8,7 @@ from stress_stack.agents.dispatch.routing import REVIEW, DispatchOrder, RoutingD
 from stress_stack.agents.dispatch.run_log import last_writer
 from stress_stack.agents.models.keys import all_keys
 from stress_stack.agents.processes import dispatch_depth
-from stress_stack.agents.routes import Route
+from stress_stack.agents.role_routes import Route
 from stress_stack.spec.loader import LoadedSpec
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import IntEnum, StrEnum
 
-from stress_stack.agents.routes import Route
+from stress_stack.agents.role_routes import Route
 
 
 class DispatchStatus(IntEnum):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from stress_stack.agents.harnesses.lookup import harness_named
-from stress_stack.agents.routes import (
+from stress_stack.agents.role_routes import (
     DEFAULT_MODELS,
     Route,
     can_replace,

@@ -18,7 +18,7 @@ from stress_stack.agents.dispatch.results import DispatchRun, DispatchStatus
 from stress_stack.agents.dispatch.routing import DispatchOrder, chosen_route, role_names
 from stress_stack.agents.dispatch.run_log import run_document
 from stress_stack.agents.harnesses.lookup import harness_named, locate
-from stress_stack.agents.routes import ladder, route_of, tier_route
+from stress_stack.agents.role_routes import ladder, route_of, tier_route
 from stress_stack.agents.text_files import read_text
 from stress_stack.cli.console import JsonFlag, SpecFile, TrustFlag, note, shortened, show, table
 from stress_stack.domain.errors import InputError, StressStackError

@@ -10,7 +10,7 @@ from stress_stack.engine.step import named
 from stress_stack.environment.job import Job
 from stress_stack.spec.top_level_keys import Spec
 from stress_stack.tasks.candidate import Candidate, SourcePolicy, TargetTests, TaskChange
-from stress_stack.tasks.sources.functions import CoveredFunction, covered_functions
+from stress_stack.tasks.sources.function_candidates import CoveredFunction, covered_functions
 from stress_stack.tasks.sources.ranking import Scored, size_score
 from stress_stack.tasks.sources.source import CandidatePool, Codebase, Dropped, TaskSource
 from stress_stack.tasks.statement.markdown import code

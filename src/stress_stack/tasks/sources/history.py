@@ -10,7 +10,7 @@ from stress_stack.spec.top_level_keys import Spec
 from stress_stack.store.repository import Commit, FileTooLargeError
 from stress_stack.store.trees import Tree
 from stress_stack.tasks.candidate import Candidate
-from stress_stack.tasks.sources.commits import COMMIT_POLICY, CommitExaminer
+from stress_stack.tasks.sources.commit_candidates import COMMIT_POLICY, CommitExaminer
 from stress_stack.tasks.sources.source import CandidatePool, Codebase, Dropped, TaskSource, slug
 from stress_stack.tasks.statement.commit_message import summarise
 from stress_stack.tasks.statement.sections import StatementDraft

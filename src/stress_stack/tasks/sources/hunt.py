@@ -11,7 +11,7 @@ from stress_stack.spec.top_level_keys import Spec
 from stress_stack.store.records import DamagedRecordError, read_record, write_record
 from stress_stack.store.repository import Commit
 from stress_stack.tasks.candidate import Candidate, CandidateOrigin
-from stress_stack.tasks.sources.commits import COMMIT_POLICY, CommitExaminer
+from stress_stack.tasks.sources.commit_candidates import COMMIT_POLICY, CommitExaminer
 from stress_stack.tasks.sources.source import CandidatePool, Codebase, Dropped, TaskSource
 from stress_stack.tasks.statement.sections import StatementDraft
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from stress_stack.domain.symbols import Mutant
 from stress_stack.spec.top_level_keys import Spec
 from stress_stack.tasks.candidate import Candidate, SourcePolicy, TargetTests, TaskChange
-from stress_stack.tasks.sources.functions import CoveredFunction, covered_functions
+from stress_stack.tasks.sources.function_candidates import CoveredFunction, covered_functions
 from stress_stack.tasks.sources.ranking import Scored, size_score
 from stress_stack.tasks.sources.source import (
     CandidatePool,

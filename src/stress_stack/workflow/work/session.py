@@ -17,7 +17,7 @@ from stress_stack.agents.dispatch.routing import DispatchOrder
 from stress_stack.agents.harnesses.lookup import redactor_for
 from stress_stack.agents.json_answers import AnswerRefusedError
 from stress_stack.agents.models.budget import Budget
-from stress_stack.agents.routes import Route
+from stress_stack.agents.role_routes import Route
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.text import decode
 from stress_stack.sandbox.process import Ending
