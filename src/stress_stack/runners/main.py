@@ -128,7 +128,7 @@ def _drive(session: Session, preloaded: Drive | None) -> None:
 
 def _driver() -> Any:
     """The language's own modules are laid out beside the shared ones."""
-    return __import__(f"{PACKAGE}.driver", fromlist=["drive"])  # pants: no-infer-dep
+    return __import__(f"{PACKAGE}.driver", fromlist=["drive"])
 
 
 def _temporary_folder() -> str:

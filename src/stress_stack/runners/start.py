@@ -84,5 +84,5 @@ if __name__ == "__main__":
     sys.meta_path.insert(0, RunnerFinder)
     sys.modules[f"{PACKAGE}.start"] = sys.modules[__name__]
     _module, _, _function = sys.argv[1].partition(".")
-    _loaded = __import__(f"{PACKAGE}.{_module}", fromlist=[_function])  # pants: no-infer-dep
+    _loaded = __import__(f"{PACKAGE}.{_module}", fromlist=[_function])
     sys.exit(getattr(_loaded, _function)(sys.argv[2:]))

@@ -71,7 +71,7 @@ def start(
     name: Annotated[str | None, typer.Option(help="The run's id.")] = None,
     base: BaseOption = None,
     branch: Annotated[str | None, typer.Option(help="The branch, new or to go on with.")] = None,
-    worktree: Annotated[bool, typer.Option("--worktree", help="WorkKeys in a new one.")] = False,
+    worktree: Annotated[bool, typer.Option("--worktree", help="Work in a new one.")] = False,
     yes: Annotated[
         list[str] | None, typer.Option(metavar="STOP", help="Say yes now to this stop, or to all.")
     ] = None,
@@ -238,7 +238,7 @@ def review(
     base: BaseOption = None,
     request: Annotated[str | None, typer.Option(help="What the change is meant to do.")] = None,
     report: Reports = None,
-    fresh: Annotated[bool, typer.Option("--fresh", help="WorkReview the same diff anew.")] = False,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Review the same diff anew.")] = False,
     file: SpecFile = None,
     trust: TrustFlag = False,
     as_json: JsonFlag = False,

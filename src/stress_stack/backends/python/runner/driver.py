@@ -77,13 +77,13 @@ def _import_pytest(tree: str) -> bool:
         if entry != MODULES and not f"{os.path.realpath(entry)}/".startswith(f"{tree}/")
     ]
     try:
-        __import__("pytest")  # pants: no-infer-dep
+        __import__("pytest")
         for name in sys.modules["_pytest.config"].default_plugins:
-            __import__(f"_pytest.{name}")  # pants: no-infer-dep
+            __import__(f"_pytest.{name}")
         for name in _STANDARD:
-            __import__(name)  # pants: no-infer-dep
+            __import__(name)
         for name in _WORKER_MODULES:
-            __import__(f"{PACKAGE}.{name}")  # pants: no-infer-dep
+            __import__(f"{PACKAGE}.{name}")
     except ImportError:
         return False
     finally:
