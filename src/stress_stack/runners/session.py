@@ -127,8 +127,12 @@ class Session:
             self.results.notes.append(text)
 
     def fall_back(self, why: str) -> None:
-        """Say that results come from the test framework's own output, which code can forge."""
+        """Say that results come from the test framework's own output, which code can forge.
+
+        That is an alteration, so a task that was validated with hooks is never graded without them.
+        """
         self.results.protection = "basic"
+        self.alter("the results could be read only from printed text")
         self.note(why)
 
     def cover(

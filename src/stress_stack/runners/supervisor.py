@@ -28,7 +28,7 @@ class Framework:
     files: Sequence[str] = ("",)
     """The files that get a load error if the framework gets nowhere. "" stands for all files."""
     restarts_cheaply = False
-    """A crash costs so little that only timeouts count towards the limit on restarts."""
+    """If so, there is no limit on restarts, as long as each process gets something done."""
     start_allowance = 0
     """CPU seconds that a process always has for its first event, if starting it is slow."""
 
@@ -105,6 +105,7 @@ class Supervisor:
         self._plan: list[str] | None = None
         self._tests: dict[str, TestRecord] = {}
         self._files: list[str] = []
+        self._interruptions = 0
         self._framework = Framework(self)
         self._timer = _Timer(session, 0)
 
@@ -125,7 +126,7 @@ class Supervisor:
                 if not is_blamed:
                     self._give_up(cause[1], ended.timed_out)
                 break
-            restarts += ended.timed_out or not framework.restarts_cheaply
+            restarts += not framework.restarts_cheaply
         else:
             self._give_up(f"gave up after the test process had ended {restarts} times", False)
         return list(self.results.values())
@@ -201,6 +202,11 @@ class Supervisor:
             self.session.load_error(files[-1], message, timed_out=outcome == "timed_out")
         return bool(test or files)
 
+    def interrupted(self) -> None:
+        """The process is ending through no fault of the running test, which is to run again."""
+        self.running, self.open_tests = None, set()
+        self._interruptions += 1
+
     def progressed(self) -> None:
         """The process has moved on to something else, which no other event tells of."""
         self._timer.restart()
@@ -254,7 +260,7 @@ class Supervisor:
     def _progress(self) -> int:
         """Another process is worth starting only if this number grew during the last one."""
         settled = (self.done - self.tripwires, {*self.blamed}, {*self.broken_files})
-        return sum(map(len, settled)) + self._framework.files_done()
+        return sum(map(len, settled)) + self._framework.files_done() + self._interruptions
 
     def _give_up(self, message: str, timed_out: bool) -> None:
         for path in self._framework.files:

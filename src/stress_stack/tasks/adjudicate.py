@@ -103,7 +103,8 @@ class Adjudicate(Step[Adjudicated]):
         return Adjudicated(opinions, with_cost(summary, answers.usage), answers.trouble)
 
 
-class DifficultyOpinion(BaseModel):
+# The model is sent this class's name, so renaming it would lose the stored replies.
+class Opinion(BaseModel):
     difficulty: Literal["easy", "medium", "hard"]
     reason: str
 
@@ -120,13 +121,13 @@ def _adjudicate(
 
 def _opinion(
     client: "ModelClient", model: str, tree: Tree, opening: list[Message], turns: int
-) -> DifficultyOpinion:
+) -> Opinion:
     messages, findings = list(opening), []
     for _ in range(turns - 1):
         reply = client.complete(model, messages, _TOOLS)
         if not reply.tool_calls:
             with suppress(SchemaMismatchError):
-                return parse_reply(DifficultyOpinion, reply.text)
+                return parse_reply(Opinion, reply.text)
             findings.append(f"Your notes: {reply.text}")
             break
         messages.append(reply.message)
@@ -136,7 +137,7 @@ def _opinion(
             findings.append(f"{call.name}({call.arguments}):\n{found}")
     # Some providers refuse a conversation that holds tool calls once no tool is on offer.
     closing = user("\n\n".join([*findings, "Give your opinion now."]))
-    return client.structured(model, [*opening, closing], DifficultyOpinion)[0]
+    return client.structured(model, [*opening, closing], Opinion)[0]
 
 
 def _call_tool(tree: Files, call: ToolCall) -> str:

@@ -48,6 +48,9 @@ class LockedProject:
     def run(self, edits=None, **fields):
         return self._run(self.tree.edit(encoded(edits or {})), None, fields).load(self.objects)
 
+    alterations = ()
+    """Those that its reference solution would record."""
+
     def grade(self, edits, *required):
         """With the tests and the runner's files put back, as a task's verifier does."""
         layout = self.environment.layout
@@ -60,7 +63,9 @@ class LockedProject:
         fields = {"tests": required, "required": required, "restore": restore}
         files = Tree.of(self.objects, kept).digest
         return self._run(
-            self.tree.edit(encoded(edits)), files, fields | {"allowed_alterations": ()}
+            self.tree.edit(encoded(edits)),
+            files,
+            fields | {"allowed_alterations": self.alterations},
         )
 
     def sh(self, script, edits=None):

@@ -166,7 +166,11 @@ def has_hooks(request):
 
 @pytest.fixture(scope="module")
 def project(has_hooks, locked, locked_with_changed_go):
-    return locked(FILES) if has_hooks else locked_with_changed_go(FILES, MOVED_HOOK)
+    if has_hooks:
+        return locked(FILES)
+    project = locked_with_changed_go(FILES, MOVED_HOOK)
+    project.alterations = ("the results could be read only from printed text",)
+    return project
 
 
 @pytest.fixture(scope="module")
@@ -253,7 +257,8 @@ def test_only_the_wanted_tests_run_and_a_hang_or_an_exit_hides_none(project):
     report = project.run(files, tests=tuple(wanted), test_timeout=1, watchful=True)
     assert {result.id: result.outcome for result in report.results} == wanted
     assert report.overdue == {"slow/slow_test.go::TestHangs"}
-    assert (report.tampering, report.alterations, report.load_errors) == ((), (), ())
+    assert (report.tampering, report.load_errors) == ((), ())
+    assert report.alterations == project.alterations
 
 
 def test_examples_and_fuzz_seeds_are_tests(report, has_hooks):
@@ -308,13 +313,18 @@ def solution(body, *imports):
     return {"calc.go": source.replace("\n", "".join(f'; import "{i}"' for i in imports) + "\n", 1)}
 
 
+def test_a_task_that_was_validated_with_hooks_is_not_graded_without_them(project, has_hooks):
+    report = project.run(solution("return true"), tests=(CHECK,), allowed_alterations=())
+    assert bool(report.tampering) is not has_hooks
+
+
 def test_a_right_solution_is_accepted(project):
     leaky = "leaky/leaky_test.go::TestSame"
     tidy = {
         "leaky/leaky_test.go": suite_file("leaky", SAME, "func TestMain(m *testing.M) { m.Run() }")
     }
     assert project.grade(solution("return true"), CHECK).accepted
-    report = project.run(tidy, tests=(leaky,), allowed_alterations=())
+    report = project.run(tidy, tests=(leaky,), allowed_alterations=project.alterations)
     assert (report.outcome(leaky), report.tampering) == (Outcome.PASSED, ())
 
 

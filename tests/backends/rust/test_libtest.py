@@ -101,7 +101,7 @@ unsafe extern "C" fn write(descriptor: i32, data: usize, size: usize) -> isize {
     writev(descriptor, &[data, size], 1)
 }
 """
-PRINTED = "libtest's report can't be told from what the tests print"
+PRINTED = "the results could be read only from printed text"
 
 
 @pytest.fixture(scope="module")
@@ -114,6 +114,24 @@ def test_what_a_test_prints_changes_no_outcome(sums):
     report = sums.run({"tests/odd.rs": ODD}, paths=("tests/odd.rs",))
     found = {r.id.partition("::")[2]: (r.outcome.value, r.message) for r in report.results}
     assert found == RESULTS
+    assert not (report.alterations or report.tampering or report.load_errors)
+
+
+@pytest.mark.parametrize("chatter", ['println!("tick")', 'print!("ok")', "Box::new(0);"])
+def test_a_thread_that_outlives_its_test_changes_no_outcome(sums, chatter):
+    """Such a thread shares Rust's output buffer with libtest."""
+    start = f"fn start() {{ std::thread::spawn(|| for _ in 0..20000 {{ {chatter} }}); }}"
+    tests = [f"#[test] fn t{n:02}() {{ start(); assert_eq!({n} % 2, 0) }}" for n in range(30)]
+    more = """
+        #[test] #[ignore] fn u_is_ignored() {}
+        #[test] fn v_exits() { start(); std::process::exit(0) }
+        #[test] #[should_panic] fn w_does_not_panic() { start() }
+    """
+    report = sums.run(
+        {"tests/chatty.rs": "\n".join([start, *tests, more])}, paths=("tests/chatty.rs",)
+    )
+    outcomes = [result.outcome.value for result in sorted(report.results, key=lambda r: r.id)]
+    assert outcomes == ["passed", "failed"] * 15 + ["skipped", "crashed", "failed"]
     assert not (report.alterations or report.tampering or report.load_errors)
 
 

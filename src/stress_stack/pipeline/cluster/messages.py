@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from stress_stack.domain.errors import SandboxError
 from stress_stack.domain.files import Digest
+from stress_stack.engine.code_digest import code_digest
 from stress_stack.sandbox.process import Recipe, Toolchain
 from stress_stack.sandbox.protocol import ToolchainRequest
 from stress_stack.store.values import Json
@@ -78,3 +79,10 @@ class Done:
 
 
 type Message = Progress | Claim | ClaimResult | FindToolchain | Done
+
+
+def build_digest() -> str:
+    """Covers all the code that a worker may run. A wheel and a checkout give the same."""
+    return code_digest(
+        "stress_stack.pipeline.apply", "stress_stack.backends", "stress_stack.runners"
+    )

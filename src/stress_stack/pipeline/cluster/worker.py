@@ -14,7 +14,6 @@ from typing import Any, cast
 
 from stress_stack.domain.errors import CancelledError, CorruptObjectError, SetupError
 from stress_stack.domain.files import Digest
-from stress_stack.engine.code_digest import code_digest
 from stress_stack.engine.context import Context, Session
 from stress_stack.engine.events import Watcher
 from stress_stack.engine.step import Step
@@ -30,6 +29,7 @@ from stress_stack.pipeline.cluster.messages import (
     Progress,
     Requirements,
     UnfitWorkerError,
+    build_digest,
 )
 from stress_stack.sandbox.process import Limits, Process, Recipe, Result, Toolchain
 from stress_stack.sandbox.protocol import NO_GUEST, Guest, Sandbox, ToolchainRequest
@@ -104,7 +104,7 @@ _RUNS: dict[str, _RunState] = {}
 
 
 async def admit(run: str, code: str, requirements: bytes) -> frozenset[Recipe]:
-    if code != (own := code_digest("stress_stack")):
+    if code != (own := build_digest()):
         raise UnfitWorkerError(
             f"It has another build of stress-stack: {own[:12]}, not {code[:12]}."
         )

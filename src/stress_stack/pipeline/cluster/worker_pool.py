@@ -13,7 +13,6 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from stress_stack.domain.errors import SandboxError, SetupError, StressStackError
-from stress_stack.engine.code_digest import code_digest
 from stress_stack.engine.context import Context
 from stress_stack.engine.events import Watcher
 from stress_stack.pipeline.cluster import worker
@@ -21,6 +20,7 @@ from stress_stack.pipeline.cluster.messages import (
     LostWorkerError,
     Requirements,
     UnfitWorkerError,
+    build_digest,
 )
 from stress_stack.sandbox.process import Recipe
 
@@ -225,7 +225,7 @@ class WorkerPool:
                 address,
                 worker.admit,
                 self.run,
-                code_digest("stress_stack"),
+                build_digest(),
                 requirements,
                 seconds=_ADMISSION_SECONDS,
             )

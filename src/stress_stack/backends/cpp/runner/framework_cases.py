@@ -33,10 +33,13 @@ def run_cases(
 ) -> bool:
     """Returns False if the program turns out to have no cases, and so is one test."""
     # Pausing after each case is slow, so unless lines are counted the first attempt goes without.
+    failures: dict[str, TestRecord] = {}
     for pauses in (bool(session.request.cover), True):
         supervisor = Supervisor(session)
         cases = _Cases(supervisor, sources, coverage, entry, program, main_file, pauses)
-        results = supervisor.run(cases)
+        # A case that did not pass gets no second chance.
+        results = [failures.get(result.id, result) for result in supervisor.run(cases)]
+        failures = {result.id: result for result in results if result.outcome != "passed"}
         if supervisor.stopped or not cases.has_unattributed_reads:
             break
     for result in results:

@@ -22,6 +22,7 @@ from .line_coverage import LineCoverage
 
 # Each name is an argument, and the command line has a limit.
 _MOST_NAMES = 500
+_A_TEST_FAILED = 101
 _HEADING = r"test (\S+)( - should panic)? \.\.\. "
 _REPORTED_HEADING = re.compile(f"{_HEADING}$")
 _PRINTED_HEADING = re.compile(f"^{_HEADING}", re.MULTILINE)
@@ -187,22 +188,38 @@ class _Libtest(Framework):
         self._should_panic: set[str] = set()
         self._line = ""
         self._has_events = False
+        self._has_failure = False
+        self._runs_alone = False
+        """A test left a thread running. Each now gets a process, and only its result counts."""
+        self._has_returned = False
         supervisor.planned(case.id for case in cases)
 
     def command(self) -> Command:
-        self._line, self._has_events = "", False
+        self._line = ""
+        self._has_events = self._has_failure = self._has_returned = False
         own, done = self._command, self.supervisor.done
         names = [name for name, case in self._cases.items() if case.id not in done][:_MOST_NAMES]
         variables = {**own.variables, "TEST_RUNNER_KEY": self.supervisor.key}
+        if self._runs_alone:
+            del names[1:]
+            variables["TEST_RUNNER_ALONE"] = "1"
+            self._start(names[0], None)
         return Command([*own.argv, *names], own.folder, variables, own.quiet)
 
     def read_event(self, line: str) -> None:
         self._has_events = True
         self._line += line[1:]
-        if line.startswith("."):
+        if line == "!":
+            self._runs_alone = True
+            self.supervisor.interrupted()
+        elif line == "=":
+            self._has_returned = True
+        elif line.startswith("."):
             self._finish(self._line)
             self._line = ""
-        elif not self.supervisor.running and (heading := _REPORTED_HEADING.search(self._line)):
+        elif (self._runs_alone or not self.supervisor.running) and (
+            heading := _REPORTED_HEADING.search(self._line)
+        ):
             self._start(*heading.groups())
             self._line = ""
 
@@ -220,6 +237,11 @@ class _Libtest(Framework):
         for name, note in _NOTE.findall(parts[-1]):
             if case := self._cases.get(name):
                 self._notes[case.id] = note
+        test, has_failed = self.supervisor.running, ended.status == _A_TEST_FAILED
+        if self._runs_alone and test and (self._has_returned or has_failed):
+            self.supervisor.finished(test.id, "passed" if self._has_returned else "failed")
+        elif has_failed and self._has_events and not (test or self._has_failure):
+            self.session.alter("libtest counted a failure that no test's line shows")
 
     def explain(self, ended: Exit) -> tuple[str, str, int]:
         running = self.supervisor.running
@@ -255,7 +277,8 @@ class _Libtest(Framework):
             return
         if ignored := _IGNORED.fullmatch(line):
             self.supervisor.finished(test.id, "skipped", ignored[1] or "")
-        elif line.endswith(("ok", "FAILED")):
+        elif line.endswith(("ok", "FAILED")) and not self._runs_alone:
+            self._has_failure |= line.endswith("FAILED")
             self.supervisor.finished(test.id, "passed" if line.endswith("ok") else "failed")
 
     def _believe_output(self, name: str, should_panic: str | None, output: str) -> None:
@@ -263,7 +286,6 @@ class _Libtest(Framework):
 
         A solution could also silence the probe, so this counts only if the reference needs it too.
         """
-        self.session.alter("libtest's report can't be told from what the tests print")
         self.session.fall_back("Results were read from printed text, which the code can forge.")
         self._start(name, should_panic)
         if output.endswith("\n"):
