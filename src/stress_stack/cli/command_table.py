@@ -22,7 +22,7 @@ STAGES = {
     "coverage": "Record which tests run which lines.",
     "index": "Build the database that `query` reads.",
     "testgen": "Write tests for weakly tested functions.",
-    "enrich": "Have a model write a card for each file, and a blueprint.",
+    "enrich": "Have a model summarise each file, and the whole repository.",
     "mine": "Find and rank candidates for tasks.",
     "validate": "Put candidates through the gates.",
     "select": "Choose tasks to meet the quotas.",

@@ -58,7 +58,8 @@ class DepsKeys(Section):
     """What is locked and installed."""
 
     extra: ListOf[Argument] = Field(
-        default=(), description="Packages that the tests need and the project does not declare."
+        default=(),
+        description="Packages that the tests need and the project omits. For Rust, features.",
     )
     toolchain: Word | None = Field(
         default=None, description="The language's version, such as `3.12`. Detected if unset."
@@ -67,7 +68,8 @@ class DepsKeys(Section):
         default=(), description="Operating-system packages to install in the image."
     )
     index: Url | None = Field(
-        default=None, description="A private package index, searched before the public one."
+        default=None,
+        description="A private index of Python packages, searched before the public one.",
     )
 
 
@@ -92,7 +94,7 @@ class ContainerKeys(Section):
         default=(), description="The test files or folders to run. Detected if empty."
     )
     test_options: ListOf[Line] = Field(
-        default=(), description="More arguments for the test runner, one to an item."
+        default=(), description="More arguments for the test framework, one to an item."
     )
     variables: MappingOf[VariableName, TextOrEmpty] = Field(
         default_factory=dict, description="Environment variables for the tests. Never secrets."
@@ -164,7 +166,7 @@ class ModelStage(Section):
 
 
 class EnrichKeys(ModelStage):
-    """A card for each file, and a blueprint of the repository. It needs a key."""
+    """A summary of each file, and an overview of the repository. It needs a key."""
 
     limit: Limit = Field(default=200, description="The most files to write cards for.")
 

@@ -184,7 +184,8 @@ class LessonKeys(Section):
         default="mark", description="What a brief does with a lesson whose paths have changed."
     )
     cure_after: Annotated[int, Whole(1, 1000)] = Field(
-        default=2, description="How often a lesson is seen before a lasting cure is drafted."
+        default=2,
+        description="How often a lesson is seen before `lessons encode` proposes a change.",
     )
     role: Name | None = Field(
         default=None,

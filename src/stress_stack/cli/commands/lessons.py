@@ -37,7 +37,7 @@ Global = Annotated[bool, typer.Option("--global", help="For all repositories.")]
 _DECISIONS = {
     "accept": "Let lessons reach briefs. For a stale one: say that it still holds.",
     "reject": "Keep lessons out of briefs, and from being proposed again.",
-    "remove": "Forget lessons. A cure that was written stays.",
+    "remove": "Forget lessons. What `encode` wrote for them stays.",
 }
 
 
@@ -159,7 +159,7 @@ def encode(
     file: SpecFile = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Write a lasting cure: a rule in AGENTS.md, a change to a skill, or a check in the gate."""
+    """Turn a lesson into a rule in AGENTS.md, a change to a skill, or a check in the gate."""
 
     book = _open(file)
     wish = cures.CureOptions(kind, skill, check, forbid)

@@ -106,7 +106,7 @@ def impact(
     file: SpecFile = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """The blast radius of a diff: changed symbols, their callers, and the tests to run."""
+    """What a diff can affect: changed symbols, their callers, and the tests to run."""
     with _opened(repo, file) as known:
         found = known.impact(diff)
     sections: dict[str, Sequence[Sequence[str]]] = {
