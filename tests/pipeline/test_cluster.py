@@ -78,7 +78,7 @@ def test_without_dask_the_extra_is_named(tmp_path, monkeypatch):
 def test_a_copy_sends_only_what_is_lacking_and_never_a_tree_before_its_content(
     tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(transfer, "_PARCEL_OBJECTS", 2)
+    monkeypatch.setattr(transfer, "_BATCH_OBJECTS", 2)
     here, there = Objects(tmp_path / "here"), Objects(tmp_path / "there")
     twice = Tree.of(here, {"deep/file": b"x" * 1000})
     tree = Tree.of(here, {"a": twice, "b/c/d": twice, **{f"f{n}": b"%d" % n for n in range(5)}})

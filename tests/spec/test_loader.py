@@ -55,7 +55,7 @@ def test_no_spec_gives_the_defaults(tmp_path):
 
 def test_no_spec_imports_no_parser():
     script = (
-        "import sys; from stress_stack.spec.loading import load_spec;"
+        "import sys; from stress_stack.spec.loader import load_spec;"
         "load_spec(overrides={'quotas.total': 3});"
         "print([name for name in ('lark', 'strictyaml', 'pydantic') if name in sys.modules])"
     )

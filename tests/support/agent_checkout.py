@@ -37,7 +37,7 @@ class AgentCheckout:
         self._path = os.environ["PATH"]
         self.link(*_TOOLS)
         for name in set(os.environ) - {*_KEPT, "PYTEST_CURRENT_TEST"}:
-            if not name.startswith(("PYTHON", "PEX_")):
+            if not name.startswith(("PYTHON", "PEX_", "__PEX_")):
                 patch.delenv(name)
         for name, place in (("PATH", "bin"), ("HOME", "home"), ("TMPDIR", "tmp")):
             patch.setenv(name, str(folder / place))
