@@ -15,7 +15,7 @@ from stress_stack.spec.edit import set_key, unset_key
 from stress_stack.spec.files import SpecText
 from stress_stack.spec.loader import SPEC_NAME, LoadedSpec
 from stress_stack.spec.top_level_keys import VERSION, Spec
-from stress_stack.spec.yaml_parser import Data
+from stress_stack.spec.yaml_nodes import Data
 from stress_stack.store.objects import Objects
 from stress_stack.store.patches import diff
 from stress_stack.store.trees import Tree

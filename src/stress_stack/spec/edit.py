@@ -24,18 +24,17 @@ from stress_stack.spec.loader import (
 )
 from stress_stack.spec.schema import DeclaredKey, KeyPath, find_key
 from stress_stack.spec.top_level_keys import VERSION
-from stress_stack.spec.yaml_parser import (
+from stress_stack.spec.yaml_nodes import (
     Data,
     YamlList,
     YamlMapping,
     YamlNode,
     YamlPair,
     YamlScalar,
-    after_colon,
     is_null,
-    parse,
     to_data,
 )
+from stress_stack.spec.yaml_parser import after_colon, parse
 from stress_stack.spec.yaml_writer import Indentation, inline, spans_lines
 from stress_stack.store.git import git_line
 

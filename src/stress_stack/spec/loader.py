@@ -16,7 +16,7 @@ from stress_stack.spec.key_types import Section
 from stress_stack.spec.schema import find_key
 from stress_stack.spec.top_level_keys import Spec
 from stress_stack.spec.validation import SpecLayer, validate_layer
-from stress_stack.spec.yaml_parser import from_data
+from stress_stack.spec.yaml_nodes import from_data
 from stress_stack.store.git import git_line
 from stress_stack.store.untrusted_paths import checkout_around, real, refuse_escape
 

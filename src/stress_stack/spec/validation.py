@@ -14,7 +14,7 @@ from stress_stack.spec.errors import ValueProblem, refuse
 from stress_stack.spec.files import SpecText
 from stress_stack.spec.schema import DeclaredKey, KeyPath, root_key, unknown_key
 from stress_stack.spec.top_level_keys import VERSION, Spec
-from stress_stack.spec.yaml_parser import (
+from stress_stack.spec.yaml_nodes import (
     YamlList,
     YamlMapping,
     YamlNode,

@@ -5,8 +5,6 @@ or spans, which errors and edits need, and takes several times as long.
 """
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 from strictyaml.ruamel import events
@@ -19,7 +17,14 @@ from strictyaml.ruamel.scanner import Scanner
 from stress_stack.domain.errors import SpecError
 from stress_stack.domain.prose import quote
 from stress_stack.spec.files import LINE_END, SpecText
-from stress_stack.spec.yaml_writer import as_text
+from stress_stack.spec.yaml_nodes import (
+    YamlList,
+    YamlMapping,
+    YamlNode,
+    YamlPair,
+    YamlScalar,
+    is_null,
+)
 
 MAX_DEPTH = 16
 
@@ -39,43 +44,6 @@ _ADVICE = (
     ("cannot start any token", "Put the text in quotes."),
     ("escape", "Put text that holds a backslash in single quotes."),
 )
-Data = str | None | list["Data"] | dict[str, "Data"]
-
-
-@dataclass(frozen=True)
-class YamlScalar:
-    text: str | None
-    start: int = 0
-    end: int = 0
-
-
-@dataclass(frozen=True)
-class YamlList:
-    items: tuple["YamlNode", ...]
-    start: int = 0
-    end: int = 0
-    flow: bool = False
-
-
-@dataclass(frozen=True)
-class YamlPair:
-    name: str
-    key: YamlScalar
-    value: "YamlNode"
-
-
-@dataclass(frozen=True)
-class YamlMapping:
-    entries: tuple[YamlPair, ...]
-    start: int = 0
-    end: int = 0
-    flow: bool = False
-
-    def get(self, name: str) -> YamlPair | None:
-        return next((entry for entry in self.entries if entry.name == name), None)
-
-
-YamlNode = YamlScalar | YamlList | YamlMapping
 
 
 class _Parser(Reader, Scanner, Parser, VersionedResolver):  # type: ignore[misc]
@@ -194,29 +162,3 @@ def _explain(source: SpecText, error: Any) -> SpecError:
         advice = f"The line holds {quote(odd[0])}; use plain spaces."
     reason = f"{problem} {context}".strip()
     return source.error(at, f"not valid YAML: {reason}. {advice}".rstrip())
-
-
-def is_null(node: YamlNode) -> bool:
-    return isinstance(node, YamlScalar) and node.text is None
-
-
-def from_data(value: object) -> YamlNode:
-    if isinstance(value, Mapping):
-        return YamlMapping(
-            tuple(
-                YamlPair(str(name), YamlScalar(str(name)), from_data(value[name])) for name in value
-            )
-        )
-    if isinstance(value, list | tuple):
-        return YamlList(tuple(map(from_data, value)))
-    return YamlScalar(None if value is None else as_text(value))
-
-
-def to_data(node: YamlNode) -> Data:
-    if isinstance(node, YamlMapping):
-        # Of two equal names the first counts, as in `YamlMapping.get`.
-        data: dict[str, Data] = {}
-        for entry in node.entries:
-            data.setdefault(entry.name, to_data(entry.value))
-        return data
-    return [to_data(item) for item in node.items] if isinstance(node, YamlList) else node.text

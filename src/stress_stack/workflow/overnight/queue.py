@@ -17,14 +17,8 @@ from stress_stack.domain.errors import InputError
 from stress_stack.spec.files import SpecText
 from stress_stack.spec.key_types import FreeText, ListOf, Name, Section
 from stress_stack.spec.validation import read_value
-from stress_stack.spec.yaml_parser import (
-    YamlList,
-    YamlMapping,
-    YamlNode,
-    YamlPair,
-    YamlScalar,
-    parse,
-)
+from stress_stack.spec.yaml_nodes import YamlList, YamlMapping, YamlNode, YamlPair, YamlScalar
+from stress_stack.spec.yaml_parser import parse
 from stress_stack.workflow.work.start import MOST_REQUEST, run_name_for
 
 MOST_ITEMS = 200
