@@ -33,17 +33,22 @@ def purpose(context: Context) -> str:
     return "validate: " + re.split(r"[-: ]", said.get(context.step_id, ""))[0]
 
 
-def run(context: Context, process):
-    """As the engine's own, with the clock started only once the sandbox has a slot."""
-    with context.session.slots:
-        context.check_cancelled()
+class TimedSandbox:
+    """Stands in for a step's sandbox. The step already has its slot, so waiting is not counted."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def __getattr__(self, name: str):
+        return getattr(self._context.session.sandbox, name)
+
+    def run(self, *arguments):
         start = time.monotonic()
-        result = context.sandbox.run(process, context.cancel)
-    with lock:
-        seconds[purpose(context)] += time.monotonic() - start
-        runs[purpose(context)] += 1
-    context.session.store.require_room()
-    return result
+        result = self._context.session.sandbox.run(*arguments)
+        with lock:
+            seconds[purpose(self._context)] += time.monotonic() - start
+            runs[purpose(self._context)] += 1
+        return result
 
 
 def record(path: Path) -> None:
@@ -53,6 +58,6 @@ def record(path: Path) -> None:
 
 
 if __name__ == "__main__":
-    Context.say, Context.run = say, run
+    Context.say, Context.sandbox = say, property(TimedSandbox)
     atexit.register(record, Path(sys.argv.pop(1)))
     main()

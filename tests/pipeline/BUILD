@@ -1,1 +1,7 @@
-tests(["src/stress_stack:program"], needs={"test_example_run.py": ["benchmarks/plain_pytest.py"]})
+tests(
+    ["src/stress_stack:program"],
+    needs={
+        "test_benchmarks.py": [f"benchmarks/{name}.py" for name in ("replay", "speed", "traced")],
+        "test_example_run.py": ["benchmarks/plain_pytest.py"],
+    },
+)
