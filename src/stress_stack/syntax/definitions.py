@@ -85,7 +85,7 @@ class Binding:
     is_parameter: bool = False
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=16)
 def distinct_definitions(
     read: Callable[[Parsed], Iterable[Definition]], parsed: Parsed
 ) -> tuple[Definition, ...]:

@@ -100,7 +100,7 @@ def first_type_name(parsed: Parsed, node: Node | None) -> str:
     return parsed.text(next(names, None))
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=8)
 def _bindings(queries: Queries, parsed: Parsed) -> dict[int, list[Binding]]:
     """By the id of each name's parent."""
     matches = list(queries.matches("locals", parsed))

@@ -21,7 +21,7 @@ class Scopes:
     """Every other name, members and types included."""
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=8)
 def scopes(dialect: Dialect, parsed: Parsed) -> Scopes:
     by_name: dict[bytes, list[Binding]] = defaultdict(list)
     found = Scopes({}, {}, {})

@@ -72,7 +72,7 @@ def _pieces(parsed: Parsed, literal: Node) -> Iterator[str]:
             yield found[4]
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=8)
 def _undeclared_names(dialect: Dialect, parsed: Parsed) -> frozenset[int]:
     """Their offsets. Where tests share a file with the code, only the tests' declarations count."""
     spans = list(dialect.test_spans(parsed)) or [(0, len(parsed.source))]

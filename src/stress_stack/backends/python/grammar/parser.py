@@ -24,7 +24,7 @@ _TOKEN = re.compile(
 )
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=16)
 def parse(source: bytes) -> Parsed:
     encoding = _encoding(source)
     readable = _masked(source, encoding)

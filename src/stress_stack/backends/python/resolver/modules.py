@@ -93,7 +93,7 @@ class PythonFile:
         )
 
 
-@lru_cache(maxsize=48)
+@lru_cache(maxsize=24)
 def _read(path: str, source: bytes) -> PythonFile:
     """It is cached because one candidate after another needs the same few files."""
     return PythonFile(path, parse(source))

@@ -81,7 +81,7 @@ def _returned(parsed: Parsed, function: Node) -> str | None:
     return "None"
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=8)
 def _foreign_names(parsed: Parsed) -> frozenset[int]:
     return frozenset(name.start_byte for name in _QUERIES.captures("foreign_names", "name", parsed))
 
