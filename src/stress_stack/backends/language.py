@@ -148,5 +148,10 @@ def language(name: str) -> Language:
     return languages()[name]
 
 
+def plugins_of(*names: str) -> tuple[str, ...]:
+    """`Language.plugins`, for a step that loads several back ends."""
+    return tuple(plugin for name in names for plugin in language(name).plugins)
+
+
 def language_of(path: str) -> Language | None:
     return next((each for each in languages().values() if path.endswith(each.suffixes)), None)

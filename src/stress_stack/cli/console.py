@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from stress_stack.domain.errors import StoreError
+from stress_stack.domain.prose import printable
 from stress_stack.store.os_errors import is_full_disk
 
 FORMAT_VERSION = 1
@@ -83,11 +84,6 @@ def note(text: str) -> None:
 def note_each(texts: Iterable[str]) -> None:
     for text in texts:
         note(f"Note: {text}")
-
-
-def printable(text: str) -> str:
-    """Text from a repository must not steer the terminal."""
-    return "".join(c if c.isprintable() or c in "\n\t" else repr(c)[1:-1] for c in text)
 
 
 def table(rows: Sequence[Sequence[str]]) -> list[str]:

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Event, Thread
 
-from stress_stack.cli.console import note, printable
+from stress_stack.cli.console import note
+from stress_stack.domain.prose import printable
 from stress_stack.engine.events import StepRecord, StepStatus, Watcher
 
 _MARKS = {StepStatus.RAN: "+", StepStatus.CACHED: "=", StepStatus.FAILED: "!"}

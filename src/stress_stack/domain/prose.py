@@ -14,6 +14,13 @@ def listed(items: Iterable[str], most: int = 3) -> str:
     return ", ".join(names[:most]) + rest
 
 
+def printable(text: str) -> str:
+    """Spells out control characters, which could steer a terminal and which XML can't hold."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
+
+
 _MAX_QUOTED = 60
 
 

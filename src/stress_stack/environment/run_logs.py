@@ -2,6 +2,7 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from stress_stack.domain.prose import printable
 from stress_stack.domain.runner_protocol import Outcome, RunReport
 from stress_stack.environment.run_tests import TestRun
 from stress_stack.store.objects import Objects
@@ -18,15 +19,17 @@ def evidence_files(objects: Objects, name: str, run: TestRun) -> dict[str, Edit]
 
 
 def junit_xml(name: str, report: RunReport) -> bytes:
-    suite = Element("testsuite", name=_text(name))
+    suite = Element("testsuite", name=printable(name))
     for result in report.results:
-        case = SubElement(suite, "testcase", classname=_text(result.path), name=_text(result.id))
+        case = SubElement(
+            suite, "testcase", classname=printable(result.path), name=printable(result.id)
+        )
         if result.outcome is not Outcome.PASSED:
             tag = _TAGS.get(result.outcome, "error")
-            SubElement(case, tag, type=result.outcome.value, message=_text(result.message))
+            SubElement(case, tag, type=result.outcome.value, message=printable(result.message))
     for error in report.load_errors:
-        case = SubElement(suite, "testcase", classname=_text(error.path), name="(loading)")
-        SubElement(case, "error", type=Outcome.UNBUILT.value, message=_text(error.message))
+        case = SubElement(suite, "testcase", classname=printable(error.path), name="(loading)")
+        SubElement(case, "error", type=Outcome.UNBUILT.value, message=printable(error.message))
     suite.set("tests", str(len(suite)))
     for total, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
         suite.set(total, str(len(suite.findall(f"testcase/{tag}"))))
@@ -35,10 +38,3 @@ def junit_xml(name: str, report: RunReport) -> bytes:
     indent(root)
     xml: bytes = tostring(root, encoding="utf-8", xml_declaration=True)
     return xml + b"\n"
-
-
-def _text(text: str) -> str:
-    """Escapes control characters, most of which XML can't hold."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from stress_stack.backends.language import language
+from stress_stack.backends.language import language, plugins_of
 from stress_stack.backends.language_choice import layout_or_bare
 from stress_stack.domain.files import Digest, Layout
 from stress_stack.domain.symbols import EdgeKind, Graph, Symbol
@@ -52,7 +52,7 @@ class ExtractGraph(Step[StoredGraph]):
 
     @property
     def plugins(self) -> tuple[str, ...]:
-        return tuple(p for name in (self.language, *self.others) for p in language(name).plugins)
+        return plugins_of(self.language, *self.others)
 
     def run(self, context: Context) -> StoredGraph:
         tree = Tree(context.objects, self.tree)

@@ -18,16 +18,8 @@ _IMAGE = re.compile(r"[A-Za-z0-9\[][A-Za-z0-9._:/@\[\]-]*")
 _FOLDER = re.compile(r"[\w.][\w./-]*", re.ASCII)
 _TRUST = CA_BUNDLE.rpartition("/")[0]
 _LEFT_BEHIND = (
-    *(
-        RECIPE,
-        DOWNLOADS,
-        _TRUST,
-        process_setup.HOME,
-        "/root/.cache",
-        "/tmp",
-        "/var/tmp",
-        "/var/log",
-    ),
+    *(RECIPE, DOWNLOADS, _TRUST, process_setup.HOME),
+    *("/root/.cache", "/tmp", "/var/tmp", "/var/log"),
     *("/var/cache/apt", "/var/lib/apt/lists", "/etc/hosts", "/etc/hostname", "/etc/resolv.conf"),
     *("/dev", "/proc", "/run", "/sys", "/.dockerenv"),
 )

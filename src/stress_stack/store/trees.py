@@ -78,7 +78,7 @@ class Tree(Mapping[str, bytes]):
         """The folder at `path`; empty if there is none."""
         digest = self.digest
         for name in path.split("/"):
-            entry = _children(self.objects, digest).get(name)
+            entry = children_of(self.objects, digest).get(name)
             if entry is None or entry.mode is not Mode.FOLDER:
                 return Tree.of(self.objects, {})
             digest = entry.digest
@@ -86,7 +86,7 @@ class Tree(Mapping[str, bytes]):
 
     def folders(self) -> dict[str, "Tree"]:
         """Those at the top."""
-        children = _children(self.objects, self.digest).items()
+        children = children_of(self.objects, self.digest).items()
         return {name: Tree(self.objects, e.digest) for name, e in children if e.mode is Mode.FOLDER}
 
     def differences(self, other: "Tree") -> list[str]:
@@ -208,7 +208,7 @@ def is_storable(name: str) -> bool:
     return "/" not in name and name.lower() not in ("", ".", "..", ".git")
 
 
-def _children(objects: Objects, digest: Digest) -> dict[str, Entry]:
+def children_of(objects: Objects, digest: Digest) -> dict[str, Entry]:
     listing = parse_tree(objects.get(digest))
     return {name: Entry(Mode(mode), Digest(child)) for mode, name, child in listing}
 
@@ -216,7 +216,7 @@ def _children(objects: Objects, digest: Digest) -> dict[str, Entry]:
 def _flatten(
     objects: Objects, digest: Digest, prefix: str, folders: bool = False
 ) -> Iterator[tuple[str, Entry]]:
-    for name, entry in _children(objects, digest).items():
+    for name, entry in children_of(objects, digest).items():
         if folders or entry.mode is not Mode.FOLDER:
             yield prefix + name, entry
         if entry.mode is Mode.FOLDER:
@@ -224,7 +224,7 @@ def _flatten(
 
 
 def _edit(objects: Objects, digest: Digest, edits: Mapping[str, Edit]) -> Digest:
-    children = _children(objects, digest)
+    children = children_of(objects, digest)
     empty = Entry(Mode.FOLDER, objects.put(b"", "tree"))
     deeper: dict[str, dict[str, Edit]] = {}
     for path, edit in edits.items():

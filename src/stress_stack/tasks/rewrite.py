@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from stress_stack.agents.models.messages import system, user
-from stress_stack.backends.language import language
+from stress_stack.backends.language import language, plugins_of
 from stress_stack.domain.prose import counted
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import NOT_KEYED, Step, named
@@ -59,7 +59,7 @@ class Rewrite(Step[Rewritten]):
 
     @property
     def plugins(self) -> tuple[str, ...]:
-        return tuple(p for task in self.tasks for p in language(task.candidate.language).plugins)
+        return plugins_of(*(task.candidate.language for task in self.tasks))
 
     def is_final(self, result: Rewritten) -> bool:
         return not result.trouble

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 
-from stress_stack.backends.language import language
+from stress_stack.backends.language import language, plugins_of
 from stress_stack.domain.files import Digest, Files, Layout
 from stress_stack.domain.runner_protocol import RunReport
 from stress_stack.domain.symbols import EdgeKind, Graph, Symbol, SymbolKind
@@ -49,7 +49,7 @@ class BuildIndex(Step[StoredIndex]):
 
     @property
     def plugins(self) -> tuple[str, ...]:
-        return tuple(p for name in (self.language, *self.others) for p in language(name).plugins)
+        return plugins_of(self.language, *self.others)
 
     def run(self, context: Context) -> StoredIndex:
         objects = context.objects

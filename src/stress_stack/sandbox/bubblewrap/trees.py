@@ -12,7 +12,7 @@ from stress_stack.sandbox.mtimes import Mtimes
 from stress_stack.sandbox.scratch import Scratch, discard
 from stress_stack.store.atomic import remove
 from stress_stack.store.objects import Objects
-from stress_stack.store.trees import Entry, Mode, parse_tree
+from stress_stack.store.trees import Entry, Mode, children_of
 
 
 class Checkouts:
@@ -87,5 +87,4 @@ class Checkouts:
         os.utime(target, (stamp, stamp))
 
     def _children(self, tree: Digest | None) -> dict[str, Entry]:
-        listing = parse_tree(self._objects.get(tree)) if tree else ()
-        return {name: Entry(Mode(mode), Digest(child)) for mode, name, child in listing}
+        return children_of(self._objects, tree) if tree else {}

@@ -2,6 +2,8 @@
 
 import re
 
+from stress_stack.domain import prose
+
 
 def block(text: str, language: str = "") -> str:
     fence = "`" * max(3, _longest_run(text) + 1)
@@ -19,8 +21,7 @@ def quote(text: str) -> str:
 
 
 def printable(text: str) -> str:
-    text = text.replace("\r\n", "\n")
-    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
+    return prose.printable(text.replace("\r\n", "\n"))
 
 
 def _longest_run(text: str) -> int:
