@@ -21,7 +21,7 @@ from stress_stack.spec.trust import require_trust
 from stress_stack.store.git import git
 from stress_stack.store.worktrees import differences, snapshot
 from stress_stack.workflow.caller import Say, silent
-from stress_stack.workflow.merge_gate.protection import covers, fixed_folder
+from stress_stack.workflow.merge_gate.protected_paths import covers, fixed_folder
 from stress_stack.workflow.merge_gate.rules import VERIFY
 from stress_stack.workflow.merge_gate.verdict import gate_folder
 from stress_stack.workflow.shell import CommandRun, find_virtualenv, run_shell

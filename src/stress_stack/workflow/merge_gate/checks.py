@@ -15,7 +15,7 @@ from stress_stack.store.worktrees import differences, snapshot
 from stress_stack.workflow.base_branch import BaseBranch
 from stress_stack.workflow.caller import Say, silent
 from stress_stack.workflow.merge_gate.evidence import lacking_evidence
-from stress_stack.workflow.merge_gate.protection import Protection
+from stress_stack.workflow.merge_gate.protected_paths import Protection
 from stress_stack.workflow.merge_gate.rules import (
     VERIFY,
     find_rules,

@@ -23,7 +23,7 @@ from stress_stack.spec.top_level_keys import Spec
 from stress_stack.spec.trust import UntrustedError, require_trust, untrusted
 from stress_stack.store.worktrees import branch_of, common_git_folder, files_at, read_at
 from stress_stack.workflow.base_branch import BaseBranch, NoBaseError, find_base
-from stress_stack.workflow.merge_gate.protection import Protection
+from stress_stack.workflow.merge_gate.protected_paths import Protection
 from stress_stack.workflow.merge_gate.verdict import FailureKind, MergeFailure
 
 VERIFY = "gate.verify"

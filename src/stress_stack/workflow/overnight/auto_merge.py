@@ -13,7 +13,7 @@ from stress_stack.store.git import git
 from stress_stack.store.worktrees import tree_of
 from stress_stack.workflow.base_branch import BaseBranch, find_base
 from stress_stack.workflow.caller import Say
-from stress_stack.workflow.merge_gate.protection import covers
+from stress_stack.workflow.merge_gate.protected_paths import covers
 from stress_stack.workflow.merge_gate.rules import base_spec
 from stress_stack.workflow.pull_requests.actions import merge_pull
 from stress_stack.workflow.pull_requests.status import pull_state

@@ -18,7 +18,7 @@ from stress_stack.spec.work_chain import ChainStep
 from stress_stack.store.git import GitError
 from stress_stack.store.worktrees import differences
 from stress_stack.workflow.merge_gate.evidence import EvidenceSide, record_evidence
-from stress_stack.workflow.merge_gate.protection import Protection
+from stress_stack.workflow.merge_gate.protected_paths import Protection
 from stress_stack.workflow.merge_gate.rules import base_spec
 from stress_stack.workflow.work.answers import ProofCommand
 from stress_stack.workflow.work.branch import BranchChange, scratch_worktree
