@@ -33,6 +33,8 @@ class TestRunner:
     """It can run only the tests that a request names. Otherwise every run is of the whole suite."""
     covers_each_test: bool = True
     """It can record which lines each test ran."""
+    records_calls: bool = False
+    """It can record the calls that each test makes into the functions that a request names."""
 
     def files(self) -> Files:
         return runner_files(self.package)

@@ -73,6 +73,8 @@ class RunRequest:
     """False lets the runner skip the costly search for alterations. Never so for a solution."""
     watched: tuple[str, ...] = ()
     """Folders. Each file in one that is read while tests run is reported."""
+    recorded: tuple[tuple[str, str], ...] = ()
+    """The path and `Symbol.shown_name` of each function whose calls are recorded for each test."""
 
 
 class Outcome(StrEnum):
@@ -147,6 +149,12 @@ class RunReport:
     opened: tuple[str, ...] = ()
     """The files in the request's `watched` folders that any process read while tests ran."""
     protection: Protection = Protection.HARDENED
+    calls: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """By test id, the sorted digests of its outermost calls into the request's `recorded`.
+
+    A digest is of the function and its arguments, `self` included. A test that made no such call
+    is left out, and of one that made thousands only the first are kept.
+    """
 
     @cached_property
     def by_id(self) -> dict[str, TestResult]:

@@ -34,6 +34,7 @@ class Request:
         self.fail_fast: bool = fields.get("fail_fast", False)
         self.test_timeout: int | None = fields.get("patience")
         self.cover: list[str] = fields.get("cover", [])
+        self.recorded: list[list[str]] = fields.get("recorded", [])
         self.sources: list[str] = fields.get("sources", [])
         conditions = fields.get("conditions", {})
         self.hash_seed: int = conditions.get("hash_seed", 0)

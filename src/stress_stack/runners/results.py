@@ -53,6 +53,7 @@ class Results:
         """Alterations that are reported but not tampering, since no required test can feel them."""
         self.statements: dict[str, list[int]] = {}
         self.lines: dict[str, dict[str, set[int]]] = {path: {} for path in request.cover}
+        self.calls: dict[str, list[str]] = {}
         self.notes: list[str] = []
         self.protection = "hardened"
         self.longest_wait = 0.0
@@ -131,6 +132,7 @@ class Results:
             "format_version": FORMAT_VERSION,
             "opened": sorted(self._opened.paths) if self._opened else [],
             "protection": self.protection,
+            "calls": self.calls,
         }
 
     def summary(self) -> str:

@@ -6,7 +6,7 @@ LANGUAGE = Language(
     "python",
     suffixes=(".py",),
     manifests=("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "tox.ini"),
-    runner=TestRunner(f"{__name__}.runner"),
+    runner=TestRunner(f"{__name__}.runner", records_calls=True),
     parts=Parts(
         build_tool=f"{__name__}.build:PythonPackaging",
         syntax=f"{__name__}.syntax.dialect:syntax",

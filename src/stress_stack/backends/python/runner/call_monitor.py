@@ -8,7 +8,7 @@ from sys import getprofile, setprofile
 from types import CodeType, FrameType
 from typing import Any, Callable
 
-from .origins import PROJECT, Origins, code_of
+from .origins import PROJECT, RUNNER, Origins, code_of
 from .snapshots import Snapshot
 
 # Following slows a test several times over, so it is given up after this many calls and returns.
@@ -38,17 +38,22 @@ class CallMonitor:
         self._probes = _PROBES
         self._finished = not bodies
         self._profile: object = None
+        self._recorder: Any = None
 
     def start(self) -> None:
-        if getprofile() is not None:
+        # Before Python 3.12, the call recorder needs the one profile function too.
+        recorder = self._recorder = getprofile()
+        if recorder is not None and self._origins.of_value(recorder) != RUNNER:
             return
         of_file, bodies, name = self._origins.of_file, self._bodies, self._name
         events = _EVENTS
         outermost: FrameType | None = None
 
-        def profile(frame: FrameType, event: str, value: object) -> None:
+        def profile(frame: FrameType, event: Any, value: object) -> None:
             nonlocal events, outermost
             events -= 1
+            if recorder is not None:
+                recorder(frame, event, value)
             if event == "return":
                 code = frame.f_code
                 if frame is outermost:
@@ -63,7 +68,7 @@ class CallMonitor:
                     outermost = frame
                     self._entered_project()
                 if events < 0:
-                    setprofile(None)
+                    setprofile(recorder)
 
         self._profile = profile
         setprofile(profile)
@@ -72,7 +77,7 @@ class CallMonitor:
         """Whether the test's own body may have run to its end."""
         if self._profile is None or getprofile() is not self._profile:
             return True
-        setprofile(None)
+        setprofile(self._recorder)
         return self._finished
 
     def _entered_project(self) -> None:

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
         tests: list[str] | None
         targets: list[str]
         cover: list[str]
+        recorded: list[list[str]]
         sources: list[str]
         days_ahead: int
         watchful: bool

@@ -104,6 +104,7 @@ class Pytest(Framework):
             "tests": request.tests,
             "targets": request.targets,
             "cover": request.cover,
+            "recorded": request.recorded,
             "sources": request.sources,
             "days_ahead": request.days_ahead,
             "watchful": request.watchful or request.allowed_alterations is not None,
@@ -157,6 +158,9 @@ class Pytest(Framework):
         if test not in self.supervisor.tripwires:
             for path, numbers in lines.items():
                 self.session.cover(path, (), {test: numbers})
+
+    def on_calls(self, test: str, digests: list[str]) -> None:
+        self.session.results.calls[test] = digests
 
     def on_stopped(self, reason: str) -> None:
         self._reason = self._reason or reason

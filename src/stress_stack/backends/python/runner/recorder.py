@@ -14,6 +14,7 @@ from .reads import Reads
 from .selection import path_of
 
 if TYPE_CHECKING:
+    from .call_recorder import CallRecorder
     from .channel import Send
     from .line_coverage import LineCoverage
 
@@ -45,12 +46,14 @@ class Recorder:
         guard: Guard,
         reads: Reads,
         coverage: LineCoverage | None,
+        calls: CallRecorder | None,
         send: Send,
     ) -> None:
         self._origins = origins
         self._guard = guard
         self._reads = reads
         self._coverage = coverage
+        self._calls = calls
         self._send = send
         self._run: _Run | None = None
 
@@ -75,8 +78,12 @@ class Recorder:
             self._coverage.flush("")
         self._reads.begin()
         run = self._run = _Run(item)
+        if self._calls:
+            self._calls.begin()
         outcome = yield
         self._run = None
+        if self._calls:
+            self._calls.end(test)
         if self._coverage:
             self._coverage.flush(test)
         self._guard.check()

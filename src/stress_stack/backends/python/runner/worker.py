@@ -71,6 +71,11 @@ def _run(plan: Plan, send: Send) -> None:
         from .line_coverage import LineCoverage
 
         coverage = LineCoverage(plan, send)
+    calls = None
+    if plan["recorded"]:
+        from .call_recorder import CallRecorder
+
+        calls = CallRecorder(plan, send)
 
     import pytest
 
@@ -84,7 +89,7 @@ def _run(plan: Plan, send: Send) -> None:
     reads = Reads(plan["sources"], origins)
     guard = Guard(plan["targets"], origins, loader, reads, send)
     configuration = Configuration(plan, search_path)
-    recorder = Recorder(origins, guard, reads, coverage, send)
+    recorder = Recorder(origins, guard, reads, coverage, calls, send)
     plugins = [configuration, Selection(plan, origins, loader, guard, send), recorder]
     guard.arm(plugins, plan["watchful"])
     sys.meta_path.remove(RunnerFinder)
