@@ -64,6 +64,8 @@ class ModuleRules:
     """Imports name folders, and the files of one folder see each other's names, as in Go."""
     test_frameworks: tuple[str, ...] = ()
     """The first word of each import that shows a file to use a test framework."""
+    fixture_files: tuple[str, ...] = ()
+    """The names of files whose definitions every test below their folder sees with no import."""
 
 
 @dataclass(frozen=True)

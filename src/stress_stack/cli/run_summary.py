@@ -83,7 +83,9 @@ def _tasks(selection: Selection) -> list[str]:
     for task in selection.tasks[:_MOST_TASKS]:
         candidate, strength = task.candidate, task.proof.sample.strength
         measured = "" if strength is None else f"strength {strength:.2f}"
-        rows.append((candidate.id, candidate.module, candidate.difficulty, measured))
+        size = counted(candidate.size.lines, "line")
+        remark = "can be hard-coded" if task.proof.is_hard_codable else ""
+        rows.append((candidate.id, candidate.module, size, candidate.difficulty, measured, remark))
     more = len(selection.tasks) - _MOST_TASKS
     return table(rows) + ([f"  and {more:,} more"] if more > 0 else [])
 

@@ -28,7 +28,8 @@ INLINE_TESTS = ".inline-tests"
 """Where a verifier lays the tests that belong inside source files, for its runner to put back."""
 
 _DOC_SUFFIXES = (".md", ".rst", ".adoc")
-_DOC_NAMES = ("readme", "change", "history", "news")
+_CHANGELOG_NAMES = ("change", "history", "news")
+_DOC_NAMES = ("readme", *_CHANGELOG_NAMES)
 
 
 @dataclass(frozen=True)
@@ -124,6 +125,14 @@ class Layout:
     @cached_property
     def _generated(self) -> frozenset[str]:
         return frozenset(self.generated)
+
+
+def is_changelog(path: str) -> bool:
+    """Or one of the notes that a changelog is put together from, as in `changelog.d/`."""
+    return any(
+        name.lstrip(".").startswith((*_CHANGELOG_NAMES, "release"))
+        for name in path.lower().split("/")
+    )
 
 
 def folders_above(paths: Iterable[str]) -> set[str]:

@@ -98,6 +98,83 @@ class Check:
     """Its text without its literal values, so checks that differ only in those share a shape."""
 
 
+type Span = tuple[int, int]
+"""The offsets of some bytes of a file: the first, and the one after the last."""
+
+
+@dataclass(frozen=True)
+class LiteralValue:
+    """A number, or a piece of a string's own text, as it is written."""
+
+    span: Span
+    text: str
+    is_number: bool
+
+
+@dataclass(frozen=True)
+class TestPart:
+    """An assertion, or a row of a table, that can be taken out of its test."""
+
+    __test__ = False
+
+    span: Span
+    first_line: int
+    last_line: int
+    shape: str
+    """As a `Check`'s. The rows of one table share a shape."""
+    values: tuple[LiteralValue, ...]
+
+    @property
+    def lines(self) -> range:
+        return range(self.first_line, self.last_line + 1)
+
+
+@dataclass(frozen=True)
+class TestDefinition:
+    """The code of one test, or of all the tests that one table or loop makes."""
+
+    __test__ = False
+
+    span: Span
+    first_line: int
+    last_line: int
+    parts: tuple[TestPart, ...]
+    has_rows: bool
+    """Its parts are the rows of a table, which may be declared outside its span."""
+    set_up: tuple[LiteralValue, ...]
+    """Its values that are in none of its parts. Titles and failure messages are no values."""
+    statements: tuple[int, ...]
+    """The first line of each statement in its body."""
+    is_whole_file: bool = False
+    """It stands for a program that is one test. Only its parts can be taken out."""
+
+    @property
+    def lines(self) -> frozenset[int]:
+        own = range(self.first_line, self.last_line + 1)
+        return frozenset(own).union(*(part.lines for part in self.parts))
+
+
+class ChoiceKind(StrEnum):
+    MESSAGE = "message"  # a text in prose
+    ERROR = "error"  # the type of an exception
+    NUMBER = "number"
+    TEXT = "text"  # a key, a separator, a format or a pattern
+    ORDER = "order"
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Something in code that its author might have chosen otherwise, and that can't be deduced."""
+
+    kind: ChoiceKind
+    value: str
+    """As it would be told to a solver. An order has none."""
+    words: tuple[str, ...]
+    """The pieces of it that a test may spell out."""
+    variation: Mutant
+    """The same code with another choice."""
+
+
 @dataclass(frozen=True)
 class Cases:
     """Which rows of a test's table of inputs to show."""

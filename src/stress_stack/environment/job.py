@@ -27,6 +27,8 @@ class Job:
     spec: Spec
     base: BaseCommit
     shallow: bool
+    releases: tuple[tuple[str, str], ...]
+    """The name and commit of each version's tag."""
     tree: Tree
     language: Language
     choices: LayoutChoices
@@ -61,6 +63,7 @@ def open_job(loaded: LoadedSpec, goals: Collection[str] = ()) -> tuple[Target, J
         spec,
         target.base,
         target.repository.is_shallow(),
+        target.repository.releases(target.base.commit),
         target.tree,
         target.language,
         target.choices,

@@ -21,6 +21,7 @@ SLOWDOWN = 5
 class CoverageMap:
     def __init__(self, report: RunReport) -> None:
         self._statements = {file.path: frozenset(file.statements) for file in report.coverage}
+        self._lines = {file.path: file.lines for file in report.coverage}
         self._tests: dict[str, dict[int, list[str]]] = {}
         for file in report.coverage:
             by_line = self._tests[file.path] = defaultdict(list)
@@ -30,6 +31,9 @@ class CoverageMap:
 
     def statements(self, path: str) -> frozenset[int]:
         return self._statements.get(path, frozenset())
+
+    def lines(self, path: str, test: str) -> frozenset[int]:
+        return frozenset(self._lines.get(path, {}).get(test, ()))
 
     def tests(self, path: str, lines: Iterable[int]) -> set[str]:
         """The tests that run any of these lines. The id "" stands for what runs on import."""

@@ -84,10 +84,14 @@ def _check_feasible(target: Target, job: Job, nodes: list[Node[Any]]) -> None:
     stages = {node.id for node in nodes}
     if "container" in stages:
         require_tests(target)
-    if "mine" in stages and job.shallow and "history" in job.spec.stages.mine.sources:
+    if (
+        "mine" in stages
+        and job.shallow
+        and {"history", "release"} & set(job.spec.stages.mine.sources)
+    ):
         raise InputError(
             "The repository is a shallow clone, and history tasks need its history.",
-            "Run `git fetch --unshallow` there, or set stages.mine.sources to [excision].",
+            "Run `git fetch --unshallow` there, or set stages.mine.sources to [feature, excision].",
         )
     if any(node.delivery and node.delivery.folder == job.output for node in nodes):
         check_claim(job.output)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Literal, get_args
 
-TaskSourceName = Literal["history", "excision", "mutation", "hunt"]
+TaskSourceName = Literal["history", "release", "feature", "excision", "mutation", "hunt"]
 """The spec's only list of task sources. Each also has a `<name>_limit` in `stage_keys.MineKeys`."""
 
 

@@ -108,12 +108,15 @@ class MineKeys(Section):
     """Where candidates for tasks come from."""
 
     sources: _Sources = Field(
-        default=("history", "excision"), description="The kinds of task to look for."
+        default=("history", "release", "feature", "excision"),
+        description="The kinds of task to look for.",
     )
     where: Annotated[str, Expression.on(CANDIDATE_FIELDS)] | None = Field(
         default=None, description="Keep only the candidates for which this holds."
     )
     history_limit: Limit = Field(default=60, description="The most history candidates to validate.")
+    release_limit: Limit = Field(default=20, description="The most release candidates to validate.")
+    feature_limit: Limit = Field(default=40, description="The most feature candidates to validate.")
     excision_limit: Limit = Field(
         default=60, description="The most excision candidates to validate."
     )
@@ -121,6 +124,12 @@ class MineKeys(Section):
         default=60, description="The most mutation candidates to validate."
     )
     hunt_limit: Limit = Field(default=60, description="The most fixes of hunts to validate.")
+    max_lines: Annotated[int, Whole(1, 100_000)] = Field(
+        default=3000, description="The most lines of code that a fix may change."
+    )
+    max_files: Annotated[int, Whole(1, 10_000)] = Field(
+        default=60, description="The most source files that a fix may change."
+    )
     hide_tests: Flag = Field(
         default=False,
         description="Hide an excision task's tests. Only documented functions then qualify.",
@@ -137,7 +146,12 @@ class ValidateKeys(Section):
         default=0.7, description="The share of sampled mutants that a task's tests must reject."
     )
     mutants: Annotated[int, Whole(0, 1000)] = Field(
-        default=8, description="How many mutants of the changed lines to sample."
+        default=8,
+        description="How many mutants to sample. A fix of many functions gets up to 3 times this.",
+    )
+    allow_hard_coding: Flag = Field(
+        default=False,
+        description="Ship tasks that a table of their visible checks would resolve, and mark them.",
     )
 
 

@@ -111,7 +111,6 @@ class QuotaKeys(Section):
     prefer: _Rules = Field(
         default=(
             'count(source == "history") >= 4',
-            'count(source == "excision") >= 2',
             "distinct(module) >= 4",
         ),
         description="Rules to meet if the candidates allow. An unmet one is reported.",

@@ -4,7 +4,7 @@ import hashlib
 import os
 import posixpath
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -197,6 +197,39 @@ class Repository:
             yield Commit(
                 name.strip(), tuple(parents.split()), date, message, tuple(paths), moves_submodule
             )
+
+    def added_lines(self, commits: Sequence[str]) -> dict[str, dict[str, int]]:
+        """For each commit, how many lines it adds to each text file of its first parent."""
+        if not commits:
+            return {}
+        plain = ("--no-show-signature", "--no-notes", "--no-ext-diff", "--no-textconv")
+        changes = ("--numstat", "--no-renames", "--no-relative", "--diff-merges=first-parent")
+        listing = ("log", "-z", "--no-walk", "--stdin", "--format=%H", *plain, *changes)
+        counts: dict[str, dict[str, int]] = {}
+        own: dict[str, int] = {}
+        for token in git(self.root, *listing, stdin="\n".join([*commits, ""]).encode()).split(
+            b"\0"
+        ):
+            added, *rest = token.lstrip().split(b"\t", 2)
+            if not rest:
+                own = counts[decode(added)] = {}
+            elif added.isdigit():
+                own[os.fsdecode(rest[-1])] = int(added)
+        return counts
+
+    def releases(self, commit: str) -> tuple[tuple[str, str], ...]:
+        """The name and commit of each tag that leads to `commit` and ends in a version number."""
+        fields = "--format=%(refname:strip=2) %(objectname) %(*objectname)"
+        listing = git(self.root, "for-each-ref", f"--merged={commit}", fields, "refs/tags")
+        tags = (line.split() for line in decode(listing).splitlines())
+        return tuple((tag[0], tag[-1]) for tag in tags if re.search(r"\d\.\d+$", tag[0]))
+
+    def between(self, start: str, end: str) -> list[str]:
+        """The commits that lead from `start` to `end`, without their branches, oldest first."""
+        span = f"{start}..{end}"
+        return (
+            git(self.root, "rev-list", "--first-parent", "--reverse", span, "--").decode().split()
+        )
 
     def merged_by(self, merge: Commit) -> list[str]:
         """The commits that a merge brought in, oldest first."""

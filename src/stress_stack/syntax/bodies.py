@@ -1,4 +1,4 @@
-"""Replacing the bodies of functions: by one that fails, or by one that does no work."""
+"""Taking the work out of functions: deleting them, or giving them a failing or a trivial body."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -7,7 +7,7 @@ from enum import StrEnum
 from stress_stack.domain.symbols import Symbol, SymbolKind
 from stress_stack.syntax.definitions import Definition
 from stress_stack.syntax.dialect import Dialect, Statements, TrivialBodies
-from stress_stack.syntax.tree import Parsed, spliced
+from stress_stack.syntax.tree import Parsed, block_removal, spliced, without
 
 _NOISE = re.compile(r"//.*|/\*(?s:.*?)\*/|\(void\) ?\w+|void \[.*?\]|\breturn\b|[\s;{}]")
 _ZERO = re.compile(
@@ -30,6 +30,13 @@ def cut(dialect: Dialect, source: bytes, symbol: Symbol) -> bytes:
     chosen = _chosen(dialect, parsed, [symbol])
     bodies = [dialect.stubs.failing(symbol.path, parsed, each) for each in chosen]
     return _with_bodies(dialect, symbol.path, parsed, chosen, bodies)
+
+
+def remove(dialect: Dialect, source: bytes, symbols: Sequence[Symbol]) -> bytes:
+    parsed, names = dialect.parse(source), {symbol.name for symbol in symbols}
+    chosen = [each for each in dialect.definitions(parsed) if each.name in names]
+    edits = [block_removal(parsed, *each.extent(parsed)) for each in chosen]
+    return settled(dialect, symbols[0].path, parsed, without(source, edits))
 
 
 def trivial_bodies(dialect: Dialect, source: bytes, symbols: Sequence[Symbol]) -> dict[str, bytes]:

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 from tree_sitter import Node
 
+from stress_stack.domain.symbols import Span
 from stress_stack.syntax.dialect import Dialect
 from stress_stack.syntax.scopes import is_name
 from stress_stack.syntax.slicing import TestCode
-from stress_stack.syntax.tree import COMMENTS, Parsed, parts, walk
+from stress_stack.syntax.tree import COMMENTS, Edit, Parsed, holds, parts, walk
 
 CHECK_NAME = re.compile(
     r"(?:^|_)(?:assert|expect|require_|check|verify|should)|^(?:TEST_|REQUIRE|FAIL|ADD_FAILURE)"
@@ -26,6 +27,7 @@ _CALLED = re.compile(r"(?<![\w$.])([\w$]++)(?:\.[\w$]++)*+!?\s*\(")
 _REPEATED = re.compile(r"\.(?:each|for|forEach|for_each)\b")
 _BRANCHING = re.compile(r"(?:if|switch|match|try|select)\b")
 _SHAPE_WORD = re.compile(r"(?<![\w.])[^\W\d]\w*|(?<=\.)[^\W\d]\w*|[!=<>]=|!")
+_RUN_AT_ONCE = re.compile(r"\)?\s*\.(?:forEach|\w+\(t\))")
 _MOST_LOOP_LINES = 30
 
 
@@ -128,6 +130,40 @@ class IdiomaticTest(TestCode):
     def shape(self, check: Node) -> str:
         return " ".join(_SHAPE_WORD.findall(self.code(check)))
 
+    def table_in(self, statement: Node, checking: str) -> Node | None:
+        """The statement's first list of several lines, if `checking` takes its rows one by one."""
+        idioms, parsed = self.dialect.idioms, self.parsed
+        lists = (n for n in walk(statement, idioms.blocks) if n.type in idioms.lists)
+        table = next((each for each in lists if len(parsed.lines(each)) > 1), None)
+        if table is None or parsed.raw(table).startswith(b"("):
+            return None
+        if any(names_table(name, checking) for name in idioms.declared(parsed, statement)):
+            return table
+        is_run = _RUN_AT_ONCE.match(parsed.between(table.end_byte, statement.end_byte))
+        return table if (is_run or self.is_loop(statement)) and self.has_check(statement) else None
+
+    def tables(self) -> list[Node]:
+        names = sorted(self.names(self.head))
+        around = dict.fromkeys(node for name in names for node in self.support.get(name, ()))
+        found = (self.table_in(node, self._checking) for node in (*self.body, *around))
+        return list(filter(None, found))
+
+    def span(self) -> Span:
+        first = self.head
+        if first.type == "compound_statement":  # Its header is read as a call, as in `TEST_CASE()`.
+            first = first.prev_named_sibling or first
+        while (before := first.prev_named_sibling) and before.type == "attribute_item":
+            first = before
+        return first.start_byte, self.head.end_byte
+
+    def groups(self) -> list[Node]:
+        around = (node for level in self.levels[:-1] for node in statements(level))
+        holders = (node for node in around if node != self.head and holds(node, self.head))
+        return [node for node in holders if node.type not in self.dialect.idioms.groups]
+
+    def renaming(self, number: int) -> list[Edit]:
+        return list(self.dialect.idioms.renamed(self.parsed, self.head, number))
+
     @cached_property
     def _checking(self) -> str:
         return "\n".join(self.code(node) for node in self.body if self.has_check(node))
@@ -136,6 +172,11 @@ class IdiomaticTest(TestCode):
         if helper not in self._checkers:
             self._checkers[helper] = self.says_check(self.code(helper))
         return self._checkers[helper]
+
+
+def test_code(dialect: Dialect, parsed: Parsed, line: int) -> TestCode | None:
+    """The test that holds a line, read by the dialect's own hook or else by its idioms."""
+    return (dialect.read_test or partial(read_test, dialect))(parsed, line)
 
 
 def read_test(dialect: Dialect, parsed: Parsed, line: int) -> IdiomaticTest | None:

@@ -12,6 +12,7 @@ from tree_sitter import Node
 from stress_stack.domain.symbols import Symbol, SymbolKind
 from stress_stack.syntax.tree import COMMENTS, Edit, Parsed, parts
 
+_CLOSING = re.compile(rb"[ \t]*[;,]")
 _DOC_LINE = re.compile(r"^[ \t]*///.*\n", re.MULTILINE)
 _OPENING = re.compile(r"^\s*(?://[/!]?|/\*[*!]*)")
 _MARGIN = re.compile(r"^[ \t]*\*(?!\S)", re.MULTILINE)
@@ -40,6 +41,12 @@ class Definition:
     def span(self) -> tuple[int, int]:
         """The offsets of the code whose calls count as its own."""
         return self.node.byte_range
+
+    def extent(self, parsed: Parsed) -> tuple[int, int]:
+        """The offsets of all that goes if it is deleted, from its comments to its last sign."""
+        above, end = comments_above(parsed, self.start), self.node.end_byte
+        closing = _CLOSING.match(parsed.source, end)
+        return (above[0][0] if above else self.start), (closing.end() if closing else end)
 
     def symbol(self, path: str, parsed: Parsed) -> Symbol:
         lines = parsed.line(self.start), *self.body_lines(parsed)

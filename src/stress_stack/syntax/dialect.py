@@ -4,14 +4,14 @@ A dialect needs only a parser, its definitions, a failing body and the node type
 Every other hook has a default, which either suits the C family of grammars or does nothing.
 """
 
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from tree_sitter import Node
 
 from stress_stack.domain.files import Files, Layout
-from stress_stack.domain.symbols import Cases, Example, SymbolKind
+from stress_stack.domain.symbols import Cases, ChoiceKind, Example, SymbolKind
 from stress_stack.syntax.definitions import Binding, Definition, distinct_definitions
 from stress_stack.syntax.protocol import Scaffold
 from stress_stack.syntax.resolver import Resolver
@@ -112,6 +112,7 @@ class Mutations:
     """Pairs of library functions that have the same signature."""
     numbers: frozenset[str] = frozenset(
         {"int_literal", "integer_literal", "number", "number_literal", "float_literal"}
+        | {"integer", "float"}
     )
     """The node types of numeric literals."""
     calls: frozenset[str] = frozenset({"call_expression"})
@@ -153,6 +154,16 @@ class TestIdioms:
     """A pattern for the start of a statement that prepares the tests beside it."""
     remark: Callable[[Parsed, Node], str] = lambda parsed, test: ""
     """A comment that says what a test demands outside its statements, such as a panic."""
+    renamed: Callable[[Parsed, Node, int], Iterable[Edit]] = _nothing
+    """The edits that give the nth copy of a test its own name. With none, no check is derived."""
+    has_free_blocks: bool = False
+    """Whether tests may stand in a bare block, in which a copy can have a table of its own."""
+
+
+def numbered_name(parsed: Parsed, function: Node, number: int) -> Iterator[Edit]:
+    """`TestIdioms.renamed`, for a language whose tests are named functions."""
+    if name := function.child_by_field_name("name"):
+        yield Edit(name.end_byte, name.end_byte, b"_derived_%d" % number)
 
 
 @dataclass(frozen=True)
@@ -231,7 +242,10 @@ class Dialect:
     paraphraser: Callable[["Dialect", Files, Files], Paraphraser] | None = None
     """Made from the trees before and after a change. The default goes by `bindings`."""
 
-    # Tests. Give either `idioms`, or both of the others.
+    choices: Callable[[MutationSite], Iterable[tuple[ChoiceKind, SourceFault]]] = _nothing
+    """Other exception types and orders at one node. Strings and numbers need no hook."""
+
+    # Tests. Give either `idioms`, or both of the others and `idioms.declared`.
     idioms: TestIdioms = field(default_factory=TestIdioms)
     read_test: Callable[[Parsed, int], TestCode | None] | None = None
     """The test that holds a line."""

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 from tree_sitter import Node
 
-from stress_stack.domain.symbols import Cases, Example
-from stress_stack.syntax.checks import CHECK_NAME, IdiomaticTest, names_table, read_test, statements
+from stress_stack.domain.symbols import Cases, Example, Span
+from stress_stack.syntax.checks import CHECK_NAME, IdiomaticTest, read_test, statements
 from stress_stack.syntax.dialect import Dialect
-from stress_stack.syntax.slicing import SliceStep, backward_slice
+from stress_stack.syntax.slicing import SliceStep, backward_slice, table_rows
 from stress_stack.syntax.tree import COMMENTS, Edit, Parsed, spliced, walk
 
 _MOST_HELPER_LINES = 30
@@ -31,14 +31,12 @@ _CHANGES = re.compile(
 _ASSIGNED = re.compile(r"([\w$]+(?:, *[\w$]+)*) *=(?![=>])(.*)", re.DOTALL)
 _HELPER = re.compile(r"(?!\w*(?i:assert|check|test|verify|valid|equal|expect|compare))\w+\(t,(.*)")
 _NOISE = re.compile(r"\w+\.(?:Parallel|Helper|Logf?)\(|(\w+) := \1$|;$")
-type _Row = tuple[int, int]
 _SUBTEST = re.compile(r"\.Run\(|\.(?:each|for)\b|\b(?:it|test)(?:\.\w+)*\(")
-_RUN_AT_ONCE = re.compile(r"\)?\s*\.(?:forEach|\w+\(t\))")
 _FEWEST_IF_UNKNOWN = 4
 
 
 def example(dialect: Dialect, parsed: Parsed, lines: Sequence[int], cases: Cases) -> Example | None:
-    """The example never stands alone, since it needs its test framework in order to run."""
+    """It stands alone, as the body of a test, unless a helper is too long to be shown."""
     idioms = dialect.idioms
     test = next(filter(None, (read_test(dialect, parsed, line) for line in lines)), None)
     if test is None or not test.body:
@@ -59,7 +57,7 @@ def example(dialect: Dialect, parsed: Parsed, lines: Sequence[int], cases: Cases
     tables = list(_tables(test, [*around, *kept], lines, cases))
     edits += [edit for table in tables for edit in _without_rows(table)]
     above: list[tuple[int, str]] = []
-    before, room = [], _MOST_HELPER_LINES
+    before, room, is_whole = [], _MOST_HELPER_LINES, True
     for node in around:
         text = _excerpt(test, node, edits)
         if any(node.start_byte <= table[0][0][0] < node.end_byte for table in tables if table):
@@ -70,6 +68,8 @@ def example(dialect: Dialect, parsed: Parsed, lines: Sequence[int], cases: Cases
                 ("declaration", "statement")
             )
             (before if is_local else above).append((node.start_byte, text))
+        else:
+            is_whole = False
     texts = [text for _, text in sorted(before)] + [_excerpt(test, node, edits) for node in own]
     helpers = tuple(text for _, text in sorted(above))
     names = _words([*texts, *helpers])
@@ -80,7 +80,8 @@ def example(dialect: Dialect, parsed: Parsed, lines: Sequence[int], cases: Cases
         if dialect.is_import(parsed, node)
         for line in idioms.imports(parsed, node, names)
     )
-    return Example(tuple(imports), helpers, "\n".join(filter(None, [*texts, remark])), False)
+    code = "\n".join(filter(None, [*texts, remark]))
+    return Example(tuple(dict.fromkeys(imports)), helpers, code, is_whole)
 
 
 def _words(texts: Iterable[str]) -> set[str]:
@@ -114,7 +115,7 @@ def _pruned(test: IdiomaticTest, kept: set[Node]) -> Iterator[Edit]:
             )
 
 
-def _without_rows(table: list[tuple[_Row, bool]]) -> Iterator[Edit]:
+def _without_rows(table: list[tuple[Span, bool]]) -> Iterator[Edit]:
     gone = [row for row, is_left_out in table if is_left_out]
     yield from (Edit(*row, _GONE.encode()) for row in gone[:-1])
     yield from (Edit(*row, _MORE_ROWS) for row in gone[-1:])
@@ -243,15 +244,15 @@ def _is_section(test: IdiomaticTest, node: Node) -> bool:
 
 def _tables(
     test: IdiomaticTest, shown: Sequence[Node], lines: Collection[int], cases: Cases
-) -> Iterator[list[tuple[_Row, bool]]]:
+) -> Iterator[list[tuple[Span, bool]]]:
     """The rows of each table in these statements, and whether each is left out."""
     parsed = test.parsed
     checking = "\n".join(test.code(node) for node in shown if test.has_check(node))
-    found = {table for node in shown if (table := _table(test, node, checking))}
+    found = {table for node in shown if (table := test.table_in(node, checking))}
     # Arrays of the same length may be the columns of one table, so they show the same rows.
     choices: dict[int, set[int]] = {}
     for table in sorted(found, key=lambda node: node.start_byte):
-        rows = _rows(table)
+        rows = table_rows(table)
         # The entries of a Go map run in any order, so a case's number says nothing of its row.
         is_ordered = not any(each.type == "keyed_element" for each in table.named_children)
         is_named = cases.failing != (0,) or _SUBTEST.search(checking) is not None
@@ -260,32 +261,8 @@ def _tables(
         yield [(row, at not in chosen) for at, row in enumerate(rows)]
 
 
-def _table(test: IdiomaticTest, statement: Node, checking: str) -> Node | None:
-    """The statement's first list of several lines, if each of its rows is checked by itself."""
-    idioms, parsed = test.dialect.idioms, test.parsed
-    lists = (n for n in walk(statement, idioms.blocks) if n.type in idioms.lists)
-    table = next((each for each in lists if len(parsed.lines(each)) > 1), None)
-    if table is None or parsed.raw(table).startswith(b"("):
-        return None
-    if any(names_table(name, checking) for name in idioms.declared(parsed, statement)):
-        return table
-    is_run = _RUN_AT_ONCE.match(parsed.between(table.end_byte, statement.end_byte))
-    return table if (is_run or test.is_loop(statement)) and test.has_check(statement) else None
-
-
-def _rows(table: Node) -> list[_Row]:
-    """The span of each row, with its comma. In a Rust macro a row is any number of tokens."""
-    rows: list[_Row] = []
-    is_open = False
-    for node in table.children[1:-1]:
-        if node.type not in COMMENTS:
-            rows.append((rows.pop()[0] if is_open else node.start_byte, node.end_byte))
-            is_open = node.type != ","
-    return rows
-
-
 def _chosen(
-    parsed: Parsed, rows: list[_Row], failing: list[int], lines: Collection[int], cases: Cases
+    parsed: Parsed, rows: list[Span], failing: list[int], lines: Collection[int], cases: Cases
 ) -> set[int]:
     spans = [range(parsed.line(start), parsed.line(end - 1) + 1) for start, end in rows]
     new = [at for at, span in enumerate(spans) if not cases.lines.isdisjoint(span)]

@@ -1,11 +1,23 @@
 """What the stages may ask about source text, in any language."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 from stress_stack.domain.files import Files, Layout
-from stress_stack.domain.symbols import Cases, Check, Example, Graph, Mutant, Symbol, Vocabulary
+from stress_stack.domain.symbols import (
+    Cases,
+    Check,
+    Choice,
+    Example,
+    Graph,
+    LiteralValue,
+    Mutant,
+    Symbol,
+    TestDefinition,
+    TestPart,
+    Vocabulary,
+)
 
 
 @dataclass(frozen=True)
@@ -15,6 +27,32 @@ class Scaffold:
     edits: dict[str, bytes]
     symbols: tuple[Symbol, ...]
     """What was declared, as the change itself defines it."""
+
+
+@dataclass(frozen=True)
+class TestRemoval:
+    """What to take out of one file of tests."""
+
+    __test__ = False
+
+    tests: tuple[TestDefinition, ...]
+    parts: tuple[TestPart, ...]
+    staying: frozenset[int]
+    """A line of each test that stays."""
+    used_elsewhere: frozenset[str]
+    """The words in the other test files. A helper that they may use is kept."""
+
+
+@dataclass(frozen=True)
+class TestCopy:
+    """A copy of a test with other values."""
+
+    __test__ = False
+
+    test: TestDefinition
+    part: TestPart | None
+    """The one part that it keeps. With None it keeps them all."""
+    values: Mapping[LiteralValue, str]
 
 
 class Syntax(Protocol):
@@ -42,6 +80,27 @@ class Syntax(Protocol):
 
     def example(self, source: bytes, lines: Sequence[int], cases: Cases) -> Example | None:
         """The statements at `lines` of one test, with what they need in order to be understood."""
+
+    def test_at(self, source: bytes, line: int) -> TestDefinition | None:
+        """The test that holds `line`. With 0, the whole file taken as one test."""
+
+    def values(self, source: bytes) -> tuple[LiteralValue, ...]:
+        """The numbers and strings in a file of tests, in order."""
+
+    def without_tests(self, path: str, source: bytes, removal: TestRemoval) -> bytes:
+        """The groups, helpers and tables that were there only for these tests go with them."""
+
+    def can_copy(self, source: bytes, test: TestDefinition) -> bool:
+        """Whether a copy under another name would be run as a test of its own."""
+
+    def with_copies(self, source: bytes, copies: Sequence[TestCopy]) -> tuple[bytes, list[range]]:
+        """The file with each copy after its original, and the lines that each copy takes."""
+
+    def choices(self, path: str, source: bytes, lines: Collection[int]) -> tuple[Choice, ...]:
+        """The texts, numbers, exception types and orders that these lines of code settle on."""
+
+    def remove(self, source: bytes, symbols: Sequence[Symbol]) -> bytes:
+        """Delete these definitions of one file, with their documentation."""
 
     def cut(self, source: bytes, symbol: Symbol) -> bytes:
         """Replace a body by one that fails when called. Signature and documentation stay."""

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from tree_sitter import Node
 
-from stress_stack.syntax.tree import Parsed
+from stress_stack.domain.symbols import Span
+from stress_stack.syntax.tree import COMMENTS, Edit, Parsed
 
 
 class TestCode(ABC):
@@ -55,6 +56,22 @@ class TestCode(ABC):
     def shape(self, check: Node) -> str:
         """Its text without its literal values."""
 
+    @abstractmethod
+    def span(self) -> Span:
+        """Its offsets, with its decorators or attributes."""
+
+    @abstractmethod
+    def tables(self) -> list[Node]:
+        """The lists whose rows it checks one by one. One may be declared outside it."""
+
+    @abstractmethod
+    def groups(self) -> list[Node]:
+        """The statements around it that must not be left without a test, the outermost first."""
+
+    @abstractmethod
+    def renaming(self, number: int) -> list[Edit]:
+        """The edits that give a copy a name of its own. With none, it can't be copied."""
+
     def lines(self, node: Node) -> range:
         return self.parsed.lines(node)
 
@@ -65,6 +82,17 @@ class TestCode(ABC):
     def is_table(self, node: Node) -> bool:
         """Whether it declares rows that the test's checks go through."""
         return False
+
+
+def table_rows(table: Node) -> list[Span]:
+    """The span of each row, with its comma. In a Rust macro a row is any number of tokens."""
+    rows: list[Span] = []
+    is_open = False
+    for node in table.children[1:-1]:
+        if node.type not in COMMENTS:
+            rows.append((rows.pop()[0] if is_open else node.start_byte, node.end_byte))
+            is_open = node.type != ","
+    return rows
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,6 +13,7 @@ from tree_sitter import Language, Node, Parser, Tree
 COMMENTS = frozenset({"comment", "line_comment", "block_comment", "hash_bang_line", "shebang"})
 LAYOUT = COMMENTS | {"line_continuation"}
 """The named nodes that may stand anywhere and mean nothing."""
+_BLANK_LINES = re.compile(rb"(?:[ \t]*\r?\n)+")
 _INDENT = re.compile(rb"(?:[ \t]*\f)*([ \t]*)")
 
 
@@ -194,6 +195,31 @@ def removal(parsed: Parsed, start: int, end: int) -> Edit:
     if parsed.begins_line(start) and re.fullmatch(rb"|//.*|/\*(?:(?!\*/).)*\*/", rest):
         return Edit(parsed.line_start(start), after, b"")
     return Edit(start, end, b"")
+
+
+def block_removal(parsed: Parsed, start: int, end: int) -> Edit:
+    """As `removal`, with the blank lines that set it apart, so that no gap shows where it was."""
+    edit = removal(parsed, start, end)
+    if not parsed.begins_line(start) or edit.start != parsed.line_start(start):
+        return edit
+    above = len(parsed.source[: edit.start].rstrip())
+    is_first = not above or parsed.source[above - 1] in b"{:"
+    if is_first:
+        below = _BLANK_LINES.match(parsed.source, edit.end)
+        return Edit(edit.start, below.end() if below else edit.end, b"")
+    is_joined = parsed.source[edit.end : parsed.next_line(edit.end)].strip(b" \t\r\n});")
+    return edit if is_joined else Edit(parsed.next_line(above), edit.end, b"")
+
+
+def without(source: bytes, removals: Iterable[Edit]) -> bytes:
+    """Apply edits as `spliced` does, but join the removals that overlap."""
+    joined: list[Edit] = []
+    for edit in sorted(removals):
+        if joined and edit.start < joined[-1].end:
+            last = joined.pop()
+            edit = Edit(last.start, max(last.end, edit.end), last.text)
+        joined.append(edit)
+    return spliced(source, joined)
 
 
 def walk(node: Node, skip: Collection[str] = ()) -> Iterator[Node]:

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from stress_stack.domain.files import Digest, Layout
-from stress_stack.domain.symbols import Symbol
+from stress_stack.domain.symbols import Mutant, Symbol
 from stress_stack.environment.old_commits import Era
 
 
 class TargetTests(StrEnum):
-    """Whether a solver can read the tests that decide a task."""
+    """Where a solver can read those of a task's checks that are not held back."""
 
-    VISIBLE = "visible"  # they are in the input
-    ADDED = "added"  # they come with the reference, so the input never had them
-    REMOVED = "removed"  # their files are taken out of the input, once validation has found them
+    VISIBLE = "visible"  # in the input, which keeps them all if enough others can be derived
+    QUOTED = "quoted"  # in the statement, or in the input if they are too long to quote
+    HIDDEN = "hidden"  # only in the statement
 
 
 @dataclass(frozen=True)
@@ -30,14 +30,15 @@ class SourcePolicy:
     the tests can load, and the statement gives their signatures."""
     must_be_cohesive: bool = False
     """A change that mixes unrelated work is rejected."""
+    allows_untested_parts: bool = False
+    """A small part of the change may go untested. The statement then says that it is optional."""
     cuts_bodies: bool = False
     """The input is the reference with the fix's bodies cut, so a run of the input shows which
     tests can notice a fault in them."""
     shares_trivial_bodies: bool = False
     """Several candidates fix the same function, and so can share the runs of its trivial bodies."""
     shows_only_symptom: bool = False
-    """The input's own code says what is wanted. The statement shows no more than each test's
-    first failure, and must have at least one as a runnable example."""
+    """The input's own code says what is wanted, so one failing check is shown for each fault."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,28 @@ class TaskChange:
     stubs: tuple[Symbol, ...] = ()
     """What the input declares with an empty body."""
     covering: tuple[str, ...] = ()
-    """The tests that mining already knows to run the changed lines."""
+    """The tests that mining knows to run the changed lines. A symptom is taken from the first."""
+    cut: tuple[Symbol, ...] = ()
+    """The functions that were taken out of the base tree, whether they left a stub or not."""
+    faults: tuple[Mutant, ...] = ()
+    """Those that were put into the base tree."""
+
+
+@dataclass(frozen=True)
+class FixSize:
+    lines: int
+    files: int
+    functions: int
+
+    @property
+    def label(self) -> str:
+        return "small" if self.lines < 25 else "medium" if self.lines < 80 else "large"
+
+    def difficulty(self, neighbours: int) -> str:
+        """An estimate. `neighbours` counts the functions that call the fix or that it calls."""
+        points = (self.lines > 15) + (self.lines > 50) + (self.lines > 150)
+        points += (self.functions > 1) + (self.functions > 5) + (self.files > 1) + (neighbours > 10)
+        return "easy" if points <= 1 else "medium" if points <= 3 else "hard"
 
 
 @dataclass(frozen=True)
@@ -105,16 +127,24 @@ class Candidate:
     symbol: str
     """The one that the fix changes most."""
     footprint: tuple[str, ...]
-    """The symbols that the fix touches. Two fixes overlap if they share one."""
-    lines: int
-    files: int
-    difficulty: str
+    """The symbols that the fix touches. See `overlaps`."""
+    size: FixSize
+    neighbours: int
     era: Era | None = None
     """Whose environment to try if its tests don't run in the base tree's."""
 
     @property
     def id(self) -> str:
         return self.change.id
+
+    @property
+    def difficulty(self) -> str:
+        return self.size.difficulty(self.neighbours)
+
+    def overlaps(self, other: "Candidate") -> bool:
+        """Whether half or more of the smaller fix's symbols are in the other fix too."""
+        shared = set(self.footprint).intersection(other.footprint)
+        return 2 * len(shared) >= min(len(self.footprint), len(other.footprint))
 
     def row(self, strength: float | None = None) -> dict[str, object]:
         """The fields that the spec's expressions see."""
@@ -124,8 +154,8 @@ class Candidate:
             "module": self.module,
             "path": self.module,
             "symbol": self.symbol,
-            "lines": self.lines,
-            "files": self.files,
+            "lines": self.size.lines,
+            "files": self.size.files,
             "date": self.origin.date,
             "difficulty": self.difficulty,
             "strength": strength,

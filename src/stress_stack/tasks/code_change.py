@@ -11,6 +11,7 @@ from stress_stack.domain.symbols import Symbol, SymbolKind
 from stress_stack.store.patches import changed_lines
 from stress_stack.store.trees import Tree
 from stress_stack.syntax.protocol import InlineTests, Syntax
+from stress_stack.tasks.candidate import FixSize
 from stress_stack.tasks.inline_tests import InlineSplit
 
 
@@ -48,6 +49,9 @@ class FileFix:
         """The changed ones, as the solution has them."""
         changed = (symbol for symbol in self.new_symbols if symbol.name in self.touched)
         return [symbol for symbol in changed if symbol.kind is not SymbolKind.CLASS]
+
+    def added_in(self, function: Symbol) -> frozenset[int]:
+        return self.added.intersection(range(function.body_start, function.end + 1))
 
 
 @dataclass(frozen=True)
@@ -88,6 +92,14 @@ class Fix:
     @property
     def lines(self) -> int:
         return sum(file.size for file in self.files)
+
+    @property
+    def functions(self) -> list[Symbol]:
+        return [symbol for file in self.files for symbol in file.functions]
+
+    @property
+    def size(self) -> FixSize:
+        return FixSize(self.lines, len(self.files), len(self.symbol_ids))
 
     @property
     def main(self) -> FileFix:

@@ -159,8 +159,8 @@ class Emit(Step[OutputPart]):
             language=candidate.language,
             module=candidate.module,
             difficulty=candidate.difficulty,
-            lines=candidate.lines,
-            files=candidate.files,
+            lines=candidate.size.lines,
+            files=candidate.size.files,
             strength=proof.sample.strength,
             sample=proof.sample,
             gates={gate.value: result for gate, result in proof.gates.items()},
@@ -187,6 +187,9 @@ class Emit(Step[OutputPart]):
             fail_to_pass=request.targets,
             pass_to_pass=tuple(sorted(set(request.required) - set(request.targets))),
             set_aside=dict(sorted(aside.items())),
+            size=candidate.size.label,
+            checks=proof.checks,
+            hard_codable=proof.is_hard_codable,
             grading=task.grading_settings(
                 toolchain.image, version, backend.made_folders, backend.test_names
             ),

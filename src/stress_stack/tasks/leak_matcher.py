@@ -1,7 +1,7 @@
 """Recognising a fix's code in other text: a file, a statement or a commit message."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from pathlib import PurePosixPath
 
@@ -49,6 +49,25 @@ class LeakMatcher:
                     return True
         return _mostly({n for n in self.lines if len(n) >= _LONG_LINE}, found, _LEAST_LONG_LINES)
 
+    def functions_copied_in(self, found: Collection[bytes]) -> list[str]:
+        """The ids of the functions that a file with these of `sought` gives away."""
+        return [
+            name
+            for name, new in self._by_function.items()
+            if _mostly(new, found, _LEAST_LONG_LINES)
+        ]
+
+    def functions_with_twins(self) -> list[str]:
+        """The ids of those whose code their own file already holds, in a part that stays."""
+        found = []
+        for file in self._fix.files:
+            staying = set(range(1, file.before.count(b"\n") + 2)) - file.removed
+            present = {line.strip().lstrip(b"/!#* \t") for line in lines_at(file.before, staying)}
+            for function in file.functions:
+                lines = _long(lines_at(file.after, file.added_in(function)))
+                found += [function.id] if _mostly(lines, present, _LEAST_LONG_LINES) else []
+        return found
+
     def twin_in_fixed_file(self) -> str | None:
         """A fixed file that already holds the new code, in a comment or a place that stays."""
         for file in self._fix.files:
@@ -81,6 +100,19 @@ class LeakMatcher:
                 yield line
 
     @cached_property
+    def _by_function(self) -> dict[str, set[bytes]]:
+        """A line that the fix moves from one file to another is no secret."""
+        files = self._fix.files
+        new = self.lines - {
+            n.strip() for file in files for n in lines_at(file.before, file.removed)
+        }
+        return {
+            function.id: set(new) & _long(lines_at(file.after, file.added_in(function)))
+            for file in files
+            for function in file.functions
+        }
+
+    @cached_property
     def _phrases(self) -> set[tuple[str, ...]]:
         phrases: set[tuple[str, ...]] = set()
         for file in self._fix.files:
@@ -101,6 +133,10 @@ class LeakMatcher:
     def _new_lines(self, file: FileFix) -> set[bytes]:
         old = {line.strip() for line in file.before.split(b"\n")}
         return {line for line in self._added(file) - old if len(line) >= _SHORT_LINE}
+
+
+def _long(lines: Iterable[bytes]) -> set[bytes]:
+    return {line for line in map(bytes.strip, lines) if len(line) >= _LONG_LINE}
 
 
 def _landmarks(file: FileFix) -> set[bytes]:

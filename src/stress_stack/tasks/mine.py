@@ -19,7 +19,7 @@ from stress_stack.store.values import Json, plain, put_value
 from stress_stack.tasks.candidate import Candidate
 from stress_stack.tasks.expected_output import Ownership, opened_by_tests, with_test_data
 from stress_stack.tasks.inline_tests import InlineSplit
-from stress_stack.tasks.sources.ranking import interleaved
+from stress_stack.tasks.sources.ranking import Ranking, interleaved
 from stress_stack.tasks.sources.source import CandidatePool, Codebase, TaskSource
 
 _SOURCES_KEY = "stages.mine.sources"
@@ -47,6 +47,8 @@ class Mine(Step[Mined]):
     coverage: Coverage
     passing: Digest
     where: str | None = field(metadata=named("stages.mine.where"))
+    max_lines: int = field(metadata=named("stages.mine.max_lines"))
+    max_files: int = field(metadata=named("stages.mine.max_files"))
     sources: tuple[TaskSource, ...] = field(metadata=named(_SOURCES_KEY))
 
     @cached_property
@@ -78,7 +80,7 @@ class Mine(Step[Mined]):
                 continue
             context.say(f"{source.name} candidates")
             pool = CandidatePool(source, where, costs)
-            rankings.append(source.mine(codebase, pool))
+            rankings.append(Ranking(source.mine(codebase, pool), source.is_ranked_by_size))
             dropped += pool.dropped
             notes += pool.notes
         return Mined(interleaved(rankings), put_value(context.objects, dropped), tuple(notes))
@@ -103,6 +105,8 @@ class Mine(Step[Mined]):
             history=self.history,
             coverage=self.coverage,
             passing=self.passing,
+            max_lines=self.max_lines,
+            max_files=self.max_files,
         )
 
 

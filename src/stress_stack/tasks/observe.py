@@ -1,9 +1,10 @@
 """Observing a prepared task: the test runs that every gate reads, and the requests for more."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from stress_stack.domain.runner_protocol import RunReport, RunRequest
+from stress_stack.domain.symbols import Symbol
 from stress_stack.environment.container import repeated
 from stress_stack.environment.run_tests import timeout_after
 from stress_stack.knowledge.coverage import CoverageMap
@@ -26,7 +27,9 @@ class Observations:
     covering: frozenset[str] = frozenset()
     """The tests that are known to run the functions which the fix changes."""
     coverage: CoverageMap | None = None
-    """The lines of the fix that each of the screen's tests ran, if they were traced."""
+    """The lines of the fix that each traced test ran on the reference."""
+    calls: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The calls into the fix that each of them made, if the test runner can record those."""
     input_repeat: RunReport | None = None
     """The screen's run of the input, which can serve as the first repeat."""
 
@@ -59,19 +62,46 @@ def trace_changed_tests(
     requests = [task.suite]
     if changed and all(path.endswith(task.language.suffixes) for path in changed):
         requests.insert(0, request_for_files(task, task.suite, changed))
-    traced = task.fix.paths if task.language.runner.covers_each_test else ()
     for request in requests:
-        report = runs.tests("screen-reference", task.solution, replace(request, cover=traced))
+        report = runs.tests("screen-reference", task.solution, traced(task, request))
         if report.results or report.load_errors:  # Otherwise only the tests' helpers changed.
             break
-    covering = set(task.change.covering)
-    coverage = CoverageMap(report) if traced else None
-    if coverage:
-        for file in task.fix.files:
-            bodies = [n for f in file.functions for n in range(f.body_start, f.end + 1)]
-            covering |= coverage.tests(file.path, bodies) - {""}
-    seen = Observations(report, covering=frozenset(covering), coverage=coverage)
-    return task.with_test_data(report), seen, request
+    seen = Observations(report, covering=frozenset(task.change.covering))
+    return task.with_test_data(report), _with_trace(task, seen, report), request
+
+
+def trace_fix(task: PreparedTask, seen: Observations, runs: Runs) -> Observations:
+    """Trace the tests that the screen did not, unless it saw every changed function run."""
+    if not task.language.runner.covers_each_test:
+        return seen
+    if seen.coverage is None:
+        request = request_for_tests(task, seen, seen.covering)
+    elif all(_callers(seen.coverage, function) for function in task.fix.functions):
+        return seen
+    else:
+        request = task.suite
+    return _with_trace(task, seen, runs.tests("trace", task.solution, traced(task, request)))
+
+
+def traced(task: PreparedTask, request: RunRequest) -> RunRequest:
+    """The request, with all that the test runner can record of how each test runs the fix."""
+    runner, functions = task.language.runner, task.fix.functions
+    recorded = tuple((f.path, f.shown_name) for f in functions) if runner.records_calls else ()
+    cover = task.fix.paths if runner.covers_each_test else ()
+    return replace(request, cover=cover, recorded=recorded)
+
+
+def _with_trace(task: PreparedTask, seen: Observations, report: RunReport) -> Observations:
+    if not task.language.runner.covers_each_test:
+        return seen
+    coverage = CoverageMap(report)
+    callers = {test for function in task.fix.functions for test in _callers(coverage, function)}
+    covering = seen.covering | (callers - {""})
+    return replace(seen, covering=covering, coverage=coverage, calls=report.calls)
+
+
+def _callers(coverage: CoverageMap, function: Symbol) -> set[str]:
+    return coverage.tests(function.path, range(function.body_start, function.end + 1))
 
 
 def try_on_input(

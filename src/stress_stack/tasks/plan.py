@@ -71,6 +71,7 @@ def nodes(job: Job) -> Sequence[Node[Any]]:
             needs=(VALIDATE,),
             step=lambda done: Select(_quotas(job), done[VALIDATE], done[MINE].dropped),
             summary=lambda selection: _by_source((t.candidate for t in selection.tasks), "task"),
+            notes=_small_tasks,
             delivery=Delivery(folder, lambda selection: _dispositions(job, selection)),
         ),
         *model_nodes,
@@ -118,6 +119,16 @@ def _unfetched(verdicts: Verdicts) -> tuple[str, ...]:
     )
 
 
+def _small_tasks(selection: Selection) -> tuple[str, ...]:
+    small = sum(task.candidate.size.label == "small" for task in selection.tasks)
+    if 2 * small <= len(selection.tasks):
+        return ()
+    share = f"{small} of {counted(len(selection.tasks), 'task')}"
+    return (
+        f"{share} {'is' if small == 1 else 'are'} small, and may not tell strong agents apart.",
+    )
+
+
 def _mine_step(job: Job, done: Finished) -> Mine:
     return Mine(
         job.language.name,
@@ -130,6 +141,8 @@ def _mine_step(job: Job, done: Finished) -> Mine:
         done[COVERAGE],
         done[CONTAINER].baseline.passing,
         job.spec.stages.mine.where,
+        job.spec.stages.mine.max_lines,
+        job.spec.stages.mine.max_files,
         tuple(source.configured(job) for source in _sources(job)),
     )
 
@@ -143,7 +156,9 @@ def _validate_step(job: Job, done: Finished) -> ValidateCandidates:
     validate = job.spec.stages.validate_
     return ValidateCandidates(
         _quotas(job),
-        Strictness(validate.repeats, validate.min_strength, validate.mutants),
+        Strictness(
+            validate.repeats, validate.min_strength, validate.mutants, validate.allow_hard_coding
+        ),
         done[MINE].candidates,
         done[DEPS].environment,
         _eras(job),

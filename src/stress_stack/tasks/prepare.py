@@ -1,22 +1,28 @@
 """Preparing a candidate for validation: its input, its reference, and the verifier's files."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
+from posixpath import basename
 
 from stress_stack.backends.language import Language
-from stress_stack.domain.files import Layout, Role
+from stress_stack.domain.files import Layout, Role, is_changelog
 from stress_stack.domain.runner_protocol import RunReport, RunRequest
 from stress_stack.domain.symbols import Symbol
 from stress_stack.environment.run_tests import TestEnvironment
 from stress_stack.store.objects import Objects
+from stress_stack.store.patches import changed_lines
 from stress_stack.store.trees import Edit, Tree
 from stress_stack.syntax.protocol import Scaffold
 from stress_stack.tasks.candidate import SourcePolicy, TaskChange
 from stress_stack.tasks.code_change import Fix, changed_paths
+from stress_stack.tasks.dependencies import declaring_files, new_libraries
 from stress_stack.tasks.expected_output import Ownership, opened_by_tests, with_test_data
 from stress_stack.tasks.inline_tests import InlineSplit
 from stress_stack.tasks.leak_matcher import LeakMatcher
 
+_MOST_QUOTED_DOC_LINES = 120
+_EMBEDDED = rb"(?:include|embed|import|require)[^\n]*\b%s"
 _RESTORED_ROLES = (Role.TEST, Role.RUNNER)
 
 
@@ -38,6 +44,12 @@ class PreparedTask:
     leaks: LeakMatcher
     suite: RunRequest
     """The request for the whole suite."""
+    libraries: tuple[str, ...] = ()
+    """Those that the fix imports, and the input does not."""
+    given_docs: tuple[str, ...] = ()
+    """Pages with too much new text for a statement. The input has them as the reference does."""
+    opened: frozenset[str] = frozenset()
+    """The files, other than code and tests, that were read while the reference's tests ran."""
 
     @property
     def policy(self) -> SourcePolicy:
@@ -58,6 +70,19 @@ class PreparedTask:
         stale = (path for path in self.input.entries if self.layout.role(path) in _RESTORED_ROLES)
         return self.input.edit(dict.fromkeys(stale)).edit(self._restored)
 
+    @cached_property
+    def data_files(self) -> tuple[str, ...]:
+        """The project's own data that the change edits, and that a solver must edit too."""
+        changed = changed_paths(self.input, self.solution, self.layout, Role.OTHER)
+        paths = [
+            p for p in changed if p in self.solution and not p.endswith(self.language.suffixes)
+        ]
+        sources = (p for p in self.solution if paths and self.layout.role(p) is Role.SOURCE)
+        code = b"\n".join(self.solution[path] for path in sources)
+        # A compiler may embed a file, which no test is then seen to open.
+        named = (p for p in paths if re.search(_EMBEDDED % re.escape(basename(p).encode()), code))
+        return tuple(sorted({*named, *self.opened.intersection(paths)}))
+
     def restored_tests(self, report: RunReport) -> frozenset[str]:
         """The tests that the verifier puts back, so that no solver can edit them."""
         is_test = self.split.is_test
@@ -65,10 +90,16 @@ class PreparedTask:
 
     def with_test_data(self, reference: RunReport) -> "PreparedTask":
         """The task, with the verifier owning the files that the tests judged with in this run."""
-        claimed = Ownership(self.solution, self.layout).claimed(opened_by_tests(reference))
-        if not claimed:
-            return self
-        return replace(self, layout=with_test_data(self.layout, claimed, self.input, self.solution))
+        opened, layout = opened_by_tests(reference), self.layout
+        if claimed := Ownership(self.solution, layout).claimed(opened):
+            layout = with_test_data(layout, claimed, self.input, self.solution)
+        return replace(self, layout=layout, opened=self.opened | opened)
+
+    def with_more_tests(self, solution: Tree) -> "PreparedTask":
+        """`solution` differs from the reference in its tests alone."""
+        syntax, inline = self.language.syntax, self.language.inline
+        fix = Fix.between(syntax, self.input, solution, self.layout, inline)
+        return replace(self, solution=solution, fix=fix, leaks=LeakMatcher(fix))
 
     @cached_property
     def _restored(self) -> dict[str, Edit]:
@@ -86,6 +117,10 @@ def prepare(
     if change.policy.needs_scaffold:
         scaffold = _scaffold(language, change.layout, parent, solution)
         start, stubs = parent.edit(scaffold.edits), (*stubs, *scaffold.symbols)
+    libraries = new_libraries(language, change.layout, parent, solution)
+    docs = _long_docs(change.layout, parent, solution)
+    given = (*docs, *declaring_files(language, parent, solution, libraries))
+    start = start.edit({path: solution.entries.get(path) for path in given})
     fix = Fix.between(language.syntax, start, solution, change.layout, language.inline)
     return PreparedTask(
         change=change,
@@ -99,7 +134,17 @@ def prepare(
         fix=fix,
         leaks=LeakMatcher(fix),
         suite=environment.whole_suite(solution),
+        libraries=tuple(libraries),
+        given_docs=docs,
     )
+
+
+def _long_docs(layout: Layout, parent: Tree, solution: Tree) -> tuple[str, ...]:
+    """A changelog is never among them, since it is the best account of a change."""
+    changed = changed_paths(parent, solution, layout, Role.DOCS)
+    pages = tuple(path for path in changed if path in solution and not is_changelog(path))
+    lines = sum(len(changed_lines(parent, solution, path).added) for path in pages)
+    return pages if lines > _MOST_QUOTED_DOC_LINES else ()
 
 
 def _scaffold(language: Language, layout: Layout, parent: Tree, solution: Tree) -> Scaffold:

@@ -21,7 +21,7 @@ from stress_stack.store.patches import apply_patch
 from stress_stack.store.records import require_record
 from stress_stack.store.trees import Tree, read_file, walk
 from stress_stack.store.values import readable, typed
-from stress_stack.tasks.validation_result import GateResult, StrengthSample
+from stress_stack.tasks.validation_result import CheckCounts, GateResult, StrengthSample
 
 FORMAT_VERSION = 1
 TASKS = "tasks"
@@ -148,6 +148,10 @@ class TaskRecord:
     """None in the tasks of release 0.1.0. Read `Task.grading`, which every task has."""
     protection: Protection = Protection.HARDENED
     """Release 0.1.0 did not record it, and had only hardened test runners."""
+    size: str | None = None
+    checks: CheckCounts | None = None
+    hard_codable: bool | None = None
+    """Whether a table of its visible checks would resolve it. Release 0.1.0 did not find out."""
 
 
 @dataclass(frozen=True)

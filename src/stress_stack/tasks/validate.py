@@ -90,7 +90,9 @@ class Validate(Step[TaskVerdict]):
             return TaskVerdict(task, report.unsteady, report.evidence)
         name = task.environment.language
         statement = context.get(
-            WriteStatement(self.change, name, task.input, task.targets, task.facts)
+            WriteStatement(
+                replace(self.change, solution=task.solution), name, task.input, task.facts
+            )
         )
         if statement.rejection:
             # Of all the runs, a statement is written only from this one.

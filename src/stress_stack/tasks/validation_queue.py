@@ -28,6 +28,7 @@ from stress_stack.tasks.validation_result import (
 @dataclass(frozen=True)
 class Validated:
     candidate: Candidate
+    """With the reference and the size that validation ended with."""
     proof: TaskProof
     evidence: dict[str, TestRun]
 
@@ -69,7 +70,7 @@ class _Tally:
         if not self._selector.wants([task.row() for task in self.validated], rows):
             return candidate.disposition(CandidateStatus.UNTRIED, "the quotas did not need it")
         for task in self.validated:
-            if not set(task.candidate.footprint).isdisjoint(candidate.footprint):
+            if task.candidate.overlaps(candidate):
                 reason = "its fix overlaps that of a validated task"
                 return candidate.disposition(CandidateStatus.UNTRIED, reason, task.candidate.id)
         return None
@@ -79,7 +80,10 @@ class _Tally:
         if isinstance(verdict.outcome, GateRejection):
             self._reject(candidate, verdict.outcome)
         else:
-            self.validated += (Validated(candidate, verdict.outcome, verdict.evidence),)
+            proof = verdict.outcome
+            change = replace(candidate.change, solution=proof.solution)
+            final = replace(candidate, change=change, size=proof.size)
+            self.validated += (Validated(final, proof, verdict.evidence),)
         # A flaky test can agree with itself all through its own task's validation, and be caught
         # only in another's.
         for task in self.validated if self.unsteady else ():

@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from stress_stack.domain.files import Digest
-from stress_stack.domain.symbols import Symbol
+from stress_stack.domain.symbols import ChoiceKind, Example, Symbol
 from stress_stack.environment.run_tests import TestEnvironment, TestRun
+from stress_stack.tasks.candidate import FixSize
 
 
 class Gate(StrEnum):
@@ -28,6 +29,7 @@ class Strictness:
     repeats: int
     min_strength: float
     mutants: int
+    allow_hard_coding: bool = False
 
 
 class GateStatus(StrEnum):
@@ -57,10 +59,49 @@ class StrengthSample:
     trivial_bodies: int = 0
     mutants: int = 0
     survivors: tuple[str, ...] = ()
+    untested: tuple[str, ...] = ()
+    """The changed functions, by id, in which no test would notice a fault."""
 
     @property
     def strength(self) -> float | None:
         return round(1 - len(self.survivors) / self.mutants, 4) if self.mutants else None
+
+
+@dataclass(frozen=True)
+class CheckCounts:
+    """How many of the targets' checks a solver can and can't see."""
+
+    shown: int
+    held_back: int
+    derived: int
+    """Those among the held-back checks that are not the repository's own."""
+
+
+@dataclass(frozen=True)
+class ShownExample:
+    example: Example
+    failure: str
+    """How it fails on the input; "" if that is too long to show whole, or says nothing."""
+
+
+@dataclass(frozen=True)
+class DemandedValue:
+    kind: ChoiceKind
+    value: str
+    place: str
+    """The stub whose body has it, or "". Finding any other place is part of the task."""
+
+
+@dataclass(frozen=True)
+class Disclosure:
+    """What a solver is shown and told of the checks."""
+
+    examples: tuple[ShownExample, ...] = ()
+    test_files: tuple[str, ...] = ()
+    """The input's files that have failing checks, those with the most first."""
+    values: tuple[DemandedValue, ...] = ()
+    contradicted: tuple[str, ...] = ()
+    """The input's own tests that fail on the reference."""
 
 
 @dataclass(frozen=True)
@@ -74,10 +115,15 @@ class StatementFacts:
     """That of the whole suite on the input, which says how each target fails."""
     names: tuple[str, ...]
     """The new names that the targets use."""
-    texts: tuple[str, ...]
-    """The new wording that the targets depend on."""
-    target_files: tuple[str, ...]
-    """Those with the most targets first."""
+    disclosure: Disclosure
+    libraries: tuple[str, ...]
+    """Those that the fix imports, and the input does not."""
+    data_files: tuple[str, ...]
+    """The project's own, which the fix changes."""
+    given_docs: tuple[str, ...]
+    """The pages that the input already has as the change leaves them."""
+    optional: tuple[str, ...]
+    """The new public functions that no test checks."""
     has_inline_tests: bool
 
 
@@ -88,6 +134,11 @@ class GatedTask:
     environment: TestEnvironment
     input: Digest
     """The tree that a solver gets."""
+    solution: Digest
+    """The candidate's, with any checks that were derived."""
+    size: FixSize
+    checks: CheckCounts
+    is_hard_codable: bool
     request: Digest
     """The verifier's RunRequest, which names the target and required tests."""
     files: Digest

@@ -22,9 +22,17 @@ from stress_stack.backends.cpp.grammar import (
 from stress_stack.backends.cpp.preprocessor import Token, tokens
 from stress_stack.backends.cpp.resolver.references import CppResolver
 from stress_stack.backends.cpp.scaffold import scaffold
+from stress_stack.domain.symbols import ChoiceKind
 from stress_stack.syntax.bodies import TrivialBody, by_return_type
 from stress_stack.syntax.definitions import Definition
-from stress_stack.syntax.dialect import Dialect, Mutations, Stubs, TestIdioms
+from stress_stack.syntax.dialect import (
+    Dialect,
+    Mutations,
+    MutationSite,
+    SourceFault,
+    Stubs,
+    TestIdioms,
+)
 from stress_stack.syntax.engine import SyntaxEngine
 from stress_stack.syntax.mutation_rules import callee
 from stress_stack.syntax.tree import Edit, Parsed, child, enclosing, holds, parts, walk
@@ -46,6 +54,9 @@ _UNSEEN = re.compile(
 )
 _ELSEWHERE = re.compile(rb"WIN(?:32|64|DOWS)|_MSC_|__APPLE__|__CYGWIN__|__MINGW|(?<!N)DEBUG")
 _GROUPS = frozenset({"namespace_definition", "linkage_specification"})
+_SELF_REGISTERING = re.compile(
+    rb'(TEST(?:_F|_P)?\(\s*\w+,\s*\w+)|(?:TEST_CASE|SCENARIO)\(\s*"(?:[^"\\]|\\.)*'
+)
 _FRAMEWORKS = re.compile(r"gtest|gmock|unity|catch|doctest")
 
 
@@ -280,6 +291,22 @@ def _imports(parsed: Parsed, node: Node, names: set[str]) -> Iterator[str]:
         yield f"#include {path}"
 
 
+def _renamed(parsed: Parsed, test: Node, number: int) -> Iterator[Edit]:
+    """Only a macro registers a test by itself. A plain function's copy would never be called."""
+    header = test.prev_named_sibling if test.type == "compound_statement" else test
+    if found := header and _SELF_REGISTERING.match(parsed.source, header.start_byte):
+        ending = b"_derived_%d" if found[1] else b" (derived %d)"
+        yield Edit(found.end(), found.end(), ending % number)
+
+
+def _choices(site: MutationSite) -> Iterator[tuple[ChoiceKind, SourceFault]]:
+    if site.node.type == "call_expression" and site.parent.type == "throw_statement":
+        kind = site.node.child_by_field_name("function")
+        if kind and site.text(kind).startswith("std::"):
+            other = "logic" if "runtime" in site.text(kind) else "runtime"
+            yield ChoiceKind.ERROR, site.become(kind, f"std::{other}_error")
+
+
 _STUBS = Stubs(failing=_failing, trivial=by_return_type(_trivial), settle=_silence_unused)
 
 
@@ -305,6 +332,7 @@ _IDIOMS = TestIdioms(
     mutable_argument="&",
     indivisible=r"\bEXPECT_CALL\(",
     set_up=r"INSTANTIATE_TEST|void setUp\((?:void)?\)\s*\{\s*[^\s}]",
+    renamed=_renamed,
 )
 
 
@@ -326,6 +354,7 @@ CPP = Dialect(
     # The grammar can't tell `f(a * b)` or `T x(y)` from a declaration.
     variables=frozenset({"identifier", "type_identifier"}),
     is_member=grammar.is_member,
+    choices=_choices,
     idioms=_IDIOMS,
     resolver=CppResolver,
     scaffold=scaffold,

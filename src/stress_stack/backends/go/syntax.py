@@ -22,7 +22,7 @@ from stress_stack.backends.go.resolver import GoResolver
 from stress_stack.backends.go.scaffold import scaffold
 from stress_stack.syntax.bodies import TrivialBody, by_return_type
 from stress_stack.syntax.definitions import Definition
-from stress_stack.syntax.dialect import Dialect, Mutations, Stubs, TestIdioms
+from stress_stack.syntax.dialect import Dialect, Mutations, Stubs, TestIdioms, numbered_name
 from stress_stack.syntax.engine import SyntaxEngine
 from stress_stack.syntax.mutation_rules import callee
 from stress_stack.syntax.tree import Edit, Parsed, enclosing, parts, walk
@@ -184,6 +184,7 @@ _IDIOMS = TestIdioms(
     mutable_argument="&",
     indivisible=r"\brecover\(\)|\.EXPECT\(\)",
     remark=_remark,
+    renamed=numbered_name,
 )
 
 

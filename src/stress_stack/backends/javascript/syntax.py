@@ -21,9 +21,17 @@ from stress_stack.backends.javascript.grammar import (
 )
 from stress_stack.backends.javascript.resolver.references import JavaScriptResolver
 from stress_stack.backends.javascript.scaffold import scaffold
+from stress_stack.domain.symbols import ChoiceKind
 from stress_stack.syntax.bodies import TrivialBody, by_return_type
 from stress_stack.syntax.definitions import Definition
-from stress_stack.syntax.dialect import Dialect, Mutations, Stubs, TestIdioms
+from stress_stack.syntax.dialect import (
+    Dialect,
+    Mutations,
+    MutationSite,
+    SourceFault,
+    Stubs,
+    TestIdioms,
+)
 from stress_stack.syntax.engine import SyntaxEngine
 from stress_stack.syntax.mutation_rules import callee
 from stress_stack.syntax.scopes import is_name
@@ -192,6 +200,32 @@ def _imports(parsed: Parsed, node: Node, names: set[str]) -> Iterator[str]:
             yield f"import {', '.join(used)} from {source};"
 
 
+def _renamed(parsed: Parsed, test: Node, number: int) -> Iterator[Edit]:
+    """A loop may make several tests, and each needs a new title."""
+    for call in (node for node in walk(test) if node.type == "call_expression"):
+        given = parts(call.child_by_field_name("arguments"))
+        has_body = any(each.type in FUNCTIONS for each in given[1:])
+        if has_body and _HOLDER.match(parsed.field(call, "function")):
+            title, ending = given[0], b" (derived %d)" % number
+            if title.type in ("string", "template_string"):
+                yield Edit(title.end_byte - 1, title.end_byte - 1, ending)
+            else:
+                yield Edit(title.end_byte, title.end_byte, b' + "%s"' % ending)
+
+
+def _choices(site: MutationSite) -> Iterator[tuple[ChoiceKind, SourceFault]]:
+    node = site.node
+    if node.type == "new_expression" and site.parent.type == "throw_statement":
+        kind = node.child_by_field_name("constructor")
+        if kind and site.text(kind) != "Error":
+            yield ChoiceKind.ERROR, site.become(kind, "Error")
+    elif node.type == "for_in_statement" and child(node, "of"):
+        if items := node.child_by_field_name("right"):
+            yield ChoiceKind.ORDER, site.become(items, f"[...{site.text(items)}].reverse()")
+    elif re.search(r"\.(?:sort|toSorted)$", callee(site.parsed, node)):
+        yield ChoiceKind.ORDER, site.become(node, f"{site.text()}.reverse()")
+
+
 _STUBS = Stubs(failing=_failing, trivial=by_return_type(_trivial), settle=_settle, step="  ")
 
 
@@ -219,6 +253,8 @@ _IDIOMS = TestIdioms(
     ),
     indivisible=r"\bdone\(|\bexpect\.(?:assertions|hasAssertions)\(",
     set_up=r"(?:before(?:Each|All)?|(?:vi|jest)\.(?:mock|useFakeTimers))\(",
+    renamed=_renamed,
+    has_free_blocks=True,
 )
 
 
@@ -241,6 +277,7 @@ JAVASCRIPT = Dialect(
     ),
     is_member=grammar.is_member,
     is_hint=grammar.is_hint,
+    choices=_choices,
     idioms=_IDIOMS,
     resolver=JavaScriptResolver,
     scaffold=scaffold,

@@ -13,6 +13,8 @@ LANGUAGE = Language(
         linter=f"{__name__}.linter:RuffLinter",
         test_writer=f"{__name__}.test_writer.writer:PythonTestWriter",
     ),
-    modules=ModuleRules(test_frameworks=("pytest", "unittest", "hamcrest")),
+    modules=ModuleRules(
+        fixture_files=("conftest.py",), test_frameworks=("pytest", "unittest", "hamcrest")
+    ),
     pinned_tools=("uv",),
 )

@@ -11,7 +11,7 @@ from stress_stack.backends.rust.resolver.references import RustResolver
 from stress_stack.backends.rust.scaffold import scaffold
 from stress_stack.syntax.bodies import TrivialBody, by_return_type
 from stress_stack.syntax.definitions import Definition
-from stress_stack.syntax.dialect import Dialect, Mutations, Stubs, TestIdioms
+from stress_stack.syntax.dialect import Dialect, Mutations, Stubs, TestIdioms, numbered_name
 from stress_stack.syntax.engine import SyntaxEngine
 from stress_stack.syntax.mutation_rules import callee
 from stress_stack.syntax.scopes import is_name
@@ -186,6 +186,7 @@ _IDIOMS = TestIdioms(
     check=r"\b(?:panic|unreachable|assert\w*)!|\.(?:unwrap_err|expect_err|assert\w*)\(.*\);\s*$",
     mutable_argument="&mut ",
     remark=_remark,
+    renamed=numbered_name,
 )
 
 

@@ -1,4 +1,4 @@
-"""For the fair gate: the names and texts that the targets need, and the input does not show."""
+"""For the fair gate: the names that the targets need, and the input does not show."""
 
 import re
 from collections.abc import Iterable
@@ -13,52 +13,23 @@ from stress_stack.syntax.protocol import Syntax
 from stress_stack.tasks.code_change import Fix, innermost
 from stress_stack.tasks.inline_tests import InlineSplit
 
-_LEAST_TEXT = 3
-_MOST_TEXT = 300
-
 
 @dataclass(frozen=True)
 class Novelty:
-    """The names and texts that a fix brings, and that the input's code has nowhere."""
+    """The names that a fix brings, and that the input's code has nowhere."""
 
     names: frozenset[str]
-    texts: frozenset[str]
-    known: str
-    """The input's code."""
 
     @classmethod
     def of(cls, syntax: Syntax, fix: Fix, start: Tree, split: InlineSplit) -> "Novelty":
         sources = (split.code(start, p) for p in start if split.layout.role(p) is Role.SOURCE)
-        known = "\n".join(map(decode, sources))
-        words = set(re.findall(r"\w+", known))
-        names: set[str] = set()
-        texts: set[str] = set()
-        for file in fix.files:
-            names |= syntax.vocabulary(file.new_code).names - words
-            texts |= syntax.vocabulary(file.after, file.added).texts
-            texts -= syntax.vocabulary(file.old_code).texts
-        return cls(frozenset(names), frozenset(filter(_is_wording, texts)), known)
+        words = set(re.findall(r"\w+", "\n".join(map(decode, sources))))
+        names = (name for file in fix.files for name in syntax.vocabulary(file.new_code).names)
+        return cls(frozenset(names) - words)
 
     def names_in(self, test: Vocabulary) -> set[str]:
         """The new names that a test reaches for, directly or by a string."""
         return set((test.members | test.texts) & self.names)
-
-    def texts_in(self, test: Vocabulary) -> set[str]:
-        """The test's own strings that spell out new text, or that new text spells out."""
-        wanted = set()
-        for text in filter(_is_wording, test.texts):
-            for new in self.texts:
-                if text in new and text not in self.known:
-                    wanted.add(text)
-                elif _has_phrase(text, new.strip()):
-                    is_template = " " in new and len(text) <= _MOST_TEXT
-                    wanted.add(text if is_template else new)
-        return wanted
-
-    @property
-    def messages(self) -> set[str]:
-        """The new texts that are prose."""
-        return {text for text in self.texts if _is_prose(text)}
 
 
 def vocabulary_of(syntax: Syntax, tree: Tree, test: TestResult, split: InlineSplit) -> Vocabulary:
@@ -86,28 +57,5 @@ def vocabulary_of(syntax: Syntax, tree: Tree, test: TestResult, split: InlineSpl
     )
 
 
-def garbled(source: bytes, texts: Iterable[str]) -> bytes:
-    """The same code, with these messages worded otherwise."""
-    for text in texts:
-        other = re.sub(
-            r"(?<![%{\\\w])[A-Za-z]{2,}(?![\w}])", lambda word: word[0][::-1] + "q", text
-        )
-        source = source.replace(text.encode(errors="replace"), other.encode(errors="replace"))
-    return source
-
-
 def _span(symbols: Iterable[Symbol]) -> list[int]:
     return [line for symbol in symbols for line in range(symbol.start, symbol.end + 1)]
-
-
-def _is_wording(text: str) -> bool:
-    return len(text.strip()) >= _LEAST_TEXT and any(character.isalpha() for character in text)
-
-
-def _is_prose(text: str) -> bool:
-    plain = sum(character.isalpha() or character == " " for character in text)
-    return len(re.findall(r"[^\W\d]{2,}", text)) >= 2 and " " in text and plain >= 0.7 * len(text)
-
-
-def _has_phrase(text: str, phrase: str) -> bool:
-    return bool(re.search(rf"(?<![^\W_]){re.escape(phrase)}(?![^\W_])", text))

@@ -25,7 +25,7 @@ from stress_stack.tasks.validation_result import Gate
 
 _GATE = Gate.DETERMINISTIC
 _ELSEWHERE = "deterministic-elsewhere"
-_VARIES = "its result varies from run to run"
+VARIES = "its result varies from run to run"
 _VARIES_ELSEWHERE = "its id or result varies with the date, the time zone or the run"
 
 
@@ -46,11 +46,11 @@ def deterministic(
     unsteady: frozenset[str],
 ) -> DeterministicPass:
     """`unsteady` are the tests that are already known to vary."""
-    steady = tests.set_aside(unsteady, _GATE, _VARIES)
+    steady = tests.set_aside(unsteady, _GATE, VARIES)
     focus = request_for_tests(task, seen, steady.targets | seen.covering | steady.regressions)
     for attempt in range(1, repeats):
         again = _repeat_on_input(task, seen, focus, attempt, runs)
-        steady = steady.set_aside(_differing(seen.input, again, focus), _GATE, _VARIES)
+        steady = steady.set_aside(_differing(seen.input, again, focus), _GATE, VARIES)
 
     # The base tree's repeats are shared by all its candidates, so there they can be whole.
     scope = task.suite if task.policy.shares_base_tree else focus
@@ -58,7 +58,7 @@ def deterministic(
         name, request = f"deterministic-reference-{attempt + 1}", repeated(scope, attempt)
         again = runs.tests(name, task.solution, request, attempt=attempt)
         unsteady |= _differing(seen.reference, again, request)
-        steady = _without_unsteady(steady, unsteady, _VARIES)
+        steady = _without_unsteady(steady, unsteady, VARIES)
 
     shared = _verify_elsewhere(task, seen, steady, runs)
     if not (shared and shared.is_clean):

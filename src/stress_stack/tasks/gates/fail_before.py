@@ -115,7 +115,7 @@ def _screen_input(
     seen = try_on_input(task, seen, request, runs)
     unloaded = {error.path for error in seen.input.load_errors}
     unloaded -= {error.path for error in seen.reference.load_errors}
-    if unloaded.intersection(changed):
+    if unloaded.intersection(changed) and not task.policy.allows_untested_parts:
         raise Rejected(_GATE, f"its tests can't load on {names.input}", first_problem(seen.input))
     tried = request.tests or seen.reference.by_id
     return ScreenResult(task, seen, _find_targets(task, seen, tried, names))

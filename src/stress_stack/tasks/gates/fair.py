@@ -1,6 +1,6 @@
 """The fair gate: the task is one piece of work, it has other solutions, and its demands are known.
 
-Whether the statement then shows enough is checked in `statement.py`.
+Which checks must be shown for it to be fair is decided in `holdback/`.
 """
 
 from codecs import BOM_UTF8
@@ -13,10 +13,10 @@ from stress_stack.domain.runner_protocol import Outcome, RunRequest
 from stress_stack.domain.symbols import Symbol, Vocabulary
 from stress_stack.knowledge.coverage import CoverageMap
 from stress_stack.store.trees import Edit
-from stress_stack.tasks.candidate import TargetTests
 from stress_stack.tasks.code_change import changed_paths
-from stress_stack.tasks.gates.demands import Novelty, garbled, vocabulary_of
+from stress_stack.tasks.gates.demands import Novelty, vocabulary_of
 from stress_stack.tasks.gates.results import (
+    LEAST_PART,
     GatePass,
     Rejected,
     RequiredTests,
@@ -25,45 +25,63 @@ from stress_stack.tasks.gates.results import (
 )
 from stress_stack.tasks.gates.sandbox_runs import Runs
 from stress_stack.tasks.gates.verifier_integrity import Verifier
-from stress_stack.tasks.observe import Observations, request_to_fail_fast
+from stress_stack.tasks.observe import Observations
 from stress_stack.tasks.prepare import PreparedTask
 from stress_stack.tasks.validation_result import Gate
 
 _GATE = Gate.FAIR
 _MIXED = "it mixes unrelated work"
-# An untested part with fewer new statements is taken for tidying.
-_LEAST_PART = 3
 
 
 @dataclass(frozen=True)
 class FairPass(GatePass):
     names: frozenset[str]
     """The new names that the targets use, which the statement must give."""
-    texts: frozenset[str]
-    """Likewise the new wording that they depend on."""
 
 
 def fair(
-    task: PreparedTask, seen: Observations, tests: RequiredTests, runs: Runs, verifier: Verifier
+    task: PreparedTask,
+    seen: Observations,
+    tests: RequiredTests,
+    runs: Runs,
+    verifier: Verifier,
+    experiments: int = 0,
 ) -> FairPass:
+    """`experiments` counts the variations of the fix's choices that decided what is shown."""
     reworded = _reworded_sources(task)
     request = verifier.request(task, seen, tests)
     left = _passed_by_another_solution(task, tests, reworded, request, runs)
-    names: frozenset[str] = frozenset()
-    texts: frozenset[str] = frozenset()
-    if task.policy.target_tests is not TargetTests.VISIBLE:
-        left, names, texts = _demands(task, seen, left, runs)
-
     found = ["a reworded reference passes"] if reworded else []
-    if names or texts:
-        stated = f"{counted(len(names), 'new name')} and {counted(len(texts), 'text')}"
-        found.append(f"it states {stated}")
+    names = _names_in_tests(task, seen, left.targets)
+    if names:
+        found.append(f"it states {counted(len(names), 'new name')}")
+    if experiments:
+        found.append(f"{counted(experiments, 'other choice')} of a text, number or order tried")
     if found and (lost := left.lost_since(tests)):
         found.append(f"{counted(lost, 'test')} set aside")
     detail = "; ".join(found) or "the fix has nothing to rename, and its tests need nothing new"
     if task.policy.must_be_cohesive and seen.coverage is None:
         detail += "; with no coverage for each test, unrelated work in it would not be seen"
-    return FairPass(passed(detail) if found else not_applicable(detail), left, names, texts)
+    return FairPass(passed(detail) if found else not_applicable(detail), left, names)
+
+
+def without_private_names(
+    task: PreparedTask, seen: Observations, tests: RequiredTests
+) -> RequiredTests:
+    """Set aside each test that reaches for a private name which a solver can't know."""
+    novelty = Novelty.of(task.language.syntax, task.fix, task.input, task.split)
+    private = {name for name in novelty.names if task.language.is_private(name)}
+    used = _vocabularies(task, seen, tests.targets) if private else {}
+    unfair = {test for test, words in used.items() if private & novelty.names_in(words)}
+    return tests.set_aside(unfair, _GATE, "it uses a new private name")
+
+
+def _names_in_tests(
+    task: PreparedTask, seen: Observations, tests: Collection[str]
+) -> frozenset[str]:
+    novelty = Novelty.of(task.language.syntax, task.fix, task.input, task.split)
+    used = _vocabularies(task, seen, tests).values() if novelty.names else ()
+    return frozenset(name for words in used for name in novelty.names_in(words))
 
 
 def screen_cohesion(task: PreparedTask, seen: Observations, targets: frozenset[str]) -> None:
@@ -76,7 +94,7 @@ def screen_cohesion(task: PreparedTask, seen: Observations, targets: frozenset[s
         apart = " | ".join(listed(sorted(part.names), 2) for part in tested[:4])
         raise Rejected(_GATE, _MIXED, f"no target test runs more than one of: {apart}")
     # With no tested part, the tests reach the code in a way that tracing misses: a subprocess.
-    untested = [part for part in parts if not part.is_tested and part.statements >= _LEAST_PART]
+    untested = [part for part in parts if not part.is_tested and part.statements >= LEAST_PART]
     if tested and untested:
         names = listed(sorted(name for part in untested for name in part.names))
         raise Rejected(_GATE, _MIXED, f"no target test runs its change to {names}")
@@ -107,11 +125,11 @@ def _passed_by_another_solution(
     request: RunRequest,
     runs: Runs,
 ) -> RequiredTests:
-    """It has only the change's code, since a solver can't know of the data or docs beside it."""
+    """It has only the change's code and data, since a solver can't know of other files."""
     start, solution, layout = task.input, task.solution, task.layout
     if not reworded and not changed_paths(start, solution, layout, Role.OTHER, Role.DOCS):
         return tests
-    sources = changed_paths(start, solution, layout, Role.SOURCE)
+    sources = (*changed_paths(start, solution, layout, Role.SOURCE), *task.data_files)
     edits: dict[str, Edit] = {path: solution.entries.get(path) for path in sources}
     edits |= {path: text for path, text in reworded.items() if layout.role(path) is Role.SOURCE}
     report = runs.tests(_GATE, start.edit(edits), request, files=task.verifier_files)
@@ -120,23 +138,6 @@ def _passed_by_another_solution(
         raise Rejected(_GATE, reason, "; ".join(report.tampering)[:300])
     failing = tests.ids - report.having(Outcome.PASSED)
     return tests.set_aside(failing, _GATE, "it fails on another correct solution")
-
-
-def _demands(
-    task: PreparedTask, seen: Observations, tests: RequiredTests, runs: Runs
-) -> tuple[RequiredTests, frozenset[str], frozenset[str]]:
-    """The tests that a statement can make fair, and the names and texts that it must give."""
-    novelty = Novelty.of(task.language.syntax, task.fix, task.input, task.split)
-    used = _vocabularies(task, seen, tests.targets)
-    private = {name for name in novelty.names if task.language.is_private(name)}
-    unfair = {test for test in tests.targets if private & novelty.names_in(used[test])}
-    tests = tests.set_aside(unfair, _GATE, "it uses a new private name")
-    names = {name for test in tests.targets for name in novelty.names_in(used[test])}
-    texts = {text for test in tests.targets for text in novelty.texts_in(used[test])} - names
-    unstated = {new for new in novelty.messages if not any(t in new or new in t for t in texts)}
-    if unstated and _wording_matters(task, seen, tests.targets, unstated, runs):
-        texts |= unstated
-    return tests, frozenset(names), frozenset(texts)
 
 
 def _vocabularies(
@@ -150,23 +151,6 @@ def _vocabularies(
         for place, result in definitions.items()
     }
     return {result.id: read[result.path, result.line] for result in results}
-
-
-def _wording_matters(
-    task: PreparedTask,
-    seen: Observations,
-    targets: frozenset[str],
-    messages: Collection[str],
-    runs: Runs,
-) -> bool:
-    """A test can match a message by a pattern or a data file, which only a run can show."""
-    edits = {file.path: garbled(file.after, sorted(messages)) for file in task.fix.files}
-    reworded = task.solution.edit(edits)
-    if reworded.digest == task.solution.digest:
-        return False
-    reworded = reworded.edit(task.split.carried(task.input, task.solution))
-    report = runs.tests("fair-wording", reworded, request_to_fail_fast(task, seen, targets))
-    return not targets <= report.having(Outcome.PASSED)
 
 
 @dataclass(frozen=True)

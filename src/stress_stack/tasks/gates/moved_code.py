@@ -30,8 +30,13 @@ class _Body:
     tokens: list[str]
 
 
-def moved_code(fix: Fix, stubs: Sequence[Symbol], tested: Collection[str]) -> str | None:
-    """What a solver could copy and from where. `tested` are the words in the changed tests."""
+def moved_code(
+    fix: Fix, stubs: Sequence[Symbol], tested: Collection[str], only_most: bool = False
+) -> str | None:
+    """What a solver could copy and from where. `tested` are the words in the changed tests.
+
+    With `only_most`, a copy counts only if it is half of the fix or more.
+    """
     stubbed = {(stub.path, stub.name) for stub in stubs}
     old = [
         body
@@ -51,7 +56,7 @@ def moved_code(fix: Fix, stubs: Sequence[Symbol], tested: Collection[str]) -> st
         is_wanted = (body.path, body.name) in stubbed or name in tested
         if body.name and ((body.path, body.name) in had or not is_wanted):
             continue
-        if not (is_main or (body.name and len(body.tokens) >= _LEAST_TOKENS)):
+        if not (is_main or (body.name and len(body.tokens) >= _LEAST_TOKENS and not only_most)):
             continue
         if source := _origin(body, old, removed, vanished):
             return f"{_shown(body)} has the code of {_shown(source)}"

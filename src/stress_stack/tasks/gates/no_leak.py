@@ -10,15 +10,16 @@ import tarfile
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import PurePosixPath
 
+from stress_stack.domain.files import Role
+from stress_stack.domain.prose import listed
 from stress_stack.domain.text import decode
 from stress_stack.store.trees import Tree
-from stress_stack.tasks.candidate import TargetTests
 from stress_stack.tasks.code_change import Fix
 from stress_stack.tasks.gates.moved_code import moved_code, renamed
-from stress_stack.tasks.gates.results import Rejected, not_applicable, passed
+from stress_stack.tasks.gates.results import Rejected, UnfitFunctions, not_applicable, passed
 from stress_stack.tasks.gates.sandbox_runs import Runs
 from stress_stack.tasks.prepare import PreparedTask
 from stress_stack.tasks.validation_result import Gate, GateResult
@@ -32,13 +33,11 @@ _UNREADABLE = (
 
 
 def no_leak(task: PreparedTask, shipped_input: Tree, runs: Runs) -> GateResult:
-    if task.policy.target_tests is TargetTests.REMOVED:  # Otherwise `screen_input` has done this.
-        _check_input(task, shipped_input)
+    _check_files(task, shipped_input)
     if not task.leaks.lines:
         return not_applicable("the fix adds no line that could be searched for")
     for path, found in runs.search(task.leaks.sought, task.language.suffixes).items():
-        if task.leaks.is_copied_in(path, found):
-            raise Rejected(_GATE, "the environment holds a copy of the answer", path)
+        _check_found(task, "the environment", path, found)
     # It gives no count of files, since on bubblewrap a task's record would then vary with the host.
     return passed("the fix is not in the statement, input, project layer or any installed source")
 
@@ -51,14 +50,23 @@ def screen_moves(task: PreparedTask) -> None:
     if task.parent.digest != task.input.digest:  # A stub of a new name would hide a rename.
         syntax, inline = task.language.syntax, task.language.inline
         written = Fix.between(syntax, task.parent, task.solution, task.layout, inline)
-    if moved := moved_code(task.fix, task.stubs, after) or renamed(written, after, before - after):
+    # A release moves code as a matter of course, which matters only if that is most of it.
+    whole = task.policy.allows_untested_parts
+    if moved := moved_code(task.fix, task.stubs, after, whole) or renamed(
+        written, after, before - after
+    ):
         raise Rejected(_GATE, "it renames or moves code that the input has", moved)
 
 
 def screen_input(task: PreparedTask) -> None:
-    """Search the input early, unless tests that may hold the copy are yet to be taken out of it."""
-    if task.policy.target_tests is not TargetTests.REMOVED:
-        _check_input(task, task.input)
+    """Search the input early, but for any tests that may yet be taken out of it."""
+    if path := task.leaks.twin_in_fixed_file():
+        raise Rejected(_GATE, "the input holds a copy of the answer", path)
+    # In a commit, a new function that is much like its neighbour is only the project's way.
+    if task.policy.cuts_bodies and (twins := task.leaks.functions_with_twins()):
+        raise UnfitFunctions(_GATE, "the input holds a copy of the answer", twins[0], twins)
+    tests = (path for path in task.input if task.layout.role(path) is Role.TEST)
+    _check_files(task, task.input.edit(dict.fromkeys(tests)))
 
 
 def _words(tree: Tree, paths: Iterable[str]) -> Counter[str]:
@@ -66,21 +74,23 @@ def _words(tree: Tree, paths: Iterable[str]) -> Counter[str]:
     return Counter(word for text in texts for word in re.findall(r"\w+", text))
 
 
-def _check_input(task: PreparedTask, tree: Tree) -> None:
-    if path := task.leaks.twin_in_fixed_file() or _copy_in(task, tree):
-        raise Rejected(_GATE, "the input holds a copy of the answer", path)
-
-
-def _copy_in(task: PreparedTask, tree: Tree) -> str | None:
+def _check_files(task: PreparedTask, tree: Tree) -> None:
     fixed = {file.after for file in task.fix.files if file.added}
     for path, content in tree.items():
         for name, text in _unpacked(path, content):
-            found = {line for line in task.leaks.sought if line in text}
-            if text in fixed or task.leaks.is_copied_in(name, found):
-                return name
-            if _is_compiled_copy(task, name, text):
-                return name
-    return None
+            if text in fixed or _is_compiled_copy(task, name, text):
+                raise Rejected(_GATE, "the input holds a copy of the answer", name)
+            _check_found(task, "the input", name, {n for n in task.leaks.sought if n in text})
+
+
+def _check_found(task: PreparedTask, where: str, path: str, found: Collection[bytes]) -> None:
+    reason = f"{where} holds a copy of the answer"
+    if task.leaks.is_copied_in(path, found):
+        raise Rejected(_GATE, reason, path)
+    if functions := task.leaks.functions_copied_in(found):
+        raise UnfitFunctions(
+            _GATE, reason, f"{path} has the code of {listed(functions)}", functions
+        )
 
 
 def _is_compiled_copy(task: PreparedTask, path: str, content: bytes) -> bool:

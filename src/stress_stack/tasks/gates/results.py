@@ -11,6 +11,9 @@ from stress_stack.domain.prose import listed
 from stress_stack.domain.runner_protocol import RunReport
 from stress_stack.tasks.validation_result import Gate, GateRejection, GateResult, GateStatus
 
+LEAST_PART = 3
+"""An untested part of a change with fewer new statements than this is taken for tidying."""
+
 
 class Rejected(Exception):
     """Ends a candidate's validation, so that no further run is paid for."""
@@ -22,6 +25,14 @@ class Rejected(Exception):
         super().__init__(gate, reason, detail)
         self.rejection = GateRejection(gate, reason, detail)
         self.unsteady = unsteady
+
+
+class UnfitFunctions(Rejected):
+    """Some functions are unfit for a task. The candidate may be sound without them."""
+
+    def __init__(self, gate: Gate, reason: str, detail: str, functions: Iterable[str]) -> None:
+        super().__init__(gate, reason, detail)
+        self.functions = frozenset(functions)
 
 
 class DoesNotRun(Rejected):

@@ -3,7 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from stress_stack.domain.errors import SandboxError
@@ -49,6 +49,7 @@ class VariantRun:
     """The tests that did not pass."""
     unloaded: frozenset[str]
     """The files whose tests could not be collected."""
+    failure_lines: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def accepted(self) -> bool:
@@ -127,7 +128,7 @@ class SandboxRuns:
         allowed: int,
         vital: int,
     ) -> list[VariantRun]:
-        self._context.say(f"strong: {counted(len(variants), 'wrong solution')}")
+        self._context.say(f"trying {counted(len(variants), 'variant')} of the fix")
         runs = judge_variants(
             self._context,
             self._environment,
@@ -155,7 +156,9 @@ class SandboxRuns:
     def _summarised(self, run: TestRun) -> VariantRun:
         report = run.load(self._objects)
         failures = {r.id: r.outcome for r in report.results if r.outcome is not Outcome.PASSED}
-        return VariantRun(run, failures, frozenset(e.path for e in report.load_errors if e.path))
+        unloaded = frozenset(error.path for error in report.load_errors if error.path)
+        lines = {test: report.by_id[test].failure_line for test in failures}
+        return VariantRun(run, failures, unloaded, lines)
 
 
 @dataclass(frozen=True)

@@ -4,30 +4,25 @@ These need no run, and are apart from the other gates so that new wording repeat
 """
 
 import re
-from collections.abc import Collection
 
 from stress_stack.domain.files import Files
-from stress_stack.domain.prose import counted, listed
-from stress_stack.tasks.candidate import SourcePolicy
 from stress_stack.tasks.gates.results import Rejected
 from stress_stack.tasks.leak_matcher import LeakMatcher
+from stress_stack.tasks.statement.description import Description
 from stress_stack.tasks.statement.sections import JUDGING_HEADING
-from stress_stack.tasks.statement.symptoms import Symptoms
 from stress_stack.tasks.validation_result import Gate
 
 _CODE = re.compile(r"^(`{3,})[^`\n]*\n(.*?)\n\1$|(`+)([^\n]+?)(?<!`)\3(?!`)", re.M | re.S)
+_LEAST_WORDS = 12
 _LEAST_PROSE = 0.5
 
 
-def fair_statement(
-    policy: SourcePolicy, symptoms: Symptoms, is_described: bool, targets: Collection[str]
-) -> None:
-    """Where prose does not say what is wanted, the examples must."""
-    if symptoms.unshown and not is_described:
-        reason = "its message says too little, and its tests can't all be shown in its place"
-        raise Rejected(Gate.FAIR, reason, f"{counted(symptoms.unshown, 'test')} would go unstated")
-    if policy.shows_only_symptom and not any(symptom.example for symptom in symptoms.shown):
-        raise Rejected(Gate.FAIR, "its symptom can't be shown", listed(sorted(targets)))
+def fair_statement(description: Description) -> None:
+    """Examples can stand in for the description of a small change, but not of a large one."""
+    is_large = description.change.policy.needs_scaffold and description.fix.size.label == "large"
+    if is_large and description.words < _LEAST_WORDS:
+        reason = "it is large, and neither its message nor its docs say what it is for"
+        raise Rejected(Gate.FAIR, reason)
 
 
 def no_leak_in_statement(statement: str, leaks: LeakMatcher, shipped_input: Files) -> None:

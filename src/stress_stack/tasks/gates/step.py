@@ -4,27 +4,30 @@ It must not import the statement's wording or a source. Its key holds a digest o
 imports, so new wording would then repeat every gate.
 """
 
-from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from stress_stack.backends.language import language
 from stress_stack.domain.files import Digest
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import NOT_KEYED, Step
 from stress_stack.environment.run_tests import TestEnvironment, TestRun
+from stress_stack.store.trees import Tree
 from stress_stack.store.values import put_value
-from stress_stack.tasks.candidate import TargetTests, TaskChange
-from stress_stack.tasks.gates.deterministic import deterministic
+from stress_stack.tasks.candidate import TaskChange
+from stress_stack.tasks.gates.deterministic import VARIES, deterministic
 from stress_stack.tasks.gates.fail_before import fail_before, screen
-from stress_stack.tasks.gates.fair import fair, screen_cohesion
+from stress_stack.tasks.gates.fair import fair, screen_cohesion, without_private_names
 from stress_stack.tasks.gates.no_leak import no_leak, screen_input, screen_moves
 from stress_stack.tasks.gates.no_regression import no_regression
 from stress_stack.tasks.gates.pass_after import pass_after
-from stress_stack.tasks.gates.results import DoesNotRun, Rejected, RequiredTests
+from stress_stack.tasks.gates.replay import resists_replay, with_replay
+from stress_stack.tasks.gates.results import DoesNotRun, Rejected, RequiredTests, UnfitFunctions
 from stress_stack.tasks.gates.sandbox_runs import Runs, SandboxRuns, VariantRun
 from stress_stack.tasks.gates.strong import screen_strength, strong
 from stress_stack.tasks.gates.verifier_integrity import verifier_integrity
-from stress_stack.tasks.observe import Observations, observe_input, observe_reference
+from stress_stack.tasks.holdback.hold_back import hold_back
+from stress_stack.tasks.made_input import given_back
+from stress_stack.tasks.observe import Observations, observe_input, observe_reference, trace_fix
 from stress_stack.tasks.prepare import PreparedTask, prepare
 from stress_stack.tasks.validation_result import (
     Gate,
@@ -33,6 +36,9 @@ from stress_stack.tasks.validation_result import (
     StatementFacts,
     Strictness,
 )
+
+# A candidate that was cut from the base tree is tried again without the functions that were unfit.
+_MOST_ATTEMPTS = 3
 
 
 @dataclass(frozen=True)
@@ -63,38 +69,70 @@ class RunGates(Step[GateReport]):
         return language(self.environment.language).plugins
 
     def run(self, context: Context) -> GateReport:
-        objects, environment, strictness = context.objects, self.environment, self.strictness
-        task = prepare(objects, self.change, language(environment.language), environment)
+        objects, environment = context.objects, self.environment
+        backend, change = language(environment.language), self.change
         runs = SandboxRuns(context, environment, self.build_cache)
-        unsteady = frozenset(self.unsteady)
-        try:
-            task, seen, screened = _screen_and_observe(task, runs, strictness, unsteady)
-            failing = fail_before(task, seen)
-            passing = pass_after(task, seen, failing.tests, runs)
-            steady = deterministic(task, seen, passing.tests, runs, strictness.repeats, unsteady)
-            unsteady = steady.unsteady
-            unbroken = no_regression(seen, steady.tests)
-            sound = verifier_integrity(
-                task, seen, steady.tests, runs, passing.targets_run, steady.elsewhere_run
-            )
-            fairness = fair(task, seen, sound.tests, runs, sound.verifier)
+        gates = _Gates(runs, self.strictness, frozenset(self.unsteady))
+        for attempts_left in reversed(range(_MOST_ATTEMPTS)):
+            try:
+                gated, more = gates.run(prepare(objects, change, backend, environment))
+                return GateReport(gated, tuple(sorted(gates.unsteady)), runs.evidence | more)
+            except Rejected as rejected:
+                why = rejected
+            unfit = why.functions if isinstance(why, UnfitFunctions) and attempts_left else ()
+            smaller = given_back(backend.syntax, change, Tree(objects, change.solution), unfit)
+            if smaller is None:
+                break
+            change = smaller
+            runs.evidence.clear()
+        varying = tuple(sorted(gates.unsteady | why.unsteady))
+        return GateReport(why.rejection, varying, runs.evidence, isinstance(why, DoesNotRun))
 
-            # No later gate sets a test aside, so the tests and the solver's input are now final.
-            tests = fairness.tests
-            target_files = _target_files(seen, tests)
-            shipped_input = task.input
-            if task.policy.target_tests is TargetTests.REMOVED:
-                shipped_input = task.split.without_tests(task.input, target_files)
-            leakless = no_leak(task, shipped_input, runs)
-            strength = strong(task, seen, tests, runs, strictness, screened)
-        except Rejected as rejected:
-            varying = tuple(sorted(unsteady | rejected.unsteady))
-            is_unrun = isinstance(rejected, DoesNotRun)
-            return GateReport(rejected.rejection, varying, runs.evidence, is_unrun)
 
+@dataclass
+class _Gates:
+    runs: SandboxRuns
+    strictness: Strictness
+    unsteady: frozenset[str]
+    """The tests that are known to vary. `run` adds to them, even if it then rejects."""
+
+    def run(self, task: PreparedTask) -> tuple[GatedTask, dict[str, TestRun]]:
+        """The task, and the runs of wrong solutions that belong in its evidence."""
+        runs, strictness = self.runs, self.strictness
+        task, seen, screened = _screen_and_observe(task, runs, strictness, self.unsteady)
+        steady_tests = fail_before(task, seen).tests.set_aside(
+            self.unsteady, Gate.DETERMINISTIC, VARIES
+        )
+        held = hold_back(task, seen, without_private_names(task, seen, steady_tests).targets, runs)
+        if held.derived.checks:
+            task = task.with_more_tests(held.derived.tree)
+            task, seen = observe_reference(task, replace(seen, input_repeat=None), runs)
+            seen = observe_input(task, seen, runs)
+        failing = fail_before(task, seen)
+        tests = without_private_names(task, seen, failing.tests)
+        resists_replay(held, seen, tests, strictness)
+        passing = pass_after(task, seen, tests, runs)
+        steady = deterministic(task, seen, passing.tests, runs, strictness.repeats, self.unsteady)
+        self.unsteady = steady.unsteady
+        unbroken = no_regression(seen, steady.tests)
+        shared = passing.targets_run, steady.elsewhere_run
+        sound = verifier_integrity(task, seen, steady.tests, runs, *shared)
+        fairness = fair(task, seen, sound.tests, runs, sound.verifier, held.experiments)
+
+        # No later gate sets a test aside, so the tests are now final.
+        tests, objects = fairness.tests, task.solution.objects
+        leakless = no_leak(task, held.input, runs)
+        resists = resists_replay(held, seen, tests, strictness)
+        strength = strong(task, seen, tests, runs, strictness, screened)
+        untested = (f for f in task.fix.functions if f.id in strength.sample.untested and f.public)
+        old = {symbol.id for file in task.fix.files for symbol in file.old_symbols}
         gated = GatedTask(
-            environment=environment,
-            input=shipped_input.digest,
+            environment=task.environment,
+            input=held.input.digest,
+            solution=task.solution.digest,
+            size=task.fix.size,
+            checks=held.counts,
+            is_hard_codable=not resists,
             request=put_value(objects, sound.verifier.request(task, seen, tests)),
             files=task.verifier_files.digest,
             targets=tuple(sorted(tests.targets)),
@@ -107,7 +145,7 @@ class RunGates(Step[GateReport]):
                 Gate.VERIFIER_INTEGRITY: sound.result,
                 Gate.NO_LEAK: leakless,
                 Gate.FAIR: fairness.result,
-                Gate.STRONG: strength.result,
+                Gate.STRONG: with_replay(strength.result, held, resists),
             },
             sample=strength.sample,
             facts=StatementFacts(
@@ -115,12 +153,15 @@ class RunGates(Step[GateReport]):
                 stubs=task.stubs,
                 input_run=runs.evidence[Gate.FAIL_BEFORE],
                 names=tuple(sorted(fairness.names)),
-                texts=tuple(sorted(fairness.texts)),
-                target_files=target_files,
+                disclosure=held.disclosure,
+                libraries=task.libraries,
+                data_files=task.data_files,
+                given_docs=task.given_docs,
+                optional=tuple(f.shown_name for f in untested if f.id not in old),
                 has_inline_tests=_has_inline_tests(task, seen, tests),
             ),
         )
-        return GateReport(gated, tuple(sorted(unsteady)), runs.evidence | strength.evidence)
+        return gated, strength.evidence
 
 
 def _screen_and_observe(
@@ -132,6 +173,7 @@ def _screen_and_observe(
     screen_cohesion(screening.task, screening.seen, screening.targets)
     screen_input(screening.task)
     task, seen = observe_reference(screening.task, screening.seen, runs)
+    seen = trace_fix(task, seen, runs)
     if task.policy.cuts_bodies:
         # This input's run pays for itself, by showing which tests the wrong solutions can skip.
         seen = observe_input(task, seen, runs)
@@ -139,11 +181,6 @@ def _screen_and_observe(
         return task, seen, screen_strength(task, seen, targets, runs, strictness, unsteady)
     screened = screen_strength(task, seen, screening.targets, runs, strictness, unsteady)
     return task, observe_input(task, seen, runs), screened
-
-
-def _target_files(seen: Observations, tests: RequiredTests) -> tuple[str, ...]:
-    files = Counter(seen.reference.by_id[test].path for test in sorted(tests.targets))
-    return tuple(path for path, _ in files.most_common())
 
 
 def _has_inline_tests(task: PreparedTask, seen: Observations, tests: RequiredTests) -> bool:

@@ -1,4 +1,7 @@
-"""The strong gate: the tests reject every trivial body, and most mutants of the fix."""
+"""The strong gate: the tests reject trivial bodies, and most mutants of the fix.
+
+It goes function by function, so that one untested function among many is seen.
+"""
 
 import math
 import random
@@ -6,15 +9,26 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 
 from stress_stack.domain.files import Files
 from stress_stack.domain.prose import counted, listed
 from stress_stack.domain.runner_protocol import Outcome, RunRequest
+from stress_stack.domain.symbols import Mutant, Symbol
 from stress_stack.environment.mutant_batches import UnreliableError, Variant
 from stress_stack.environment.run_tests import TestRun
 from stress_stack.knowledge.coverage import CoverageMap
-from stress_stack.tasks.gates.results import Rejected, RequiredTests, not_applicable, passed
+from stress_stack.tasks.code_change import innermost
+from stress_stack.tasks.gates.results import (
+    LEAST_PART,
+    Rejected,
+    RequiredTests,
+    UnfitFunctions,
+    not_applicable,
+    passed,
+)
 from stress_stack.tasks.gates.sandbox_runs import Runs, VariantRun
+from stress_stack.tasks.made_input import faults_alone
 from stress_stack.tasks.observe import Observations, request_to_fail_fast, with_short_timeout
 from stress_stack.tasks.prepare import PreparedTask
 from stress_stack.tasks.validation_result import Gate, GateResult, StrengthSample, Strictness
@@ -22,6 +36,10 @@ from stress_stack.tasks.validation_result import Gate, GateResult, StrengthSampl
 _GATE = Gate.STRONG
 _DRAWS_PER_MUTANT = 3
 _FIRST_TESTS = 12
+# With more functions than this, emptying them all at once says little.
+_MOST_AT_ONCE = 3
+_MOST_SAMPLES = 3
+_MOST_UNTESTED = 0.25
 # With this many tests that don't cover the fix, it pays to try the covering ones on their own.
 _LARGE_SUITE = 500
 
@@ -55,8 +73,11 @@ def strong(
         why = "the fix has no body to empty and no line to mutate"
         return StrongPass(not_applicable(why), sample, {})
     killed = f"{sample.mutants - len(sample.survivors)} of {counted(sample.mutants, 'mutant')}"
+    detail = f"the tests reject {killed}, and all {sample.trivial_bodies} trivial bodies"
+    if sample.untested:
+        detail += f"; no test checks {listed(sample.untested)}"
     return StrongPass(
-        passed(f"the tests reject {killed}, and all {sample.trivial_bodies} trivial bodies"),
+        passed(detail),
         sample,
         {f"strong-{number:02}": run for number, run in enumerate(built, 1)},
     )
@@ -84,29 +105,50 @@ def screen_strength(
 def trivial_bodies(task: PreparedTask) -> dict[str, Variant]:
     """The reference with every changed function doing no work, once for each way, by name."""
     edits: dict[str, dict[str, bytes]] = {}
-    for file in task.fix.files:
+    for file in task.fix.files if len(task.fix.functions) <= _MOST_AT_ONCE else ():
         if functions := file.functions:
             for way, text in task.language.syntax.trivial_bodies(file.after, functions).items():
                 edits.setdefault(way, {})[file.path] = text
     return {way: _wrong_solution(task, way, files) for way, files in edits.items()}
 
 
-def drawn_mutants(task: PreparedTask, wanted: int) -> dict[str, Variant]:
-    """A seeded sample by name, and after it spares to replace those that can't be built."""
-    sources = task.fix.sources
-    every = [
-        mutant
-        for file in task.fix.files
-        for mutant in task.language.syntax.mutants(file.path, file.after, file.added)
-        # The input itself is known to fail, and would only flatter the tests.
-        if mutant.apply(file.after) != file.before
-    ]
-    count = min(wanted, len(every))
-    chance = random.Random(task.change.id)
-    sample = chance.sample(every, count)
-    rest = [mutant for mutant in every if mutant not in sample]
+def function_bodies(task: PreparedTask) -> dict[str, Variant]:
+    """By id, the reference with just that function doing no work, or with its fault still in it."""
+    syntax, sources = task.language.syntax, task.fix.sources
+    if len(task.fix.functions) < 2:
+        return {}
+    if task.change.faults:
+        return faults_alone(syntax, task.change, task.solution)
+    found = {}
+    for function in task.fix.functions:
+        ways = syntax.trivial_bodies(sources[function.path], [function])
+        for way, text in list(ways.items())[:1]:
+            found[function.id] = _wrong_solution(
+                task, f"{function.id}: {way}", {function.path: text}
+            )
+    return found
+
+
+def drawn_mutants(
+    task: PreparedTask, wanted: int, without: Collection[str] = ()
+) -> dict[str, Variant]:
+    """A seeded sample by name, and after it spares to replace those that can't be built.
+
+    The functions take turns, but for those whose ids are in `without`.
+    """
+    sources, chance = task.fix.sources, random.Random(task.change.id)
+    groups: dict[str, list[Mutant]] = {}
+    for file in task.fix.files:
+        for mutant in task.language.syntax.mutants(file.path, file.after, file.added):
+            owner = innermost(file.new_symbols, mutant.line)
+            # The input itself is known to fail, and would only flatter the tests.
+            if mutant.apply(file.after) != file.before:
+                groups.setdefault(owner.id if owner else file.path, []).append(mutant)
+    turns = [chance.sample(own, len(own)) for name, own in groups.items() if name not in without]
+    chance.shuffle(turns)
+    drawn = [mutant for row in zip_longest(*turns) for mutant in row if mutant]
     variants: dict[str, Variant] = {}
-    for mutant in sample + chance.sample(rest, min(len(rest), count * (_DRAWS_PER_MUTANT - 1))):
+    for mutant in drawn[: wanted * _DRAWS_PER_MUTANT]:
         name = f"{mutant.path}:{mutant.line}: {mutant.description}"
         while name in variants:
             name += ", again"
@@ -129,9 +171,16 @@ class _Sampler:
 
     def sample(self, tests: frozenset[str]) -> StrengthSample:
         """A wrong solution that can't be built says nothing of the tests, so another is drawn."""
-        bodies, draws = trivial_bodies(self.task), drawn_mutants(self.task, self.strictness.mutants)
+        alone = function_bodies(self.task)
+        if pending := {name: each for name, each in alone.items() if name not in self.tried}:
+            self._try(pending, tests, self.targets, len(pending), ())
+        untested = _untested(self.task, self.seen, self._accepted(alone))
+        rejected = len(set(self._usable(alone)) - set(untested))
+        least = self.strictness.mutants
+        wanted = max(least, min(len(self.task.fix.functions), _MOST_SAMPLES * least))
+        bodies, draws = trivial_bodies(self.task), drawn_mutants(self.task, wanted, untested)
         while True:
-            trivial, mutants = self._usable(bodies), self._usable(draws)[: self.strictness.mutants]
+            trivial, mutants = self._usable(bodies), self._usable(draws)[:wanted]
             allowed = math.floor(len(mutants) * (1 - self.strictness.min_strength) + 1e-9)
             if accepted := self._accepted(trivial):
                 raise Rejected(_GATE, "its tests accept a trivial body", listed(accepted))
@@ -140,7 +189,9 @@ class _Sampler:
                 raise Rejected(_GATE, "its tests accept too many mutants of the fix", detail)
             pending = {n: (bodies | draws)[n] for n in trivial + mutants if n not in self.tried}
             if not pending:
-                return StrengthSample(len(trivial), len(mutants), tuple(survivors))
+                return StrengthSample(
+                    len(trivial) + rejected, len(mutants), tuple(survivors), untested
+                )
             likely = self.targets
             if self.task.policy.shares_trivial_bodies and not bodies.keys().isdisjoint(pending):
                 # With no mutants and no regard to targets, the batch is the same for every
@@ -200,6 +251,31 @@ class _Sampler:
         return dict(zip(wrong, runs, strict=False))
 
 
+def _untested(task: PreparedTask, seen: Observations, accepted: Collection[str]) -> tuple[str, ...]:
+    """The functions whose change no test checks, if the task can do with that. Otherwise reject."""
+    found: dict[str, int] = {}
+    is_serious = task.policy.shares_base_tree
+    for file in task.fix.files if len(task.fix.functions) > 1 else ():
+        old = {symbol.name for symbol in file.old_symbols}
+        for function in file.functions:
+            added = file.added_in(function)
+            unrun = _unrun_statements(seen, function, added)
+            if function.id in accepted or unrun >= LEAST_PART:
+                found[function.id] = len(added)
+                is_asked = unrun >= LEAST_PART or (function.public and function.name not in old)
+                is_serious |= is_asked and not task.policy.allows_untested_parts
+    if found and (is_serious or sum(found.values()) > _MOST_UNTESTED * task.fix.lines):
+        raise UnfitFunctions(_GATE, "no test checks a part of the fix", listed(found), found)
+    return tuple(found)
+
+
+def _unrun_statements(seen: Observations, function: Symbol, added: frozenset[int]) -> int:
+    """How many it gains, if no test runs any. Tracing misses what runs in another process."""
+    if seen.coverage is None or not seen.covering or seen.coverage.tests(function.path, added):
+        return 0
+    return len(added & seen.coverage.statements(function.path))
+
+
 def _wrong_solution(task: PreparedTask, name: str, files: Files) -> Variant:
     return Variant.of(task.fix.sources, files, f"A wrong solution: {name}")
 
@@ -222,17 +298,28 @@ def _still_holds(run: VariantRun, seen: Observations, tests: RequiredTests) -> b
 def _widening_requests(
     task: PreparedTask, seen: Observations, likely: frozenset[str], tests: frozenset[str]
 ) -> tuple[RunRequest, ...]:
-    """A few likely tests from one file, then the covering tests, then all."""
+    """A few likely tests, then the covering tests, then all."""
     narrower: list[Collection[str]] = []
     if task.language.runner.selects_tests:
-        paths = {test: seen.reference.by_id[test].path for test in sorted(likely & tests)}
-        commonest = [path for path, _ in Counter(paths.values()).most_common(1)]
-        few = [test for test, path in paths.items() if path in commonest][:_FIRST_TESTS]
+        few = _few_tests(task, seen, likely & tests)
         covering = (seen.covering | likely) & tests
         narrower += [few] if few else []
         narrower += [covering] if len(few) < len(covering) < len(tests) / 2 else []
     requests = (request_to_fail_fast(task, seen, each) for each in (*narrower, tests))
     return tuple(dict.fromkeys(replace(request, sources=()) for request in requests))
+
+
+def _few_tests(task: PreparedTask, seen: Observations, tests: frozenset[str]) -> list[str]:
+    """Some from one file, and for a fix of several functions enough to run all the lines."""
+    paths = {test: seen.reference.by_id[test].path for test in sorted(tests)}
+    commonest = [path for path, _ in Counter(paths.values()).most_common(1)]
+    few = [test for test, path in paths.items() if path in commonest][:_FIRST_TESTS]
+    if seen.coverage and len(task.fix.functions) > 1:
+        for file in task.fix.files:
+            for line in sorted(file.added):
+                running = seen.coverage.tests(file.path, [line]) & tests
+                few += [min(running)] if running and running.isdisjoint(few) else []
+    return few
 
 
 def _known_to_reach(

@@ -1,7 +1,8 @@
-"""Making a candidate of a commit, or saying why it is none. History and hunt share this."""
+"""Making a candidate of a commit, or saying why it is none. Three sources share this."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import lru_cache
@@ -9,9 +10,10 @@ from posixpath import dirname
 
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.files import Digest, Layout, Role
+from stress_stack.environment.old_commits import Era, era_end
 from stress_stack.environment.pull_requests.records import Pull
 from stress_stack.store.patches import changed_lines
-from stress_stack.store.repository import Commit
+from stress_stack.store.repository import Commit, FileTooLargeError
 from stress_stack.store.trees import Tree
 from stress_stack.tasks.candidate import (
     Candidate,
@@ -21,19 +23,18 @@ from stress_stack.tasks.candidate import (
     TaskChange,
 )
 from stress_stack.tasks.code_change import Fix, changed_paths
+from stress_stack.tasks.dependencies import new_libraries
 from stress_stack.tasks.expected_output import Ownership, with_test_data
 from stress_stack.tasks.inline_tests import InlineSplit
-from stress_stack.tasks.sources.ranking import Scored, difficulty, size_score
-from stress_stack.tasks.sources.source import Codebase, Dropped, TaskSource
+from stress_stack.tasks.sources.ranking import Scored, size_score
+from stress_stack.tasks.sources.source import CandidatePool, Codebase, Dropped, TaskSource
 from stress_stack.tasks.statement.commit_message import informative_words, pull_request, summarise
 
-COMMIT_POLICY = SourcePolicy(TargetTests.ADDED, needs_scaffold=True, must_be_cohesive=True)
+COMMIT_POLICY = SourcePolicy(TargetTests.QUOTED, needs_scaffold=True, must_be_cohesive=True)
 
-_MOST_FILES = 5
-_MOST_LINES = 200
-_MOST_MERGED = 12
-_SCORE_PER_YEAR = 0.2
-_TOO_LARGE = "it is too large to be one task"
+_MOST_SCORED_FILES = 5
+_MOST_MERGED = 100
+_SCORE_PER_YEAR = 0.25
 _ONLY_TESTS = "it changes only tests, so nothing fails before it"
 _NO_TEST = "it changes no test"
 _LFS_POINTER = b"version https://git-lfs"
@@ -59,40 +60,80 @@ class CommitExaminer:
         self._layout_of = lru_cache(maxsize=8)(self._find_layout)
         self._seen: dict[tuple[object, ...], str] = {}
 
-    def examine(self, name: str, commit: Commit, before: Tree, after: Tree) -> Examined:
-        """`name` is the candidate's id. Raises Dropped."""
+    def examine(
+        self, name: str, commit: Commit, before: Tree, after: Tree, account: str | None = None
+    ) -> Examined:
+        """`name` is the candidate's id, and `account` replaces its messages. Raises Dropped."""
         layout = self._layout(commit, before, after)
         self.check_roles(layout, commit.paths)
         if any(after.get(path, b"").startswith(_LFS_POINTER) for path in commit.paths):
             raise Dropped("it changes a Git LFS file, which a task's trees do not hold")
         split = InlineSplit(layout, self._codebase.language.inline)
         fix = self._fix(before, after, split)
-        pull = self._pulls.get(commit.id)
-        message = self._message(commit, pull)
+        pull = self._pulls.get(commit.id) if account is None else None
+        message = self._message(commit, pull) if account is None else account
         edits = tuple((p, before.entries.get(p), after.entries.get(p)) for p in commit.paths)
         if (twin := self._seen.setdefault(edits, commit.id)) != commit.id:
             raise Dropped("a later commit or merge makes the same change", twin)
         source, number = self._source, pull.number if pull else pull_request(commit.message)
+        policy = source.policy
+        if number or len(commit.parents) > 1:  # Its reviewers took it for one piece of work.
+            policy = replace(policy, must_be_cohesive=False)
         candidate = Candidate(
-            TaskChange(
-                name, source.name, source.policy, before.digest, after.digest, layout, message
-            ),
+            TaskChange(name, source.name, policy, before.digest, after.digest, layout, message),
             CandidateOrigin(commit.id, commit.date, commit.parents[0], pull_request=number),
             self._codebase.language.name,
             fix.main.path,
             fix.symbol,
             fix.footprint,
-            fix.lines,
-            len(fix.files),
-            difficulty(fix.lines, len(fix.files), fix.symbol_ids, self._codebase.neighbours),
+            fix.size,
+            self._codebase.count_neighbours(fix.symbol_ids),
         )
         summary = summarise(message)
-        score = size_score(fix.lines) - 0.3 * (len(fix.files) - 1)
-        score -= 0.15 * max(0, len(fix.symbol_ids) - 2)
+        score = size_score(fix.lines) - 0.02 * max(0, len(fix.symbol_ids) - 10)
+        # New code is a clearer thing to ask for than a rewrite of what is there.
+        added, removed = (
+            sum(len(f.added) for f in fix.files),
+            sum(len(f.removed) for f in fix.files),
+        )
+        score -= 1.5 * removed / max(added + removed, 1)
         score += 0.3 * math.log1p(min(informative_words(" ".join(summary)), 25))
         score += 0.4 * bool(summary[0]) + 0.5 * bool(pull and pull.issues)
-        score += self._test_score(before, after, split, fix) + _SCORE_PER_YEAR * _year(commit.date)
+        score += self._test_score(before, after, split, fix) + recency_score(commit.date)
         return Examined(Scored(candidate, score), fix.paths)
+
+    def title_of(self, commit: Commit) -> str:
+        """Its pull request's if it has one, and "" if it says nothing."""
+        pull = self._pulls.get(commit.id)
+        with suppress(Dropped):
+            return summarise(pull.title if pull else self._message(commit, None))[0]
+        return ""
+
+    def with_eras(
+        self, candidates: Sequence[Candidate], tree_of: Callable[[str], Tree]
+    ) -> list[Candidate]:
+        """Each with the environment to try if its tests don't run in the base tree's."""
+        codebase, ends = self._codebase, {era_end(each.origin.date) for each in candidates}
+        version = codebase.context.repository.version
+        if codebase.language.locks_each_commit:
+            return [replace(c, era=Era(c.change.solution, c.origin.date, "")) for c in candidates]
+        # Each past era is represented by its last commit, whichever commits were ranked.
+        eras: dict[str, Era] = {}
+        for commit in self.commits.values():
+            end = era_end(commit.date)
+            if end in ends and end not in eras and end < codebase.base.date:
+                with suppress(FileTooLargeError):
+                    eras[end] = Era(tree_of(commit.id).digest, end, version(commit.id))
+
+        def era_of(candidate: Candidate) -> Era | None:
+            change, origin = candidate.change, candidate.origin
+            trees = (Tree(codebase.tree.objects, each) for each in (change.input, change.solution))
+            # A library that it brings in may be gone again by the end of its era.
+            if new_libraries(codebase.language, change.layout, *trees):
+                return Era(change.solution, era_end(origin.date), version(origin.commit))
+            return eras.get(era_end(origin.date))
+
+        return [replace(candidate, era=era_of(candidate)) for candidate in candidates]
 
     def check_roles(self, layout: Layout, paths: Sequence[str]) -> None:
         """Drop a commit whose changed paths can't be both a fix and its tests."""
@@ -126,8 +167,8 @@ class CommitExaminer:
     def _fix(self, before: Tree, after: Tree, split: InlineSplit) -> Fix:
         sources = changed_paths(before, after, split.layout, Role.SOURCE)
         # Some may change only in comments, but this many are not worth parsing to find out.
-        if len(sources) > 2 * _MOST_FILES:
-            raise Dropped(_TOO_LARGE, f"{len(sources)} source files")
+        if len(sources) > 2 * self._codebase.max_files:
+            self._codebase.check_size(0, len(sources))
         if not (tests := split.changed_tests(before, after)):
             raise Dropped(_NO_TEST)
         fix = Fix.between(self._syntax, before, after, split.layout, split.inline)
@@ -135,8 +176,7 @@ class CommitExaminer:
             raise Dropped(_ONLY_TESTS)
         if not fix.files:
             raise Dropped("it changes only comments, documentation or layout")
-        if len(fix.files) > _MOST_FILES or fix.lines > _MOST_LINES:
-            raise Dropped(_TOO_LARGE, f"{fix.lines} lines in {len(fix.files)} files")
+        self._codebase.check_size(fix.lines, len(fix.files))
         return fix
 
     def _message(self, commit: Commit, pull: Pull | None) -> str:
@@ -144,7 +184,7 @@ class CommitExaminer:
         repository = self._codebase.context.repository
         merged = repository.merged_by(commit) if len(commit.parents) > 1 else []
         if len(merged) > _MOST_MERGED:
-            raise Dropped(_TOO_LARGE, f"it merges {len(merged)} commits")
+            raise Dropped("it merges too many commits to be one piece of work", str(len(merged)))
         parts = [commit.message, *(self.commits[n].message for n in merged if n in self.commits)]
         if pull and pull.issues:
             parts = [*(text for i in pull.issues for text in (i.title, i.body)), pull.title]
@@ -155,7 +195,7 @@ class CommitExaminer:
     def _test_score(self, before: Tree, after: Tree, split: InlineSplit, fix: Fix) -> float:
         """More for new test code, and for test code that names what changed."""
         lines, names = 0, set[str]()
-        for path in split.changed_tests(before, after)[:_MOST_FILES]:
+        for path in split.changed_tests(before, after)[:_MOST_SCORED_FILES]:
             if path in after and path in split.layout.test_data:
                 lines += len(changed_lines(before, after, path).added)
             elif path in after and path.endswith(self._codebase.language.suffixes):
@@ -164,8 +204,19 @@ class CommitExaminer:
                 lines += len(self._syntax.code_lines(after[path], added))
                 names |= self._syntax.vocabulary(after[path], added).names
         changed = {part for file in fix.files for name in file.touched for part in name.split(".")}
-        thorough = min(lines / fix.lines, 1.0) * 0.4 + 0.2 * math.log1p(min(lines, 20))
+        thorough = min(lines / fix.lines, 1.0) * 1.2 + 0.2 * math.log1p(min(lines, 20))
         return thorough + (0.3 if names & changed else 0.0)
+
+
+@contextmanager
+def dropping(pool: CandidatePool, name: str, commit: str) -> Iterator[None]:
+    """Note why a commit is no candidate, if its examination ends so."""
+    try:
+        yield
+    except Dropped as why:
+        pool.drop(name, commit, why)
+    except FileTooLargeError as error:
+        pool.drop(name, commit, Dropped("its tree has a file that is too large", error.cause))
 
 
 def _spanning(before: Layout, after: Layout) -> Layout:
@@ -183,8 +234,9 @@ def _spanning(before: Layout, after: Layout) -> Layout:
     )
 
 
-def _year(day: str) -> float:
+def recency_score(day: str) -> float:
+    """An old commit is less likely to run, and more likely to be known to a model."""
     try:
-        return date.fromisoformat(day).toordinal() / 365.25
+        return _SCORE_PER_YEAR * date.fromisoformat(day).toordinal() / 365.25
     except ValueError:  # git accepts dates that no calendar has.
         return 0.0

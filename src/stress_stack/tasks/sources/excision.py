@@ -5,19 +5,22 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from stress_stack.domain.files import Role
-from stress_stack.domain.prose import listed
 from stress_stack.engine.step import named
 from stress_stack.environment.job import Job
 from stress_stack.spec.top_level_keys import Spec
 from stress_stack.tasks.candidate import Candidate, SourcePolicy, TargetTests, TaskChange
-from stress_stack.tasks.sources.function_candidates import CoveredFunction, covered_functions
+from stress_stack.tasks.made_input import with_functions_cut
+from stress_stack.tasks.sources.function_candidates import (
+    CoveredFunction,
+    base_candidate,
+    covered_functions,
+)
 from stress_stack.tasks.sources.ranking import Scored, size_score
 from stress_stack.tasks.sources.source import CandidatePool, Codebase, Dropped, TaskSource
 from stress_stack.tasks.statement.markdown import code
 from stress_stack.tasks.statement.sections import StatementDraft
 
 _LEAST_LINES = 3
-_MOST_LINES = 120
 _LEAST_TESTED = 0.6
 
 
@@ -42,7 +45,7 @@ class ExcisionSource(TaskSource):
         named_in_tests, base = _named_in_tests(codebase), codebase.tree.digest
         policy = self.policy
         if self.hide_tests:
-            policy = replace(policy, target_tests=TargetTests.REMOVED)
+            policy = replace(policy, target_tests=TargetTests.HIDDEN)
         for function in covered_functions(codebase):
             name = f"excision-{function.name}"
             try:
@@ -50,7 +53,7 @@ class ExcisionSource(TaskSource):
                 # The body is cut below, and only for the candidates that make the ranking.
                 change = TaskChange(name, self.name, policy, base, base, codebase.layout)
                 change = replace(change, stubs=(function.symbol,), covering=function.tests)
-                candidate = function.candidate(codebase, change, len(function.body))
+                candidate = base_candidate(codebase, change, [function], len(function.body))
                 pool.offer(Scored(candidate, _score(function, named_in_tests)))
             except Dropped as why:
                 pool.drop(name, function.symbol.id, why)
@@ -66,17 +69,11 @@ class ExcisionSource(TaskSource):
             "does all that relies on it. Write its body, and keep its signature."
         )
         yield from draft.declaration(stub)
-        if draft.are_tests_visible:
-            files = listed(map(code, draft.description.facts.target_files), 6)
-            yield f"Its callers, and the tests in {files}, show the behaviour that is expected."
-        else:
-            yield from draft.examples()
+        yield from draft.examples()
 
     def _check(self, function: CoveredFunction) -> None:
         if len(function.body) < _LEAST_LINES:
             raise Dropped(f"its body has fewer than {_LEAST_LINES} lines")
-        if len(function.body) > _MOST_LINES:
-            raise Dropped(f"its body has more than {_MOST_LINES} lines")
         function.check_tested()
         if len(function.tested) < _LEAST_TESTED * function.statements:
             share = f"{len(function.tested)} of {function.statements} statements"
@@ -106,7 +103,6 @@ def _score(function: CoveredFunction, named_in_tests: set[str]) -> float:
 
 
 def _with_body_cut(codebase: Codebase, candidate: Candidate) -> Candidate:
-    (symbol,) = candidate.change.stubs
-    source = codebase.language.syntax.cut(codebase.tree[symbol.path], symbol)
-    cut = codebase.tree.edit({symbol.path: source})
-    return replace(candidate, change=replace(candidate.change, input=cut.digest))
+    change = candidate.change
+    cut = with_functions_cut(codebase.language.syntax, change, codebase.tree, change.stubs)
+    return replace(candidate, change=cut)

@@ -1,17 +1,16 @@
-"""The base tree's functions, with the tests that run each. Excision and mutation share this."""
+"""The base tree's functions, with the tests that run each. Three sources share this."""
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from stress_stack.domain.files import Role
 from stress_stack.domain.symbols import Symbol, SymbolKind
 from stress_stack.store.values import get_value
-from stress_stack.tasks.candidate import Candidate, CandidateOrigin, TaskChange
+from stress_stack.tasks.candidate import Candidate, CandidateOrigin, FixSize, TaskChange
 from stress_stack.tasks.code_change import footprint
-from stress_stack.tasks.sources.ranking import difficulty
 from stress_stack.tasks.sources.source import Codebase, Dropped, short_digest, slug
 
 
@@ -45,19 +44,25 @@ class CoveredFunction:
         if self.runs_on_import:
             raise Dropped("it runs while code is imported, so tests would fail to load")
 
-    def candidate(self, codebase: Codebase, change: TaskChange, lines: int) -> Candidate:
-        symbol = self.symbol
-        return Candidate(
-            change,
-            CandidateOrigin(codebase.base.commit, codebase.base.date, symbol=symbol.id),
-            codebase.language.name,
-            symbol.path,
-            symbol.name,
-            footprint([symbol.id]),
-            lines,
-            1,
-            difficulty(lines, 1, [symbol.id], codebase.neighbours),
-        )
+
+def base_candidate(
+    codebase: Codebase, change: TaskChange, functions: Sequence[CoveredFunction], lines: int
+) -> Candidate:
+    """One that is made from the base tree. The first function is its main one."""
+    symbols = [function.symbol for function in functions]
+    main, ids = symbols[0], [symbol.id for symbol in symbols]
+    size = FixSize(lines, len({symbol.path for symbol in symbols}), len(symbols))
+    codebase.check_size(size.lines, size.files)
+    return Candidate(
+        change,
+        CandidateOrigin(codebase.base.commit, codebase.base.date, symbol=main.id),
+        codebase.language.name,
+        main.path,
+        main.name,
+        footprint(ids),
+        size,
+        codebase.count_neighbours(ids),
+    )
 
 
 def covered_functions(codebase: Codebase) -> Iterator[CoveredFunction]:

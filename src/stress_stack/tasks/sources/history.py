@@ -1,22 +1,28 @@
-"""The history source: commits and merges that changed both code and tests."""
+"""The history source: commits and whole pull requests that changed both code and tests."""
 
 import re
-from collections.abc import Callable, Iterable
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
-from stress_stack.environment.old_commits import Era, era_end
+from stress_stack.domain.files import Role
 from stress_stack.spec.top_level_keys import Spec
-from stress_stack.store.repository import Commit, FileTooLargeError
-from stress_stack.store.trees import Tree
+from stress_stack.store.repository import Commit
 from stress_stack.tasks.candidate import Candidate
-from stress_stack.tasks.sources.commit_candidates import COMMIT_POLICY, CommitExaminer
+from stress_stack.tasks.sources.commit_candidates import (
+    COMMIT_POLICY,
+    CommitExaminer,
+    dropping,
+    recency_score,
+)
+from stress_stack.tasks.sources.ranking import size_score
 from stress_stack.tasks.sources.source import CandidatePool, Codebase, Dropped, TaskSource, slug
 from stress_stack.tasks.statement.commit_message import summarise
 from stress_stack.tasks.statement.sections import StatementDraft
 
 _POOL_PER_PLACE = 1.5
 _LEAST_POOL = 60
+_MOST_COUNTED = 2000
+_SHARE_OF_CODE = 0.6
 _CATCHING_UP = re.compile(
     r"Merge (remote-tracking )?branch '(\w+/)?(main|master|trunk|develop)'|Merge tag ",
     re.IGNORECASE,
@@ -33,31 +39,26 @@ class HistorySource(TaskSource):
         return spec.stages.mine.history_limit
 
     def mine(self, codebase: Codebase, pool: CandidatePool) -> list[Candidate]:
-        """Newest first, until there are more candidates than places in the ranking."""
-        examiner = CommitExaminer(codebase, self)
-        commits = examiner.commits.values()
+        """The most promising first, until there are more candidates than places in the ranking."""
+        examiner, plausible = CommitExaminer(codebase, self), []
+        for commit in examiner.commits.values():
+            try:
+                _check_paths(codebase, examiner, commit)
+                plausible.append(commit)
+            except Dropped as why:
+                pool.drop(_task_id(commit), commit.id, why)
         enough = max(_LEAST_POOL, _POOL_PER_PLACE * self.limit) if self.limit else 0
         with codebase.context.repository.importer(codebase.tree.objects) as tree_of:
-            for number, commit in enumerate(commits, 1):
+            for number, commit in enumerate(_by_promise(codebase, plausible), 1):
                 name = _task_id(commit)
-                try:
+                with dropping(pool, name, commit.id):
                     if len(pool.scored) >= enough:
-                        raise Dropped("older than the commits that were ranked")
-                    codebase.context.say(f"commit {number:,} of {len(commits):,}")
-                    _check_paths(codebase, examiner, commit)
+                        raise Dropped("smaller or older than the commits that were ranked")
+                    codebase.context.say(f"commit {number:,} of {len(plausible):,}")
                     before, after = tree_of(commit.parents[0]), tree_of(commit.id)
                     examined = examiner.examine(name, commit, before, after)
                     pool.offer(examined.scored, examined.paths)
-                except Dropped as why:
-                    pool.drop(name, commit.id, why)
-                except FileTooLargeError as error:
-                    reason = "its tree has a file that is too large"
-                    pool.drop(name, commit.id, Dropped(reason, error.cause))
-            best = pool.best()
-            if codebase.language.locks_each_commit:
-                return [replace(c, era=Era(c.change.solution, c.origin.date, "")) for c in best]
-            eras = _eras(codebase, commits, {era_end(c.origin.date) for c in best}, tree_of)
-        return [replace(c, era=eras.get(era_end(c.origin.date))) for c in best]
+            return examiner.with_eras(pool.best(), tree_of)
 
     @staticmethod
     def describe(draft: StatementDraft) -> Iterable[str]:
@@ -83,15 +84,14 @@ def _check_paths(codebase: Codebase, examiner: CommitExaminer, commit: Commit) -
         examiner.check_roles(codebase.layout, commit.paths)
 
 
-def _eras(
-    codebase: Codebase, commits: Iterable[Commit], ends: set[str], tree_of: Callable[[str], Tree]
-) -> dict[str, Era]:
-    """Each past era is represented by its last commit, whichever commits were ranked."""
-    eras: dict[str, Era] = {}
-    for commit in commits:
-        end = era_end(commit.date)
-        if end in ends and end not in eras and end < codebase.base.date:
-            version = codebase.context.repository.version(commit.id)
-            with suppress(FileTooLargeError):
-                eras[end] = Era(tree_of(commit.id).digest, end, version)
-    return eras
+def _by_promise(codebase: Codebase, commits: Sequence[Commit]) -> list[Commit]:
+    """By their age, and by the lines that git counts, which costs far less than parsing them."""
+    newest = [commit.id for commit in commits[:_MOST_COUNTED]]
+    counts = codebase.context.repository.added_lines(newest)
+
+    def promise(commit: Commit) -> float:
+        added = counts.get(commit.id, {})
+        lines = sum(n for path, n in added.items() if codebase.layout.role(path) is Role.SOURCE)
+        return size_score(max(1, round(_SHARE_OF_CODE * lines))) + recency_score(commit.date)
+
+    return sorted(commits, key=promise, reverse=True)

@@ -33,6 +33,7 @@ class HuntedFix:
 class HuntSource(TaskSource):
     name = "hunt"
     policy = COMMIT_POLICY
+    is_ranked_by_size = False
 
     fixes: tuple[HuntedFix, ...] = field(default=(), metadata=named("the hunts' fixes"))
 
@@ -58,14 +59,10 @@ class HuntSource(TaskSource):
                     before, after = tree_of(fix.before), tree_of(fix.commit)
                     day, paths = repository.date(fix.commit), before.differences(after)
                     commit = Commit(fix.commit, (fix.before,), day, fix.account, tuple(paths))
-                    examined = examiner.examine(fix.id, commit, before, after)
                     # The hunt's own account is its message, even if it has become a pull request.
-                    found = examined.scored.candidate
-                    candidate = replace(
-                        found,
-                        change=replace(found.change, message=fix.account),
-                        origin=CandidateOrigin(fix.commit, day, fix.before),
-                    )
+                    examined = examiner.examine(fix.id, commit, before, after, fix.account)
+                    origin = CandidateOrigin(fix.commit, day, fix.before)
+                    candidate = replace(examined.scored.candidate, origin=origin)
                     pool.offer(replace(examined.scored, candidate=candidate), examined.paths)
                 except Dropped as why:
                     pool.drop(fix.id, fix.commit, why)

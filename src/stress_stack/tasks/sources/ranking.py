@@ -1,14 +1,14 @@
-"""Ranking candidates, and estimating their difficulty."""
+"""Ranking candidates, so that the most demanding are tried first."""
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 
 from stress_stack.tasks.candidate import Candidate
 
-_BEST_SIZES = (8, 40)
+_BEST_SIZES = (100, 500)
 _SAME_MODULE_PENALTY = 0.15
 
 
@@ -18,21 +18,18 @@ class Scored:
     score: float
 
 
+@dataclass(frozen=True)
+class Ranking:
+    """One source's candidates, the best first."""
+
+    candidates: Sequence[Candidate]
+    is_by_size: bool
+
+
 def size_score(lines: int) -> float:
     """0 for a change of a good size, and less the further it is from one."""
     least, most = _BEST_SIZES
     return -max(math.log(least / lines), 0.6 * math.log(lines / most), 0.0)
-
-
-def difficulty(
-    lines: int, files: int, symbols: Sequence[str], neighbours: Mapping[str, set[str]]
-) -> str:
-    """From the fix's size, its spread, and how much code calls it or is called by it."""
-    around = {other for symbol in symbols for other in neighbours.get(symbol, ())} - set(symbols)
-    points = (lines > 6) + (lines > 15) + (lines > 40)
-    points += (len(symbols) > 1) + (len(symbols) > 3) + (files > 1)
-    points += (len(around) > 3) + (len(around) > 10)
-    return "easy" if points <= 1 else "medium" if points <= 3 else "hard"
 
 
 def ranked(scored: Iterable[Scored]) -> list[Candidate]:
@@ -46,6 +43,15 @@ def ranked(scored: Iterable[Scored]) -> list[Candidate]:
     return [candidate for _, candidate in sorted(adjusted, key=lambda pair: -pair[0])]
 
 
-def interleaved(rankings: Iterable[Sequence[Candidate]]) -> tuple[Candidate, ...]:
-    """Scores of different sources don't compare, so the sources take turns."""
-    return tuple(entry for turn in zip_longest(*rankings) for entry in turn if entry)
+def interleaved(rankings: Sequence[Ranking]) -> tuple[Candidate, ...]:
+    """Large before medium before small. Scores of different sources don't compare, so within each
+    of those the sources take turns.
+    """
+    order: list[Candidate] = []
+    for label in ("large", "medium", "small"):
+        lists = (
+            [c for c in each.candidates if (c.size.label if each.is_by_size else "large") == label]
+            for each in rankings
+        )
+        order += (entry for turn in zip_longest(*lists) for entry in turn if entry)
+    return tuple(order)

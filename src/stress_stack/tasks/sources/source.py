@@ -9,7 +9,7 @@ import os
 import re
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
 
@@ -42,6 +42,8 @@ class TaskSource(ABC):
     """As in `stages.mine.sources` and task.json."""
     policy: ClassVar[SourcePolicy]
     """A candidate carries a copy, which `mine` may adjust to the settings."""
+    is_ranked_by_size: ClassVar[bool] = True
+    """Its small candidates wait until every source's larger ones have been tried."""
 
     limit: int
     """The most candidates to hand to validation."""
@@ -85,6 +87,18 @@ class Codebase:
     coverage: Coverage
     passing: Digest
     """The ids of the tests that pass in every run."""
+    max_lines: int
+    max_files: int
+
+    def check_size(self, lines: int, files: int) -> None:
+        if lines > self.max_lines or files > self.max_files:
+            reason = "it is larger than stages.mine.max_lines or max_files allow"
+            raise Dropped(reason, f"{lines:,} lines in {files} files")
+
+    def count_neighbours(self, symbols: Collection[str]) -> int:
+        """How many other functions call these, or are called by them."""
+        around = {other for symbol in symbols for other in self.neighbours.get(symbol, ())}
+        return len(around.difference(symbols))
 
     @property
     def split(self) -> InlineSplit:

@@ -80,7 +80,7 @@ def without_pointers(text: str) -> str:
 def summarise(message: str) -> list[str]:
     """A title ("" if the author's says nothing), and then the paragraphs that bear on behaviour."""
     text = message.replace("\r\n", "\n")[: 2 * _MOST_CHARACTERS]
-    parts = [part if _is_fenced(part) else _tidy(part) for part in _paragraphs(text)]
+    parts = [part if _is_fenced(part) else _tidy(part) for part in paragraphs(text)]
     first, *rest = [part for part in parts if part.strip()] or [""]
     title, _, more = ("", "", first) if _is_fenced(first) else first.strip().partition("\n")
     title = _TYPE_PREFIX.sub("", title.lstrip("#*- "))
@@ -105,7 +105,7 @@ def informative_words(text: str) -> int:
     return len(set(re.findall(r"[^\W\d]\w+", text.lower())) - _FILLER)
 
 
-def _paragraphs(text: str) -> list[str]:
+def paragraphs(text: str) -> list[str]:
     """A fenced block is one paragraph, blank lines and all."""
     found, at = [], 0
     for fenced in _FENCED.finditer(text):
@@ -119,7 +119,7 @@ def _paragraphs(text: str) -> list[str]:
 def without_code(text: str, quotes_fix: Callable[[str], bool]) -> str:
     """Drop each block, and each sentence, that quotes the fix."""
     kept = []
-    for paragraph in _paragraphs(text):
+    for paragraph in paragraphs(text):
         if _DIFF.search(paragraph):
             continue
         if quotes_fix(paragraph) and not _is_fenced(paragraph):

@@ -5,7 +5,7 @@ import textwrap
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from stress_stack.domain.files import Role
+from stress_stack.domain.files import Role, is_changelog
 from stress_stack.domain.symbols import Symbol
 from stress_stack.domain.text import decode
 from stress_stack.store.patches import changed_lines
@@ -15,17 +15,21 @@ from stress_stack.tasks.code_change import Fix, changed_paths
 from stress_stack.tasks.leak_matcher import LeakMatcher
 from stress_stack.tasks.statement.commit_message import (
     informative_words,
+    paragraphs,
     summarise,
     without_code,
     without_pointers,
 )
 from stress_stack.tasks.validation_result import StatementFacts
 
-_FULL_DESCRIPTION = 35
-_MOST_DOC_LINES = 40
+_MOST_PASSAGE_LINES = 400
 _MARKUP = re.compile(r"^\s*(\.\. (auto|_|current)\S*.*|([-=~^*])\3{3,})\s*$", re.MULTILINE)
 _ITEM = re.compile(r"\s*([-*+]|\d+\.)\s")
-_MOST_CONTEXT = 6
+_FENCE = re.compile(r"\s*(```|~~~)")
+_CREDITS = re.compile(
+    r"^#+ .*(?:Contributors|Thanks|Chore|Tests|CI)\b.*\n(?:(?!#).*\n?)*", re.MULTILINE
+)
+_MOST_PAGES = 4
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,8 @@ class InterfaceEntry:
     symbol: Symbol
     is_stub: bool
     doc: str
-    """Empty if the input already has it, on a function that keeps its body."""
+    """Of a function that keeps its body, only the paragraphs that are new."""
+    has_new_signature: bool = True
 
 
 @dataclass(frozen=True)
@@ -47,13 +52,11 @@ class Description:
     facts: StatementFacts
 
     @property
-    def is_full(self) -> bool:
-        """Whether a solver knows what is wanted without being shown every test."""
-        if self.change.policy.shows_only_symptom:  # The input's code says it, as a message would.
-            return True
+    def words(self) -> int:
+        """How many different, informative words its authors wrote of the change."""
         docs = (declaration.doc for declaration in self.interface)
-        prose = " ".join([*self.summary, *self.documentation, *docs])
-        return informative_words(prose) >= _FULL_DESCRIPTION
+        pages = (decode(self.start[path]) for path in self.facts.given_docs)
+        return informative_words(" ".join([*self.summary, *self.documentation, *docs, *pages]))
 
     @cached_property
     def summary(self) -> list[str]:
@@ -65,19 +68,35 @@ class Description:
 
     @cached_property
     def documentation(self) -> list[str]:
-        """What the change adds to the docs and the changelog, if that is short enough to read."""
+        """What the change adds to the docs and the changelog, in whole paragraphs."""
         passages = []
         # A page that a test reads is still documentation.
         layout = replace(self.change.layout, test_data=())
-        for path in changed_paths(self.start, self.solution, layout, Role.DOCS):
+        pages = changed_paths(self.start, self.solution, layout, Role.DOCS)
+        for path in sorted(pages, key=lambda path: not is_changelog(path)):
             if path in self.solution:
                 added = changed_lines(self.start, self.solution, path).added
                 text = _paragraphs_at(self.solution[path], added)
                 bare = without_pointers(_MARKUP.sub("", textwrap.dedent(text)))
+                bare = _CREDITS.sub("", bare) if is_changelog(path) else bare
                 passage = without_code(bare, self.leaks.is_quoted_in)
-                if len(added) <= _MOST_DOC_LINES and informative_words(passage) >= 3:
+                if len(added) <= _MOST_PASSAGE_LINES and informative_words(passage) >= 3:
                     passages.append(passage)
         return passages
+
+    @cached_property
+    def pages(self) -> list[str]:
+        """The input's pages of documentation that name the most of its stubs."""
+        names = {stub.shown_name.rpartition(".")[2] for stub in self.facts.stubs if stub.public}
+        docs = (p for p in self.start if self.change.layout.role(p) is Role.DOCS)
+        code = re.compile(r"(?<=[`.])\w+|\w+(?=[(`])")
+        counts = {
+            path: len(names.intersection(code.findall(decode(self.start[path]))))
+            for path in docs
+            if not is_changelog(path)
+        }
+        best = sorted(counts, key=lambda path: -counts[path])[:_MOST_PAGES]
+        return [path for path in best if 4 * counts[path] > len(names) or counts[path] > 2]
 
     @cached_property
     def interface(self) -> list[InterfaceEntry]:
@@ -88,21 +107,23 @@ class Description:
             for symbol in file.new_symbols:
                 was = old.get(symbol.name)
                 doc = "" if was and was.doc.split() == symbol.doc.split() else symbol.doc
+                is_same = was is not None and _squeezed(was.signature) == _squeezed(
+                    symbol.signature
+                )
                 if was is None:
                     is_shown = symbol.shown_name.rpartition(".")[2] in self.facts.names
                 else:
-                    is_same = _squeezed(was.signature) == _squeezed(symbol.signature)
                     is_shown = symbol.public and (bool(doc) or not is_same)
                 if is_shown and symbol.id not in shown:
                     changed = _changed_paragraphs(was.doc if was else "", doc)
-                    shown[symbol.id] = InterfaceEntry(symbol, False, self._without_fix(changed))
+                    if (told := self._without_fix(changed)) or not is_same:
+                        shown[symbol.id] = InterfaceEntry(symbol, False, told, not is_same)
         return list(shown.values())
 
     def _without_fix(self, documentation: str) -> str:
         """Documentation shows calls and signatures freely, but no whole line of the fix."""
         bare = without_pointers(documentation)
-        lines = without_code(bare, lambda part: self.leaks.line_in(part) is not None).split("\n")
-        return "\n".join(lines[:_MOST_DOC_LINES] + ["…"] * (len(lines) > _MOST_DOC_LINES))
+        return without_code(bare, lambda part: self.leaks.line_in(part) is not None)
 
 
 def _squeezed(signature: str) -> str:
@@ -110,20 +131,18 @@ def _squeezed(signature: str) -> str:
 
 
 def _changed_paragraphs(old: str, new: str) -> str:
-    known = {" ".join(paragraph.split()) for paragraph in old.split("\n\n")}
-    return "\n\n".join(part for part in new.split("\n\n") if " ".join(part.split()) not in known)
+    known = {" ".join(paragraph.split()) for paragraph in paragraphs(old)}
+    return "\n\n".join(part for part in paragraphs(new) if " ".join(part.split()) not in known)
 
 
 def _paragraphs_at(content: bytes, lines: frozenset[int]) -> str:
-    """The paragraphs and list items that hold these lines: whole, unless they are long."""
+    """The paragraphs, list items and blocks of code that hold these lines, each of them whole."""
     blocks: list[dict[int, str]] = [{}]
+    is_fenced = False
     for number, line in enumerate(decode(content).split("\n"), 1):
-        if not line.strip() or _ITEM.match(line):
+        if not is_fenced and (not line.strip() or _ITEM.match(line)):
             blocks.append({})
-        if line.strip():
+        if is_fenced or line.strip():
             blocks[-1][number] = line.rstrip()
-    touched = (block for block in blocks if not lines.isdisjoint(block))
-    return "\n\n".join(
-        "\n".join(text for n, text in block.items() if n in lines or len(block) <= _MOST_CONTEXT)
-        for block in touched
-    )
+        is_fenced ^= bool(_FENCE.match(line))
+    return "\n\n".join("\n".join(block.values()) for block in blocks if not lines.isdisjoint(block))

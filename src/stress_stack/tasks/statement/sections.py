@@ -1,17 +1,21 @@
 """The words of a statement: its sections, from which each source puts together its own part."""
 
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from stress_stack.domain.symbols import Example
-from stress_stack.tasks.candidate import TargetTests
+from stress_stack.domain.prose import listed
+from stress_stack.domain.symbols import ChoiceKind, Example
+from stress_stack.tasks.statement.commit_message import paragraphs
 from stress_stack.tasks.statement.description import Description, InterfaceEntry
 from stress_stack.tasks.statement.markdown import block, code, printable, quote
-from stress_stack.tasks.statement.symptoms import Symptom
+from stress_stack.tasks.validation_result import Disclosure
 
 JUDGING_HEADING = "## How it is judged"
 _MOST_TITLE = 100
+_MOST_FILES = 8
+_MOST_DOC_LINES = 200
+_KINDS = {ChoiceKind.MESSAGE: "Text", ChoiceKind.ERROR: "Exception", ChoiceKind.NUMBER: "Number"}
 
 
 @dataclass(frozen=True)
@@ -21,89 +25,128 @@ class StatementDraft:
     language: str
     """For code fences."""
     description: Description
-    symptoms: Sequence[Symptom]
 
     @property
-    def are_tests_visible(self) -> bool:
-        return self.description.change.policy.target_tests is TargetTests.VISIBLE
+    def disclosure(self) -> Disclosure:
+        return self.description.facts.disclosure
 
     def statement(self, opening: Iterable[str]) -> str:
         """The source's own part, and then the sections with which every statement ends."""
-        return "\n\n".join([*opening, *self._demands(), *self._judging()]) + "\n"
+        return "\n\n".join([*opening, *self._values(), *self._notes(), *self._judging()]) + "\n"
 
     def ticket(self, *remarks: str) -> Iterator[str]:
         """The usual opening. `remarks` follow the author's own words."""
         yield from self.summary()
         yield from remarks
         yield from self.documentation()
-        yield from self.examples()
         yield from self.interface()
+        yield from self.examples()
 
     def summary(self) -> Iterator[str]:
         """The title, and what the change's author said of it."""
-        title, *paragraphs = self.description.summary
+        title, *rest = self.description.summary
         if len(title) > _MOST_TITLE:
-            paragraphs.insert(0, title)
+            rest.insert(0, title)
             title = textwrap.shorten(title, _MOST_TITLE, placeholder="…")
         yield f"# {printable(self._capitalised(title)) or self._fallback_title()}"
-        yield from map(printable, paragraphs)
+        yield from map(printable, rest)
 
     def documentation(self) -> Iterator[str]:
-        if passages := self.description.documentation:
-            yield "The project's documentation is to say:"
+        passages, pages = self.description.documentation, self.description.facts.given_docs
+        if passages or pages:
+            yield "## Behaviour"
+        if passages:
+            yield "The project's changelog or documentation is to say:"
             yield from map(quote, passages)
+        if pages:
+            yield f"These pages already describe what is wanted: {_files(pages)}."
 
     def examples(self) -> Iterator[str]:
-        """The symptoms, with those that fail alike in one block."""
-        if self.symptoms:
-            yield "## What should happen, and what happens now"
-        alike: dict[str, list[Example]] = {}
-        for symptom in self.symptoms:
-            examples = alike.setdefault(symptom.message, [])
-            examples += [symptom.example] if symptom.example else []
-        for message, examples in alike.items():
-            if examples:
-                is_whole = all(example.stands_alone for example in examples)
-                yield "This should succeed:" if is_whole else "This part of a test should succeed:"
-                imports = "\n".join(dict.fromkeys(line for e in examples for line in e.imports))
-                above = "\n".join(dict.fromkeys(text for e in examples for text in e.definitions))
-                pieces = filter(None, [imports, above, *(example.code for example in examples)])
-                yield block("\n\n".join(pieces), self.language)
-            lead = "Now it fails with" if examples else "A test fails with"
-            is_short = "\n" not in message
-            yield f"{lead} {code(message)}." if is_short else f"{lead}:\n\n{block(message, 'text')}"
+        """Each is a program of its own, or the body of a test."""
+        disclosure = self.disclosure
+        if disclosure.examples or disclosure.test_files:
+            yield "## Examples"
+        for number, shown in enumerate(disclosure.examples):
+            yield "So should this:" if number else "This should succeed:"
+            yield block(_program(shown.example), self.language)
+            if "\n" in shown.failure:
+                yield f"Now it fails with:\n\n{block(shown.failure, 'text')}"
+            elif shown.failure:
+                yield f"Now it fails with {code(shown.failure)}."
+        if files := disclosure.test_files:
+            yield f"Tests in {_files(files)} show what is wanted. They fail now, and must pass."
 
     def interface(self) -> Iterator[str]:
-        if self.description.interface:
+        entries = self.description.interface
+        stubs = [entry for entry in entries if entry.is_stub]
+        is_brief = sum(entry.doc.count("\n") for entry in stubs) > _MOST_DOC_LINES
+        if entries:
             yield "## Interface"
-        for entry in self.description.interface:
-            state = "is declared, with an empty body" if entry.is_stub else "is to become"
-            yield f"{code(entry.symbol.shown_name)} in {code(entry.symbol.path)} {state}:"
-            yield from self.declaration(entry)
+        if is_brief:
+            yield "The declarations with an empty body have their full documentation in the code."
+        for entry in entries:
+            place = f"{code(entry.symbol.shown_name)} in {code(entry.symbol.path)}"
+            if entry.is_stub:
+                yield f"{place} is declared, with an empty body:"
+                yield from self.declaration(entry, is_brief)
+            elif entry.has_new_signature:
+                yield f"{place} is to be declared so:"
+                yield from self.declaration(entry)
+            else:
+                yield f"The documentation of {place} is to say:"
+                yield block(entry.doc, "text")
 
-    def declaration(self, entry: InterfaceEntry) -> Iterator[str]:
+    def declaration(self, entry: InterfaceEntry, is_brief: bool = False) -> Iterator[str]:
         yield block(entry.symbol.signature, self.language)
-        if entry.doc.strip():
+        if is_brief:
+            yield from map(quote, paragraphs(entry.doc)[:1])
+        elif entry.doc.strip():
             yield block(entry.doc, "text")
 
-    def _demands(self) -> Iterator[str]:
-        facts = self.description.facts
+    def _values(self) -> Iterator[str]:
+        if self.disclosure.values:
+            yield "## Exact values"
+            yield "The tests depend on these. A text is given as in code, with `{}` for a value."
+        items: dict[tuple[str, ChoiceKind, str], list[str]] = {}
+        for each in self.disclosure.values:
+            apart = each.value if each.kind is ChoiceKind.MESSAGE else ""
+            items.setdefault((each.place, each.kind, apart), []).append(code(each.value))
+        lines = []
+        for (place, kind, _), values in sorted(items.items(), key=lambda item: item[0][0]):
+            what = _KINDS[kind] + "s" * (len(values) > 1) + (place and f" in {code(place)}")
+            lines.append(f"- {what}: {', '.join(values)}")
+        if lines:
+            yield "\n".join(lines)
+
+    def _notes(self) -> Iterator[str]:
+        facts, notes = self.description.facts, []
         declared = " ".join(entry.symbol.signature for entry in self.description.interface)
         if names := [name for name in facts.names if name not in declared]:
-            yield f"The tests use these new names: {', '.join(map(code, names))}."
-        if facts.texts:
-            yield "## Exact text"
-            yield "The tests depend on this wording, or on these patterns:"
-            yield "\n".join(f"- {code(text)}" for text in facts.texts)
+            notes.append(f"The tests use these new names: {', '.join(map(code, names))}.")
+        if facts.libraries:
+            notes.append(f"These libraries are installed for it: {_files(facts.libraries)}.")
+        if facts.data_files:
+            notes.append(f"The project's data has to change too: {_files(facts.data_files)}.")
+        if tests := self.disclosure.contradicted:
+            notes.append(
+                "These tests expect the old behaviour, so the change is meant to break them, and "
+                f"they don't count: {', '.join(map(code, tests))}."
+            )
+        if facts.optional:
+            notes.append(
+                f"Nothing checks these, so you may leave them out: {_files(facts.optional)}."
+            )
+        if notes:
+            yield "## Notes"
+            yield "\n".join(f"- {note}" for note in notes)
 
     def _judging(self) -> Iterator[str]:
         yield JUDGING_HEADING
-        is_open = self.are_tests_visible
-        which = "The project's tests" if is_open else "Tests that you can't see"
-        general = "" if is_open else " They may try other values than those shown here."
         yield (
-            f"{which} are run on your change, and all that passed before must still pass.{general} "
-            "Changes to tests, or to the test runner's settings, are discarded."
+            "The project's tests are run on your change, and all that passed before must still "
+            "pass. Tests that you can't see may try other values than those shown. Changes to "
+            "tests, or to the test runner's settings, are discarded, and code that reads the "
+            "tests is not accepted."
         )
         if self.description.facts.has_inline_tests:
             yield (
@@ -123,8 +166,17 @@ class StatementDraft:
         if stubs := self.description.facts.stubs:
             return f"Implement {code(stubs[0].shown_name)}"
         # Finding the place is part of the task, so only a name that a symptom shows is given.
-        shown = " ".join(symptom.example.code for symptom in self.symptoms if symptom.example)
+        shown = " ".join(each.example.code for each in self.disclosure.examples)
         for part in self.description.fix.symbol.split("."):
             if part and f"{part}(" in shown:
                 return f"Fix the behaviour of {code(part)}"
         return "Fix the wrong behaviour shown below"
+
+
+def _program(example: Example) -> str:
+    pieces = ("\n".join(example.imports), "\n".join(example.definitions), example.code)
+    return "\n\n".join(filter(None, pieces))
+
+
+def _files(names: Iterable[str]) -> str:
+    return listed(map(code, names), _MOST_FILES)

@@ -8,16 +8,14 @@ from stress_stack.domain.files import Digest
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import Step
 from stress_stack.store.trees import Tree
-from stress_stack.tasks.candidate import TargetTests, TaskChange
+from stress_stack.tasks.candidate import TaskChange
 from stress_stack.tasks.code_change import Fix
 from stress_stack.tasks.gates.results import Rejected
 from stress_stack.tasks.gates.statement import fair_statement, no_leak_in_statement
-from stress_stack.tasks.inline_tests import InlineSplit
 from stress_stack.tasks.leak_matcher import LeakMatcher
 from stress_stack.tasks.sources.registry import SOURCES
 from stress_stack.tasks.statement.description import Description
 from stress_stack.tasks.statement.sections import StatementDraft
-from stress_stack.tasks.statement.symptoms import SymptomFinder, Symptoms
 from stress_stack.tasks.validation_result import GateRejection, StatementFacts
 
 # One back end may serve several languages, which a code fence must tell apart.
@@ -40,7 +38,6 @@ class WriteStatement(Step[Statement]):
     language: str
     input: Digest
     """The tree that a solver gets."""
-    targets: tuple[str, ...]
     facts: StatementFacts
 
     @property
@@ -49,31 +46,19 @@ class WriteStatement(Step[Statement]):
 
     def run(self, context: Context) -> Statement:
         objects, change, facts = context.objects, self.change, self.facts
-        backend, policy = language(self.language), change.policy
+        backend = language(self.language)
         start, solution = Tree(objects, self.input), Tree(objects, change.solution)
         with_tests = Tree(objects, facts.input_with_tests)
         fix = Fix.between(backend.syntax, with_tests, solution, change.layout, backend.inline)
         leaks = LeakMatcher(fix)
 
         description = Description(change, start, solution, fix, leaks, facts)
-        symptoms = Symptoms()
-        if policy.target_tests is not TargetTests.VISIBLE:
-            finder = SymptomFinder(
-                backend.syntax,
-                InlineSplit(change.layout, backend.inline),
-                visible=start,
-                tests=solution,
-                leaks=leaks,
-                is_described=description.is_full,
-                only_first_failure=policy.shows_only_symptom,
-            )
-            symptoms = finder.symptoms(facts.input_run.load(objects), frozenset(self.targets))
         fence = _FENCES.get(PurePosixPath(fix.main.path).suffix, backend.name)
-        draft = StatementDraft(fence, description, symptoms.shown)
+        draft = StatementDraft(fence, description)
         text = draft.statement(SOURCES[change.source].describe(draft))
 
         try:
-            fair_statement(policy, symptoms, description.is_full, self.targets)
+            fair_statement(description)
             no_leak_in_statement(text, leaks, start)
         except Rejected as rejected:
             return Statement(text, rejected.rejection)

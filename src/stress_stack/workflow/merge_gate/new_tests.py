@@ -29,7 +29,7 @@ from stress_stack.workflow.caller import Say
 from stress_stack.workflow.merge_gate.verdict import NewTests
 
 _STAGE = "new-tests"
-_POLICY = SourcePolicy(TargetTests.ADDED, needs_scaffold=True)
+_POLICY = SourcePolicy(TargetTests.QUOTED, needs_scaffold=True)
 
 
 @dataclass

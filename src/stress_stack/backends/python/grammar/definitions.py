@@ -48,6 +48,9 @@ class _IndentedDefinition(Definition):
         """Its decorators are calls of its own."""
         return self.start, self.node.end_byte
 
+    def extent(self, parsed: Parsed) -> tuple[int, int]:
+        return super().extent(parsed)[0], _end_of_comments(parsed, self.node)
+
     def documentation(self, parsed: Parsed) -> str:
         doc = nodes.docstring(self.node)
         return inspect.cleandoc(nodes.string_value(parsed, doc)).strip() if doc else ""

@@ -17,10 +17,17 @@ from stress_stack.backends.python.syntax.equivalence import normal_form
 from stress_stack.backends.python.syntax.examples import example
 from stress_stack.backends.python.syntax.mutations import MUTATIONS
 from stress_stack.backends.python.syntax.paraphrase import PythonParaphraser
-from stress_stack.backends.python.syntax.slicing import read_test
-from stress_stack.domain.symbols import SymbolKind
+from stress_stack.backends.python.syntax.slicing import declared, read_test
+from stress_stack.domain.symbols import ChoiceKind, SymbolKind
 from stress_stack.syntax.definitions import Definition
-from stress_stack.syntax.dialect import Dialect, Statements, Stubs
+from stress_stack.syntax.dialect import (
+    Dialect,
+    MutationSite,
+    SourceFault,
+    Statements,
+    Stubs,
+    TestIdioms,
+)
 from stress_stack.syntax.engine import SyntaxEngine
 from stress_stack.syntax.queries import Queries
 from stress_stack.syntax.tree import Parsed, parts
@@ -108,6 +115,20 @@ def _string_texts(parsed: Parsed, literal: Node, parent: Node) -> Iterator[str]:
             yield from _LIKELY_FIELD.split(piece)
 
 
+def _choices(site: MutationSite) -> Iterator[tuple[ChoiceKind, SourceFault]]:
+    node = site.node
+    if node.type == "raise_statement" and parts(node):
+        raised = parts(node)[0]
+        kind = raised.child_by_field_name("function") or raised
+        if site.text(kind).rpartition(".")[2][:1].isupper():
+            yield ChoiceKind.ERROR, site.become(kind, "Exception")
+    elif node.type == "for_statement" and not site.text().startswith("async"):
+        if items := node.child_by_field_name("right"):
+            yield ChoiceKind.ORDER, site.become(items, f"[*({site.text(items)})][::-1]")
+    elif node.type == "call" and site.parsed.field(node, "function") == "sorted":
+        yield ChoiceKind.ORDER, site.become(node, f"{site.text()}[::-1]")
+
+
 PYTHON = Dialect(
     name="python",
     suffixes=SUFFIXES,
@@ -123,6 +144,8 @@ PYTHON = Dialect(
     foreign_names=_foreign_names,
     string_texts=_string_texts,
     paraphraser=PythonParaphraser,
+    choices=_choices,
+    idioms=TestIdioms(declared=declared),
     read_test=read_test,
     example=example,
     resolver=PythonResolver,

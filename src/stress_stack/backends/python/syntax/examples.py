@@ -65,7 +65,12 @@ def example(parsed: Parsed, lines: Sequence[int], cases: Cases) -> Example | Non
         above, unbound = [], missing - fixtures
     imports, is_complete = _imports(parsed, unbound)
     stands_alone &= is_complete and not missing & fixtures
-    return Example(tuple(imports), tuple(step.text for step in above), code, stands_alone)
+    definitions = [step.text for step in above]
+    if re.search(r"\bself\.", code):
+        imports.insert(0, "import unittest")
+        definitions.append("self = unittest.TestCase()")
+    # A member of the test's class is shown as a plain definition, which `self` does not reach.
+    return Example(tuple(imports), tuple(definitions), code, stands_alone and not members)
 
 
 def _is_showable(node: Node) -> bool:
@@ -141,7 +146,7 @@ def _patches(parsed: Parsed, around: list[Node], test: Node) -> list[str]:
 
 
 def _arguments(parsed: Parsed, test: Node, cases: Cases) -> Iterator[PythonStep]:
-    """Assignments for the test's parameters: its cases, and fixtures that only return."""
+    """Assignments for the test's parameters: its cases, and fixtures that need no others."""
     parameters = nodes.parameter_names(parsed, test)
     for function in map(nodes.undecorated, parts(parsed.root)):
         name = parsed.field(function, "name")
@@ -151,9 +156,12 @@ def _arguments(parsed: Parsed, test: Node, cases: Cases) -> Iterator[PythonStep]
         is_fixture = any(
             nodes.last_name(parsed, m) == "fixture" for m in nodes.decorators(function)
         )
-        is_plain = len(body) == 1 and not nodes.parameter_names(parsed, function)
-        if is_fixture and is_plain and body[0].type == "return_statement":
-            yield from (_assigned(parsed, name, value) for value in parts(body[0]))
+        taken = set(nodes.parameter_names(parsed, function))
+        is_plain = taken.isdisjoint(name for each in body for name in names_in(parsed, each)[0])
+        if is_fixture and is_plain and body and body[-1].type == "return_statement":
+            yield from steps_before(parsed, body[:-1], "")
+            values = (value for value in parts(body[-1]) if parsed.text(value) != name)
+            yield from (_assigned(parsed, name, value) for value in values)
     tables = [m for m in nodes.decorators(test) if nodes.last_name(parsed, m) == "parametrize"]
     for mark in tables:
         if "indirect" not in parsed.text(mark):

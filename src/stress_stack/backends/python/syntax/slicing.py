@@ -9,8 +9,10 @@ from tree_sitter import Node
 from stress_stack.backends.python.grammar import nodes
 from stress_stack.backends.python.grammar.nodes import excerpt
 from stress_stack.backends.python.grammar.scopes import BindingKind, PythonScopes
+from stress_stack.domain.symbols import Span
+from stress_stack.syntax.dialect import numbered_name
 from stress_stack.syntax.slicing import SliceStep, TestCode, backward_slice
-from stress_stack.syntax.tree import Parsed, parts, walk
+from stress_stack.syntax.tree import Edit, Parsed, parts, walk
 
 _CHECK = re.compile(r"_?(assert|check_|verify_|fail)\w*|raises|warns|deprecated_call")
 _CONSUMING = re.compile(
@@ -23,6 +25,7 @@ _COUNTING = re.compile(
 _DEFERRED = nodes.COMPREHENSIONS | {"lambda"}
 _CONTAINERS = ("list", "dictionary", "set")
 _INTERRUPTIONS = ("print", "skip", "xfail", "skipTest")
+_TABLE = "parametrize"
 _OPEN = ("with_statement", "for_statement", "if_statement")
 
 
@@ -54,6 +57,44 @@ class PythonTest(TestCode):
             for each in walk(check, {"string"})
             if each.type in ("identifier", "not_operator", "none", "true", "false")
         )
+
+    def span(self) -> Span:
+        outer = self.function.parent
+        first = outer if outer and outer.type == "decorated_definition" else self.function
+        return first.start_byte, nodes.code_end(self.function)
+
+    def tables(self) -> list[Node]:
+        marks = nodes.decorators(self.function)
+        given = (nodes.arguments(m) for m in marks if nodes.last_name(self.parsed, m) == _TABLE)
+        loops = (node for node in self.body if node.type == "for_statement")
+        written = [
+            *(arguments[1] for arguments in given if len(arguments) > 1),
+            *(loop.child_by_field_name("right") for loop in loops if self.has_check(loop)),
+        ]
+        found = (self._value_of(node) for node in written if node)
+        return [node for node in found if node.type in ("list", "tuple")]
+
+    def groups(self) -> list[Node]:
+        return self.around
+
+    def renaming(self, number: int) -> list[Edit]:
+        return list(numbered_name(self.parsed, self.function, number))
+
+    def _value_of(self, node: Node) -> Node:
+        """For a name, what the test or its module assigns to it."""
+        name = self.parsed.text(node)
+        for each in (*self.body, *parts(self.parsed.root)):
+            if each.type == "assignment" and self.parsed.field(each, "left") == name:
+                return nodes.assigned_value(each) or node
+        return node
+
+
+def declared(parsed: Parsed, statement: Node) -> Iterator[str]:
+    """The name of a helper, a fixture or a constant."""
+    node = nodes.undecorated(statement)
+    name = parsed.field(node, "left" if node.type == "assignment" else "name")
+    if name.isidentifier() and node.type not in nodes.IMPORTS:
+        yield name
 
 
 def read_test(parsed: Parsed, line: int) -> PythonTest | None:

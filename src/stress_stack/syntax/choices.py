@@ -1,0 +1,145 @@
+"""The arbitrary choices in some code, each with a variation to try the tests on."""
+
+import re
+from collections.abc import Collection, Iterator
+
+from tree_sitter import Node
+
+from stress_stack.domain.symbols import Choice, ChoiceKind, Mutant
+from stress_stack.syntax.dialect import Dialect, MutationSite, SourceFault
+from stress_stack.syntax.test_outline import text_pieces
+from stress_stack.syntax.tree import COMMENTS, Edit, Parsed, parts, spliced
+
+_FIELD = r"\\.|%(?:\(\w+\))?[-#0+]*[\d*]*(?:\.[\d*]+)?[a-zA-Z]|\{[\w.]*(?:![rsa])?(?::[^{}\s]*)?\}"
+_WORD_OR_FIELD = re.compile(rf"{_FIELD}|([A-Za-z]+)")
+_LISTS = ("list", "array", "array_expression", "literal_value", "initializer_list")
+_PLAIN_NUMBERS = (0, 1)
+_CHARACTER_SET = re.compile(r"(?<!\\)\[\^?((?:\\.|[^\]\\])+)\]")
+_SET_MEMBER = re.compile(r"(?:\\x\w\w|\\u\w{4}|\\.|.)(?:-(?:\\x\w\w|\\u\w{4}|\\.|.))?")
+_PATTERN_CALL = re.compile(rb"(?:\bre\.\w+|Compile|Regex(?:p)?(?:::new)?|RegExp)\(\s*$")
+
+
+def choices(
+    dialect: Dialect, path: str, source: bytes, lines: Collection[int]
+) -> tuple[Choice, ...]:
+    parsed = dialect.parse(source)
+    found = (choice for site in _sites(dialect, path, parsed, lines) for choice in _at(site))
+    wanted = (choice for choice in found if choice.variation.line in lines)
+    return tuple(sorted(wanted, key=lambda choice: choice.variation.start))
+
+
+def is_prose(text: str) -> bool:
+    plain = sum(character.isalpha() or character == " " for character in text)
+    return len(re.findall(r"[^\W\d]{2,}", text)) >= 2 and " " in text and plain >= 0.6 * len(text)
+
+
+def reworded(text: str) -> str:
+    """Other words in its place. Escapes and the fields of a format stay as they are."""
+    other = _WORD_OR_FIELD.sub(lambda found: f"q{found[1][::-1]}" if found[1] else found[0], text)
+    return other if other != text else f"~{text}"
+
+
+def other_number(text: str) -> str | None:
+    """None for 0 and 1, which are seldom anybody's choice, and for what is not plainly decimal."""
+    if not re.fullmatch(r"[1-9]\d*|\d+\.\d+", text) or float(text) in _PLAIN_NUMBERS:
+        return None
+    return str(int(text) * 2 + 1) if text.isdigit() else str(float(text) * 2 + 1)
+
+
+def _sites(
+    dialect: Dialect, path: str, parsed: Parsed, lines: Collection[int]
+) -> Iterator[MutationSite]:
+    touches, tests = parsed.touching(lines), list(dialect.test_spans(parsed))
+    pending = [parsed.root]
+    while pending:
+        parent = pending.pop()
+        for node in filter(touches, parent.named_children):
+            if not (
+                node.type in COMMENTS
+                or node.type in ("type", "attribute_item")
+                or dialect.is_import(parsed, node)
+                or dialect.is_hint(parsed, node)
+                or dialect.is_docstring(node, parent)
+                or any(start <= node.start_byte < end for start, end in tests)
+            ):
+                yield MutationSite(dialect, path, parsed, node, parent)
+                pending.append(node)
+
+
+def _at(site: MutationSite) -> Iterator[Choice]:
+    node, dialect = site.node, site.dialect
+    if node.type == "regex_pattern":
+        yield from _in_pattern(site, node)
+    elif node.type in dialect.strings and (pieces := text_pieces(node)):
+        if _PATTERN_CALL.search(site.parsed.source, max(0, node.start_byte - 40), node.start_byte):
+            yield from (choice for piece in pieces for choice in _in_pattern(site, piece))
+        else:
+            yield _string(site, pieces)
+    elif node.type in dialect.mutations.numbers and (other := other_number(site.text())):
+        yield _choice(site, ChoiceKind.NUMBER, site.become(node, other), site.text())
+    elif node.type in _LISTS and len(items := parts(node)) > 1 and _is_constant(site, items):
+        first, last = items[0], items[-1]
+        between = site.parsed.between(first.end_byte, last.start_byte)
+        swapped = site.text(last) + between + site.text(first)
+        yield _choice(
+            site, ChoiceKind.ORDER, SourceFault(first.start_byte, last.end_byte, swapped, "")
+        )
+    for kind, fault in dialect.choices(site):
+        written = site.parsed.between(fault.start, fault.end)
+        yield _choice(site, kind, fault, written.rpartition(".")[2] * (kind is ChoiceKind.ERROR))
+
+
+def _is_constant(site: MutationSite, items: list[Node]) -> bool:
+    """Whether these are all strings or all numbers, and so can change places in any language."""
+    return any(all(re.match(kind, site.text(item)) for item in items) for kind in ("[\"']", r"\d"))
+
+
+def _string(site: MutationSite, pieces: list[Node]) -> Choice:
+    parsed, start, end = site.parsed, pieces[0].start_byte, pieces[-1].end_byte
+    written = parsed.source[start:end]
+
+    def edited(edits: Iterator[tuple[Node, str]]) -> str:
+        moved = (Edit(n.start_byte - start, n.end_byte - start, parsed.encode(t)) for n, t in edits)
+        return spliced(written, moved).decode(parsed.encoding, "replace")
+
+    holes = [n for n in site.node.named_children if n.type.endswith(("polation", "substitution"))]
+    # The code in a template's holes is part of the fix, so only its conversion is told.
+    marks = {
+        n: "{" + "".join(re.findall(r"![rsa]|:[^{}\s]*(?=\}$)", site.text(n))) + "}" for n in holes
+    }
+    told = edited((n, marks[n]) for n in holes if start <= n.start_byte < end)
+    before = "".join(marks[n] for n in holes if n.start_byte < start)
+    value = before + told + "".join(marks[n] for n in holes if n.start_byte >= end)
+    words = [
+        word for piece in pieces for word in re.split(_FIELD, site.text(piece)) if word.strip()
+    ]
+    kind = ChoiceKind.MESSAGE if is_prose(" ".join(words)) else ChoiceKind.TEXT
+    other = edited((piece, reworded(site.text(piece))) for piece in pieces)
+    variation = _mutant(site, SourceFault(start, end, other, ""))
+    return Choice(kind, value, tuple(word.strip() for word in words), variation)
+
+
+def _in_pattern(site: MutationSite, pattern: Node) -> Iterator[Choice]:
+    """Each member of a set of characters, and each word among alternatives, is a choice."""
+    text = site.text(pattern)
+    spans = [
+        (found.start(1) + member.start(), found.start(1) + member.end())
+        for found in _CHARACTER_SET.finditer(text)
+        if len(members := list(_SET_MEMBER.finditer(found[1]))) > 1
+        for member in members
+    ]
+    spans += [found.span() for found in re.finditer(r"(?<=[(:|])\w+\||\|\w+(?=\))", text)]
+    for start, end in spans:
+        fault = site.become(pattern, text[:start] + text[end:])
+        yield Choice(ChoiceKind.TEXT, text[start:end], (), _mutant(site, fault))
+
+
+def _choice(site: MutationSite, kind: ChoiceKind, fault: SourceFault, value: str = "") -> Choice:
+    return Choice(kind, value, (value,) if value else (), _mutant(site, fault))
+
+
+def _mutant(site: MutationSite, fault: SourceFault) -> Mutant:
+    was = site.brief(site.parsed.between(fault.start, fault.end))
+    description = f"`{was}` became `{site.brief(fault.replacement)}`"
+    line = site.parsed.line(fault.start)
+    return Mutant(site.path, line, description, fault.start, fault.end, fault.replacement)

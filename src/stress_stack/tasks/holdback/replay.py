@@ -1,0 +1,107 @@
+"""Which held-back checks a table of all that a solver can see would fail."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from stress_stack.domain.files import Role
+from stress_stack.domain.runner_protocol import Outcome
+from stress_stack.domain.symbols import LiteralValue
+from stress_stack.tasks.holdback.cases import TestCase
+from stress_stack.tasks.holdback.shown_runs import ShownRuns
+from stress_stack.tasks.holdback.split import CheckSplit
+
+_APART = "\0"
+
+
+@dataclass(frozen=True)
+class VisibleChecks:
+    values: str
+    """The values in the tests and the documented examples that a solver can read, in order."""
+    calls: frozenset[str]
+    """The calls into the fix that those tests make. Empty if calls can't be recorded."""
+
+    @classmethod
+    def of(cls, shown: ShownRuns, split: CheckSplit) -> "VisibleChecks":
+        task, seen, tests = shown.task, shown.seen, shown.tree(split)
+        syntax = task.language.syntax
+        paths = {case.path for case in split.cases}
+        paths |= {seen.reference.by_id[t].path for t in seen.covering if t in seen.reference.by_id}
+        texts = [
+            tests[p] for p in sorted(paths) if p in tests and p.endswith(task.language.suffixes)
+        ]
+        texts += [_as_code(function.doc) for function in task.fix.functions]
+        values = (value.text for text in texts for value in syntax.values(text))
+        held = {t for c in split.cases if c in split.hidden or c in split.trimmed for t in c.ids}
+        calls = {call for test, own in seen.calls.items() if test not in held for call in own}
+        if seen.calls and split.trimmed:
+            calls.update(*shown.on_reference(split).calls.values())
+        return cls(_joined(values), frozenset(calls))
+
+    def lacks(self, values: Sequence[str], calls: Collection[str]) -> bool:
+        """Whether a check with these values, which makes these calls, is no visible one."""
+        if calls and self.calls.issuperset(calls):
+            return False
+        return _joined(values) not in self.values if values else bool(calls)
+
+
+def unanswered(
+    shown: ShownRuns, split: CheckSplit, visible: VisibleChecks, enough: int
+) -> dict[str, int]:
+    """The targets with held-back checks that fail on the input and that no visible check repeats.
+
+    Each comes with how many such checks it has. With `enough`, no run is made to find more.
+    """
+    found = {case: _count(shown, split, case, visible) for case in split.cases if case.is_target}
+    trimmed = [case for case in split.trimmed if found.get(case)]
+    if sum(count for case, count in found.items() if case not in trimmed) >= enough:
+        found |= dict.fromkeys(trimmed, 0)
+    elif trimmed:
+        # A table may fall back on the input's code, so the held-back checks must fail that too.
+        alone = split.showing(trimmed).trimming({c: split.shown_parts(c) for c in trimmed})
+        before, after = (
+            shown.on_input(alone, "held-back-input"),
+            shown.on_reference(alone, "held-back"),
+        )
+        failing = before.having(Outcome.FAILED) & after.having(Outcome.PASSED)
+        found |= {
+            case: min(found[case], 1) * (not failing.isdisjoint(case.ids)) for case in trimmed
+        }
+    failed = shown.seen.input.having(Outcome.FAILED)
+    return {min(failed.intersection(case.ids)): count for case, count in found.items() if count}
+
+
+def _count(shown: ShownRuns, split: CheckSplit, case: TestCase, visible: VisibleChecks) -> int:
+    calls = {call for test in case.ids for call in shown.seen.calls.get(test, ())}
+
+    def is_new(values: Iterable[LiteralValue]) -> bool:
+        return visible.lacks([value.text for value in values], calls)
+
+    if case in split.trimmed:
+        return sum(is_new(part.values) for part in split.trimmed[case])
+    if case not in split.hidden:
+        return 0
+    if case.files:
+        task = shown.task
+        data = [
+            task.solution[p]
+            for p in task.input
+            if task.layout.role(p) is Role.TEST and p in task.solution
+        ]
+        is_own = any(task.solution.get(path) not in data for path in case.files)
+        return is_own and not (calls and visible.calls >= calls)
+    if case.row:
+        return is_new(case.row.values)
+    set_up = case.definition.set_up if case.definition else ()
+    parts = [part.values for part in case.parts if part.values]
+    return sum(map(is_new, parts)) or is_new(set_up)
+
+
+def _joined(values: Iterable[str]) -> str:
+    return _APART + "".join(f"{value}{_APART}" for value in values)
+
+
+def _as_code(prose: str) -> bytes:
+    """The lines of documentation that hold a call, each with the line after it for its result."""
+    lines = [line.strip().lstrip(">$.`").strip() for line in prose.split("\n")]
+    wanted = (line for at, line in enumerate(lines) if "(" in line or "(" in lines[at - 1])
+    return "\n".join(wanted).encode(errors="replace")
