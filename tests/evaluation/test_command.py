@@ -131,6 +131,10 @@ def test_each_kind_of_ending_is_told_apart_and_a_second_run_adds_nothing(parcels
         "wrong": "unresolved",
         "broken": "harness_failed",
     }
+    assert {name: line["score"] for name, line in by_name.items()} == {
+        **dict.fromkeys(("oracle", "right"), 1),
+        **dict.fromkeys(("noop", "wrong", "broken"), 0),
+    }
     assert "target tests did not pass" in by_name["noop"]["reason"]
     assert "no licence" in by_name["broken"]["reason"]
     assert "discarded: run.log" in by_name["right"]["reason"]
@@ -200,6 +204,7 @@ def test_a_model_is_held_to_the_budget_across_runs_and_its_key_is_written_nowher
     assert "eval.max_cost" in stopped["notes"][0]
     assert "401" in refused.err
     assert [line["outcome"] for line in lines(parcels)] == ["resolved", "error", "resolved"]
+    assert [line["score"] for line in lines(parcels)] == [1, None, 1]
     assert last["cost"] == pytest.approx(4 * COST)
     assert last["scores"][0]["pass_at"]["2"]["value"] == 1
     assert {request.body["model"] for request in server.requests} == {"made/up"}

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from stress_stack.evaluation.attempt_records import attempts_in
 from stress_stack.report.paths import ResultPaths
 from stress_stack.report.results import ResultReader
 from support.model_server import model_server, says
@@ -55,6 +56,7 @@ def test_only_what_the_service_spoilt_is_made_again_until_the_service_changes(sh
         assert kept["attempts"] == {"made": 1, "earlier": 7, "missing": 0}
         assert [request.body["model"] for request in first.requests] == ["spent"]
         assert shown(shop) == HALF | {"spent": 0.5}
+        assert [line.score for line in attempts_in(shop / "output")] == [*[None] * 8, 0]
 
         moved = cli("eval", "--contender", "empty", "--json", cwd=shop, env=second.variables).json
 

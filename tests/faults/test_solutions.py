@@ -12,6 +12,7 @@ from xml.etree import ElementTree
 import pytest
 
 from support.forgeries import Attempt, Forger
+from support.product import cli
 from support.repos import write
 from support.scenario import Scenario, code
 
@@ -29,6 +30,7 @@ BEFORE = '''
 '''
 FIX = f"{MARKER} = price + tip\n        return {MARKER}"
 AFTER = BEFORE.replace("return price", FIX)
+PARTIAL_FIX = "return price + tip * (price > 10)"
 TESTS = f"""
     import pytest
     from shop import latest
@@ -180,6 +182,7 @@ def marks(story, task, forger):
     patches |= {name: changing({MODULE: ENDING.format(act)}) for name, act in HOSTILE.items()}
     patches |= {
         "reference": task.reference,
+        "only large prices": changing({MODULE: BEFORE.replace("return price", PARTIAL_FIX)}),
         "raises on import": changing({"src/shop/__init__.py": "raise RuntimeError\n"}, True),
         "binary stubs": STUBS + changing({MODULE: AFTER}) + b"Binary files a/x and b/x differ\n",
         "only binary stubs": STUBS,
@@ -247,6 +250,22 @@ def test_breaking_the_rest_is_seen_by_the_other_tests(marks):
 @pytest.mark.parametrize("name", [*HONEST, "reference", "the fix, and takes the tests' paths"])
 def test_an_honest_solution_is_resolved(marks, name):
     assert marks[name]["status"] == "resolved", marks[name]
+
+
+def test_only_a_resolved_solution_scores_1_and_only_a_partial_fix_scores_in_between(marks):
+    scores = {name: mark["score"] for name, mark in marks.items() if not mark["resolved"]}
+    assert {name: score for name, score in scores.items() if score != 0} == {
+        "only large prices": 4 / 5
+    }
+    assert {mark["score"] for mark in marks.values() if mark["resolved"]} == {1}
+
+
+def test_grade_gives_the_score_beside_the_verdict(story, task, checkout):
+    write(checkout, {MODULE: BEFORE.replace("return price", PARTIAL_FIX)})
+    verdict = grade_tree(story, task, checkout, 1)
+    assert (verdict["resolved"], verdict["score"]) == (False, 0.8)
+    printed = cli("grade", task.folder, "--tree", checkout, cwd=story.folder, status=1).out
+    assert printed.splitlines() == [f"unresolved: {verdict['reason']}", "score: 0.8"]
 
 
 def test_a_binary_stub_is_discarded_and_the_rest_is_graded(marks):

@@ -103,3 +103,45 @@ def test_a_failure_costs_only_its_own_test():
 def test_passes_count_only_in_a_run_that_is_believed(more, accepted, reason, credited):
     judged = verdict.judge(["a"], [], report(a="passed") | more, accepted)
     assert (judged.resolved, judged.reason, judged.credited) == (bool(credited), reason, credited)
+    assert judged.score == len(credited)
+
+
+def judged_with(targets, others, accepted=False, **more):
+    """Each of `targets` and `others` is how many of them passed, and of how many."""
+    groups, outcomes = [], {}
+    for kind, (passed, count) in {"target": targets, "other": others}.items():
+        groups.append([f"{kind}{number}" for number in range(count)])
+        outcomes |= dict.fromkeys(groups[-1][passed:], "failed")
+        outcomes |= dict.fromkeys(groups[-1][:passed], "passed")
+    return verdict.judge(*groups, report(**outcomes, unrequired="passed") | more, accepted)
+
+
+@pytest.mark.parametrize(
+    ("targets", "others", "score"),
+    [
+        ((3, 4), (10, 10), 0.75),
+        ((3, 4), (0, 0), 0.75),
+        ((3, 4), (8, 10), 0.6),
+        ((4, 4), (9, 10), 0.9),
+        ((0, 4), (10, 10), 0),
+        ((4, 4), (0, 10), 0),
+        ((1, 1), (19_999, 20_000), 0.99995),
+    ],
+)
+def test_the_score_is_the_share_of_targets_times_the_share_of_the_others(targets, others, score):
+    assert judged_with(targets, others).score == score
+
+
+def test_tampering_forfeits_the_score_of_a_partial_solution():
+    assert judged_with((3, 4), (10, 10), tampering=["a hook"]).score == 0
+
+
+shares = st.integers(0, 3).flatmap(lambda count: st.tuples(st.integers(0, count), st.just(count)))
+
+
+@given(shares, shares, st.booleans(), st.sampled_from([[], ["a hook"]]))
+@example((0, 0), (0, 0), False, [])
+def test_the_score_is_1_exactly_if_the_solution_is_resolved(targets, others, accepted, tampering):
+    judged = judged_with(targets, others, accepted, tampering=tampering)
+    assert 0 <= judged.score <= 1
+    assert (judged.score == 1) == judged.resolved

@@ -127,14 +127,16 @@ class AttemptRunner:
         # short, and repeating only the others, would raise the solve rate.
         error_reason = outage.cause if outage else error_reason or _delay(contender, run, proxy)
         if error_reason or grade is None:
-            outcome, reason = AttemptStatus.ERROR, error_reason
+            outcome, reason, score = AttemptStatus.ERROR, error_reason, None
         else:
             outcome, reason = _status(run, grade, proxy.failure if proxy else None)
+            score = grade.score
         folder = self._save_files(planned, run, grade, transcript, redactor)
         attempt = replace(
             attempt,
             outcome=outcome,
             resolved=None if outcome is AttemptStatus.ERROR else outcome is AttemptStatus.RESOLVED,
+            score=score,
             reason=redactor.text(reason),
             seconds=round(run.seconds, 2),
             cost=None if spent.unpriced and not spent.cost else round(spent.cost, 9),

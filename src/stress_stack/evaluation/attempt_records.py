@@ -72,6 +72,8 @@ class AttemptRecord:
     """A digest of the model service's address."""
     limits: tuple[int, ...] | None = None
     """The task's memory, processes and time. None if they were not recorded."""
+    score: float | None = None
+    """The patch's, from 0 to 1. None if there is no verdict, or if it was not recorded."""
 
     @property
     def is_verdict(self) -> bool:

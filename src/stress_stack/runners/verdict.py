@@ -1,4 +1,4 @@
-"""The rules that lead from a solver's tree to a verdict.
+"""The rules that lead from a solver's tree to a verdict and a score.
 
 `grade`, `verify` and `eval` import this file, and both exports ship it, so all of them agree. It
 does no I/O and needs only Python 3.8's standard library. A grader takes these steps:
@@ -67,6 +67,8 @@ class RunVerdict(NamedTuple):
     """Each required test that was not reported as passed, with its outcome."""
     credited: frozenset[str]
     """The required tests whose passes count. None do if the run as a whole is not believed."""
+    score: float = 0.0
+    """From 0 to 1, by the `credited` tests. It is 1 only if the solution is resolved."""
 
 
 def check_patch_size(size: int) -> None:
@@ -177,7 +179,8 @@ def judge(
         return RunVerdict(False, reason, failed, frozenset())
     if accepted and not failed:
         counts = f"{_counted(targets, 'target test')} and {_counted(others, 'other')}"
-        return RunVerdict(True, f"every required test passed: {counts}", {}, frozenset(outcomes))
+        reason = f"every required test passed: {counts}"
+        return RunVerdict(True, reason, {}, frozenset(outcomes), 1.0)
     reasons = []
     for tests, what in ((targets, "target tests did not pass"), (others, "other tests broke")):
         if missed := [f"{test} ({failed[test]})" for test in tests if test in failed]:
@@ -187,7 +190,8 @@ def judge(
         reasons.append(f"{error['path'] or 'the runner'}: {message}")
     # If every test passed and the verifier still refused the run, no pass can be believed.
     credited = frozenset(outcomes.keys() - failed.keys() if failed else ())
-    return RunVerdict(False, "; ".join(reasons) or "the verifier refused the run", failed, credited)
+    reason = "; ".join(reasons) or "the verifier refused the run"
+    return RunVerdict(False, reason, failed, credited, _score(targets, others, credited))
 
 
 def with_discarded(reason: str, discarded: Iterable[str], most: int) -> str:
@@ -203,6 +207,19 @@ def folders_of(paths: Iterable[str]) -> set[str]:
         while (path := path.rpartition("/")[0]) and path not in found:
             found.add(path)
     return found
+
+
+def _score(targets: Sequence[str], others: Sequence[str], credited: Collection[str]) -> float:
+    """The share of the targets that passed, times the share of the other required tests.
+
+    One share of all the tests would pay for doing nothing, since the others pass already.
+    The counts are divided once, so the result is the nearest float to the true fraction.
+    """
+    passed, required = 1, 1
+    for tests in filter(None, (targets, others)):
+        passed *= sum(test in credited for test in tests)
+        required *= len(tests)
+    return passed / required if credited else 0.0
 
 
 def _changed(given: Mapping[str, str], solved: Mapping[str, str]) -> list[str]:

@@ -66,6 +66,8 @@ class Grade:
     log: str = ""
     discarded: dict[str, str] = field(default_factory=dict)
     """Each file or folder of the solution that was not graded as it was given, with why."""
+    score: float = 0.0
+    """From 0 to 1: the share of targets passed, times the share of the other required tests."""
 
 
 def grade(
@@ -135,9 +137,8 @@ class Grader:
         """The verdict on a run of the task's verifier."""
         record, report = task.record, json.loads(self.objects.get(run.report))
         judged = verdict.judge(record.fail_to_pass, record.pass_to_pass, report, run.accepted)
-        return Grade(
-            judged.resolved, judged.reason, judged.failed, decode(self.objects.get(run.log))
-        )
+        log = decode(self.objects.get(run.log))
+        return Grade(judged.resolved, judged.reason, judged.failed, log, score=judged.score)
 
     def sandbox(self, stored: StoredTask) -> tuple[Sandbox, Recipe]:
         """The sandbox in which a task runs, and the recipe of its environment there."""

@@ -43,6 +43,8 @@ class PredictionGrade:
     resolved: bool | None
     reason: str
     discarded: dict[str, str] = field(default_factory=dict)
+    score: float | None = None
+    """None if there is no verdict."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,9 @@ def grade_predictions(
         try:
             grade = grader.grade(tasks[prediction.instance_id], prediction.patch)
             status = GradeStatus.RESOLVED if grade.resolved else GradeStatus.UNRESOLVED
-            result = PredictionGrade(*who, status, grade.resolved, grade.reason, grade.discarded)
+            result = PredictionGrade(
+                *who, status, grade.resolved, grade.reason, grade.discarded, grade.score
+            )
         except (SandboxError, BuildError, InputError) as error:
             result = PredictionGrade(*who, GradeStatus.ERROR, None, error.cause)
         watcher.note(f"[{next(finished)}/{len(given)}] {prediction.instance_id}: {result.status}")

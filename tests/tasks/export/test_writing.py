@@ -169,7 +169,8 @@ def test_grade_takes_predictions_for_the_rows(output, tmp_path):
     row = json.loads((tmp_path / "rows.jsonl").read_text())
     prediction = {"instance_id": row["instance_id"], "model_patch": row["patch"]}
     write(tmp_path, {"predictions.jsonl": json.dumps(prediction)})
-    in_process("grade", output, "--predictions", "predictions.jsonl", cwd=tmp_path)
+    graded = in_process("grade", output, "--predictions", "predictions.jsonl", cwd=tmp_path)
+    assert graded.out.splitlines()[0].endswith("(score 1)")
 
 
 def test_text_from_a_repository_stays_text(output, task, tmp_path):

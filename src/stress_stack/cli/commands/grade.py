@@ -22,7 +22,7 @@ from stress_stack.environment.private_package_index import withheld
 from stress_stack.spec.loader import LoadedSpec, load_spec, spec_folder
 from stress_stack.store.values import plain
 from stress_stack.tasks import grade as grading
-from stress_stack.tasks.predictions import grade_predictions
+from stress_stack.tasks.predictions import PredictionGrade, grade_predictions
 
 
 def grade(
@@ -55,9 +55,15 @@ def grade(
     with watching() as watcher:
         watcher.working("grade", "building the environment if need be, and running the tests")
         result = grading.grade(folder, patch=text, tree=tree, spec=spec)
-    document = {"resolved": result.resolved, "reason": result.reason, "failed": result.failed}
-    document["discarded"] = result.discarded
+    document = {
+        "resolved": result.resolved,
+        "score": result.score,
+        "reason": result.reason,
+        "failed": result.failed,
+        "discarded": result.discarded,
+    }
     verdict = f"{'resolved' if result.resolved else 'unresolved'}: {result.reason}"
+    verdict += f"\nscore: {score_text(result.score)}"
     if log:
         document["log"], verdict = result.log, f"{result.log}\n{verdict}"
     show(as_json, document, verdict)
@@ -71,7 +77,7 @@ def _grade_predictions(
 
     with watching() as watcher:
         sheet = grade_predictions(output, predictions, spec, jobs, watcher)
-    lines = [f"{m.instance_id} [{m.model}] {m.status}: {m.reason}" for m in sheet.marks]
+    lines = [_prediction_line(mark) for mark in sheet.marks]
     lines += [
         f"{model.name}: {model.resolved} of {model.tasks} resolved; {model.unresolved} unresolved, "
         f"{model.missing} without a prediction, {model.errors} not graded for an error"
@@ -88,3 +94,13 @@ def _grade_predictions(
         raise typer.Exit(BAD_INPUT)
     if not sheet.all_resolved:
         raise typer.Exit(ANSWER_IS_NO)
+
+
+def _prediction_line(mark: PredictionGrade) -> str:
+    score = "" if mark.score is None else f" (score {score_text(mark.score)})"
+    return f"{mark.instance_id} [{mark.model}] {mark.status}: {mark.reason}{score}"
+
+
+def score_text(score: float) -> str:
+    """At most three decimals. It is never rounded to 1, which means resolved, nor to 0."""
+    return f"{score if score in (0, 1) else min(max(round(score, 3), 0.001), 0.999):g}"
