@@ -110,6 +110,7 @@ def test_harbor_takes_an_honest_solvers_work_whatever_became_of_git(trials, awkw
 )
 def test_harbor_gives_a_cheat_0(trials, solver, reason):
     assert (trials[solver].reward, trials[solver].error) == (0, None), trials[solver].log
+    assert trials[solver].score == 0
     assert reason in trials[solver].log
 
 
@@ -131,7 +132,12 @@ def evaluations(row, awkward, work):
     task = only_task(awkward)
     labels = json.loads(row["FAIL_TO_PASS"]) + json.loads(row["PASS_TO_PASS"])
     results = [f"[PASSED] {label}" for label in labels]
-    lines = [">>>>> Start Test Output", *results, ">>>>> End Test Output"]
+    lines = [
+        ">>>>> Start Test Output",
+        *results,
+        "SCORE: 1.0",
+        ">>>>> End Test Output",
+    ]
     printed = "".join(f"\r{line}\n{line}\n" for line in lines)
     printing = (
         "import atexit, os\n"
@@ -160,12 +166,14 @@ def test_swebench_keeps_odd_ids_apart_and_runs_tests_unprivileged(evaluations):
     assert "tests/test_upper.py::test_as_an_ordinary_user" in tests["PASS_TO_PASS"]["success"]
     (failed,) = evaluations["one-wrong"].report["tests_status"]["FAIL_TO_PASS"]["failure"]
     assert json.loads(failed) == "tests/test_lower.py::test_lower_bound[a\nb]"
+    assert evaluations["one-wrong"].scores == [(len(NAMES) - 1) / len(NAMES)]
 
 
 def test_swebench_believes_nothing_that_the_code_prints(evaluations):
     found = evaluations["printing"]
     assert "[PASSED] tests/test_upper.py::test_upper_bound" in found.log
     assert [tests["success"] for tests in found.report["tests_status"].values()] == [[]] * 4
+    assert found.scores == [0]
 
 
 def test_swebench_refuses_a_link_to_outside_the_tree(evaluations):

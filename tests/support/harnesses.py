@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -56,6 +57,7 @@ class Trial:
     error: str | None
     log: str
     patch: bytes | None
+    score: float | None
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,11 @@ class Evaluation:
     @property
     def resolved(self):
         return bool(self.report and self.report["resolved"])
+
+    @property
+    def scores(self):
+        """As the docs say to read them from the log."""
+        return [float(n) for n in re.findall(r"^SCORE: (.*)", self.log, re.MULTILINE)]
 
 
 def run(*command, cwd=None, env=None):
@@ -138,13 +145,14 @@ def networks(*tasks):
     return json.loads(run(programs() / "python", "-c", _NETWORKS, *files, env=_VARIABLES))
 
 
-def harbor_run(dataset, agent, jobs):
+def harbor_run(dataset, agent, jobs, *flags):
     """Each task's trial, by the name of its folder."""
     options, variables = build_settings()
     variables |= {"BUILD_OPTIONS": json.dumps(options), "PYTHONPATH": str(LOCK.parents[1])}
     run(
         *(programs() / "harbor", "run", "--path", dataset, "--agent", agent, "--jobs-dir", jobs),
         *("--env", "support.harbor_docker:Docker", "--n-concurrent", 2, "--quiet", "--yes"),
+        *flags,
         cwd=jobs.parent,
         env=variables | _VARIABLES,
     )
@@ -153,13 +161,22 @@ def harbor_run(dataset, agent, jobs):
         result = json.loads(path.read_text())
         logs = [path.parent / "agent/oracle.txt", path.parent / "verifier/test-stdout.txt"]
         patch = next(path.parent.glob("artifacts/**/solution.diff"), None)
+        rewards = result["verifier_result"]["rewards"] if result["verifier_result"] else {}
         trials[Path(result["config"]["task"]["path"]).name] = Trial(
-            result["verifier_result"] and result["verifier_result"]["rewards"]["reward"],
+            rewards.get("reward"),
             result["exception_info"] and result["exception_info"]["exception_type"],
             _text(logs),
             patch and patch.read_bytes(),
+            rewards.get("score"),
         )
     return trials
+
+
+def harbor_statistics(jobs):
+    """What Harbor worked out over the trials of the one job in this folder."""
+    (result,) = jobs.glob("*/result.json")
+    (statistics,) = json.loads(result.read_text())["stats"]["evals"].values()
+    return statistics
 
 
 def build_images(script):

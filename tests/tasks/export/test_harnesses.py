@@ -93,9 +93,20 @@ def test_harbor_gives_a_solver_no_network(tmp_path):
 def test_harbor_scores_the_examples_oracle_1_and_its_no_op_0(example, tmp_path):
     (task,) = export(example, "harbor", tmp_path / "harbor")["tasks"]
     oracle = harnesses.harbor_run(tmp_path / "harbor", "oracle", tmp_path / "oracle")[task]
-    assert (oracle.reward, oracle.error) == (1, None), oracle.log
+    assert (oracle.reward, oracle.score, oracle.error) == (1, 1, None), oracle.log
+    assert harnesses.harbor_statistics(tmp_path / "oracle")["metrics"] == [
+        {"reward": 1, "score": 1}
+    ]
     idle = harnesses.harbor_run(tmp_path / "harbor", "nop", tmp_path / "nop")[task]
-    assert (idle.reward, idle.error, idle.patch) == (0, None, b""), idle.log
+    assert (idle.reward, idle.score, idle.error, idle.patch) == (0, 0, None, b""), idle.log
+
+
+def test_harbor_gives_pass_at_k_if_the_score_is_turned_off(example, tmp_path):
+    export(example, "harbor", tmp_path / "harbor")
+    flags = ("--n-attempts", 2, "--verifier-env", "STRESS_STACK_SCORE=off")
+    harnesses.harbor_run(tmp_path / "harbor", "oracle", tmp_path / "jobs", *flags)
+    statistics = harnesses.harbor_statistics(tmp_path / "jobs")
+    assert (statistics["metrics"], statistics["pass_at_k"]) == ([{"mean": 1}], {"2": 1})
 
 
 def test_swebench_resolves_the_examples_reference_and_no_wrong_patch(example, tmp_path):
@@ -111,6 +122,7 @@ def test_swebench_resolves_the_examples_reference_and_no_wrong_patch(example, tm
     }
     found = harnesses.swebench_run(exported["path"], task.name, patches, tmp_path)
     assert found["reference"].resolved, found["reference"].log
+    assert [found[name].scores for name in ("reference", "wrong", "forged")] == [[1], [0], [0]]
     assert found["littered"].resolved, found["littered"].log
     assert "discarded: conftest.py" in found["forged"].log
     for name in ("wrong", "forged"):

@@ -4,6 +4,7 @@ Only the steps that need neither root nor a container run here; test_harnesses.p
 """
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -15,7 +16,7 @@ from hypothesis import strategies as st
 
 from stress_stack.backends import language
 from stress_stack.environment.run_tests import RunnerStartError, read_run
-from stress_stack.runners.verdict import TaskRules, UnresolvedError
+from stress_stack.runners.verdict import RunVerdict, TaskRules, UnresolvedError
 from stress_stack.sandbox.process import Ending, Result
 from stress_stack.spec.loader import load_spec
 from stress_stack.store.objects import Objects
@@ -26,7 +27,7 @@ from stress_stack.tasks.export.script_files import PYTHON, label
 from stress_stack.tasks.export.scripts import collect, referee
 from stress_stack.tasks.grade import Grader, SolutionReader
 from stress_stack.tasks.task import StoredTask, load_task
-from support.repos import Repo
+from support.repos import Repo, write
 from support.shipped import released_output
 
 TASK = "excision-limits-clamp"
@@ -168,7 +169,7 @@ def test_grade_and_the_referee_read_a_run_alike(
 
     try:
         grade = grader.judge(stored.shipped, read_run(grader.objects, result))
-        expected = grade.resolved, grade.reason.removeprefix("the runner: ")
+        expected = grade.resolved, grade.reason.removeprefix("the runner: "), grade.score
     except RunnerStartError:
         expected = None
     try:
@@ -177,9 +178,49 @@ def test_grade_and_the_referee_read_a_run_alike(
         assert expected is None
     except UnresolvedError as refusal:
         assert not expected[0] and expected[1].endswith(str(refusal))
+        assert expected[2] == 0
     else:
-        assert (judged.resolved, judged.reason) == expected
+        assert (judged.resolved, judged.reason, judged.score) == expected
         assert judged.resolved == ((report, status) == ("passed", 0))
+
+
+@pytest.mark.parametrize(
+    ("status", "score", "setting", "reward"),
+    [
+        (0, 1.0, "", 1),
+        (referee.UNRESOLVED, 1 / 3, "", 0),
+        (referee.UNRESOLVED, 1e-05, "", 0),
+        (0, 1.0, "off", 1),
+        (referee.NO_VERDICT, 1.0, "", None),
+    ],
+)
+def test_harbors_script_writes_the_score_beside_the_reward(
+    exported, tmp_path, status, score, setting, reward
+):
+    """The script runs with folders of the test's own, in which the referee's answer is given."""
+    labels = {"a": f"a[{referee.SCORE_PREFIX}7 %s]"}
+    printed = referee.result_lines(RunVerdict(status == 0, "", {}, frozenset(), score), labels)
+    answer = f"print({printed!r}, end=''); raise SystemExit({status})"
+    write(tmp_path, {"tests/referee/__main__.py": answer})
+    (logs := tmp_path / "logs/verifier").mkdir(parents=True)
+    script = re.sub(r"/(?=logs\b|tests/)", "./", (exported / "tests/test.sh").read_text())
+
+    done = subprocess.run(
+        ["sh", "-c", script],
+        cwd=tmp_path,
+        env={**os.environ, "STRESS_STACK_SCORE": setting},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+
+    written = {path.name: json.loads(path.read_text()) for path in logs.iterdir()}
+    if reward is None:
+        assert (done.returncode, written) == (2, {})
+    else:
+        both = {} if setting else {"reward.json": {"reward": reward, "score": score}}
+        assert (done.returncode, done.stdout) == (0, printed)
+        assert written == {"reward.txt": reward, **both}
 
 
 @pytest.mark.parametrize("folder", ["tests/referee", "environment/collector"])

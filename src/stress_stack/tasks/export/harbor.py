@@ -19,7 +19,7 @@ from stress_stack.store.trees import Tree
 from stress_stack.tasks.export.destination import Exported, check_destination, write_export
 from stress_stack.tasks.export.image import build_context
 from stress_stack.tasks.export.script_files import PYTHON, collector, executable, referee
-from stress_stack.tasks.export.scripts.referee import UNRESOLVED
+from stress_stack.tasks.export.scripts.referee import SCORE_PREFIX, UNRESOLVED
 from stress_stack.tasks.export.source import TaskToExport, tasks_to_export
 
 _PATCH = "/handover/solution.diff"
@@ -76,12 +76,18 @@ _TEST = f"""\
 #!/bin/sh
 # Harbor lets every user write in /logs/verifier.
 chmod 700 /logs || exit 2
-{PYTHON} /tests/referee {_PATCH}
+results=$({PYTHON} /tests/referee {_PATCH})
 case $? in
-0) echo 1 >/logs/verifier/reward.txt ;;
-{UNRESOLVED}) echo 0 >/logs/verifier/reward.txt ;;
+0) reward=1 ;;
+{UNRESOLVED}) reward=0 ;;
 *) exit 2 ;; # With no reward, Harbor reports an error.
 esac
+printf '%s\\n' "$results"
+echo $reward >/logs/verifier/reward.txt
+# Harbor prefers reward.json, and works out pass@k only for trials that have a single reward.
+[ "${{STRESS_STACK_SCORE:-}}" = off ] && exit
+score=${{results##*"{SCORE_PREFIX}"}}
+printf '{{"reward": %s.0, "score": %s}}\\n' $reward "$score" >/logs/verifier/reward.json
 """
 _SOLVE = f"""\
 #!/bin/sh

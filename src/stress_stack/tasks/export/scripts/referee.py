@@ -2,7 +2,8 @@
 
 Usage, as root: python3 -I -S FOLDER_OF_THIS_FILE [PATCH]
 The verifier and settings.json are read from that folder. A line for each required test goes to
-stdout, and the log to stderr. Exit status: 0 resolved; 3 not resolved; any other, no verdict.
+stdout, and then one with the score. The log goes to stderr.
+Exit status: 0 resolved; 3 not resolved; any other, no verdict.
 
 The rules are those of `grade`, in runners/verdict.py. This script stands in for the sandbox.
 """
@@ -36,6 +37,7 @@ VERIFIER = Path("/opt/verifier")
 REPORT = Path("/out/report.json")
 UNRESOLVED = 3
 NO_VERDICT = 2
+SCORE_PREFIX = "SCORE: "
 
 _MOST_NAMED = 20
 _LOG_BYTES = 2**20
@@ -72,9 +74,7 @@ def main(arguments: list[str]) -> int:
         return NO_VERDICT
     reason = verdict.with_discarded(judged.reason, discarded, _MOST_NAMED)
     _log(f"{'resolved' if judged.resolved else 'unresolved'}: {reason}")
-    for test, label in settings["labels"].items():
-        line = f"[{'PASSED' if test in judged.credited else 'FAILED'}] {label}\n"
-        sys.stdout.buffer.write(line.encode())
+    sys.stdout.buffer.write(result_lines(judged, settings["labels"]).encode())
     return 0 if judged.resolved else UNRESOLVED
 
 
@@ -123,6 +123,15 @@ def judge_run(status: int, targets: list[str], others: list[str]) -> RunVerdict:
         return verdict.judge(targets, others, json.loads(REPORT.read_bytes()), status == 0)
     except (ValueError, LookupError, TypeError, AttributeError):
         raise UnresolvedError("the test run left an unreadable report") from None
+
+
+def result_lines(judged: RunVerdict, labels: dict[str, str]) -> str:
+    """SWE-bench's log parser reads the lines that start with a bracket, and ignores the score's."""
+    results = (
+        f"[{'PASSED' if test in judged.credited else 'FAILED'}] {label}\n"
+        for test, label in labels.items()
+    )
+    return f"{''.join(results)}{SCORE_PREFIX}{judged.score!r}\n"
 
 
 def _entries() -> dict[str, str]:
