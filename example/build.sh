@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds the example repository from history/, with the same commit ids on every machine.
+# Builds the example repository from history/, with the same commit and tag ids on every machine.
 set -euo pipefail
 export LC_ALL=C
 
@@ -37,8 +37,20 @@ merge() {
   git branch --quiet --delete topic
 }
 
+# The file 21-v0.2.0.tag gives the latest commit the tag v0.2.0.
+tag() {
+  local date name
+  date=$(sed -n '1s/^Date: //p' "$1")
+  name=$(basename "$1" .tag)
+  git tag --annotate -m "$(sed 1,2d "$1")" "${name#*-}"
+}
+
 git init --quiet --template=
 git symbolic-ref HEAD refs/heads/main
 for change in "$history"/*; do
-  if [[ -d $change ]]; then merge "$change"; else apply "$change"; fi
+  case $change in
+  *.patch) apply "$change" ;;
+  *.tag) tag "$change" ;;
+  *) merge "$change" ;;
+  esac
 done

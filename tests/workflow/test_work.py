@@ -59,8 +59,8 @@ def test_a_bug_in_the_example_becomes_a_pull_request(shop):
     """Through a refused plan, a failed gate, a blocking review, and two kills."""
     build_example(shop.root)
     example, source = Repo(shop.root), "src/tallybook/charges.py"
-    fixed = example.git("show", f"HEAD~1:{source}")
-    example.git("reset", "--quiet", "--hard", "HEAD~2")
+    fixed = example.git("show", f"v0.2.0~1:{source}")
+    example.git("reset", "--quiet", "--hard", "v0.2.0~2")
     python = 'PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 PYTHONPATH=src:$PYTHONPATH "$PYTHON"'
     verify = f"{python} -m pytest -q --assert=plain --tb=line tests/test_charges.py"
     rule = "Each fix gets a line in CHANGELOG.md."

@@ -10,7 +10,7 @@ from support.example import build_example
 from support.harnesses import change, export, only_task
 from support.parcels import PRICES, Parcels
 from support.product import cli
-from support.repos import write
+from support.repos import Repo, write
 from support.sandboxes import backend_ready, require
 from support.shipped import example_output
 
@@ -63,6 +63,8 @@ def example(daemon, work):
     """An output folder with one of the example's tasks, made on Docker."""
     folder = work / "example"
     repo = build_example(folder / "tallybook")
+    # At this release every change to periods.py is small, and touches no other source file.
+    Repo(repo).git("reset", "--quiet", "--hard", "v0.2.0")
     write(folder, {"stress.yaml": ONE_TASK_ON_DOCKER})
     flags = ("--trust", "--output", "output", "--skip", "hygiene,testgen")
     cli("run", repo, *flags, cwd=folder, env={"DOCKER_HOST": daemon.host})
