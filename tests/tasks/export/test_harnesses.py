@@ -10,7 +10,7 @@ from support.example import build_example
 from support.harnesses import change, export, only_task
 from support.parcels import PRICES, Parcels
 from support.product import cli
-from support.repos import write
+from support.repos import Repo, write
 from support.sandboxes import backend_ready, require
 from support.shipped import example_output
 
@@ -63,6 +63,8 @@ def example(daemon, work):
     """An output folder with one of the example's tasks, made on Docker."""
     folder = work / "example"
     repo = build_example(folder / "tallybook")
+    # At this release every change to periods.py is small, and touches no other source file.
+    Repo(repo).git("reset", "--quiet", "--hard", "v0.2.0")
     write(folder, {"stress.yaml": ONE_TASK_ON_DOCKER})
     flags = ("--trust", "--output", "output", "--skip", "hygiene,testgen")
     cli("run", repo, *flags, cwd=folder, env={"DOCKER_HOST": daemon.host})
@@ -93,9 +95,20 @@ def test_harbor_gives_a_solver_no_network(tmp_path):
 def test_harbor_scores_the_examples_oracle_1_and_its_no_op_0(example, tmp_path):
     (task,) = export(example, "harbor", tmp_path / "harbor")["tasks"]
     oracle = harnesses.harbor_run(tmp_path / "harbor", "oracle", tmp_path / "oracle")[task]
-    assert (oracle.reward, oracle.error) == (1, None), oracle.log
+    assert (oracle.reward, oracle.score, oracle.error) == (1, 1, None), oracle.log
+    assert harnesses.harbor_statistics(tmp_path / "oracle")["metrics"] == [
+        {"reward": 1, "score": 1}
+    ]
     idle = harnesses.harbor_run(tmp_path / "harbor", "nop", tmp_path / "nop")[task]
-    assert (idle.reward, idle.error, idle.patch) == (0, None, b""), idle.log
+    assert (idle.reward, idle.score, idle.error, idle.patch) == (0, 0, None, b""), idle.log
+
+
+def test_harbor_gives_pass_at_k_if_the_score_is_turned_off(example, tmp_path):
+    export(example, "harbor", tmp_path / "harbor")
+    flags = ("--n-attempts", 2, "--verifier-env", "STRESS_STACK_SCORE=off")
+    harnesses.harbor_run(tmp_path / "harbor", "oracle", tmp_path / "jobs", *flags)
+    statistics = harnesses.harbor_statistics(tmp_path / "jobs")
+    assert (statistics["metrics"], statistics["pass_at_k"]) == ([{"mean": 1}], {"2": 1})
 
 
 def test_swebench_resolves_the_examples_reference_and_no_wrong_patch(example, tmp_path):
@@ -111,6 +124,7 @@ def test_swebench_resolves_the_examples_reference_and_no_wrong_patch(example, tm
     }
     found = harnesses.swebench_run(exported["path"], task.name, patches, tmp_path)
     assert found["reference"].resolved, found["reference"].log
+    assert [found[name].scores for name in ("reference", "wrong", "forged")] == [[1], [0], [0]]
     assert found["littered"].resolved, found["littered"].log
     assert "discarded: conftest.py" in found["forged"].log
     for name in ("wrong", "forged"):
