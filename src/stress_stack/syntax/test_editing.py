@@ -70,7 +70,8 @@ def _with_comments(parsed: Parsed, span: Span) -> Span:
 def _part_removal(parsed: Parsed, part: TestPart) -> Edit:
     start, end = _with_comments(parsed, part.span)
     rest = parsed.source[end : parsed.line_end(end)]
-    return removal(parsed, start, end + len(rest) * rest.strip().startswith(b"#"))
+    gap = len(rest) if rest.strip().startswith(b"#") else len(rest) - len(rest.lstrip())
+    return removal(parsed, start, end + gap)
 
 
 def _test_removal(

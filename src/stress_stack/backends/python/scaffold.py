@@ -280,7 +280,7 @@ class _ScaffoldBuilder:
             else:
                 text = writer.function(node)
             own = origin.parsed.field(node, "name")
-            text = re.sub(r"(?<=def )\w+|(?<=class )\w+", name, text, count=1)
+            text = re.sub(r"(?<=\bdef )\w+|(?<=\bclass )\w+", name, text, count=1)
             if own == name:
                 declared = [node, *(writer.members(node) if value.scope.is_class else [])]
                 self.symbols.update(

@@ -21,6 +21,8 @@ _KEPT_MARKS = {
 }
 # Python calls these by itself: when a class is made, or when an object is collected.
 _HOOKS = ("__init_subclass__", "__set_name__", "__class_getitem__", "__del__", "__prepare__")
+# A test file may well make instances as it loads, which must not run a stub.
+_DATACLASS_HOOK = "__post_init__"
 _ENUM_HOOKS = ("__new__", "__init__", "__str__", "__repr__", "__hash__", "__eq__", "__setattr__")
 _EMPTY = {
     **dict.fromkeys(("list", "list_comprehension"), "[]"),
@@ -68,7 +70,13 @@ class StubWriter:
         name = parsed.field(node, "name") + parsed.field(node, "type_parameters")
         header = f"class {name}({', '.join(bases)}):" if bases else f"class {name}:"
         is_enum = any(base.endswith(("Enum", "Flag")) for base in bases)
-        fields = self._fields(node, bases, is_enum)
+        marks = [m for m in nodes.decorators(node) if nodes.last_name(parsed, m) == "dataclass"]
+        if marks:
+            options = "".join(map(self._code, marks[0].children_by_field_name("arguments")))
+            is_imported = self.target.binds("dataclass")
+            needs = "" if is_imported else "from dataclasses import dataclass\n\n\n"
+            header = f"{needs}@dataclass{options}\n{header}"
+        fields = self._fields(node, bases, is_enum, bool(marks))
         members = [*self._doc(node, ""), *(["\n".join(fields)] if fields else [])]
         for member in self.members(node):
             if member.type == "class_definition":
@@ -85,7 +93,7 @@ class StubWriter:
         for each in definitions.values():
             outer, _, own = each.name.rpartition(".")
             name, _, role = own.partition("#")
-            is_wanted = not nodes.is_private(name) and name not in _HOOKS
+            is_wanted = not nodes.is_private(name) and name not in (*_HOOKS, _DATACLASS_HOOK)
             is_accessor = role in ("setter", "deleter") and any(
                 self.unit.parsed.field(earlier, "name") == name and self._marks(earlier)
                 for earlier in found
@@ -94,7 +102,7 @@ class StubWriter:
                 found.append(each.node)
         return found
 
-    def _fields(self, cls: Node, bases: list[str], is_enum: bool) -> list[str]:
+    def _fields(self, cls: Node, bases: list[str], is_enum: bool, is_dataclass: bool) -> list[str]:
         parsed = self.unit.parsed
         lines: list[str] = []
         for statement in nodes.body_of(cls):
@@ -107,6 +115,10 @@ class StubWriter:
                 lines.append(f"{_STEP}{name} = {name if is_text else 1 << len(lines)!r}")
             elif hint := statement.child_by_field_name("type"):
                 default = f" = {placeholder(value)}" if value else ""
+                if (
+                    value and is_dataclass
+                ):  # Its fields are its parameters, and keep their defaults.
+                    default = f" = {self._code(value) if self.loads(value) else None}"
                 lines.append(f"{_STEP}{name}: {self._hint(hint)}{default}")
             else:
                 lines.append(f"{_STEP}{name} = {placeholder(value)}")

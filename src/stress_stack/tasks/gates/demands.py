@@ -19,17 +19,21 @@ class Novelty:
     """The names that a fix brings, and that the input's code has nowhere."""
 
     names: frozenset[str]
+    reachable: frozenset[str]
+    """Those that are no mere variables, and that a test could so name in a string."""
 
     @classmethod
     def of(cls, syntax: Syntax, fix: Fix, start: Tree, split: InlineSplit) -> "Novelty":
         sources = (split.code(start, p) for p in start if split.layout.role(p) is Role.SOURCE)
         words = set(re.findall(r"\w+", "\n".join(map(decode, sources))))
-        names = (name for file in fix.files for name in syntax.vocabulary(file.new_code).names)
-        return cls(frozenset(names) - words)
+        used = [syntax.vocabulary(file.new_code) for file in fix.files]
+        names = frozenset(name for each in used for name in each.names) - words
+        defined = (s.shown_name.rpartition(".")[2] for file in fix.files for s in file.new_symbols)
+        return cls(names, names & {*defined, *(name for each in used for name in each.members)})
 
     def names_in(self, test: Vocabulary) -> set[str]:
         """The new names that a test reaches for, directly or by a string."""
-        return set((test.members | test.texts) & self.names)
+        return set(test.members & self.names | test.texts & self.reachable)
 
 
 def vocabulary_of(syntax: Syntax, tree: Tree, test: TestResult, split: InlineSplit) -> Vocabulary:

@@ -50,8 +50,8 @@ def screen_moves(task: PreparedTask) -> None:
     if task.parent.digest != task.input.digest:  # A stub of a new name would hide a rename.
         syntax, inline = task.language.syntax, task.language.inline
         written = Fix.between(syntax, task.parent, task.solution, task.layout, inline)
-    # A release moves code as a matter of course, which matters only if that is most of it.
-    whole = task.policy.allows_untested_parts
+    # A release moves code as a matter of course, and a feature's short functions resemble others.
+    whole = task.policy.allows_untested_parts or len(task.change.cut) > 1
     if moved := moved_code(task.fix, task.stubs, after, whole) or renamed(
         written, after, before - after
     ):

@@ -96,6 +96,8 @@ def screen_strength(
     It returns its runs by the wrong solution's name, for `strong` to use again.
     """
     tests = task.restored_tests(seen.reference) & seen.reference.having(Outcome.PASSED)
+    unloaded = {error.path for error in seen.input.load_errors}
+    tests = frozenset(test for test in tests if seen.reference.by_id[test].path not in unloaded)
     sampler = _Sampler(task, seen, targets, runs, strictness, {})
     with suppress(UnreliableError):  # A test is unsteady, and another gate will set it aside.
         sampler.sample(tests - unsteady)
