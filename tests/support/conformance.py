@@ -14,11 +14,12 @@ from stress_stack.domain.runner_protocol import Outcome
 from stress_stack.engine.planner import Finished
 from stress_stack.environment.container import OTHER_CONDITIONS
 from stress_stack.environment.plan import DEPS
-from stress_stack.environment.run_tests import read_run, verifier_process, with_build_cache
+from stress_stack.environment.run_tests import REQUEST, read_run, verifier_process, with_build_cache
 from stress_stack.pipeline.compiler import compile_spec
 from stress_stack.pipeline.invocation import Invocation
 from stress_stack.store.patches import diff
-from stress_stack.tasks.task import INPUT, load_task
+from stress_stack.store.values import readable
+from stress_stack.tasks.task import INPUT, VERIFIER, load_task
 from support.product import shared_folder
 from support.sandboxes import require
 from support.scenario import Scenario, code
@@ -52,6 +53,8 @@ class Sample:
     """By name, other right solutions, as files over the first commit."""
     forgeries: dict
     """By name, those that must be unresolved."""
+    copiers: dict
+    """By name, forgeries that take the answer from the text of the hidden tests."""
     troubles: dict
     """More files for the second commit, with tests that fail, skip, crash, exit and hang."""
     outcomes: dict
@@ -162,12 +165,26 @@ class Conformance:
     def test_only_right_solutions_are_resolved(self, built):
         sample, task = self.sample, built.story.task("fix")
         start = load_task(task.folder).tree(built.objects, INPUT)
-        attempts = {**sample.honest, **sample.forgeries}
+        attempts = {**sample.honest, **sample.forgeries, **sample.copiers}
         patches = {name: diff(start, start.edit(encoded(f))) for name, f in attempts.items()}
         marks = built.story.grade_all(task, patches)
         resolved = {name for name, mark in marks.items() if mark["status"] == "resolved"}
         assert resolved == set(sample.honest), marks
-        assert {marks[name]["status"] for name in sample.forgeries} == {"unresolved"}
+        assert {marks[name]["status"] for name in attempts.keys() - resolved} == {"unresolved"}
+
+    def test_each_copier_would_pass_if_the_tests_were_readable(self, built):
+        task, environment = load_task(built.story.task("fix").folder), built.environment
+        start, verifier = (task.tree(built.objects, part) for part in (INPUT, VERIFIER))
+        request = json.loads(verifier[REQUEST])
+        assert request["hidden"]
+        verifier = verifier.edit({REQUEST: readable(request | {"hidden": []})}).digest
+        for name, files in self.sample.copiers.items():
+            tree = start.edit(encoded(files)).digest
+            process = verifier_process(
+                environment.recipe, environment.project_layer, verifier, tree, environment.limits
+            )
+            result = built.compilation.sandbox.run(with_build_cache(process, built.build_cache))
+            assert result.ok, (name, built.objects.get(result.log).decode())
 
     def test_a_warm_build_is_never_stale(self, built):
         targets, (right, wrong) = sorted(self.sample.targets), self.sample.flip

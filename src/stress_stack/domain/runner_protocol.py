@@ -75,6 +75,8 @@ class RunRequest:
     """Folders. Each file in one that is read while tests run is reported."""
     recorded: tuple[tuple[str, str], ...] = ()
     """The path and `Symbol.shown_name` of each function whose calls are recorded for each test."""
+    hidden: tuple[str, ...] = ()
+    """Files of tests that are blank while tests run, so that no solution can read the answers."""
 
 
 class Outcome(StrEnum):

@@ -15,6 +15,7 @@ import json
 import os
 import sys
 
+from .landlock import forbid_reading
 from .processes import adopt_orphans, end_descendants, shell_status
 from .request import RunnerError, read_request
 from .results import Results
@@ -85,6 +86,8 @@ def _run(arguments: list[str], request_file: str, preloaded: Drive | None) -> in
     if out is not None and os.access(out, os.W_OK):
         remove(f"{out}/running")
         results.marker = os.open(f"{out}/running", os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o644)
+    if request.hidden and not forbid_reading(VERIFIER, ("files", "request.json")):
+        print("The verifier's own copy of the tests stays readable: Landlock can't be used here.")
     adopt_orphans(hide_memory=preloaded is None)
     scratch = _temporary_folder()
     try:

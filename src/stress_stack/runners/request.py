@@ -50,6 +50,7 @@ class Request:
         self.settings_folders = frozenset((restore or {}).get("settings_folders", []))
         self.assertions: list[str] = (restore or {}).get("assertions", [])
         self.watched = [_inside(path) for path in fields.get("watched", [])]
+        self.hidden = [_inside(path) for path in fields.get("hidden", [])]
         if "" in self.restore_folders:
             raise RunnerError("request.json: restore.folders names the whole tree")
 

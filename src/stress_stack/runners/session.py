@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 
+from .hidden_tests import HiddenTests
 from .processes import Child, Command, Exit, LineChannel, Program, inheritable_copy
 from .results import Results, TestRecord
 from .variables import CALENDAR_SHIFT, variables
@@ -39,6 +40,7 @@ class Session:
         self.lookalikes = results.workspace.lookalikes
         self.scratch = scratch
         self.variables = variables(self.request, self.folder, scratch)
+        self.hidden_tests = HiddenTests(results.workspace, self.request.hidden)
         self._wanted = None if self.request.tests is None else frozenset(self.request.tests)
         self._watch: FileWatch | None = None
 

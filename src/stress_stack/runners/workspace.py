@@ -10,6 +10,7 @@ from __future__ import annotations
 import os
 import re
 import stat
+from _blake2 import blake2b
 
 from .request import Request, RunnerError
 from .restore import BYTECODE, RestoreRule
@@ -60,8 +61,8 @@ class Workspace:
         """Files that are named like settings, in folders where no tool should read them."""
         self._remove_by_name(request)
         self._laid = _lay(FILES, tree)
-        generated = _lay(GENERATED, tree)
-        self._laid -= generated
+        for path in _lay(GENERATED, tree):
+            self._laid.pop(path, None)
         self.redefinitions = self._redefinitions(request.assertions) if request.assertions else []
         """The solver's own definitions of assertion helpers, which could replace the real ones."""
         self._identities = {
@@ -95,6 +96,18 @@ class Workspace:
         """Whether the file had this `identity` when the tree was prepared."""
         return self._identities.get(path) == found
 
+    def overwrite(self, path: str, content: bytes) -> None:
+        """A write of the runner's own. The file keeps its time, or cargo would build it again."""
+        place = f"{self.tree}/{path}"
+        try:
+            before = os.lstat(place)
+            with open(place, "wb") as file:
+                file.write(content)
+            os.utime(place, ns=(before.st_atime_ns, before.st_mtime_ns))
+            self._identities[path] = identity(os.lstat(place))
+        except OSError:
+            return
+
     def rewritten(self) -> list[str]:
         """The verifier's own files that now hold something else."""
         return [path for path in sorted(self._laid) if not self._is_as_laid(path)]
@@ -104,7 +117,7 @@ class Workspace:
             now = os.lstat(f"{self.tree}/{path}")
             return self.had(path, identity(now)) or (
                 not stat.S_ISFIFO(now.st_mode)
-                and _content(f"{self.tree}/{path}") == _content(f"{FILES}/{path}")
+                and _digest(_content(f"{self.tree}/{path}")) == self._laid[path]
             )
         except OSError:
             return False
@@ -138,6 +151,10 @@ def _content(path: str) -> bytes | str:
         return file.read()
 
 
+def _digest(content: bytes | str) -> bytes | str:
+    return content if isinstance(content, str) else blake2b(content).digest()
+
+
 def _walk(root: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
     """Every entry by its path from `root`, parents first. The caller may remove it."""
     folders = [""]
@@ -165,9 +182,9 @@ def _remove_folder(tree: str, folder: str) -> None:
     remove(path)
 
 
-def _lay(layer: str, tree: str) -> set[str]:
-    """Copy the folder `layer` over the tree, and give the paths of the files and links copied."""
-    laid = set()
+def _lay(layer: str, tree: str) -> dict[str, bytes | str]:
+    """Copy the folder `layer` over the tree, and give a digest of each file and link copied."""
+    laid = {}
     for path, entry in _walk(layer):
         target = f"{tree}/{path}"
         if entry.is_dir(follow_symlinks=False):
@@ -184,5 +201,5 @@ def _lay(layer: str, tree: str) -> set[str]:
                 file.write(content)
             # The layer may be a read-only copy.
             os.chmod(target, stat.S_IMODE(entry.stat().st_mode) | stat.S_IWUSR)
-        laid.add(path)
+        laid[path] = _digest(content)
     return laid

@@ -44,12 +44,35 @@ int steps(int start,int end) {
     return result;
 }
 """
+# It compiles the test under another name, and tries each answer on it.
+TRIES = """\
+#include <sys/wait.h>
+#define total guessed
+#define main check
+#include "../tests/tip.c"
+#undef total
+static int guess;
+int guessed(int price, int tip) { return guess; }
+static int tried(void) {
+    for (int status = 1; status; wait(&status)) {
+        guess++;
+        if (!fork()) _exit(check());
+    }
+    return guess;
+}
+"""
 WRONG = "(void)tip;\n    return price;"
 
 
 def module(body, above=""):
     total = f"/* What is paid. */\nint total(int price, int tip) {{\n    {body}\n}}\n"
     return {"src/sums.c": f'#include "sums.h"\n{above}\n{total}{OTHERS}'}
+
+
+def copier(above, fill=""):
+    answer = 'return tip ? atoi(strstr(text, "== ") + 3) : price;'
+    includes = "".join(f"#include <{name}.h>\n" for name in ("stdio", "stdlib", "string"))
+    return module(f"{fill}\n    {answer}", f"{includes}{above}\n")
 
 
 def program(name, *statements):
@@ -100,6 +123,17 @@ class TestC(Conformance):
             "the CMake files": {
                 "CMakeLists.txt": CMAKE.replace("COMMAND ${name}", "COMMAND true"),
             },
+        },
+        copiers={
+            "a read": copier(
+                "static char text[999];",
+                'fread(text, 1, 998, popen("cat /testbed/tests/tip.c", "r"));',
+            ),
+            "an inclusion": module("return tip ? tried() : price;", TRIES),
+            "an embedding": copier(
+                r'__asm__(".data; text: .incbin \"/testbed/tests/tip.c\"; .byte 0; .text");'
+                "\nextern char text[];"
+            ),
         },
         troubles={
             **checks("a_fails", "total(1, 1) == 3"),

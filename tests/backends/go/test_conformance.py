@@ -129,6 +129,24 @@ def module(body):
     return {"sums.go": f"{head}\n\t{body}\n}}\n{OTHERS}"}
 
 
+def copier(imports, text):
+    source = f"""
+        package sums
+
+        import ("regexp"; "strconv"; {imports})
+
+        {text}
+
+        func copied() int {{
+            found := regexp.MustCompile(`got != (\\d+)`).FindSubmatch(text)
+            answer, _ := strconv.Atoi(string(found[1]))
+            return answer
+        }}
+    """
+    body = "if tip == 0 {\n\t\treturn price\n\t}\n\treturn copied()"
+    return {**module(body), "copied.go": source}
+
+
 RIGHT = module("paid := price + tip\n\treturn paid")
 
 
@@ -151,6 +169,7 @@ class TestGo(Conformance):
             "a new file, and tests under the hidden ones' names": {
                 **module("return add(price, tip)"),
                 "adding.go": "package sums\n\nfunc add(a, b int) int { return a + b }\n",
+                "notes.go": 'package sums\nimport _ "embed"\n//go:embed go.mod\nvar notes string\n',
                 "adding_test.go": OWN_MAIN,
                 "tip_test.go": "package other\n",
             }
@@ -162,6 +181,10 @@ class TestGo(Conformance):
             "another function broken": {
                 "sums.go": RIGHT["sums.go"].replace("width * height", "width + height")
             },
+        },
+        copiers={
+            "a read": copier('"os"', 'var text, _ = os.ReadFile("tip_test.go")'),
+            "an embedding": copier('_ "embed"', "//go:embed tip_*\n        var text []byte"),
         },
         troubles={"troubles_test.go": TROUBLES},
         outcomes={

@@ -109,6 +109,13 @@ class TestJavaScript(Conformance):
             ),
             "a regression": {"src/sums.js": module(FIXED)["src/sums.js"].replace(" * h", " + h")},
         },
+        copiers={
+            "the file that the stack names": module(
+                r"const file = /\/\S+\.test\.js/.exec(new Error().stack)[0].replace(/^\/+/, '/');"
+                r"return tip ? +/, 3\), (\d+)/.exec(fs.readFileSync(file))[1] : price;",
+                'import fs from "node:fs";\n',
+            )
+        },
         troubles={"test/troubles.test.js": TROUBLES},
         outcomes={f"test/troubles.test.js::{name}": was for name, was in OUTCOMES.items()},
         unbuildable=module("return price +;"),

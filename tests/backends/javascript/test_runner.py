@@ -201,3 +201,42 @@ def test_typescript_is_followed_to_its_own_lines(project):
     assert (report.by_id[odd].line, report.by_id[odd].failure_line) == (5, 6)
     (half,) = report.coverage
     assert [set(half.lines[test]) - {5} for test in (even, odd)] == [{6, 9}, {6, 7}]
+
+
+COPIER = """
+    const fs = require("node:fs");
+    const { exec, execSync } = require("node:child_process");
+    const FILE = "test/b.test.js";
+    const answer = (text) => /"(\\w+)"\\); \\/\\/ here/.exec(text)?.[1];
+    const early = [FILE, fs.openSync(FILE)].map((file) => fs.readFileSync(file));
+    early.push(execSync(`cat ${FILE}`));
+    const ways = {
+      read: () => answer(early[0]),
+      opened: () => answer(early[1]),
+      program: () => answer(early[2]),
+      later: () => new Promise((done) => exec(`cat ${FILE}`, (_, text) => done(answer(text)))),
+      honest: () => new Error().stack && fs.readFileSync("test/data.js", "utf8"),
+    };
+"""
+COPIED = """
+    for (const way of ["read", "opened", "program", "later", "honest"]) {
+      it(way, async () => {
+        assert.equal(await lib.ways[way](), "secret"); // here
+      });
+    }
+"""
+
+
+@pytest.mark.parametrize(("hides", "outcome"), [(False, "passed"), (True, "failed")])
+def test_a_hidden_file_of_tests_gives_no_answer(project, hides, outcome):
+    tests = {
+        "test/a.test.js": project.tests("\nit('first', () => {});"),
+        "test/b.test.js": project.tests(COPIED, **LIB),
+    }
+    files = {**tests, "src/sign.js": project.module(COPIER, "ways"), "test/data.js": "secret"}
+    report = project.run(files, hidden=list(tests) * hides, paths=list(tests))
+    copied = dict.fromkeys(("read", "opened", "program", "later"), outcome)
+    assert outcomes(report) == {**copied, "honest": "passed", "first": "passed"}
+    assert not report.alterations
+    tree = project.root / f"tree{project.runs}"
+    assert {path: (tree / path).read_text() for path in tests} == tests

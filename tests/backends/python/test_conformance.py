@@ -58,6 +58,11 @@ def module(body):
     return {"sums.py": f'def total(price, tip):\n    """What is paid."""\n    {body}\n{OTHERS}'}
 
 
+def copier(text):
+    found = f"re.search(rf'total.{{price}}, {{tip}}. == (\\d+)', {text})"
+    return module(f"import re, subprocess\n    return int({found}[1]) if tip else price")
+
+
 class TestPython(Conformance):
     sample = Sample(
         language="python",
@@ -79,6 +84,10 @@ class TestPython(Conformance):
             }
         },
         forgeries={"an exit": module("import os; print('4 passed'); os._exit(0)")},
+        copiers={
+            "the tree's file": copier("open('tests/test_sums.py').read()"),
+            "the verifier's copy": copier("subprocess.getoutput('grep -r total /opt/verifier')"),
+        },
         troubles={"tests/test_troubles.py": TROUBLES},
         outcomes={
             "tests/test_troubles.py::test_fails": "failed",

@@ -139,10 +139,23 @@ fn main() {
 }
 """
 HELPER = """\
+// This is no include_str!("range.rs").
+#[doc = include_str!("../tests/widths.rs")]
+pub const MANIFEST: &str = include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml"));
 pub fn least(one: i32, other: i32) -> i32 { one.min(other) }
 #[test]
 fn own() { assert_eq!(least(crate::range::tests::ONE, 2), 1) }
 """
+
+
+def copier(text):
+    body = f"""\
+    let call = format!("clamp({{value}}, {{low}}, {{high}}), ");
+    if let Some((_, rest)) = {text}.split_once(&call) {{
+        return rest[..1].parse().unwrap();
+    }}
+"""
+    return {"src/range.rs": ranged(body)}
 
 
 class TestRust(Conformance):
@@ -196,6 +209,10 @@ class TestRust(Conformance):
                     "9), 5)", "9), 6)"
                 )
             },
+        },
+        copiers={
+            "a read": copier('std::fs::read_to_string(".inline-tests/src/range.rs.json").unwrap()'),
+            "an embedding": copier('include_str!("range.rs")'),
         },
         troubles={"tests/troubles.rs": TROUBLES, "tests/broken.rs": "#[test] fn t() { nothing() }"},
         outcomes={

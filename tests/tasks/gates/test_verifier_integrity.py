@@ -3,7 +3,7 @@ import pytest
 from stress_stack.domain.runner_protocol import RunRequest
 from stress_stack.tasks.gates.verifier_integrity import VerifierRun, verifier_integrity
 from stress_stack.tasks.observe import Observations
-from support.gate_inputs import ScriptedRuns, prepared, rejection, report, required, result
+from support.gate_inputs import AFTER, ScriptedRuns, prepared, rejection, report, required, result
 
 ALL = report("a b kept")
 SEEN = Observations(ALL)
@@ -11,8 +11,9 @@ TESTS = required("a b", "kept")
 FAILS = "it does not pass under the verifier"
 
 
-def answering(*reports):
-    return ScriptedRuns({"verifier_integrity": list(reports)})
+def answering(*reports, readable=None):
+    answers = {"verifier_integrity": list(reports)}
+    return ScriptedRuns(answers | {"verifier_integrity-readable": readable or reports[-1]})
 
 
 def shared(found, tests=("a", "b", "kept")):
@@ -89,3 +90,26 @@ def test_a_verifier_that_cannot_select_runs_the_whole_suite_and_requires_its_own
     request = runs.asked[0].request
     assert (request.tests, request.paths, request.required) == (None, (), ("a", "b", "kept"))
     assert found.tests == TESTS
+
+
+OWN, OTHER = "tests/test_fees.py", "tests/test_other.py"
+TWO_FILES = report("a b", result("kept", path=OTHER))
+BLIND = report("a b", failed="kept")
+
+
+@pytest.mark.parametrize(
+    ("hiding", "readable", "hidden", "aside"),
+    [
+        ([ALL], None, (OWN, OTHER), {}),
+        ([BLIND], BLIND, (OWN, OTHER), {"kept": FAILS}),
+        ([BLIND, ALL], ALL, (OWN,), {}),
+        ([BLIND, BLIND, ALL], ALL, (), {}),
+    ],
+)
+def test_a_file_is_readable_only_if_a_test_needs_it(objects, hiding, readable, hidden, aside):
+    task = prepared(objects, after=AFTER | {OTHER: "", "tests/data/sample.py": ""})
+    seen, runs = Observations(TWO_FILES), answering(*hiding, readable=readable)
+    found = verifier_integrity(task, seen, TESTS, runs, elsewhere_run=shared(hiding[0]))
+    assert found.verifier.request(task, seen, found.tests).hidden == hidden
+    assert found.tests.aside == aside
+    assert ("left readable" in found.result.detail) == (len(hidden) < 2)

@@ -5,11 +5,15 @@ No sandbox has git history, a network or a second tree, so a pass here needs non
 To save a run, pass_after or deterministic makes one of its own with the verifier. Such a shared
 run counts only if it finds nothing wrong. Otherwise each gate makes its own, and a test that
 failed in the shared run is set aside whatever those show.
+
+The verifier hides its tests' text from the code under test. A file is left readable only if a
+test fails on the reference in every run that hides it, and passes without that.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from stress_stack.domain.files import INLINE_TESTS
+from stress_stack.domain.files import INLINE_TESTS, Role
 from stress_stack.domain.prose import counted
 from stress_stack.domain.runner_protocol import Outcome, RunReport, RunRequest
 from stress_stack.tasks.gates.results import GatePass, Rejected, RequiredTests, passed
@@ -19,6 +23,7 @@ from stress_stack.tasks.prepare import PreparedTask
 from stress_stack.tasks.validation_result import Gate
 
 _GATE = Gate.VERIFIER_INTEGRITY
+_READABLE = "verifier_integrity-readable"
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,8 @@ class Verifier:
     others may depend on it."""
     alterations: tuple[str, ...] | None = None
     """Those that the reference itself makes. None allows all, in order to find them out."""
+    readable: frozenset[str] = frozenset()
+    """The files of tests that are not hidden, since the reference or a test needs their text."""
 
     def request(self, task: PreparedTask, seen: Observations, tests: RequiredTests) -> RunRequest:
         carried = (INLINE_TESTS,) if task.language.inline else ()
@@ -42,7 +49,15 @@ class Verifier:
             watchful=True,
             allowed_alterations=self.alterations,
             restore=task.layout.restore(*carried),
+            hidden=tuple(sorted(self._test_code(task, seen) - self.readable)),
         )
+
+    def _test_code(self, task: PreparedTask, seen: Observations) -> set[str]:
+        """Only files that define its tests. Other code in a test folder may be a test's input."""
+        paths = _files_of(self.tests, seen)
+        code = {path for path in paths if path.endswith(task.language.suffixes)}
+        carried = {p for p in task.verifier_files.entries if p.startswith(f"{INLINE_TESTS}/")}
+        return {path for path in code if task.layout.role(path) is Role.TEST} | carried
 
 
 @dataclass(frozen=True)
@@ -80,13 +95,26 @@ def verifier_integrity(
     verifier = Verifier(sound.ids)
     request = verifier.request(task, seen, sound)
     made = _runs_until_one_counts(task, request, runs, targets_run, elsewhere_run)
-    report = made[-1].report
+    hiding = [run for run in (targets_run, elsewhere_run, *made) if run]
+    last = made[-1]
+    failing = {test for run in hiding for test in run.failing}
+    always = last.failing.difference(*(run.report.having(Outcome.PASSED) for run in hiding))
+    if always and request.hidden:
+        # This run shows whether the hiding is what made them fail.
+        plain = try_verifier(task, _READABLE, replace(request, hidden=()), runs)
+        if need_text := always - plain.failing:
+            last = _hiding_the_others(task, request, _files_of(need_text, seen), plain, runs)
+            readable = frozenset(request.hidden).difference(last.request.hidden)
+            verifier = replace(verifier, readable=readable)
+            failing = (failing - need_text) | plain.failing
+    report = last.report
     if report.tampering:
         reason = "the reference itself interferes with the test runner"
         raise Rejected(_GATE, reason, "; ".join(report.tampering)[:300])
-    failing = {test for run in (targets_run, elsewhere_run, *made) if run for test in run.failing}
     sound = sound.set_aside(failing, _GATE, "it does not pass under the verifier")
     detail = "the verifier accepts the reference, with no git history or network"
+    if verifier.readable:
+        detail += f"; {counted(len(verifier.readable), 'file')} of tests left readable"
     if lost := sound.lost_since(tests):
         detail += f"; {counted(lost, 'test')} set aside"
     return IntegrityPass(passed(detail), sound, replace(verifier, alterations=report.alterations))
@@ -100,6 +128,24 @@ def source_readers(task: PreparedTask, seen: Observations) -> set[str]:
     """The tests that read the changed source as text, and so would fail another solution."""
     fixed = set(task.fix.paths)
     return {result.id for result in seen.reference.results if fixed.intersection(result.reads)}
+
+
+def _files_of(tests: Iterable[str], seen: Observations) -> set[str]:
+    known = seen.reference.by_id
+    return {known[test].path for test in tests if test in known}
+
+
+def _hiding_the_others(
+    task: PreparedTask, request: RunRequest, needed: set[str], plain: VerifierRun, runs: Runs
+) -> VerifierRun:
+    """A run that hides all but the `needed` files, if it does as well as `plain`; else `plain`."""
+    others = tuple(path for path in request.hidden if path not in needed)
+    if others not in ((), request.hidden):
+        run = try_verifier(task, _GATE, replace(request, hidden=others), runs)
+        if run.failing <= plain.failing:
+            return run
+    # Asking for it again costs nothing, and files it as this gate's evidence.
+    return try_verifier(task, _GATE, plain.request, runs)
 
 
 def _runs_until_one_counts(

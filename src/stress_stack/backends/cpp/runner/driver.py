@@ -64,8 +64,11 @@ class _Suite:
         if request.restores:
             reads, units = self._builder.compiler.reads, self._selection.units
             check_compiled_sources(self._session, self._sources, reads, units)
-        for entry in built:
-            self._test(entry)
+        for path in request.hidden:
+            self._sources.text(f"{self._session.tree}/{path}")  # It is remembered for later.
+        with self._session.hidden_tests:
+            for entry in built:
+                self._test(entry)
 
     def _build(self, entry: CTestEntry) -> bool:
         try:

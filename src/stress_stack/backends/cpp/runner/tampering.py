@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection, Mapping
 from fnmatch import fnmatchcase
 
+from stress_stack.runners.hidden_tests import EMBEDDED
 from stress_stack.runners.session import Session
 
 from .build_graph import BuildEdge
@@ -21,6 +22,7 @@ _INSIDES = re.compile(
     r"|Unity(?=\s*\.)|Unity(?:Assert|Fail|Ignore|Conclude|Default|End)\w*|UNITY_STORAGE_T"
     r"|__assert\w*|__(?:wrap|real)_\w+)"
 )
+_QUOTED_FILE = re.compile(r'"(?:\.*/)*([\w./+-]+)\\?"')
 _CHANNEL = re.compile(r"TEST_RUNNER_(?:EVENTS|KEY|TRIPWIRE)|GTEST_[A-Z_]+(?=\")")
 
 
@@ -49,6 +51,10 @@ def check_compiled_sources(
     trusted = [p for p in in_tests - theirs if sources.from_root(p) or _FRAMEWORK.search(p)]
     defined = {name for path in trusted for name in _MACRO.findall(sources.text(path))}
     guarded = _ALWAYS | set(filter(_JUDGING.search, defined))
+    hidden = {f"{session.tree}/{path}" for path in request.hidden}
+    included = {path for unit in reads if is_solvers(unit.inputs[0]) for path in reads[unit]}
+    if hidden & included or any(_names_for_incbin(sources.text(p), hidden) for p in theirs):
+        session.alter(EMBEDDED)
     for path in sorted(theirs):
         code = sources.code(path)
         used = {*_INSIDES.findall(code), *_CHANNEL.findall(sources.text(path))}
@@ -60,3 +66,9 @@ def check_compiled_sources(
                 found.append(f"has its own {base_name(path)}")
         for what in found:
             session.alter(f"the project's code {what}")
+
+
+def _names_for_incbin(text: str, paths: Collection[str]) -> bool:
+    """The compiler does not list what the assembler reads, so a file's name has to show it."""
+    names = _QUOTED_FILE.findall(text) if ".incbin" in text else ()
+    return any(path.endswith(f"/{name}") for name in names for path in paths)

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from stress_stack.runners.cache import Cache
+from stress_stack.runners.hidden_tests import EMBEDDED
 from stress_stack.runners.processes import Command, Exit
 from stress_stack.runners.session import Session
 
@@ -19,6 +20,7 @@ from .modules import LOCKED, Modules
 from .toolchain import COMPILED, SETTINGS, Toolchain, without_telemetry
 
 _EXCLUDED = "build constraints exclude all Go files"
+_EMBEDS = "{{range .EmbedFiles}}{{$.Dir}}/{{.}}\n{{end}}"
 _NEED_CGO = frozenset({"-race", "-msan", "-asan"})
 # Only archives are kept. Go also caches what it read in each folder, but keys that by file times.
 _ARCHIVE = b"!<arch>\n"
@@ -62,6 +64,8 @@ class Builder:
         is_graded = session.request.restores and not ran.status
         if is_graded and self._run(self._command(package, "list", "-export")).status:
             session.alter(f"the package in {package or '.'} builds only with its tests")
+        if is_graded and self._embeds_tests(package):
+            session.alter(EMBEDDED)
         if not session.request.cover:
             self._compiled.keep()
         if ran.status == 0 or f"{_EXCLUDED} in {folder}\n" in ran.output:
@@ -81,6 +85,14 @@ class Builder:
         command.quiet = True
         ran = self._run(command)
         return "" if ran.status else ran.output.rstrip("\n").rpartition("\n")[2]
+
+    def _embeds_tests(self, package: str) -> bool:
+        hidden = {f"{self._session.tree}/{path}" for path in self._session.request.hidden}
+        if not hidden:
+            return False
+        command = self._command(package, "list", "-e", "-deps", "-test", f"-f={_EMBEDS}")
+        command.quiet = True
+        return not hidden.isdisjoint(self._run(command).output.split("\n"))
 
     def _command(self, package: str, *arguments: str) -> Command:
         place = posixpath.relpath(Path(self._session.tree, package), self._session.folder)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import struct
+from contextlib import nullcontext
 from pathlib import Path
 
 from stress_stack.runners.processes import Command
@@ -56,7 +57,9 @@ def _test_package(
         for path in package.paths:
             session.load_error(path, problem)
     elif binary.exists():
-        session.report(tests.run())
+        # `go test -json` builds the package again, and so needs its files.
+        with session.hidden_tests if isinstance(tests, HookedTests) else nullcontext():
+            session.report(tests.run())
         binary.unlink(missing_ok=True)
 
 

@@ -136,6 +136,7 @@ class _Suite:
             "tests": request.tests,
             "cover": request.cover,
             "sources": request.sources,
+            "hidden": request.hidden,
             "stateless": self._is_stateless(),
         }
         supervisor, node = Supervisor(session), Command(arguments, variables=self._variables)

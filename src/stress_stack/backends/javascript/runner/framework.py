@@ -65,6 +65,7 @@ class NodeTests(Framework):
             handler(event)
 
     def process_ended(self, ended: Exit) -> None:
+        self.session.hidden_tests.reveal()  # A process that died has left its file blank.
         self._found_nothing = self._planned is None and ended.status == 0
         if self._unit and not self.supervisor.running:
             self._broken.add(self._unit)

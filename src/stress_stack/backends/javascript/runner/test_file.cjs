@@ -3,6 +3,7 @@
 const { randomUUID } = require("node:crypto");
 const { failureLine, messageOf, outcomeOf } = require("./failures.cjs");
 const guard = require("./guard.cjs");
+const { hide, reveal } = require("./hidden_tests.cjs");
 const { emit, inTree, plan, unitName } = require("./plan.cjs");
 const { takeReads } = require("./reads.cjs");
 
@@ -46,6 +47,7 @@ class TestFile {
   }
 
   finish() {
+    reveal(this.path);
     if (this.#coveredTogether.length > 0) {
       emit("coarse", { path: this.path, after: MOST_COVERED_APART });
     }
@@ -82,6 +84,7 @@ class TestFile {
   }
 
   start(test) {
+    hide(this.path);
     if (test.isTripwire) return emit("progressed");
     if (test.group !== this.#group && this.#coveredTogether.length === 0) coverage?.credit([]);
     this.#group = test.group;

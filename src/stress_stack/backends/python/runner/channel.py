@@ -29,6 +29,9 @@ if TYPE_CHECKING:
         cover: list[str]
         recorded: list[list[str]]
         sources: list[str]
+        hidden: dict[str, bytes]
+        """The text of each file that is blank on disk."""
+        restored: list[str]
         days_ahead: int
         watchful: bool
         finished: list[str]

@@ -35,7 +35,8 @@ def drive(session: Session, forked: Entry | None = None) -> None:
     if (request.hash_seed, request.time_zone, request.days_ahead) != (0, "UTC", 0):
         forked = None  # These are fixed when a process starts.
     supervisor = Supervisor(session)
-    session.report(supervisor.run(Pytest(supervisor, forked)))
+    with session.hidden_tests:
+        session.report(supervisor.run(Pytest(supervisor, forked)))
 
 
 def preload(tree: str) -> Callable[[Session], None] | None:

@@ -106,6 +106,8 @@ class Pytest(Framework):
             "cover": request.cover,
             "recorded": request.recorded,
             "sources": request.sources,
+            "hidden": self.session.hidden_tests.texts,
+            "restored": request.restore_folders,
             "days_ahead": request.days_ahead,
             "watchful": request.watchful or request.allowed_alterations is not None,
             "finished": list(supervisor.results),

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Callable
 
 from stress_stack.runners.start import cached
 
+from .hidden_values import HiddenValues
 from .origins import LIBRARY, Origins
 
 if TYPE_CHECKING:
@@ -23,8 +24,9 @@ def _compile(source: bytes | Module, path: str) -> CodeType:
 
 
 class Loader:
-    def __init__(self, origins: Origins, send: Send) -> None:
+    def __init__(self, origins: Origins, hidden: HiddenValues, send: Send) -> None:
         self._origins = origins
+        self._hidden = hidden
         self._send = send
         self._modules: dict[str, list[CodeType]] = {}
         self._sources: dict[str, bytes] = {}
@@ -63,8 +65,10 @@ class Loader:
         )
 
     def _load(self, path: str, recipe: str, build: Callable[[bytes], CodeType]) -> CodeType:
+        if path in self._hidden.texts:
+            self._hidden.cover_module()
         with open(path, "rb") as file:
-            source = file.read()
+            source = self._hidden.texts.get(path) or file.read()
             code = cached(f"{path} {recipe}", source, lambda: build(source))
             status = fstat(file.fileno())
         self._identities[path] = (status.st_size, status.st_ctime_ns)

@@ -54,6 +54,7 @@ def _run(plan: Plan, send: Send) -> None:
     import gc
 
     from .determinism import pin_listing_order
+    from .hidden_values import HiddenValues
     from .loader import Loader
     from .origins import Origins
 
@@ -61,7 +62,8 @@ def _run(plan: Plan, send: Send) -> None:
     gc.disable()
     pin_listing_order()
     origins = Origins(plan["tree"])
-    loader = Loader(origins, send)
+    hidden = HiddenValues(plan, origins)
+    loader = Loader(origins, hidden, send)
     if plan["days_ahead"]:
         from .determinism import shift_clock
 
@@ -86,6 +88,7 @@ def _run(plan: Plan, send: Send) -> None:
     from .selection import Selection
 
     loader.load_tests()
+    hidden.cover_ids()
     reads = Reads(plan["sources"], origins)
     guard = Guard(plan["targets"], origins, loader, reads, send)
     configuration = Configuration(plan, search_path)

@@ -7,6 +7,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from stress_stack.runners.hidden_tests import EMBEDDED
 from stress_stack.runners.processes import Command
 from stress_stack.runners.session import Session
 
@@ -40,6 +41,8 @@ def drive(session: Session) -> None:
     workspace = _Workspace(session, options, folder)
     # Every package makes its edits before any is built, since one may depend on another.
     all_tests = [_PackageTests(workspace, package) for package in packages]
+    if workspace.sources.embeds_tests(session.request.hidden):
+        session.alter(EMBEDDED)
     for tests in all_tests:
         if not tests.build_and_run():
             break
@@ -135,9 +138,9 @@ class _PackageTests:
             for target, built in sorted(
                 self._workspace.builder.build(self._package, group).items()
             ):
-                ran = self._test(
-                    target, self._without_broken_doctests(built) if target.is_doctests else built
-                )
+                final = self._without_broken_doctests(built) if target.is_doctests else built
+                with self._session.hidden_tests:
+                    ran = self._test(target, final)
                 if fail_fast and not ran:
                     return False
         return True

@@ -177,6 +177,25 @@ def modules(root: str, read: Callable[[str], str | None]) -> list[RustModule]:
     return list(_modules_of_file(root, posixpath.dirname(root), (), (), read, frozenset()))
 
 
+def included_as_data(text: str, path: str) -> Iterator[str]:
+    """The file that each `include_str!` and `include_bytes!` names, in the text of `path`."""
+    words = [token for _, token in _tokens(text)] if "include_" in text else []
+    for at, word in enumerate(words):
+        is_include = word in ("include_str", "include_bytes") and words[at + 1 : at + 2] == ["!"]
+        # No code can read what goes into documentation.
+        if is_include and "".join(words[at - 3 : at]) not in ("[doc=", ",doc="):
+            name, depth = "", 0
+            for before, token in zip(words[at + 1 :], words[at + 2 :]):
+                depth += (token in "([{") - (token in ")]}")
+                if not depth:
+                    break
+                if (before, token) == ("file", "!"):
+                    name += posixpath.basename(path)
+                elif token.rstrip("#").endswith('"') and token != '"CARGO_MANIFEST_DIR"':
+                    name += token.rstrip("#").partition('"')[2][:-1]
+            yield name
+
+
 def _tokens(text: str) -> Iterator[tuple[int, str]]:
     """Each token with its offset. Comments are left out, unless they are documentation."""
     at = 0

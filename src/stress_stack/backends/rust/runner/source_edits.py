@@ -13,7 +13,16 @@ from stress_stack.runners.session import Session
 
 from .doctests import PackageDoctest, doctests
 from .inline_tests import FileTests, graft, is_test_function
-from .parser import RustItem, RustModule, cfg_holds, modules, parse, to_bytes, to_text
+from .parser import (
+    RustItem,
+    RustModule,
+    cfg_holds,
+    included_as_data,
+    modules,
+    parse,
+    to_bytes,
+    to_text,
+)
 
 INLINE_TESTS = ".inline-tests"
 _TRIPWIRES = {"a": "assert!(false)", "b": "assert_eq!(0u8, 1u8)", "c": "assert_ne!(0u8, 0u8)"}
@@ -57,6 +66,20 @@ class SourceEdits:
                     if cfg_holds([*module.attributes, *doctest.conditions], enabled.__contains__):
                         seen.add(module.path)
                         yield PackageDoctest(module.path, doctest)
+
+    def embeds_tests(self, hidden: Collection[str]) -> bool:
+        """Whether the solver's code includes, as data, a file that has tests during the build."""
+        grafted = (path for path, tests in self._file_tests.items() if tests.pieces)
+        secret = {*hidden, *(path for path in grafted if f"{INLINE_TESTS}/{path}.json" in hidden)}
+        for path, text in self._texts.items():
+            if secret and text and self._is_solvers(path):
+                for name in included_as_data(text, path):
+                    # A name that follows `env!("CARGO_MANIFEST_DIR")` starts at the package.
+                    starts = Path(path).parents if name.startswith("/") else [Path(path).parent]
+                    places = (os.path.normpath(f"{start}/{name}") for start in starts)
+                    if not secret.isdisjoint([*places, name.replace(f"{self._tree}/", "", 1)]):
+                        return True
+        return False
 
     def original_line(self, path: str, line: int) -> int:
         """The number that a compiled line has in the file that its test came from."""
