@@ -56,7 +56,7 @@ int guessed(int price, int tip) { return guess; }
 static int tried(void) {
     for (int status = 1; status; wait(&status)) {
         guess++;
-        if (!fork()) _exit(check());
+        if (!fork()) { check(); _exit(0); }
     }
     return guess;
 }
