@@ -79,6 +79,8 @@ _EVAL = """\
 set -uxo pipefail
 set +x
 exec 2>&1
+# This script holds the tests, and the user that runs a solution must not read them.
+chmod go= "$0" 2> /dev/null
 folder=$(mktemp -d)
 base64 -d <<'END-OF-REFEREE' | tar -xz -C "$folder"
 {payload}END-OF-REFEREE

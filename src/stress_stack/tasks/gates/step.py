@@ -22,7 +22,7 @@ from stress_stack.tasks.gates.no_regression import no_regression
 from stress_stack.tasks.gates.pass_after import pass_after
 from stress_stack.tasks.gates.replay import resists_replay, with_replay
 from stress_stack.tasks.gates.results import DoesNotRun, Rejected, RequiredTests, UnfitFunctions
-from stress_stack.tasks.gates.sandbox_runs import Runs, SandboxRuns, VariantRun
+from stress_stack.tasks.gates.sandbox_runs import SandboxRuns, VariantRun
 from stress_stack.tasks.gates.strong import screen_strength, strong
 from stress_stack.tasks.gates.verifier_integrity import verifier_integrity
 from stress_stack.tasks.holdback.hold_back import hold_back
@@ -95,11 +95,13 @@ class _Gates:
     strictness: Strictness
     unsteady: frozenset[str]
     """The tests that are known to vary. `run` adds to them, even if it then rejects."""
+    screened: dict[str, VariantRun] = field(default_factory=dict)
+    """Likewise the runs of wrong solutions."""
 
     def run(self, task: PreparedTask) -> tuple[GatedTask, dict[str, TestRun]]:
         """The task, and the runs of wrong solutions that belong in its evidence."""
         runs, strictness = self.runs, self.strictness
-        task, seen, screened = _screen_and_observe(task, runs, strictness, self.unsteady)
+        task, seen = self._screen_and_observe(task)
         steady_tests = fail_before(task, seen).tests.set_aside(
             self.unsteady, Gate.DETERMINISTIC, VARIES
         )
@@ -123,7 +125,7 @@ class _Gates:
         tests, objects = fairness.tests, task.solution.objects
         leakless = no_leak(task, held.input, runs)
         resists = resists_replay(held, seen, tests, strictness)
-        strength = strong(task, seen, tests, runs, strictness, screened)
+        strength = strong(task, seen, tests, runs, strictness, self.screened)
         untested = (f for f in task.fix.functions if f.id in strength.sample.untested and f.public)
         old = {symbol.id for file in task.fix.files for symbol in file.old_symbols}
         gated = GatedTask(
@@ -163,24 +165,22 @@ class _Gates:
         )
         return gated, strength.evidence
 
-
-def _screen_and_observe(
-    task: PreparedTask, runs: Runs, strictness: Strictness, unsteady: frozenset[str]
-) -> tuple[PreparedTask, Observations, dict[str, VariantRun]]:
-    """Run the whole suite on both trees. Before each run come the screens that could save it."""
-    screen_moves(task)
-    screening = screen(task, runs)
-    screen_cohesion(screening.task, screening.seen, screening.targets)
-    screen_input(screening.task)
-    task, seen = observe_reference(screening.task, screening.seen, runs)
-    seen = trace_fix(task, seen, runs)
-    if task.policy.cuts_bodies:
-        # This input's run pays for itself, by showing which tests the wrong solutions can skip.
-        seen = observe_input(task, seen, runs)
-        targets = fail_before(task, seen).tests.targets
-        return task, seen, screen_strength(task, seen, targets, runs, strictness, unsteady)
-    screened = screen_strength(task, seen, screening.targets, runs, strictness, unsteady)
-    return task, observe_input(task, seen, runs), screened
+    def _screen_and_observe(self, task: PreparedTask) -> tuple[PreparedTask, Observations]:
+        """Run the whole suite on both trees. Before each run come the screens that may save it."""
+        runs, settings = self.runs, (self.strictness, self.unsteady, self.screened)
+        screen_moves(task)
+        screening = screen(task, runs)
+        screen_cohesion(screening.task, screening.seen, screening.targets)
+        screen_input(screening.task)
+        task, seen = observe_reference(screening.task, screening.seen, runs)
+        seen = trace_fix(task, seen, runs)
+        if task.policy.cuts_bodies:
+            # This input's run pays for itself, by showing which tests the wrong solutions can skip.
+            seen = observe_input(task, seen, runs)
+            screen_strength(task, seen, fail_before(task, seen).tests.targets, runs, *settings)
+            return task, seen
+        screen_strength(task, seen, screening.targets, runs, *settings)
+        return task, observe_input(task, seen, runs)
 
 
 def _has_inline_tests(task: PreparedTask, seen: Observations, tests: RequiredTests) -> bool:

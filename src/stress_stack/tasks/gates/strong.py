@@ -8,7 +8,7 @@ import random
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 
 from stress_stack.domain.files import Files
@@ -68,7 +68,7 @@ def strong(
     except UnreliableError:
         reason = "the reference failed its tests when they were run again"
         raise Rejected(Gate.DETERMINISTIC, reason) from None
-    built = [run.stored for run in sampler.tried.values() if _was_built(run, seen)]
+    built = [sampler.tried[name].stored for name in sampler.counted]
     if not built:
         why = "the fix has no body to empty and no line to mutate"
         return StrongPass(not_applicable(why), sample, {})
@@ -90,18 +90,21 @@ def screen_strength(
     runs: Runs,
     strictness: Strictness,
     unsteady: frozenset[str],
-) -> dict[str, VariantRun]:
+    tried: dict[str, VariantRun],
+) -> None:
     """Reject early what is weak with all the tests, since the other gates only take tests away.
 
-    It returns its runs by the wrong solution's name, for `strong` to use again.
+    It adds its runs to `tried` by the wrong solution's name, for `strong` to use again. Those that
+    are there already, from a larger cut of the same code, still hold if they are of one function.
     """
     tests = task.restored_tests(seen.reference) & seen.reference.having(Outcome.PASSED)
     unloaded = {error.path for error in seen.input.load_errors}
     tests = frozenset(test for test in tests if seen.reference.by_id[test].path not in unloaded)
-    sampler = _Sampler(task, seen, targets, runs, strictness, {})
+    for name in trivial_bodies(task):
+        tried.pop(name, None)
+    sampler = _Sampler(task, seen, targets, runs, strictness, tried)
     with suppress(UnreliableError):  # A test is unsteady, and another gate will set it aside.
         sampler.sample(tests - unsteady)
-    return sampler.tried
 
 
 def trivial_bodies(task: PreparedTask) -> dict[str, Variant]:
@@ -170,6 +173,8 @@ class _Sampler:
     strictness: Strictness
     tried: dict[str, VariantRun]
     """The last run of each wrong solution, by its name. `sample` adds to it."""
+    counted: list[str] = field(default_factory=list)
+    """The names of those that the sample came to be made of."""
 
     def sample(self, tests: frozenset[str]) -> StrengthSample:
         """A wrong solution that can't be built says nothing of the tests, so another is drawn."""
@@ -191,6 +196,7 @@ class _Sampler:
                 raise Rejected(_GATE, "its tests accept too many mutants of the fix", detail)
             pending = {n: (bodies | draws)[n] for n in trivial + mutants if n not in self.tried}
             if not pending:
+                self.counted.extend([*self._usable(alone), *trivial, *mutants])
                 return StrengthSample(
                     len(trivial) + rejected, len(mutants), tuple(survivors), untested
                 )

@@ -20,7 +20,9 @@ _FEW_CHECKS = 4
 _SHORT = 25
 _MOST_TRIED = 30
 _MOST_MESSAGE_WIDTH = 200
-_SAYS_NOTHING = re.compile(r"\.\.\.|…|NotImplementedError|not (?:yet )?implemented|SIGABRT")
+_SAYS_NOTHING = re.compile(
+    r"\.\.\.|…|NotImplementedError|not (?:yet )?implemented|SIGABRT|could not be made"
+)
 
 
 @dataclass(frozen=True)

@@ -163,7 +163,11 @@ def _disclosed(shown: ShownRuns, decision: _Decision) -> tuple[Tree, Disclosure]
     examples = [*(examples or quoter.few()), *quoter.of_documentation()]
     files = Counter(case.path for case in in_input if case.definition or case.is_visible)
     in_view = "\n".join(text_of(task, case) for case in in_input)
-    values = (_told(task, c) for c in decision.demanded if _is_worth_telling(c, in_view))
+    told = (
+        _told(task, choice) for choice in decision.demanded if _is_worth_telling(choice, in_view)
+    )
+    # A lone digit, with no place to go with it, says less than the check that is shown for it.
+    values = (each for each in told if each.place or len(each.value) > 1)
     return start, Disclosure(
         tuple(examples),
         tuple(path for path, _ in files.most_common()),

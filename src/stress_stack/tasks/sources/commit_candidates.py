@@ -28,12 +28,20 @@ from stress_stack.tasks.expected_output import Ownership, with_test_data
 from stress_stack.tasks.inline_tests import InlineSplit
 from stress_stack.tasks.sources.ranking import Scored, size_score
 from stress_stack.tasks.sources.source import CandidatePool, Codebase, Dropped, TaskSource
-from stress_stack.tasks.statement.commit_message import informative_words, pull_request, summarise
+from stress_stack.tasks.statement.commit_message import (
+    informative_words,
+    is_unfinished,
+    pull_request,
+    summarise,
+)
 
 COMMIT_POLICY = SourcePolicy(TargetTests.QUOTED, needs_scaffold=True, must_be_cohesive=True)
 
 _MOST_SCORED_FILES = 5
 _MOST_MERGED = 100
+_MOST_MESSAGES = 4
+_MOST_TITLES = 10
+_LEAST_UNTESTED_LINES = 10
 _SCORE_PER_YEAR = 0.25
 _ONLY_TESTS = "it changes only tests, so nothing fails before it"
 _NO_TEST = "it changes no test"
@@ -102,12 +110,18 @@ class CommitExaminer:
         score += self._test_score(before, after, split, fix) + recency_score(commit.date)
         return Examined(Scored(candidate, score), fix.paths)
 
-    def title_of(self, commit: Commit) -> str:
-        """Its pull request's if it has one, and "" if it says nothing."""
-        pull = self._pulls.get(commit.id)
-        with suppress(Dropped):
-            return summarise(pull.title if pull else self._message(commit, None))[0]
-        return ""
+    def titles_of(self, commits: Sequence[Commit]) -> list[str]:
+        """Of those that change the code in earnest: with its tests, or by many lines."""
+        role, titles = self._codebase.layout.role, []
+        counts = self._codebase.context.repository.added_lines([each.id for each in commits])
+        for commit in commits:
+            lines = sum(n for p, n in counts.get(commit.id, {}).items() if role(p) is Role.SOURCE)
+            has_tests = any(role(path) is Role.TEST for path in commit.paths)
+            if lines >= (1 if has_tests else _LEAST_UNTESTED_LINES):
+                pull = self._pulls.get(commit.id)
+                with suppress(Dropped):
+                    titles.append(summarise(pull.title if pull else self._message(commit, None))[0])
+        return [title for title in dict.fromkeys(titles) if title and not is_unfinished(title)]
 
     def with_eras(
         self, candidates: Sequence[Candidate], tree_of: Callable[[str], Tree]
@@ -185,7 +199,11 @@ class CommitExaminer:
         merged = repository.merged_by(commit) if len(commit.parents) > 1 else []
         if len(merged) > _MOST_MERGED:
             raise Dropped("it merges too many commits to be one piece of work", str(len(merged)))
-        parts = [commit.message, *(self.commits[n].message for n in merged if n in self.commits)]
+        steps = [self.commits[name] for name in merged if name in self.commits]
+        parts = [commit.message, *(step.message for step in steps)]
+        if len(steps) > _MOST_MESSAGES:  # They would read as a diary, with its false starts.
+            titles = self.titles_of(steps)[-_MOST_TITLES:]
+            parts = [commit.message, "\n".join(f"- {title}" for title in titles)]
         if pull and pull.issues:
             parts = [*(text for i in pull.issues for text in (i.title, i.body)), pull.title]
         elif pull:

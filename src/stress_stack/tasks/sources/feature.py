@@ -1,7 +1,7 @@
 """The feature source: the base tree without the code that only one group of tests reaches."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
@@ -34,6 +34,7 @@ _LEAST_LINES = 8
 # The tests of a function this long are taken for a group too, wherever they are.
 _LEAST_CENTRE_LINES = 10
 _MOST_OF_SUITE = 0.6
+_LEAST_LINES_IN_FILE = 20
 _JOINED_LINES = 100
 _TEST_WORDS = re.compile(r"\b(?:tests?|specs?)\b-?")
 
@@ -142,8 +143,21 @@ class _Finder:
         return list(found.values())
 
     def _reached_by(self, name: str, tests: frozenset[str]) -> _Feature:
-        own = (each for each, callers in self._tests_of.items() if callers and callers <= tests)
-        return _Feature(name, tests, tuple(sorted(own, key=lambda each: -len(each.body))))
+        own = [each for each, callers in self._tests_of.items() if callers and callers <= tests]
+        kept = self._without_strays(own)
+        return _Feature(name, tests, tuple(sorted(kept, key=lambda each: -len(each.body))))
+
+    def _without_strays(self, functions: list[CoveredFunction]) -> list[CoveredFunction]:
+        """A file with only a few lines that the rest does not call is tested in passing."""
+        lines: Counter[str] = Counter()
+        for function in functions:
+            lines[function.symbol.path] += len(function.body)
+        least = min(_LEAST_LINES_IN_FILE, max(lines.values(), default=0))
+        main = [
+            function.symbol.id for function in functions if lines[function.symbol.path] >= least
+        ]
+        near = {*main, *(each for name in main for each in self._codebase.neighbours.get(name, ()))}
+        return [function for function in functions if function.symbol.id in near]
 
     def _joined(self, features: Sequence[_Feature]) -> Iterator[_Feature]:
         """Small features, each joined to others in its file or next to it in the call graph."""

@@ -64,7 +64,7 @@ class ReleaseSource(TaskSource):
                         before, after = tree_of(span.start), tree_of(end.id)
                         paths = tuple(before.differences(after))
                         whole = Commit(end.id, (span.start,), end.date, "", paths)
-                        account = _account(codebase, examiner, span)
+                        account = _account(examiner, span)
                         found = examiner.examine(span.name, whole, before, after, account)
                         origin = CandidateOrigin(end.id, end.date, span.start)
                         candidate = replace(found.scored.candidate, origin=origin)
@@ -130,7 +130,6 @@ def _sources(codebase: Codebase, commit: Commit) -> set[str]:
     return {path for path in commit.paths if codebase.layout.role(path) is Role.SOURCE}
 
 
-def _account(codebase: Codebase, examiner: CommitExaminer, span: _Span) -> str:
+def _account(examiner: CommitExaminer, span: _Span) -> str:
     """The title, and a line for each commit or pull request that changes the code."""
-    titles = (examiner.title_of(commit) for commit in span.commits if _sources(codebase, commit))
-    return "\n".join([span.title, *list(dict.fromkeys(filter(None, titles)))[:_MOST_LISTED]])
+    return "\n".join([span.title, *examiner.titles_of(span.commits)[:_MOST_LISTED]])

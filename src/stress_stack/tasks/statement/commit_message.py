@@ -52,6 +52,11 @@ _CHORES = re.compile(
 _TIDYING = re.compile(
     r"(and )?(refactor|clean|simplif|tidy|reorgani[sz]|restructur)", re.IGNORECASE
 )
+_ATTEMPT = re.compile(
+    r"\b(wip|oops|first (cut|pass|stab)|(work|experiment)ing (on|with)|trying|see if|sketch out)\b"
+    r"|^(revert|fixup!|squash!|address(ed|ing)?\b.*\b(review|comments))",
+    re.IGNORECASE,
+)
 _FILLER = frozenset(
     """a add added adding adds also an and another bug bugfix bugs case change changed changes code
     few fix fixed fixes fixing fixup for hotfix in issue issues it little minor misc more of on oops
@@ -98,6 +103,11 @@ def summarise(message: str) -> list[str]:
     # In a merge, the next commit's subject may say more.
     is_subject = body and "\n" not in body[0] and informative_words(body[0]) >= _CLEAR_TITLE
     return [body[0].lstrip("#*- ").rstrip("."), *body[1:]] if is_subject else ["", *body]
+
+
+def is_unfinished(title: str) -> bool:
+    """Whether it tells of an attempt on the way to a change, and not of the change."""
+    return _ATTEMPT.search(title) is not None
 
 
 def informative_words(text: str) -> int:

@@ -113,7 +113,11 @@ class Description:
                 if was is None:
                     is_shown = symbol.shown_name.rpartition(".")[2] in self.facts.names
                 else:
-                    is_shown = symbol.public and (bool(doc) or not is_same)
+                    is_changed = any(
+                        f"{name}.".startswith(f"{symbol.name}.") for name in file.touched
+                    )
+                    is_relevant = is_changed or not self.change.policy.allows_untested_parts
+                    is_shown = symbol.public and ((bool(doc) and is_relevant) or not is_same)
                 if is_shown and symbol.id not in shown:
                     changed = _changed_paragraphs(was.doc if was else "", doc)
                     if (told := self._without_fix(changed)) or not is_same:
