@@ -19,10 +19,11 @@ from stress_stack.pipeline.compiler import compile_spec
 from stress_stack.pipeline.invocation import Invocation
 from stress_stack.store.patches import diff
 from stress_stack.store.values import readable
+from stress_stack.tasks.sources.registry import SOURCES
 from stress_stack.tasks.task import INPUT, VERIFIER, load_task
 from support.product import shared_folder
 from support.sandboxes import require
-from support.scenario import Scenario, code
+from support.scenario import SMALL, Scenario, code
 
 GATES = {
     *("fail_before", "pass_after", "no_regression", "deterministic"),
@@ -117,7 +118,7 @@ def _run(story, sample, *sources):
         "quotas": {"total": len(sources), "require": rules, "prefer": []},
         "stages": {
             "mine": {"sources": sources},
-            "validate": {"mutants": 2, "min_strength": 0.5, "repeats": 2},
+            "validate": {"mutants": 2, "min_strength": 0.5, "repeats": 2, **SMALL},
             **sample.stages,
         },
     }
@@ -137,19 +138,26 @@ class Conformance:
         story = Scenario(tmp_path_factory.mktemp(sample.language))
         story.commit("start", "Start", sample.files)
         story.commit("fix", sample.message, sample.fix)
-        # These are two runs, since the tasks of one can't share a function, and a sample has few.
-        tasks = [*_run(story, sample, "mutation"), *_run(story, sample, "history", "excision")]
+        story.repo.git("tag", "v1.0", "HEAD~")
+        story.repo.git("tag", "v1.1")
+        # The tasks of one run can't share their functions, and a sample has few.
+        runs = (["mutation"], ["feature"], ["release"], ["history", "excision"])
+        tasks = [task for sources in runs for task in _run(story, sample, *sources)]
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("STRESS_STACK_STORE", str(shared_folder() / "store"))
             yield BuiltSample(sample, story, tasks)
 
     def test_a_task_of_each_source_passes_every_gate(self, built):
         tasks = built.tasks
-        assert Counter(t["source"] for t in tasks) == {"history": 1, "excision": 1, "mutation": 1}
+        assert Counter(t["source"] for t in tasks) == dict.fromkeys(SOURCES.keys() - {"hunt"}, 1)
         for task in tasks:
             assert (task["language"], set(task["gates"])) == (self.sample.language, GATES)
             assert task["protection"] == "hardened"
-        assert set(built.story.task("fix").record["fail_to_pass"]) == self.sample.targets
+        assert built.story.task("fix").own_targets == self.sample.targets
+
+    def test_checks_are_held_back_where_the_tests_have_several(self, built):
+        for task in (task for task in built.tasks if task["source"] in ("feature", "excision")):
+            assert (task["hard_codable"], task["checks"]["held_back"] > 0) == (False, True), task
 
     def test_the_graph_has_the_function_and_a_call_of_it(self, built):
         graph = built.document("knowledge/repo_graph.json")

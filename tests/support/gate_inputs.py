@@ -17,7 +17,7 @@ from stress_stack.tasks.gates.sandbox_runs import VariantRun
 from stress_stack.tasks.prepare import prepare
 
 # No source has these names or exactly these policies, which shows that no gate asks for one.
-COMMIT = SourcePolicy(TargetTests.ADDED, must_be_cohesive=True)
+COMMIT = SourcePolicy(TargetTests.QUOTED, must_be_cohesive=True)
 BASE_TREE = SourcePolicy(TargetTests.VISIBLE, shares_base_tree=True)
 
 TESTS = "tests/test_fees.py"

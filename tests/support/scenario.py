@@ -7,6 +7,9 @@ import textwrap
 from support.product import cli
 from support.repos import Repo
 
+# Most test projects have too few checks to hold any back, and are about something else.
+SMALL = {"allow_hard_coding": True}
+
 
 class Scenario:
     def __init__(self, folder):
@@ -24,13 +27,15 @@ class Scenario:
         usual = {"cwd": self.folder, "env": self.env, "store": self.store}
         return cli(*arguments, **usual | options)
 
-    def run(self, *arguments, total="all", **stages):
+    def run(self, *arguments, total="all", status=0, **stages):
         stages["mine"] = {"sources": ["history"], **stages.get("mine", {})}
-        stages.setdefault("validate", {"mutants": 3, "min_strength": 0.6})
+        stages.setdefault("validate", {"mutants": 3, "min_strength": 0.6, **SMALL})
         spec = {"version": 1, "target": {"repo": "project"}, "stages": stages}
         spec["quotas"] = {"total": total, "prefer": []}
         (self.folder / "stress.yaml").write_text(json.dumps(spec))
-        self.summary = self.cli("run", "--skip", "hygiene,testgen,index", "--json", *arguments).json
+        self.summary = self.cli(
+            "run", "--skip", "hygiene,testgen,index", "--json", *arguments, status=status
+        ).json
         return self
 
     def disposition(self, name):
@@ -69,7 +74,12 @@ class Shipped:
 
     @property
     def targets(self):
-        return {_name(test) for test in self.record["fail_to_pass"]}
+        return {_name(test) for test in self.own_targets}
+
+    @property
+    def own_targets(self):
+        """The ids of those that were not derived."""
+        return {test for test in self.record["fail_to_pass"] if "derived" not in test}
 
     @property
     def kept(self):

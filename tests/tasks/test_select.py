@@ -8,6 +8,7 @@ from stress_stack.store.values import get_value, put_value
 from stress_stack.tasks.candidate import (
     Candidate,
     CandidateOrigin,
+    FixSize,
     SourcePolicy,
     TargetTests,
     TaskChange,
@@ -20,8 +21,8 @@ from stress_stack.tasks.validation_result import StrengthSample, TaskProof
 
 def test_a_test_that_varied_for_another_candidate_is_not_required(tmp_path):
     objects = Objects(tmp_path)
-    change = TaskChange("a", "made-up", SourcePolicy(TargetTests.ADDED), "", "", Layout(()))
-    candidate = Candidate(change, CandidateOrigin("", ""), "", "", "", (), 1, 1, "easy")
+    change = TaskChange("a", "made-up", SourcePolicy(TargetTests.QUOTED), "", "", Layout(()))
+    candidate = Candidate(change, CandidateOrigin("", ""), "", "", "", (), FixSize(1, 1, 1), 0)
     request = RunRequest(tests=("a", "coin"), required=("a", "coin"))
     known = {
         "request": put_value(objects, request),

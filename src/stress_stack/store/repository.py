@@ -232,7 +232,7 @@ class Repository:
         )
 
     def merged_by(self, merge: Commit) -> list[str]:
-        """The commits that a merge brought in, oldest first."""
+        """The commits that it has and its first parent lacks, without merges, oldest first."""
         span = f"{merge.parents[0]}..{merge.id}"
         return git(self.root, "rev-list", "--no-merges", "--reverse", span, "--").decode().split()
 

@@ -81,7 +81,7 @@ class FixSize:
         """An estimate. `neighbours` counts the functions that call the fix or that it calls."""
         points = (self.lines > 15) + (self.lines > 50) + (self.lines > 150)
         points += (self.functions > 1) + (self.functions > 5) + (self.files > 1) + (neighbours > 10)
-        return "easy" if points <= 1 else "medium" if points <= 3 else "hard"
+        return "easy" if points <= 1 else "hard" if points > 3 and self.lines > 50 else "medium"
 
 
 @dataclass(frozen=True)
@@ -132,6 +132,8 @@ class Candidate:
     neighbours: int
     era: Era | None = None
     """Whose environment to try if its tests don't run in the base tree's."""
+    commits: tuple[str, ...] = ()
+    """Those whose work it includes."""
 
     @property
     def id(self) -> str:
@@ -142,9 +144,16 @@ class Candidate:
         return self.size.difficulty(self.neighbours)
 
     def overlaps(self, other: "Candidate") -> bool:
-        """Whether half or more of the smaller fix's symbols are in the other fix too."""
+        """Whether the two ask for much the same work.
+
+        A cut of the base tree repeats any larger cut that holds it. A commit to a few functions is
+        other work than a larger change to the same ones, unless that includes the commit.
+        """
+        sizes = len(self.footprint), len(other.footprint)
+        are_cuts = self.change.policy.shares_base_tree and other.change.policy.shares_base_tree
         shared = set(self.footprint).intersection(other.footprint)
-        return 2 * len(shared) >= min(len(self.footprint), len(other.footprint))
+        is_within = not set(self.commits).isdisjoint(other.commits)
+        return is_within or 2 * len(shared) >= (min(sizes) if are_cuts else max(sizes))
 
     def row(self, strength: float | None = None) -> dict[str, object]:
         """The fields that the spec's expressions see."""

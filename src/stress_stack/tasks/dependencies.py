@@ -11,12 +11,16 @@ from stress_stack.domain.text import decode
 from stress_stack.store.trees import Tree
 
 _IMPORTED = re.compile(
-    r"""^[ \t]*(?:from|import|(?:pub )?use|extern crate|#\s*include\s*<)\s*(\w+)(?![^\n]*["'])"""
+    r"^[ \t]*(?:from (\w+)[\w.]* import |import (\w+)[\w.]*(?: as \w+)?\r?$"
+    r"|(?:pub )?(?:use|extern crate) (\w+)(?:::|;)|#\s*include\s*<(\w+))"
     r"""|(?:\bfrom\s+|\brequire\(|^(?:import\s+|\t)(?:\w+ )?)["']([@\w][\w@./-]*)["'][;)]*\r?$""",
     re.MULTILINE,
 )
+# A name at the start of a line or a string, and then its end or its version.
 _DECLARED = re.compile(
-    r"""(?:^[ \t]*(?:require )?|["']|find_package\()([@\w][\w@./-]*)""", re.MULTILINE
+    r"""(?:^[ \t]*(?:require )?|["']|find_package\()([@\w][\w@./-]+)"""
+    r"""(?=[ \t]*(?:["'<>=~!;\[)]|v?\d|REQUIRED|\r?$))""",
+    re.MULTILINE,
 )
 _LOCK_FILE = re.compile(r".*[-.]lock(?:\.\w+)?|go\.sum|requirements.*\.txt")
 
@@ -50,7 +54,7 @@ def declaring_files(
 
 def _imports(tree: Tree, paths: Iterable[str]) -> set[str]:
     texts = (decode(tree.get(path, b"")) for path in set(paths))
-    return {bare or quoted for text in texts for bare, quoted in _IMPORTED.findall(text)}
+    return {"".join(groups) for text in texts for groups in _IMPORTED.findall(text)}
 
 
 def _provides(package: str, imported: str) -> bool:

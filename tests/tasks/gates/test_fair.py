@@ -4,12 +4,16 @@ import pytest
 
 from stress_stack.domain.runner_protocol import FileCoverage
 from stress_stack.knowledge.coverage import CoverageMap
-from stress_stack.tasks.gates.fair import fair, screen_cohesion
+from stress_stack.tasks.gates.fair import (
+    fair,
+    screen_cohesion,
+    screen_targets,
+    without_private_names,
+)
 from stress_stack.tasks.gates.verifier_integrity import Verifier
 from stress_stack.tasks.observe import Observations
 from support.gate_inputs import (
     AFTER,
-    BASE_TREE,
     COMMIT,
     TESTS,
     ScriptedRuns,
@@ -35,7 +39,7 @@ RAISING = """
 
 
 def judged(task, targets="a b", seen=SEEN, **answers):
-    runs = ScriptedRuns({"fair": answers.get("other", ALL), "fair-wording": answers.get("garbled")})
+    runs = ScriptedRuns({"fair": answers.get("other", ALL)})
     return fair(task, seen, required(targets), runs, Verifier(ids(targets), ("hook",))), runs
 
 
@@ -73,31 +77,29 @@ def test_it_does_not_apply_to_a_fix_with_nothing_to_vary(objects):
     assert (found.result.status, runs.asked) == ("not applicable", [])
 
 
-def test_new_names_and_texts_that_the_targets_use_are_demands(objects):
-    task = raising(objects, "fees.fee(1, express=True)", "assert 'must weigh' in str(fees.fee)")
+def test_new_names_that_the_targets_use_are_demands(objects):
+    task = raising(objects, "fees.fee(1, express=True)", "assert 'weight' in str(fees.fee)")
     found, runs = judged(task)
-    assert (found.names, found.texts, runs.names) == ({"express"}, {"must weigh"}, ["fair"])
-
-
-def test_visible_tests_demand_nothing(objects):
-    found, _ = judged(raising(objects, "fees._checked(1)", policy=BASE_TREE))
-    assert (found.names, found.texts, found.tests.aside) == (set(), set(), {})
+    assert (found.names, runs.names) == ({"express"}, ["fair"])
 
 
 def test_a_target_that_uses_a_new_private_name_is_set_aside(objects):
     task = raising(objects, "fees._checked(1)")
-    found, _ = judged(task, garbled=ALL)
-    assert (found.tests.aside, found.names) == ({"a": "it uses a new private name"}, set())
-    assert rejection(judged, task, "a").endswith("it uses a new private name | a")
+    assert without_private_names(task, SEEN, required("a b")).aside == {
+        "a": "it uses a new private name"
+    }
+    said = rejection(without_private_names, task, SEEN, required("a"))
+    assert said.endswith("it uses a new private name | a")
 
 
-@pytest.mark.parametrize(
-    ("garbled", "texts"), [(ALL, set()), (report("b"), {"a parcel must weigh something"})]
-)
-def test_a_message_is_a_demand_if_rewording_it_fails_a_target(objects, garbled, texts):
-    found, runs = judged(raising(objects, "fees.fee(1)"), garbled=garbled)
-    assert found.texts == texts
-    assert b"must weigh" not in runs.asked[1].tree["fees.py"]
+def test_a_target_that_fails_on_another_solution_is_never_shown(objects):
+    runs = ScriptedRuns({"screen-fair": report("a", failed="b")})
+    assert screen_targets(prepared(objects), SEEN, required("a b"), runs) == {"a"}
+
+
+def test_another_solution_has_the_data_that_the_code_reads(objects):
+    task = replace(prepared(objects, after=AFTER | {"rates.csv": "35"}), opened=ids("rates.csv"))
+    assert judged(task)[1].asked[0].tree["rates.csv"] == b"35"
 
 
 def test_with_no_coverage_the_record_says_that_cohesion_was_not_checked(objects):

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import pytest
 
-from stress_stack.tasks.candidate import TargetTests
 from stress_stack.tasks.gates.no_leak import no_leak, screen_input, screen_moves
 from support.gate_inputs import (
     AFTER,
@@ -80,9 +79,8 @@ def test_bytecode_gives_away_only_the_base_trees_code(objects):
     assert said == f"{IN_INPUT} | fees.cpython-312.pyc"
 
 
-def test_where_tests_are_removed_only_the_input_that_ships_is_searched(objects):
-    policy = replace(COMMIT, target_tests=TargetTests.REMOVED)
-    task = prepared(objects, BEFORE | {TESTS: RIGHT}, {"fees.py": RIGHT}, policy)
+def test_of_the_tests_only_those_in_the_input_that_ships_are_searched(objects):
+    task = prepared(objects, BEFORE | {TESTS: RIGHT}, {"fees.py": RIGHT})
     screen_input(task)
     runs = ScriptedRuns(installed={})
     assert no_leak(task, task.input.edit({TESTS: None}), runs).status == "passed"
@@ -97,3 +95,16 @@ def test_a_rename_rejects_with_or_without_a_stub_of_the_new_name(objects, needs_
         "no_leak: it renames or moves code that the input has"
         " | fees.py::fee has the code of fees.py::cost"
     )
+
+
+def test_one_leaked_function_among_thirty_is_seen(objects):
+    def function(number):
+        return (
+            RIGHT.replace("fee", f"fee{number}")
+            .replace("_weight", f"_weight{number}")
+            .replace("_cents", f"_cents{number}")
+        )
+
+    after = {"fees.py": "\n\n".join(map(function, range(30)))}
+    task = prepared(objects, {"fees.py": "", "notes.txt": function(17)}, after)
+    assert rejection(screen_input, task) == f"{IN_INPUT} | notes.txt has the code of fees.py::fee17"

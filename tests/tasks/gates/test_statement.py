@@ -1,19 +1,17 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
-from stress_stack.domain.symbols import Example
+from stress_stack.tasks.candidate import FixSize
 from stress_stack.tasks.gates.statement import (
     fair_rewording,
     fair_statement,
     no_leak_in_rewording,
     no_leak_in_statement,
 )
-from stress_stack.tasks.statement.symptoms import Symptom, Symptoms
 from support.gate_inputs import COMMIT, prepared, rejection
 
-SHOWN = (Symptom(Example((), (), "assert fee(2) == 170", True), "0 == 170"),)
-ONLY_SYMPTOM = replace(COMMIT, shows_only_symptom=True)
 LINE = "rounded_weight = max(weight, 1)"
 JUDGING = "\n\n## How it is judged\nBy tests."
 ORIGINAL = f"# Charge by weight\n\nEach parcel costs more the heavier it is: `fee(2)`.{JUDGING}"
@@ -24,18 +22,17 @@ def leaks(objects):
     return prepared(objects).leaks
 
 
-def test_tests_may_go_unshown_only_if_prose_says_what_is_wanted():
-    fair_statement(COMMIT, Symptoms(SHOWN, 0), False, ["a"])
-    fair_statement(COMMIT, Symptoms(SHOWN, 2), True, ["a"])
-    said = rejection(fair_statement, COMMIT, Symptoms(SHOWN, 2), False, ["a"])
-    assert said.startswith("fair: its message says too little")
-    assert said.endswith("| 2 tests would go unstated")
-
-
-def test_a_task_that_is_told_by_its_symptom_needs_an_example():
-    fair_statement(ONLY_SYMPTOM, Symptoms(SHOWN), True, ["a"])
-    said = rejection(fair_statement, ONLY_SYMPTOM, Symptoms((Symptom(None, "x"),)), True, ["a"])
-    assert said == "fair: its symptom can't be shown | a"
+@pytest.mark.parametrize(
+    ("lines", "words", "is_fair"), [(79, 0, True), (80, 12, True), (80, 11, False)]
+)
+def test_a_large_change_needs_a_description(lines, words, is_fair):
+    change = SimpleNamespace(policy=replace(COMMIT, needs_scaffold=True))
+    fix = SimpleNamespace(size=FixSize(lines, 1, 1))
+    description = SimpleNamespace(change=change, fix=fix, words=words)
+    if is_fair:
+        fair_statement(description)
+    else:
+        assert rejection(fair_statement, description).startswith("fair: it is large, and neither")
 
 
 def test_a_line_of_the_fix_is_a_leak_unless_the_input_has_it(leaks):

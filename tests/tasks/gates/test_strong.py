@@ -9,6 +9,7 @@ from stress_stack.tasks.observe import Observations
 from stress_stack.tasks.validation_result import Gate, Strictness
 from support.gate_inputs import (
     BASE_TREE,
+    COMMIT,
     ScriptedRuns,
     ids,
     many,
@@ -33,6 +34,12 @@ def killing(special=None):
 
 def judged(task, runs, tests=TESTS, seen=SEEN, screened=None):
     return strong(task, seen, tests, runs, STRICTNESS, screened or {})
+
+
+def screened_by(task, runs):
+    tried = {}
+    screen_strength(task, SEEN, ids("a"), runs, STRICTNESS, ids(""), tried)
+    return tried
 
 
 def unreliable(name, request):
@@ -71,7 +78,7 @@ def test_too_many_survivors_reject_in_the_screen_too(task, mutants):
     runs = killing(dict.fromkeys(mutants, variant_run()))
     said = rejection(judged, task, runs)
     assert said.startswith("strong: its tests accept too many mutants of the fix | at least 2 of 2")
-    assert rejection(screen_strength, task, SEEN, ids("a"), runs, STRICTNESS, ids("")) == said
+    assert rejection(screened_by, task, runs) == said
 
 
 @pytest.mark.parametrize(
@@ -91,7 +98,7 @@ def test_it_does_not_apply_with_no_wrong_solution_to_try(objects):
 
 def test_an_unreliable_suite_is_left_by_the_screen_and_rejected_by_the_gate(task):
     runs = ScriptedRuns(judge=unreliable)
-    assert screen_strength(task, SEEN, ids("a"), runs, STRICTNESS, ids("")) == {}
+    assert screened_by(task, runs) == {}
     said = rejection(judged, task, runs)
     assert said == "deterministic: the reference failed its tests when they were run again"
 
@@ -99,7 +106,7 @@ def test_an_unreliable_suite_is_left_by_the_screen_and_rejected_by_the_gate(task
 @pytest.mark.parametrize("first", [variant_run("kept"), variant_run(accepted=False)])
 def test_only_what_a_test_since_set_aside_may_have_killed_is_run_again(task, mutants, first):
     given = killing({mutants[0]: first})
-    screened = screen_strength(task, SEEN, ids("a"), given, STRICTNESS, ids(""))
+    screened = screened_by(task, given)
     assert judged(task, ScriptedRuns(), screened=screened).sample.strength == 1
     runs, fewer = killing({mutants[0]: variant_run()}), TESTS.set_aside(["kept"], Gate.FAIR, "")
     assert judged(task, runs, fewer, screened=screened).sample.strength == 0.5
@@ -142,3 +149,23 @@ def test_a_large_suite_is_narrowed_as_far_as_the_runner_allows(objects, capabili
     assert judged(prepared(objects, **capabilities), runs, LARGE_TESTS, LARGE).sample.strength == 1
     assert runs.names == run
     assert [asked[-1].tests and len(asked[-1].tests) for _, asked in runs.batches] == last
+
+
+THIRTY = "".join(f"def f{n}(x):\n    return x * {n + 2}\n\n\n" for n in range(30))
+
+
+def test_one_untested_function_among_thirty_is_seen(objects):
+    task = prepared(objects, {"fees.py": ""}, {"fees.py": THIRTY})
+    runs = killing({"fees.py::f17: return None": variant_run()})
+    assert (
+        rejection(judged, task, runs) == "strong: no test checks a part of the fix | fees.py::f17"
+    )
+
+
+def test_where_a_part_may_go_untested_it_is_recorded_and_not_mutated(objects):
+    policy = replace(COMMIT, allows_untested_parts=True)
+    task = prepared(objects, {"fees.py": ""}, {"fees.py": THIRTY}, policy)
+    sample = judged(task, killing({"fees.py::f17: return None": variant_run()})).sample
+    assert (sample.untested, sample.trivial_bodies, sample.mutants) == (("fees.py::f17",), 29, 6)
+    lines = [name.split(":")[1] for name in drawn_mutants(task, 10, sample.untested)]
+    assert len(set(lines[:29])) == 29 and "70" not in lines

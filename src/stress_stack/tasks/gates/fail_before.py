@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from stress_stack.domain.runner_protocol import Outcome, RunReport, RunRequest
+from stress_stack.store.patches import changed_lines
 from stress_stack.tasks.gates.results import (
     DoesNotRun,
     GatePass,
@@ -32,6 +33,7 @@ _GATE = Gate.FAIL_BEFORE
 _BROKEN = (Outcome.FAILED, Outcome.UNBUILT, Outcome.ERRORED, Outcome.CRASHED, Outcome.TIMED_OUT)
 # Trying the covering tests first may cost an extra run, so it must skip at least this many.
 _WORTH_SKIPPING = 100
+_MOST_BROKEN = 0.5
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,7 @@ def _screen_changed_tests(task: PreparedTask, runs: Runs, names: TreeNames) -> S
     task, seen, request = trace_changed_tests(task, changed, runs)
     if not seen.reference.having(Outcome.PASSED):
         raise _does_not_run(seen.reference, seen.reference.by_id, names)
+    _check_its_own_tests_pass(task, seen, names)
     skipped = len(seen.reference.results) - len(seen.covering)
     if seen.covering and skipped >= _WORTH_SKIPPING and task.language.runner.selects_tests:
         # Coverage misses some tests, such as those that start a program, so this can't reject.
@@ -102,6 +105,17 @@ def _screen_changed_tests(task: PreparedTask, runs: Runs, names: TreeNames) -> S
             covering = replace(request, tests=tuple(sorted(seen.covering)))
             return _screen_input(task, seen, covering, changed, runs, names)
     return _screen_input(task, seen, request, changed, runs, names)
+
+
+def _check_its_own_tests_pass(task: PreparedTask, seen: Observations, names: TreeNames) -> None:
+    """If most tests that a commit wrote for its code fail here, the rest check too little."""
+    results = [seen.reference.by_id[test] for test in seen.covering if test in seen.reference.by_id]
+    paths = {result.path for result in results if result.path in task.solution}
+    added = {path: changed_lines(task.input, task.solution, path).added for path in paths}
+    own = [result for result in results if result.line in added.get(result.path, ())]
+    broken = [result.id for result in own if result.outcome in _BROKEN]
+    if len(broken) > _MOST_BROKEN * len(own):
+        raise _does_not_run(seen.reference, broken, names)
 
 
 def _screen_input(

@@ -24,8 +24,8 @@ from stress_stack.tasks.gates.results import (
     passed,
 )
 from stress_stack.tasks.gates.sandbox_runs import Runs
-from stress_stack.tasks.gates.verifier_integrity import Verifier
-from stress_stack.tasks.observe import Observations
+from stress_stack.tasks.gates.verifier_integrity import Verifier, without_source_readers
+from stress_stack.tasks.observe import Observations, request_for_tests
 from stress_stack.tasks.prepare import PreparedTask
 from stress_stack.tasks.validation_result import Gate
 
@@ -63,6 +63,20 @@ def fair(
     if task.policy.must_be_cohesive and seen.coverage is None:
         detail += "; with no coverage for each test, unrelated work in it would not be seen"
     return FairPass(passed(detail) if found else not_applicable(detail), left, names)
+
+
+def screen_targets(
+    task: PreparedTask, seen: Observations, tests: RequiredTests, runs: Runs
+) -> frozenset[str]:
+    """The targets that the gates are likely to keep. No other should be shown to a solver."""
+    tests = without_source_readers(task, seen, without_private_names(task, seen, tests))
+    reworded = _reworded_sources(task)
+    if not reworded or not task.language.runner.selects_tests:
+        return tests.targets
+    tree = task.solution.edit(reworded).edit(task.split.carried(task.input, task.solution))
+    report = runs.tests("screen-fair", tree, request_for_tests(task, seen, tests.targets))
+    # If none passes, a later gate says why.
+    return tests.targets & report.having(Outcome.PASSED) or tests.targets
 
 
 def without_private_names(

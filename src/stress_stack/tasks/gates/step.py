@@ -16,7 +16,12 @@ from stress_stack.store.values import put_value
 from stress_stack.tasks.candidate import TaskChange
 from stress_stack.tasks.gates.deterministic import VARIES, deterministic
 from stress_stack.tasks.gates.fail_before import fail_before, screen
-from stress_stack.tasks.gates.fair import fair, screen_cohesion, without_private_names
+from stress_stack.tasks.gates.fair import (
+    fair,
+    screen_cohesion,
+    screen_targets,
+    without_private_names,
+)
 from stress_stack.tasks.gates.no_leak import no_leak, screen_input, screen_moves
 from stress_stack.tasks.gates.no_regression import no_regression
 from stress_stack.tasks.gates.pass_after import pass_after
@@ -105,7 +110,7 @@ class _Gates:
         steady_tests = fail_before(task, seen).tests.set_aside(
             self.unsteady, Gate.DETERMINISTIC, VARIES
         )
-        held = hold_back(task, seen, without_private_names(task, seen, steady_tests).targets, runs)
+        held = hold_back(task, seen, screen_targets(task, seen, steady_tests, runs), runs)
         if held.derived.checks:
             task = task.with_more_tests(held.derived.tree)
             task, seen = observe_reference(task, replace(seen, input_repeat=None), runs)

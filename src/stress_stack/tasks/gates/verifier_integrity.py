@@ -90,8 +90,7 @@ def verifier_integrity(
     elsewhere_run: VerifierRun | None = None,
 ) -> IntegrityPass:
     """The last two are the runs that pass_after and deterministic made to be shared."""
-    readers = source_readers(task, seen)
-    sound = tests.set_aside(readers, _GATE, "it reads the changed source as text")
+    sound = without_source_readers(task, seen, tests)
     verifier = Verifier(sound.ids)
     request = verifier.request(task, seen, sound)
     made = _runs_until_one_counts(task, request, runs, targets_run, elsewhere_run)
@@ -122,6 +121,12 @@ def verifier_integrity(
 
 def try_verifier(task: PreparedTask, name: str, request: RunRequest, runs: Runs) -> VerifierRun:
     return VerifierRun(request, runs.tests(name, task.solution, request, files=task.verifier_files))
+
+
+def without_source_readers(
+    task: PreparedTask, seen: Observations, tests: RequiredTests
+) -> RequiredTests:
+    return tests.set_aside(source_readers(task, seen), _GATE, "it reads the changed source as text")
 
 
 def source_readers(task: PreparedTask, seen: Observations) -> set[str]:

@@ -18,6 +18,8 @@ from stress_stack.tasks.validation_result import ShownExample
 _FEW = 3
 _FEW_CHECKS = 4
 _SHORT = 25
+# An example with fewer characters than this is likely to be of an empty input.
+_PLAIN = 80
 _MOST_TRIED = 30
 _MOST_MESSAGE_WIDTH = 200
 _SAYS_NOTHING = re.compile(
@@ -66,7 +68,15 @@ class Quoter:
         names = {f.shown_name.rpartition(".")[2] for f in self.shown.task.fix.functions}
         chosen: list[ShownExample] = []
         while short and len(chosen) < _FEW:
-            chosen.append(max(short, key=lambda each: len(names & _words(each))))
+            chosen.append(
+                max(
+                    short,
+                    key=lambda each: (
+                        len(names & _words(each)),
+                        min(len(each.example.code), _PLAIN),
+                    ),
+                )
+            )
             short.remove(chosen[-1])
             names -= _words(chosen[-1])
         return chosen

@@ -91,7 +91,11 @@ def hold_back(
 def _first_split(shown: ShownRuns, cases: Sequence[TestCase], traits: Traits) -> CheckSplit:
     if shown.task.policy.shows_only_symptom:
         return _settled(shown, symptoms(shown, cases))
-    split = cover(shown.task, cases, {case: traits.of(case) for case in cases})
+    kept = shown.seen.input.having(Outcome.PASSED) & shown.seen.reference.having(Outcome.PASSED)
+    counting = {case for case in cases if case.is_target or kept.issuperset(case.ids)}
+    split = cover(
+        shown.task, cases, {c: traits.of(c) if c in counting else frozenset() for c in cases}
+    )
     is_enough = sum(case.is_target for case in split.hidden) >= _ENOUGH
     rounds = _ROUNDS if is_enough else _ROUNDS_IF_TOO_FEW
     return _settled(shown, trim(shown, split, traits, rounds, only_repeats=is_enough))

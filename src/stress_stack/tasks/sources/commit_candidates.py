@@ -84,7 +84,7 @@ class CommitExaminer:
         if (twin := self._seen.setdefault(edits, commit.id)) != commit.id:
             raise Dropped("a later commit or merge makes the same change", twin)
         source, number = self._source, pull.number if pull else pull_request(commit.message)
-        policy = source.policy
+        policy, is_span = source.policy, len(commit.parents) > 1 or account is not None
         if number or len(commit.parents) > 1:  # Its reviewers took it for one piece of work.
             policy = replace(policy, must_be_cohesive=False)
         candidate = Candidate(
@@ -96,6 +96,10 @@ class CommitExaminer:
             fix.footprint,
             fix.size,
             self._codebase.count_neighbours(fix.symbol_ids),
+            commits=(
+                commit.id,
+                *(self._codebase.context.repository.merged_by(commit) if is_span else ()),
+            ),
         )
         summary = summarise(message)
         score = size_score(fix.lines) - 0.02 * max(0, len(fix.symbol_ids) - 10)

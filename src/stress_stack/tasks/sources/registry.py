@@ -10,8 +10,8 @@ from stress_stack.tasks.sources.source import TaskSource
 
 _IN_ORDER: tuple[type[TaskSource], ...] = (
     HistorySource,
-    FeatureSource,
     ReleaseSource,
+    FeatureSource,
     ExcisionSource,
     MutationSource,
     HuntSource,

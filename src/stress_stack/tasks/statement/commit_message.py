@@ -77,7 +77,9 @@ def without_pointers(text: str) -> str:
     bare = _ADDRESS.sub("", _POINTERS.sub("", text))
     if bare == text:
         return text
-    bare = re.sub(r"[ \t]*(?<!\w)(\([ \t,.]*\)|\[[ \t,.]*\])", "", bare)
+    bare = re.sub(r"^\[[^\]\n]*\]\(\)$", "", bare, flags=re.MULTILINE)
+    bare = re.sub(r"\[([^\]\n]*)\]\(\)", r"\1", bare)
+    bare = re.sub(r"[ \t]*(?<!\w)(\((?:[ \t,.]|\(\))*\)|\[[ \t,.]*\])", "", bare)
     bare = re.sub(r"(?<=[^.][.!?])\.(?=\s|$)", "", bare)
     return re.sub(r"^[ \t]*[.,:;*-]+[ \t]*$|^[.,:;][ \t]+", "", bare, flags=re.MULTILINE)
 

@@ -2,7 +2,9 @@
 
 import re
 import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from functools import cached_property
 
 from stress_stack.domain.files import Role, is_changelog
@@ -23,11 +25,17 @@ from stress_stack.tasks.statement.commit_message import (
 from stress_stack.tasks.validation_result import StatementFacts
 
 _MOST_PASSAGE_LINES = 400
-_MARKUP = re.compile(r"^\s*(\.\. (auto|_|current)\S*.*|([-=~^*])\3{3,})\s*$", re.MULTILINE)
+_MARKUP = re.compile(
+    r"^\s*(\.\. (auto|_|current)\S*.*|([-=~^*])\3{3,}|<!--.*-->)\s*$", re.MULTILINE
+)
 _ITEM = re.compile(r"\s*([-*+]|\d+\.)\s")
 _FENCE = re.compile(r"\s*(```|~~~)")
 _CREDITS = re.compile(
     r"^#+ .*(?:Contributors|Thanks|Chore|Tests|CI)\b.*\n(?:(?!#).*\n?)*", re.MULTILINE
+)
+_SAME_SHARE = 0.85
+_TELLING = re.compile(
+    r"`[^`]+`|\"[^\"]*\"|\d+|\b(?:not?|true|false|none|never|always)\b", re.IGNORECASE
 )
 _MOST_PAGES = 4
 
@@ -76,7 +84,8 @@ class Description:
         for path in sorted(pages, key=lambda path: not is_changelog(path)):
             if path in self.solution:
                 added = changed_lines(self.start, self.solution, path).added
-                text = _paragraphs_at(self.solution[path], added)
+                old = "" if is_changelog(path) else decode(self.start.get(path, b""))
+                text = _paragraphs_at(self.solution[path], added, paragraphs(old))
                 bare = without_pointers(_MARKUP.sub("", textwrap.dedent(text)))
                 bare = _CREDITS.sub("", bare) if is_changelog(path) else bare
                 passage = without_code(bare, self.leaks.is_quoted_in)
@@ -135,11 +144,17 @@ def _squeezed(signature: str) -> str:
 
 
 def _changed_paragraphs(old: str, new: str) -> str:
-    known = {" ".join(paragraph.split()) for paragraph in paragraphs(old)}
-    return "\n\n".join(part for part in paragraphs(new) if " ".join(part.split()) not in known)
+    return "\n\n".join(part for part in paragraphs(new) if _is_news(part, paragraphs(old)))
 
 
-def _paragraphs_at(content: bytes, lines: frozenset[int]) -> str:
+def _is_news(paragraph: str, old: Sequence[str]) -> bool:
+    """Not if it is an old one with mended spelling or grammar, which names the same things."""
+    text, known = " ".join(paragraph.split()), [" ".join(each.split()) for each in old]
+    near = get_close_matches(text, known, cutoff=_SAME_SHARE)
+    return not any(_TELLING.findall(text) == _TELLING.findall(each) for each in near)
+
+
+def _paragraphs_at(content: bytes, lines: frozenset[int], old: Sequence[str]) -> str:
     """The paragraphs, list items and blocks of code that hold these lines, each of them whole."""
     blocks: list[dict[int, str]] = [{}]
     is_fenced = False
@@ -149,4 +164,5 @@ def _paragraphs_at(content: bytes, lines: frozenset[int]) -> str:
         if is_fenced or line.strip():
             blocks[-1][number] = line.rstrip()
         is_fenced ^= bool(_FENCE.match(line))
-    return "\n\n".join("\n".join(block.values()) for block in blocks if not lines.isdisjoint(block))
+    touched = ("\n".join(block.values()) for block in blocks if not lines.isdisjoint(block))
+    return "\n\n".join(text for text in touched if _is_news(text, old))

@@ -5,6 +5,7 @@ fixtures and parametrized cases, so that it can often be run as it stands.
 """
 
 import re
+import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -56,7 +57,12 @@ def example(parsed: Parsed, lines: Sequence[int], cases: Cases) -> Example | Non
         kept.update([*body, *told, target])
         missing |= unbound
     own = sorted(_outermost(kept.difference(given)), key=lambda step: step.span)
-    code = "\n".join([*patches, *(step.text for step in (*(s for s in given if s in kept), *own))])
+    # A loop over cases comes first, so that each case has a set-up of its own.
+    lead = [step for step in given if step in kept]
+    code = "\n".join(step.text for step in (*(s for s in lead if not s.is_header), *own))
+    for loop in reversed([step for step in lead if step.is_header]):
+        code = f"{loop.text}\n{textwrap.indent(code, _STEP)}"
+    code = "\n".join([*patches, code])
     missing.update(*(re.findall(r"\b[A-Z][A-Z_]+\b", patch) for patch in patches))
     members = list(_members(parsed, around, missing))
     above, unbound = _module_steps(parsed, missing)
@@ -163,6 +169,8 @@ def _arguments(parsed: Parsed, test: Node, cases: Cases) -> Iterator[PythonStep]
             values = (value for value in parts(body[-1]) if parsed.text(value) != name)
             yield from (_assigned(parsed, name, value) for value in values)
     tables = [m for m in nodes.decorators(test) if nodes.last_name(parsed, m) == "parametrize"]
+    strings = (n for each in nodes.body_of(test) if not nodes.is_prose(each) for n in walk(each))
+    can_indent = not any(n.type == "string" and len(parsed.lines(n)) > 1 for n in strings)
     for mark in tables:
         if "indirect" not in parsed.text(mark):
             # Several tables multiply, and a case's number no longer says which row it took.
@@ -170,11 +178,14 @@ def _arguments(parsed: Parsed, test: Node, cases: Cases) -> Iterator[PythonStep]
                 parsed,
                 nodes.arguments(mark),
                 cases if len(tables) == 1 else replace(cases, failing=(0,)),
+                can_indent,
             )
 
 
-def _cases(parsed: Parsed, given: list[Node], cases: Cases) -> Iterator[PythonStep]:
-    """The first case is assigned, and the others are named in a comment."""
+def _cases(
+    parsed: Parsed, given: list[Node], cases: Cases, can_indent: bool
+) -> Iterator[PythonStep]:
+    """A loop over the cases. If the test can't be indented, only the first is assigned."""
     table = parts(given[1]) if len(given) > 1 and given[1].type in ("list", "tuple") else []
     if not table or any(parsed.text(row)[0] == "*" for row in table):
         return
@@ -190,14 +201,17 @@ def _cases(parsed: Parsed, given: list[Node], cases: Cases) -> Iterator[PythonSt
     rows = [row for row in rows if len(row) == len(names)]
     if not rows:
         return
-    *steps, last = (_assigned(parsed, *pair) for pair in zip(names, rows[0], strict=True))
-    others = [
-        ", ".join(re.sub(r"\n\s*", " ", excerpt(parsed, v, v.end_byte)) for v in row)
-        for row in rows[1:]
-    ]
-    comments = "".join(f"\n#   {row}" for row in others)
-    comments = comments and f"\n# and likewise for these values of {', '.join(names)}:{comments}"
-    yield from (*steps, replace(last, text=last.text + comments))
+    if len(rows) == 1 or not can_indent:
+        yield from (_assigned(parsed, *pair) for pair in zip(names, rows[0], strict=True))
+        return
+    texts = (", ".join(excerpt(parsed, v, v.end_byte, _STEP).lstrip() for v in row) for row in rows)
+    listing = "".join(f"{_STEP}{text if len(names) == 1 else f'({text})'},\n" for text in texts)
+    yield PythonStep(
+        text=f"for {', '.join(names)} in [\n{listing}]:",
+        reads=frozenset[str]().union(*(names_in(parsed, v)[0] for row in rows for v in row)),
+        binds=frozenset(names),
+        is_header=True,
+    )
 
 
 def _values(parsed: Parsed, case: Node, is_bare: bool) -> list[Node]:
