@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest.register_assert_rewrite("support.conformance", "support.dialects")
+pytest.register_assert_rewrite("support.conformance", "support.dialects", "support.edited_tests")
 settings.register_profile(
     "quick",
     max_examples=50,
