@@ -132,7 +132,7 @@ class MineKeys(Section):
     )
     hide_tests: Flag = Field(
         default=False,
-        description="Hide an excision task's tests. Only documented functions then qualify.",
+        description="Put no failing test in an input. Only documented functions are then excised.",
     )
 
 

@@ -14,6 +14,8 @@ from stress_stack.syntax.protocol import InlineTests, Syntax
 from stress_stack.tasks.candidate import FixSize
 from stress_stack.tasks.inline_tests import InlineSplit
 
+_LONG_TEXT = 10
+
 
 @dataclass(frozen=True)
 class FileFix:
@@ -32,10 +34,12 @@ class FileFix:
     old_code: bytes
     """`before`, with its inline tests blank."""
     new_code: bytes
+    text_lines: int = 0
+    """How many of its lines are inside long strings. They don't count toward its size."""
 
     @property
     def size(self) -> int:
-        return max(len(self.added), len(self.removed), 1)
+        return max(len(self.added) - self.text_lines, len(self.removed) - self.text_lines, 1)
 
     @cached_property
     def touched(self) -> Counter[str]:
@@ -77,7 +81,10 @@ class Fix:
             added = syntax.code_lines(new, lines.added)
             texts = before.get(path, b""), after.get(path, b"")
             outlines = _outline(syntax, split, before, path), _outline(syntax, split, after, path)
-            files.append(FileFix(path, *texts, removed, added, *outlines, old, new))
+            text = max(
+                len(long_text_lines(syntax, *side)) for side in ((old, removed), (new, added))
+            )
+            files.append(FileFix(path, *texts, removed, added, *outlines, old, new, text))
         return cls(tuple(files))
 
     @property
@@ -129,6 +136,16 @@ def footprint(symbol_ids: Iterable[str]) -> tuple[str, ...]:
     """By file name and not by path, since folders move over a project's history."""
     places = (symbol_id.partition("::") for symbol_id in symbol_ids)
     return tuple(sorted({f"{PurePosixPath(path).name}::{name}" for path, _, name in places}))
+
+
+def long_text_lines(syntax: Syntax, source: bytes, lines: frozenset[int]) -> frozenset[int]:
+    """Those of these lines that are inside a long string, such as a template or a script."""
+    found: set[int] = set()
+    for value in syntax.values(source) if len(lines) > _LONG_TEXT else ():
+        if (length := value.text.count("\n")) >= _LONG_TEXT:
+            first = source.count(b"\n", 0, value.span[0]) + 2
+            found.update(range(first, first + length))
+    return lines & found
 
 
 def changed_paths(before: Tree, after: Tree, layout: Layout, *roles: Role) -> list[str]:

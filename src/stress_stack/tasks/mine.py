@@ -16,7 +16,7 @@ from stress_stack.knowledge.graph import StoredGraph, call_neighbours
 from stress_stack.spec.expressions import parse_predicate
 from stress_stack.store.trees import Tree
 from stress_stack.store.values import Json, plain, put_value
-from stress_stack.tasks.candidate import Candidate
+from stress_stack.tasks.candidate import Candidate, TargetTests
 from stress_stack.tasks.expected_output import Ownership, opened_by_tests, with_test_data
 from stress_stack.tasks.inline_tests import InlineSplit
 from stress_stack.tasks.sources.ranking import Ranking, interleaved
@@ -49,6 +49,7 @@ class Mine(Step[Mined]):
     where: str | None = field(metadata=named("stages.mine.where"))
     max_lines: int = field(metadata=named("stages.mine.max_lines"))
     max_files: int = field(metadata=named("stages.mine.max_files"))
+    hide_tests: bool = field(metadata=named("stages.mine.hide_tests"))
     sources: tuple[TaskSource, ...] = field(metadata=named(_SOURCES_KEY))
 
     @cached_property
@@ -83,7 +84,12 @@ class Mine(Step[Mined]):
             rankings.append(Ranking(source.mine(codebase, pool), source.is_ranked_by_size))
             dropped += pool.dropped
             notes += pool.notes
-        return Mined(interleaved(rankings), put_value(context.objects, dropped), tuple(notes))
+        ranked = (
+            tuple(map(_with_hidden_tests, interleaved(rankings)))
+            if self.hide_tests
+            else interleaved(rankings)
+        )
+        return Mined(ranked, put_value(context.objects, dropped), tuple(notes))
 
     def _codebase(self, context: Context) -> Codebase:
         objects, backend = context.objects, language(self.language)
@@ -107,7 +113,13 @@ class Mine(Step[Mined]):
             passing=self.passing,
             max_lines=self.max_lines,
             max_files=self.max_files,
+            hides_tests=self.hide_tests,
         )
+
+
+def _with_hidden_tests(candidate: Candidate) -> Candidate:
+    policy = replace(candidate.change.policy, target_tests=TargetTests.HIDDEN)
+    return replace(candidate, change=replace(candidate.change, policy=policy))
 
 
 def _without_inline_tests(graph: Graph, tree: Tree, split: InlineSplit) -> Graph:

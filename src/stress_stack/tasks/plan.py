@@ -143,6 +143,7 @@ def _mine_step(job: Job, done: Finished) -> Mine:
         job.spec.stages.mine.where,
         job.spec.stages.mine.max_lines,
         job.spec.stages.mine.max_files,
+        job.spec.stages.mine.hide_tests,
         tuple(source.configured(job) for source in _sources(job)),
     )
 

@@ -27,7 +27,13 @@ from stress_stack.tasks.dependencies import new_libraries
 from stress_stack.tasks.expected_output import Ownership, with_test_data
 from stress_stack.tasks.inline_tests import InlineSplit
 from stress_stack.tasks.sources.ranking import Scored, size_score
-from stress_stack.tasks.sources.source import CandidatePool, Codebase, Dropped, TaskSource
+from stress_stack.tasks.sources.source import (
+    MOSTLY_TEXT,
+    CandidatePool,
+    Codebase,
+    Dropped,
+    TaskSource,
+)
 from stress_stack.tasks.statement.commit_message import (
     informative_words,
     is_unfinished,
@@ -194,6 +200,8 @@ class CommitExaminer:
             raise Dropped(_ONLY_TESTS)
         if not fix.files:
             raise Dropped("it changes only comments, documentation or layout")
+        if sum(file.text_lines for file in fix.files) > fix.lines:
+            raise Dropped(MOSTLY_TEXT)
         self._codebase.check_size(fix.lines, len(fix.files))
         return fix
 

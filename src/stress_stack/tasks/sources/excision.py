@@ -1,12 +1,9 @@
 """The excision source: the base tree with one function's body cut out."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from typing import Self
+from dataclasses import dataclass, replace
 
 from stress_stack.domain.files import Role
-from stress_stack.engine.step import named
-from stress_stack.environment.job import Job
 from stress_stack.spec.top_level_keys import Spec
 from stress_stack.tasks.candidate import Candidate, SourcePolicy, TargetTests, TaskChange
 from stress_stack.tasks.made_input import with_functions_cut
@@ -16,7 +13,13 @@ from stress_stack.tasks.sources.function_candidates import (
     covered_functions,
 )
 from stress_stack.tasks.sources.ranking import Scored, size_score
-from stress_stack.tasks.sources.source import CandidatePool, Codebase, Dropped, TaskSource
+from stress_stack.tasks.sources.source import (
+    MOSTLY_TEXT,
+    CandidatePool,
+    Codebase,
+    Dropped,
+    TaskSource,
+)
 from stress_stack.tasks.statement.markdown import code
 from stress_stack.tasks.statement.sections import StatementDraft
 
@@ -31,27 +34,18 @@ class ExcisionSource(TaskSource):
         TargetTests.VISIBLE, needs_coverage=True, shares_base_tree=True, cuts_bodies=True
     )
 
-    hide_tests: bool = field(default=False, metadata=named("stages.mine.hide_tests"))
-
     @staticmethod
     def limit_in(spec: Spec) -> int:
         return spec.stages.mine.excision_limit
 
-    @classmethod
-    def configured(cls, job: Job) -> Self:
-        return cls(cls.limit_in(job.spec), job.spec.stages.mine.hide_tests)
-
     def mine(self, codebase: Codebase, pool: CandidatePool) -> list[Candidate]:
         named_in_tests, base = _named_in_tests(codebase), codebase.tree.digest
-        policy = self.policy
-        if self.hide_tests:
-            policy = replace(policy, target_tests=TargetTests.HIDDEN)
         for function in covered_functions(codebase):
             name = f"excision-{function.name}"
             try:
-                self._check(function)
+                _check(codebase, function)
                 # The body is cut below, and only for the candidates that make the ranking.
-                change = TaskChange(name, self.name, policy, base, base, codebase.layout)
+                change = TaskChange(name, self.name, self.policy, base, base, codebase.layout)
                 change = replace(change, stubs=(function.symbol,), covering=function.tests)
                 candidate = base_candidate(codebase, change, [function], len(function.body))
                 pool.offer(Scored(candidate, _score(function, named_in_tests)))
@@ -71,15 +65,18 @@ class ExcisionSource(TaskSource):
         yield from draft.declaration(stub)
         yield from draft.examples()
 
-    def _check(self, function: CoveredFunction) -> None:
-        if len(function.body) < _LEAST_LINES:
-            raise Dropped(f"its body has fewer than {_LEAST_LINES} lines")
-        function.check_tested()
-        if len(function.tested) < _LEAST_TESTED * function.statements:
-            share = f"{len(function.tested)} of {function.statements} statements"
-            raise Dropped("tests run too little of it", share)
-        if self.hide_tests and not function.symbol.doc.strip():
-            raise Dropped("it has no documentation, and stages.mine.hide_tests is on")
+
+def _check(codebase: Codebase, function: CoveredFunction) -> None:
+    if len(function.body) < _LEAST_LINES:
+        raise Dropped(f"its body has fewer than {_LEAST_LINES} lines")
+    if function.is_mostly_text:
+        raise Dropped(MOSTLY_TEXT)
+    function.check_tested()
+    if len(function.tested) < _LEAST_TESTED * function.statements:
+        share = f"{len(function.tested)} of {function.statements} statements"
+        raise Dropped("tests run too little of it", share)
+    if codebase.hides_tests and not function.symbol.doc.strip():
+        raise Dropped("it has no documentation, and stages.mine.hide_tests is on")
 
 
 def _named_in_tests(codebase: Codebase) -> set[str]:

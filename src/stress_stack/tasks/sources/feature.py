@@ -123,7 +123,7 @@ class _Finder:
         self._tests_of = {
             function: frozenset(known.intersection(function.tests))
             for function in covered_functions(codebase)
-            if function.tests and not function.runs_on_import
+            if function.tests and not function.runs_on_import and not function.is_mostly_text
             if len(function.tested) >= _LEAST_TESTED * function.statements
         }
 

@@ -10,7 +10,7 @@ from stress_stack.domain.files import Role
 from stress_stack.domain.symbols import Symbol, SymbolKind
 from stress_stack.store.values import get_value
 from stress_stack.tasks.candidate import Candidate, CandidateOrigin, FixSize, TaskChange
-from stress_stack.tasks.code_change import footprint
+from stress_stack.tasks.code_change import footprint, long_text_lines
 from stress_stack.tasks.sources.source import Codebase, Dropped, short_digest, slug
 
 
@@ -27,6 +27,7 @@ class CoveredFunction:
     tests: tuple[str, ...]
     """Those that run it, of the tests that may decide a task."""
     runs_on_import: bool
+    is_mostly_text: bool
 
     @property
     def documentation_score(self) -> float:
@@ -92,6 +93,8 @@ def covered_functions(codebase: Codebase) -> Iterator[CoveredFunction]:
             len(statements),
             tuple(sorted(callers & usable)),
             "" in callers,
+            2 * len(long_text_lines(codebase.language.syntax, codebase.tree[path], body))
+            > len(body),
         )
 
 

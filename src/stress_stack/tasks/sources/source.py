@@ -30,6 +30,8 @@ from stress_stack.tasks.inline_tests import InlineSplit
 from stress_stack.tasks.sources.ranking import Scored, ranked
 from stress_stack.tasks.statement.sections import StatementDraft
 
+MOSTLY_TEXT = "most of it is a long text, which could only be copied"
+
 
 @dataclass(frozen=True)
 class TaskSource(ABC):
@@ -41,7 +43,7 @@ class TaskSource(ABC):
     name: ClassVar[str]
     """As in `stages.mine.sources` and task.json."""
     policy: ClassVar[SourcePolicy]
-    """A candidate carries a copy, which `mine` may adjust to the settings."""
+    """A candidate carries a copy, which may be adjusted to it or to the settings."""
     is_ranked_by_size: ClassVar[bool] = True
     """Its small candidates wait until every source's larger ones have been tried."""
 
@@ -89,6 +91,7 @@ class Codebase:
     """The ids of the tests that pass in every run."""
     max_lines: int
     max_files: int
+    hides_tests: bool
 
     def check_size(self, lines: int, files: int) -> None:
         if lines > self.max_lines or files > self.max_files:
