@@ -54,11 +54,27 @@ class Validate(Step[TaskVerdict]):
         return language(self.environment.language).plugins
 
     def run(self, context: Context) -> TaskVerdict:
-        report = context.get(self._gates(self.environment))
-        rejection = report.outcome
-        if not (self.era and report.blames_environment and isinstance(rejection, GateRejection)):
+        report = context.get(replace(self._gates(self.environment), has_alternative=bool(self.era)))
+        if not (self.era and report.blames_environment):
             return self._verdict(context, report, None)
-        era, settings = self.era
+        verdict = self._in_its_era(context, report, *self.era)
+        why = verdict.outcome
+        is_no_better = isinstance(why, GateRejection) and why.gate is Gate.PASS_AFTER
+        if report.would_do and is_no_better and self.is_final(verdict):
+            return self._verdict(context, context.get(self._gates(self.environment)), None)
+        return verdict
+
+    def is_final(self, result: TaskVerdict) -> bool:
+        return not (
+            isinstance(result.outcome, GateRejection) and result.outcome.reason == UNFETCHED
+        )
+
+    def _in_its_era(
+        self, context: Context, report: GateReport, era: Era, settings: EraSettings
+    ) -> TaskVerdict:
+        """`report` is of the rejection in the base tree's environment."""
+        rejection = report.outcome
+        assert isinstance(rejection, GateRejection)
         context.say(f"locking an environment as of {era.end}")
         try:
             older = settings.environment(context, era)
@@ -72,11 +88,6 @@ class Validate(Step[TaskVerdict]):
         environment = older.environment.environment.fitted(context.objects, self.change.layout)
         as_of = AsOf(era.end, older.environment.toolchain_version)
         return self._verdict(context, context.get(self._gates(environment)), as_of)
-
-    def is_final(self, result: TaskVerdict) -> bool:
-        return not (
-            isinstance(result.outcome, GateRejection) and result.outcome.reason == UNFETCHED
-        )
 
     def _gates(self, environment: TestEnvironment) -> RunGates:
         # Only the statement reads the message, which changes when pull requests are fetched.

@@ -1,6 +1,11 @@
 import pytest
 
-from stress_stack.tasks.statement.commit_message import pull_request, summarise, without_code
+from stress_stack.tasks.statement.commit_message import (
+    pull_request,
+    summarise,
+    without_code,
+    without_pointers,
+)
 from stress_stack.tasks.statement.markdown import block, code
 
 
@@ -50,3 +55,9 @@ def test_only_the_sentences_and_blocks_that_quote_the_fix_go():
 def test_text_can_not_break_out_of_its_quotes():
     assert block("```\n# title\x1b") == "````\n```\n# title\\x1b\n````"
     assert code("`a`\nb") == "`` `a`\\nb ``"
+
+
+def test_a_changelogs_links_leave_nothing_behind():
+    forge = "https://github.com/example/shop"
+    text = f"[compare changes]({forge}/compare/a...b)\n- Add `tax` ([#12]({forge}/pull/12))"
+    assert without_pointers(text).strip() == "- Add `tax`"

@@ -4,6 +4,7 @@ Its screen asks the same of the few tests that matter most, before the whole sui
 The merge gate uses that screen too.
 """
 
+import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -13,6 +14,7 @@ from stress_stack.store.patches import changed_lines
 from stress_stack.tasks.gates.results import (
     DoesNotRun,
     GatePass,
+    LacksPackage,
     Rejected,
     RequiredTests,
     first_problem,
@@ -34,6 +36,9 @@ _BROKEN = (Outcome.FAILED, Outcome.UNBUILT, Outcome.ERRORED, Outcome.CRASHED, Ou
 # Trying the covering tests first may cost an extra run, so it must skip at least this many.
 _WORTH_SKIPPING = 100
 _MOST_BROKEN = 0.5
+_MISSING_PACKAGE = re.compile(
+    r"No module named|no required module|[Cc]annot find (?:module|package)|missing go\.sum"
+)
 
 
 @dataclass(frozen=True)
@@ -81,6 +86,16 @@ def screen(task: PreparedTask, runs: Runs, names: TreeNames = _OF_A_TASK) -> Scr
     if task.policy.shares_base_tree:
         return _screen_covering_tests(task, runs, names)
     return _screen_changed_tests(task, runs, names)
+
+
+def screen_dependencies(seen: Observations) -> None:
+    """A solver must be able to run all of the input's tests, and not only those of the task."""
+    report = seen.reference
+    unbuilt = (result.message for result in report.results if result.outcome is Outcome.UNBUILT)
+    for message in (*(error.message for error in report.load_errors), *unbuilt):
+        if _MISSING_PACKAGE.search(message):
+            reason = "some of its tests need a package that this environment lacks"
+            raise LacksPackage(Gate.PASS_AFTER, reason, " ".join(message.split())[:300])
 
 
 def _screen_covering_tests(task: PreparedTask, runs: Runs, names: TreeNames) -> ScreenResult:

@@ -39,6 +39,10 @@ class DoesNotRun(Rejected):
     """The tests fail on the reference itself, so an older environment may be worth a try."""
 
 
+class LacksPackage(DoesNotRun):
+    """Only tests other than the task's do, so this environment will do if no other is better."""
+
+
 @dataclass(frozen=True)
 class RequiredTests:
     """The tests that would decide a task. Each gate may pass on fewer than it was given."""

@@ -15,7 +15,7 @@ from stress_stack.store.trees import Tree
 from stress_stack.store.values import put_value
 from stress_stack.tasks.candidate import TaskChange
 from stress_stack.tasks.gates.deterministic import VARIES, deterministic
-from stress_stack.tasks.gates.fail_before import fail_before, screen
+from stress_stack.tasks.gates.fail_before import fail_before, screen, screen_dependencies
 from stress_stack.tasks.gates.fair import (
     fair,
     screen_cohesion,
@@ -26,7 +26,13 @@ from stress_stack.tasks.gates.no_leak import no_leak, screen_input, screen_moves
 from stress_stack.tasks.gates.no_regression import no_regression
 from stress_stack.tasks.gates.pass_after import pass_after
 from stress_stack.tasks.gates.replay import resists_replay, with_replay
-from stress_stack.tasks.gates.results import DoesNotRun, Rejected, RequiredTests, UnfitFunctions
+from stress_stack.tasks.gates.results import (
+    DoesNotRun,
+    LacksPackage,
+    Rejected,
+    RequiredTests,
+    UnfitFunctions,
+)
 from stress_stack.tasks.gates.sandbox_runs import SandboxRuns, VariantRun
 from stress_stack.tasks.gates.strong import screen_strength, strong
 from stress_stack.tasks.gates.verifier_integrity import verifier_integrity
@@ -55,6 +61,8 @@ class GateReport:
     evidence: dict[str, TestRun]
     blames_environment: bool = False
     """It was rejected because its tests fail on the reference, which they may not elsewhere."""
+    would_do: bool = False
+    """That is all that was found, and it is only so of tests that are not the task's."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +76,8 @@ class RunGates(Step[GateReport]):
     unsteady: tuple[str, ...]
     """Tests that are already known to vary."""
     build_cache: Digest | None = field(default=None, metadata=NOT_KEYED)
+    has_alternative: bool = False
+    """Another environment can be tried, so this one must have all that the suite imports."""
 
     @property
     def plugins(self) -> tuple[str, ...]:
@@ -77,7 +87,7 @@ class RunGates(Step[GateReport]):
         objects, environment = context.objects, self.environment
         backend, change = language(environment.language), self.change
         runs = SandboxRuns(context, environment, self.build_cache)
-        gates = _Gates(runs, self.strictness, frozenset(self.unsteady))
+        gates = _Gates(runs, self.strictness, self.has_alternative, frozenset(self.unsteady))
         for attempts_left in reversed(range(_MOST_ATTEMPTS)):
             try:
                 gated, more = gates.run(prepare(objects, change, backend, environment))
@@ -91,13 +101,15 @@ class RunGates(Step[GateReport]):
             change = smaller
             runs.evidence.clear()
         varying = tuple(sorted(gates.unsteady | why.unsteady))
-        return GateReport(why.rejection, varying, runs.evidence, isinstance(why, DoesNotRun))
+        blame = isinstance(why, DoesNotRun), isinstance(why, LacksPackage)
+        return GateReport(why.rejection, varying, runs.evidence, *blame)
 
 
 @dataclass
 class _Gates:
     runs: SandboxRuns
     strictness: Strictness
+    has_alternative: bool
     unsteady: frozenset[str]
     """The tests that are known to vary. `run` adds to them, even if it then rejects."""
     screened: dict[str, VariantRun] = field(default_factory=dict)
@@ -178,6 +190,8 @@ class _Gates:
         screen_cohesion(screening.task, screening.seen, screening.targets)
         screen_input(screening.task)
         task, seen = observe_reference(screening.task, screening.seen, runs)
+        if self.has_alternative:
+            screen_dependencies(seen)
         seen = trace_fix(task, seen, runs)
         if task.policy.cuts_bodies:
             # This input's run pays for itself, by showing which tests the wrong solutions can skip.

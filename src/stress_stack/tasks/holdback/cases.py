@@ -120,7 +120,10 @@ class _FileReader:
 
     def _of_definition(self, test: TestDefinition, results: list[TestResult]) -> Iterator[TestCase]:
         is_new = self._is_new(test, results)
-        if rows := _by_row(self._source, test, results):
+        rows = _by_row(self._source, test, results)
+        in_rows = {result.id for own in rows.values() for result in own}
+        # A test with subtests may fail by itself, and then its rows are not what is asked for.
+        if rows and (in_rows & self._targets or self._targets.isdisjoint(r.id for r in results)):
             for row, own in rows.items():
                 is_secret = self._fails_before(own) if self._is_base_tree else self._is_added(row)
                 is_secret |= is_new and not self._is_base_tree

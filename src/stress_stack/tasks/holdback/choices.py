@@ -73,9 +73,9 @@ def try_choices(shown: ShownRuns, split: CheckSplit, choices: Sequence[Choice]) 
     passing = on_shown.reference.having(Outcome.PASSED)
     passing = _reaching(passing, seen) if seen.coverage else passing
     first = _run(shown, with_tests_of(task, tests), on_shown, passing, variants, fail_fast=True)
-    noticed = [group for group, run in zip(groups, first, strict=True) if _noticed(run)]
+    noticed = [group for group, run in zip(groups, first, strict=False) if _noticed(run)]
     demanded += [choice for group in noticed if len(group) == 1 for choice in group]
-    left = [(g, v) for g, v, run in zip(groups, variants, first, strict=True) if run.accepted]
+    left = [(g, v) for g, v, run in zip(groups, variants, first, strict=False) if run.accepted]
 
     # A message or an exception type can be told, so one run says whether any needs to be.
     stated = [

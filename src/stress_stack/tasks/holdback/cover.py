@@ -22,7 +22,7 @@ _ERROR_NAME = re.compile(
     r"[A-Z]\w*(?:Error|Exception|Warning)|Err[A-Z]\w+|StopIteration|SystemExit"
 )
 _LEAST_WORD = 3
-_WORDS_PER_STATEMENT = 2
+_WORDS_PER_STATEMENT = 0
 _FAILING = re.compile(rb"\b(?:raise|throw|except|catch|panic|warn|Err|err|errors|Errorf)\b")
 
 
@@ -165,7 +165,7 @@ def cover(
         if not traits[case].difference(*others):
             chosen.remove(case)
     if not any(case.is_target for case in (*given, *chosen)):
-        chosen.append(next(case for case in cases if case.is_target))
+        chosen += [case for case in cases if case.is_target][:1]
     return CheckSplit(tuple(cases), frozenset(cases).difference(given, chosen))
 
 

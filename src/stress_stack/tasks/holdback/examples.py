@@ -105,7 +105,16 @@ class Quoter:
         own = [part for c in cases for part in ([c.row] if c.row else self.split.shown_parts(c))]
         texts = {_squeezed(original, part) for part in own}
         parts = [part for part in test.parts if _squeezed(source, part) in texts or not texts]
-        for some in [[part] for part in parts[:most]] if test.is_whole_file else [parts[:most]]:
+        if most and len(parts) > most and not test.has_rows:
+            # Only the checks up to the one that fails are sure to make a point.
+            failed = self._first_failure(case.path, test)
+            last = next(
+                (n for n, p in enumerate(parts) if failed and failed.failure_line in p.lines), None
+            )
+            parts = parts if last is None else parts[: last + 1][-most:]
+        elif most:
+            parts = parts[:most]
+        for some in [[part] for part in parts] if test.is_whole_file else [parts]:
             example = self._example(case.path, test, some)
             is_whole = example and self._is_whole(case.path, example, test, some)
             yield (
@@ -158,10 +167,13 @@ class Quoter:
             and task.leaks.line_in(text) is None
         )
 
+    def _first_failure(self, path: str, test: TestDefinition) -> TestResult | None:
+        own = (r for r in self.on_input.results if r.path == path and r.line in test.lines)
+        return next((result for result in own if result.outcome is Outcome.FAILED), None)
+
     def _failure(self, path: str, test: TestDefinition, parts: list[TestPart]) -> str:
         """Only if it is the quoted checks that fail so."""
-        own = [r for r in self.on_input.results if r.path == path and r.line in test.lines]
-        failed = next((result for result in own if result.outcome is Outcome.FAILED), None)
+        failed = self._first_failure(path, test)
         if failed is None:
             return ""
         is_quoted = len(parts) == len(test.parts) or any(

@@ -24,7 +24,9 @@ _LEAST_POOL = 60
 _MOST_COUNTED = 2000
 _SHARE_OF_CODE = 0.6
 _CATCHING_UP = re.compile(
-    r"Merge (remote-tracking )?branch '(\w+/)?(main|master|trunk|develop)'|Merge tag ",
+    r"Merge (remote-tracking )?(branch )?'?(\w+/)?"
+    r"(main|master|trunk|develop|stable|[\d.]+\.x)\b(?![-/])"
+    r"|Merge tag ",
     re.IGNORECASE,
 )
 

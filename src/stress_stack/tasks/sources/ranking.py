@@ -8,7 +8,7 @@ from itertools import zip_longest
 
 from stress_stack.tasks.candidate import Candidate
 
-_BEST_SIZES = (100, 500)
+_BEST_SIZES = (150, 1000)
 _SAME_MODULE_PENALTY = 0.15
 
 

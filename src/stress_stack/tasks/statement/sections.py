@@ -83,11 +83,11 @@ class StatementDraft:
         if entries:
             yield "## Interface"
         if is_brief:
-            yield "The declarations with an empty body have their full documentation in the code."
+            yield "Those that are not implemented yet have their full documentation in the code."
         for entry in entries:
             place = f"{code(entry.symbol.shown_name)} in {code(entry.symbol.path)}"
             if entry.is_stub:
-                yield f"{place} is declared, with an empty body:"
+                yield f"{place} is declared, but not implemented:"
                 yield from self.declaration(entry, is_brief)
             elif entry.has_new_signature:
                 yield f"{place} is to be declared so:"
