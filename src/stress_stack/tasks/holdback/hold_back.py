@@ -3,6 +3,7 @@
 cover the fix's traits → trim → derive, if too few are left → try the choices → quote
 """
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -31,6 +32,10 @@ from stress_stack.tasks.validation_result import CheckCounts, DemandedValue, Dis
 
 # With this many held-back checks, a table with a lucky default is unlikely to pass them all.
 _ENOUGH = 5
+# Each held-back case is run on every variation of the fix. Where hundreds of tests run it only in
+# passing, those that name it are the ones to hold back.
+_MOST_HELD = 300
+_MOST_HELD_OF_VISIBLE = 15
 _ROUNDS = 2
 _ROUNDS_IF_TOO_FEW = 6
 _QUOTED_LINES = {TargetTests.QUOTED: 60, TargetTests.HIDDEN: 300}
@@ -96,7 +101,14 @@ def _first_split(shown: ShownRuns, cases: Sequence[TestCase], traits: Traits) ->
     split = cover(
         shown.task, cases, {c: traits.of(c) if c in counting else frozenset() for c in cases}
     )
-    is_enough = sum(case.is_target for case in split.hidden) >= _ENOUGH
+    names = {
+        part for function in shown.task.fix.functions for part in function.shown_name.split(".")
+    }
+    held = [case for case in cases if case.is_target and case in split.hidden]
+    held.sort(key=lambda case: names.isdisjoint(re.findall(r"\w+", text_of(shown.task, case))))
+    is_visible = shown.task.policy.target_tests is TargetTests.VISIBLE
+    split = split.showing(held[_MOST_HELD_OF_VISIBLE if is_visible else _MOST_HELD :])
+    is_enough = len(held) >= _ENOUGH
     rounds = _ROUNDS if is_enough else _ROUNDS_IF_TOO_FEW
     return _settled(shown, trim(shown, split, traits, rounds, only_repeats=is_enough))
 
