@@ -72,7 +72,7 @@ def test_globs(pattern, path, expected):
     [
         (parse_predicate, "line > 1", 0, 'unknown field "line". Did you mean "lines"?'),
         (parse_predicate, 'source == "histroy"', 10, 'Did you mean "history"?'),
-        (parse_predicate, 'source in ["hunt", "x"]', 19, "Choose from: history, excision"),
+        (parse_predicate, 'source in ["hunt", "x"]', 19, "Choose from: history, release"),
         (parse_predicate, "source == history", 10, 'put it in quotes: "history"'),
         (parse_predicate, 'source ~ "x*"', 9, "never matches"),
         (parse_predicate, 'lines > "5"', 8, 'lines is a whole number, but "5" is text'),

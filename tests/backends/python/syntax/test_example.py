@@ -85,7 +85,8 @@ class TestIt(TestCase):
         self.assertEqual(self.other, 2)
         self.assertEqual(len(self.items), 1)  # here
 """)
-        == "self.items = [1]\nself.assertEqual(len(self.items), 1)"
+        == "import unittest\n\nself = unittest.TestCase()\n\n"
+        "self.items = [1]\nself.assertEqual(len(self.items), 1)"
     )
 
 
@@ -153,21 +154,17 @@ def test_several_checks_share_their_set_up_and_show_the_cases_asked_for(syntax):
     found = syntax.example(SEVERAL, [9, 12, 16], Cases((1,), frozenset({4}), most=3))
     assert (found.imports, found.stands_alone) == (("from shop import Till",), False)
     assert found.code.splitlines() == [
-        "price = 2",
-        "total = 4",
-        "# and likewise for these values of price, total:",
-        "#   1, 2",
-        "#   3, 6",
-        'monkeypatch.setenv("RATE", "2")',
-        "till = Till()",
-        "assert till.pop(price) == total",
-        "till.pop(7)",
-        "for size in (1, 2):",
-        "    assert till.size(size)",
-        "try:",
-        "    till.close()",
-        "except OSError as error:",
-        "    assert error.errno == 2",
+        *("for price, total in [", "    (2, 4),", "    (1, 2),", "    (3, 6),", "]:"),
+        '    monkeypatch.setenv("RATE", "2")',
+        "    till = Till()",
+        "    assert till.pop(price) == total",
+        "    till.pop(7)",
+        "    for size in (1, 2):",
+        "        assert till.size(size)",
+        "    try:",
+        "        till.close()",
+        "    except OSError as error:",
+        "        assert error.errno == 2",
     ]
 
 
