@@ -1,5 +1,7 @@
 """What every dialect must do to a file of tests, so that checks can be held back and derived."""
 
+import re
+
 from stress_stack.syntax.protocol import Syntax, TestCopy, TestRemoval
 from support.scenario import code
 
@@ -85,3 +87,11 @@ class EditingConformance:
         for choice in choices:
             varied = choice.variation.apply(source)
             assert varied != source and not self.syntax.dialect.parse(varied).broken
+
+    def test_two_early_returns_can_change_places(self):
+        source = code(self.rules).encode()
+        choices = self.syntax.choices(self.path, source, range(99))
+        (choice,) = (each for each in choices if each.kind.value == "precedence")
+        varied = choice.variation.apply(source)
+        assert re.findall(rb"small|large", varied) == [b"large", b"small"]
+        assert not self.syntax.dialect.parse(varied).broken

@@ -160,6 +160,7 @@ class ChoiceKind(StrEnum):
     NUMBER = "number"
     TEXT = "text"  # a key, a separator, a format or a pattern
     ORDER = "order"
+    PRECEDENCE = "precedence"  # which of two rules wins where both apply
 
 
 @dataclass(frozen=True)

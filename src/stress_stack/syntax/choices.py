@@ -13,6 +13,8 @@ from stress_stack.syntax.tree import COMMENTS, Edit, Parsed, parts, spliced
 _FIELD = r"\\.|%(?:\(\w+\))?[-#0+]*[\d*]*(?:\.[\d*]+)?[a-zA-Z]|\{[\w.]*(?:![rsa])?(?::[^{}\s]*)?\}"
 _WORD_OR_FIELD = re.compile(rf"{_FIELD}|([A-Za-z]+)")
 _LISTS = ("list", "array", "array_expression", "literal_value", "initializer_list")
+_RETURN = re.compile(r"\breturn\b")
+_BRANCH = re.compile(r"(if|for|while|switch|match)\b")
 _PLAIN_NUMBERS = (0, 1)
 _CHARACTER_SET = re.compile(r"(?<!\\)\[\^?((?:\\.|[^\]\\])+)\]")
 _SET_MEMBER = re.compile(r"(?:\\x\w\w|\\u\w{4}|\\.|.)(?:-(?:\\x\w\w|\\u\w{4}|\\.|.))?")
@@ -84,9 +86,37 @@ def _at(site: MutationSite) -> Iterator[Choice]:
         yield _choice(
             site, ChoiceKind.ORDER, SourceFault(first.start_byte, last.end_byte, swapped, "")
         )
+    elif _is_guard(site, node):
+        yield from _precedence(site)
     for kind, fault in dialect.choices(site):
         written = site.parsed.between(fault.start, fault.end)
         yield _choice(site, kind, fault, written.rpartition(".")[2] * (kind is ChoiceKind.ERROR))
+
+
+def _is_guard(site: MutationSite, node: Node) -> bool:
+    """Whether it is an `if` with no `else`, whose last statement returns."""
+    inner = parts(node)[0] if node.type == "expression_statement" and parts(node) else node
+    body = inner.child_by_field_name("consequence")
+    is_statement = node.type in ("if_statement", "expression_statement")
+    if not is_statement or body is None or inner.child_by_field_name("alternative"):
+        return False
+    return _RETURN.search(site.text(body).rstrip("}; \t\r\n").rpartition("\n")[2]) is not None
+
+
+def _precedence(site: MutationSite) -> Iterator[Choice]:
+    """A guard changes places with the next branch or loop that can return as well."""
+    guard, parsed = site.node, site.parsed
+    later = [each for each in parts(site.parent) if each.start_byte > guard.start_byte]
+    rivals = (each for each in later[:-1] if _RETURN.search(site.text(each)))
+    if (rival := next(rivals, None)) and _BRANCH.match(site.text(rival)):
+        gap = parsed.between(guard.end_byte, later[0].start_byte)
+        moved = parsed.between(later[0].start_byte, rival.end_byte) + gap + site.text(guard)
+        condition = " ".join(site.text(guard).partition("\n")[0].split())
+        # Only a test that takes the guard can tell the two orders apart.
+        line = parsed.line(guard.start_byte + parsed.raw(guard).rfind(b"return"))
+        told = f"`{site.brief(condition)}` came later"
+        variation = Mutant(site.path, line, told, guard.start_byte, rival.end_byte, moved)
+        yield Choice(ChoiceKind.PRECEDENCE, condition, (), variation)
 
 
 def _is_constant(site: MutationSite, items: list[Node]) -> bool:

@@ -44,6 +44,13 @@ class TestCpp(EditingConformance):
           EXPECT_TRUE(f(helper()));
         }
     """
+    rules = """
+        int kind(int n) {
+          if (small(n)) return 1;
+          if (large(n)) { return 2; }
+          return 0;
+        }
+    """
     fix = """
         std::string name(const Parts& parts) {
           if (parts.size() > 12) throw std::length_error("too many parts");

@@ -42,6 +42,19 @@ class TestGo(EditingConformance):
             check(t, g(helper()), 1)
         }
     """
+    rules = """
+        package sums
+
+        func Kind(n int) int {
+            if small(n) {
+                return 1
+            }
+            if large(n) {
+                return 2
+            }
+            return 0
+        }
+    """
     fix = """
         package sums
 

@@ -33,6 +33,15 @@ class TestJavaScript(EditingConformance):
           expect(f(helper())).toBeTruthy();
         });
     """
+    rules = """
+        function kind(n) {
+          if (small(n)) return 1;
+          if (large(n)) {
+            return 2;
+          }
+          return 0;
+        }
+    """
     fix = """
         export function name(parts) {
           if (parts.length > 12 || /[ _]/.test(parts[0])) {

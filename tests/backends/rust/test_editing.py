@@ -40,6 +40,17 @@ class TestRust(EditingConformance):
             }
         }
     """
+    rules = """
+        fn kind(n: u8) -> u8 {
+            if small(n) {
+                return 1;
+            }
+            if large(n) {
+                return 2;
+            }
+            0
+        }
+    """
     fix = """
         pub fn name(parts: &[&str]) -> Result<String, &'static str> {
             if parts.len() > 12 {

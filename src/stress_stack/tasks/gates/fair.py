@@ -3,6 +3,7 @@
 Which checks must be shown for it to be fair is decided in `holdback/`.
 """
 
+import re
 from codecs import BOM_UTF8
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -11,8 +12,9 @@ from stress_stack.domain.files import Role
 from stress_stack.domain.prose import counted, listed
 from stress_stack.domain.runner_protocol import Outcome, RunRequest
 from stress_stack.domain.symbols import Symbol, Vocabulary
+from stress_stack.domain.text import decode
 from stress_stack.knowledge.coverage import CoverageMap
-from stress_stack.store.trees import Edit
+from stress_stack.store.trees import Edit, Tree
 from stress_stack.tasks.code_change import changed_paths
 from stress_stack.tasks.gates.demands import Novelty, vocabulary_of
 from stress_stack.tasks.gates.results import (
@@ -96,6 +98,14 @@ def _names_in_tests(
     novelty = Novelty.of(task.language.syntax, task.fix, task.input, task.split)
     used = _vocabularies(task, seen, tests).values() if novelty.names else ()
     return frozenset(name for words in used for name in novelty.names_in(words))
+
+
+def names_to_state(task: PreparedTask, names: frozenset[str], start: Tree) -> frozenset[str]:
+    """Where code was only taken out, the names in the tests that are left need no telling."""
+    if not task.policy.shares_base_tree:
+        return names
+    tests = (decode(start[path]) for path in start if task.layout.role(path) is Role.TEST)
+    return names.difference(re.findall(r"\w+", "\n".join(tests)))
 
 
 def screen_cohesion(task: PreparedTask, seen: Observations, targets: frozenset[str]) -> None:

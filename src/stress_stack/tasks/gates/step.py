@@ -18,6 +18,7 @@ from stress_stack.tasks.gates.deterministic import VARIES, deterministic
 from stress_stack.tasks.gates.fail_before import fail_before, screen, screen_dependencies
 from stress_stack.tasks.gates.fair import (
     fair,
+    names_to_state,
     screen_cohesion,
     screen_targets,
     without_private_names,
@@ -171,7 +172,7 @@ class _Gates:
                 input_with_tests=task.input.digest,
                 stubs=task.stubs,
                 input_run=runs.evidence[Gate.FAIL_BEFORE],
-                names=tuple(sorted(fairness.names)),
+                names=tuple(sorted(names_to_state(task, fairness.names, held.input))),
                 disclosure=held.disclosure,
                 libraries=task.libraries,
                 data_files=task.data_files,

@@ -25,8 +25,9 @@ from stress_stack.tasks.prepare import PreparedTask
 from stress_stack.tasks.validation_result import Gate
 
 _MOST_EXPERIMENTS = 16
+_MOST_RULES = 6
 _STATED_KINDS = (ChoiceKind.MESSAGE, ChoiceKind.ERROR)
-_ORDER_OF_DOUBT = (ChoiceKind.NUMBER, ChoiceKind.TEXT, ChoiceKind.ORDER)
+_BY_DOUBT = (ChoiceKind.NUMBER, ChoiceKind.TEXT, ChoiceKind.ORDER, ChoiceKind.PRECEDENCE)
 _DATA_VALUE = re.compile(rb"""(?<=")[^"\\\n]+(?="\s*[,\]}\n])|(?<![\w."])\d+(?:\.\d+)?(?![\w."])""")
 _DATA_KEY = re.compile(r"[^\W\d][\w-]*")
 
@@ -61,11 +62,11 @@ def try_choices(shown: ShownRuns, split: CheckSplit, choices: Sequence[Choice]) 
     demanded = [choice for choice in reached if _is_spelt_in(choice, spelt)]
     visible = "\n".join(text_of(task, case) for case in split.shown if case not in split.trimmed)
     doubtful = [c for c in reached if c.kind not in _STATED_KINDS and not _is_spelt_in(c, visible)]
-    doubtful.sort(
-        key=lambda c: (not _may_reach(task, seen, c, held), _ORDER_OF_DOUBT.index(c.kind))
-    )
-    groups = [[choice] for choice in doubtful[:_MOST_EXPERIMENTS]]
-    groups += filter(None, [doubtful[_MOST_EXPERIMENTS:]])
+    doubtful.sort(key=lambda c: (not _may_reach(task, seen, c, held), _BY_DOUBT.index(c.kind)))
+    rules = [choice for choice in doubtful if choice.kind is ChoiceKind.PRECEDENCE]
+    values = [choice for choice in doubtful if choice not in rules]
+    groups = [[choice] for choice in (*values[:_MOST_EXPERIMENTS], *rules[:_MOST_RULES])]
+    groups += filter(None, [values[_MOST_EXPERIMENTS:]])
     variants = [_variant(task, group) for group in groups]
 
     tests = shown.tree(split)

@@ -2,6 +2,7 @@
 
 A case has *traits*: each line of the fix that it runs, each branch that it skips, and each name or
 value of the fix that it spells out. Every trait of a held-back case must be one of a shown case.
+A plain line of a function that is documented at length is no trait, as the words tell of it.
 """
 
 import re
@@ -9,6 +10,7 @@ from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
 
+from stress_stack.domain.runner_protocol import RunReport
 from stress_stack.domain.symbols import Choice, ChoiceKind, LiteralValue, Symbol, TestPart
 from stress_stack.knowledge.coverage import CoverageMap
 from stress_stack.tasks.code_change import FileFix
@@ -22,7 +24,7 @@ _ERROR_NAME = re.compile(
     r"[A-Z]\w*(?:Error|Exception|Warning)|Err[A-Z]\w+|StopIteration|SystemExit"
 )
 _LEAST_WORD = 3
-_WORDS_PER_STATEMENT = 0
+_WORDS_PER_STATEMENT = 2
 _FAILING = re.compile(rb"\b(?:raise|throw|except|catch|panic|warn|Err|err|errors|Errorf)\b")
 
 
@@ -30,7 +32,8 @@ class Traits:
     def __init__(
         self, task: PreparedTask, coverage: CoverageMap | None, choices: Sequence[Choice]
     ) -> None:
-        self._task, self._coverage, self._choices = task, coverage, choices
+        self._task, self._choices = task, choices
+        self._coverage = coverage or CoverageMap(RunReport())
         # A message is told in the statement, so no check needs to be shown for its sake.
         chosen = (choice for choice in choices if choice.kind is not ChoiceKind.MESSAGE)
         self._words = {word for choice in chosen for word in choice.words}
@@ -56,7 +59,7 @@ class Traits:
         """
         chosen = {(c.variation.path, c.variation.line) for c in self._choices if c.words}
         told: set[Line] = set()
-        for file in self._task.fix.files if self._coverage else ():
+        for file in self._task.fix.files:
             starts = sorted(self._changed_statements[file.path])
             text = file.after.split(b"\n")
             for function in file.functions:
@@ -107,9 +110,9 @@ class Traits:
 
     def _skips(self, tests: Iterable[str]) -> set[tuple[str, Line]]:
         found = set()
-        for test in tests if self._coverage else ():
+        for test in tests:
             for path, pairs in self._neighbours.items():
-                ran = self._coverage.lines(path, test) if self._coverage else frozenset()
+                ran = self._coverage.lines(path, test)
                 found |= {("skips", (path, b)) for a, b in pairs if a in ran and b not in ran}
         return found
 
@@ -122,8 +125,8 @@ class Traits:
     def _changed_statements(self) -> dict[str, frozenset[int]]:
         """Those that have a changed line. A fix that only deletes has all its functions'."""
         found = {}
-        for file in self._task.fix.files if self._coverage else ():
-            starts = sorted(self._coverage.statements(file.path)) if self._coverage else []
+        for file in self._task.fix.files:
+            starts = sorted(self._coverage.statements(file.path))
             changed = set(file.added)
             for function in (each for each in file.functions if not file.added_in(each)):
                 changed.update(range(function.body_start, function.end + 1))
@@ -135,8 +138,8 @@ class Traits:
     def _neighbours(self) -> dict[str, list[tuple[int, int]]]:
         """Each changed statement of a function, with the statement after it."""
         found: dict[str, list[tuple[int, int]]] = {}
-        for function in self._task.fix.functions if self._coverage else ():
-            every = self._coverage.statements(function.path) if self._coverage else frozenset()
+        for function in self._task.fix.functions:
+            every = self._coverage.statements(function.path)
             own = sorted(every.intersection(range(function.body_start, function.end + 1)))
             changed = self._changed_statements[function.path]
             found.setdefault(function.path, []).extend(

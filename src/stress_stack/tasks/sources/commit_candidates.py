@@ -36,6 +36,7 @@ from stress_stack.tasks.sources.source import (
 )
 from stress_stack.tasks.statement.commit_message import (
     informative_words,
+    is_catching_up,
     is_unfinished,
     pull_request,
     summarise,
@@ -127,7 +128,8 @@ class CommitExaminer:
         for commit in commits:
             lines = sum(n for p, n in counts.get(commit.id, {}).items() if role(p) is Role.SOURCE)
             has_tests = any(role(path) is Role.TEST for path in commit.paths)
-            if lines >= (1 if has_tests else _LEAST_UNTESTED_LINES):
+            is_earnest = lines >= (1 if has_tests else _LEAST_UNTESTED_LINES)
+            if is_earnest and not is_catching_up(commit.message):
                 pull = self._pulls.get(commit.id)
                 with suppress(Dropped):
                     titles.append(summarise(pull.title if pull else self._message(commit, None))[0])

@@ -1,6 +1,5 @@
 """The history source: commits and whole pull requests that changed both code and tests."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -16,19 +15,13 @@ from stress_stack.tasks.sources.commit_candidates import (
 )
 from stress_stack.tasks.sources.ranking import size_score
 from stress_stack.tasks.sources.source import CandidatePool, Codebase, Dropped, TaskSource, slug
-from stress_stack.tasks.statement.commit_message import summarise
+from stress_stack.tasks.statement.commit_message import is_catching_up, summarise
 from stress_stack.tasks.statement.sections import StatementDraft
 
 _POOL_PER_PLACE = 1.5
 _LEAST_POOL = 60
 _MOST_COUNTED = 2000
 _SHARE_OF_CODE = 0.6
-_CATCHING_UP = re.compile(
-    r"Merge (remote-tracking )?(branch )?'?(\w+/)?"
-    r"(main|master|trunk|develop|stable|[\d.]+\.x)\b(?![-/])"
-    r"|Merge tag ",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -80,7 +73,7 @@ def _check_paths(codebase: Codebase, examiner: CommitExaminer, commit: Commit) -
         raise Dropped("it moves a submodule, which a task's trees do not hold")
     if not any(path.endswith(codebase.language.suffixes) for path in commit.paths):
         raise Dropped("it changes no code")
-    if len(commit.parents) > 1 and _CATCHING_UP.match(commit.message):
+    if len(commit.parents) > 1 and is_catching_up(commit.message):
         raise Dropped("it only brings a branch up to date")
     if all(path in codebase.tree for path in commit.paths):
         examiner.check_roles(codebase.layout, commit.paths)

@@ -11,6 +11,12 @@ _MERGE_LINE = re.compile(
     r"|^\* [\w/.-]+:( \(\d+ commits\))?$",
     re.M,
 )
+_CATCHING_UP = re.compile(
+    r"Merge (remote-tracking )?(branch )?'?(\w+/)?"
+    r"(main|master|trunk|develop|stable|[\d.]+\.x)\b(?![-/])"
+    r"|Merge tag ",
+    re.IGNORECASE,
+)
 _TRAILER = re.compile(
     r"^\s*((\w+-)+(by|id|on|to|url|from)|see merge request|cc|refs?|conflicts)\b\s*[:#!].*$"
     r"|^\s*\(cherry picked from.*$|^\s*This reverts commit.*$|^#\s*(Conflicts:|\t).*$|^-{4,}\s*$",
@@ -105,6 +111,11 @@ def summarise(message: str) -> list[str]:
     # In a merge, the next commit's subject may say more.
     is_subject = body and "\n" not in body[0] and informative_words(body[0]) >= _CLEAR_TITLE
     return [body[0].lstrip("#*- ").rstrip("."), *body[1:]] if is_subject else ["", *body]
+
+
+def is_catching_up(message: str) -> bool:
+    """Whether it is that of a merge which only brings a branch up to date."""
+    return _CATCHING_UP.match(message) is not None
 
 
 def is_unfinished(title: str) -> bool:

@@ -33,6 +33,15 @@ class TestPython(EditingConformance):
         def test_THIRD(helper):
             assert f(helper)
     """
+    rules = """
+        def kind(n):
+            if small(n):
+                return 1
+            for each in n:
+                if large(each):
+                    return 2
+            return 0
+    """
     fix = """
         def name(parts):
             '''It joins 3 parts.'''

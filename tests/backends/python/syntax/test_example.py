@@ -173,3 +173,17 @@ def test_a_decorator_that_changes_the_world_is_named(syntax):
     found = syntax.example(source, [4], Cases())
     assert found.code == "# under @frozen(DAY)\nassert 1"
     assert (found.definitions, found.stands_alone) == (("DAY = '2020-01-01'",), False)
+
+
+def test_a_definition_that_registers_itself_is_kept(show):
+    snippet = show("""\
+from web import App
+
+def test_it():
+    app = App()
+    @app.route("/")
+    def index(self):
+        return self.page
+    assert app.get("/")  # here
+""")
+    assert '@app.route("/")\ndef index(self):' in snippet and "unittest" not in snippet

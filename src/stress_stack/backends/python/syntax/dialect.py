@@ -37,6 +37,7 @@ _PERCENT_FIELD = re.compile(r"%(?:\([^)]*\))?[-#0 +]*[\d*]*(?:\.[\d*]+)?[a-zA-Z]
 _BRACE_FIELD = re.compile(r"\{(?:[^{}]|\{[^{}]*\})*\}")
 _LIKELY_FIELD = re.compile(r"%(?:\(\w+\))?[srd]|\{[\w.]*(?:![rsa])?(?::[^{}\s]*)?\}")
 _CONSTANTS = ("None", "True", "False", "0", '""', "[]", "{}")
+_PLACEHOLDER = re.compile(r"\.\.\.|raise NotImplementedError(\(\))?")
 _SPELLINGS = {"": "None", "''": '""', "list()": "[]", "dict()": "{}", "str()": '""'}
 
 
@@ -73,6 +74,10 @@ def _parameters(parsed: Parsed, function: Definition) -> list[str]:
 
 
 def _is_already(parsed: Parsed, function: Definition, body: Statements) -> bool:
+    """An overload, or a method left to subclasses, has no work that a trivial body could skip."""
+    code = [parsed.text(each) for each in nodes.body_of(function.node) if not nodes.is_prose(each)]
+    if len(code) == 1 and _PLACEHOLDER.fullmatch(code[0]):
+        return True
     value = _returned(parsed, function.node)
     return value is not None and body == [f"return {value}"]
 

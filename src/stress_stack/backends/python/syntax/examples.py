@@ -72,7 +72,7 @@ def example(parsed: Parsed, lines: Sequence[int], cases: Cases) -> Example | Non
     imports, is_complete = _imports(parsed, unbound)
     stands_alone &= is_complete and not missing & fixtures
     definitions = [step.text for step in above]
-    if re.search(r"\bself\.", code):
+    if any(name.startswith("self.") for step in kept for name in step.reads | step.binds):
         imports.insert(0, "import unittest")
         definitions.append("self = unittest.TestCase()")
     # A member of the test's class is shown as a plain definition, which `self` does not reach.
@@ -80,7 +80,8 @@ def example(parsed: Parsed, lines: Sequence[int], cases: Cases) -> Example | Non
 
 
 def _is_showable(node: Node) -> bool:
-    return not (nodes.is_prose(node) or node.type in nodes.IMPORTS | nodes.DEFINITIONS)
+    unshown = {*nodes.IMPORTS, *nodes.DEFINITIONS, "return_statement"}
+    return not (nodes.is_prose(node) or node.type in unshown)
 
 
 def _reads(steps: list[PythonStep]) -> frozenset[str]:
@@ -281,7 +282,7 @@ def _imports(parsed: Parsed, names: set[str]) -> tuple[list[str], bool]:
 
 def _merged(imports: list[PythonImport]) -> list[str]:
     lines: dict[str, str] = {}
-    for each in imports:
+    for each in {each.statement: each for each in imports}.values():
         key = each.origin if each.member not in ("", "*") else each.statement
         lines[key] = (
             f"{lines[key]}, {each.item}" if key in lines and key == each.origin else each.statement

@@ -134,11 +134,15 @@ def step_of(parsed: Parsed, node: Node, indent: str = "") -> PythonStep:
     acts = stores or kind in ("call", "await", "delete_statement") or kind in nodes.BRANCHING
     if kind == "call" and nodes.last_name(parsed, node) in _INTERRUPTIONS:
         acts = False
+    # A decorator such as `@app.route(...)` changes the object that it belongs to.
+    is_registered = node.type == "decorated_definition" and node.parent != parsed.root
     return PythonStep(
         text=excerpt(parsed, node, nodes.code_end(node), indent),
         reads=reads,
         binds=binds,
-        acts=acts or (kind == "assignment" and bool(_consuming_calls(parsed, node))),
+        acts=acts
+        or is_registered
+        or (kind == "assignment" and bool(_consuming_calls(parsed, node))),
         calls=not is_definition and any(_calls(node)),
         keeps_count=_keeps_count(parsed, nodes.undecorated(node)),
         is_container=kind == "assignment" and node.children[-1].type in _CONTAINERS,
