@@ -2,7 +2,7 @@
 
     python benchmarks/cold_run.py FOLDER [--keep DIR] [flags of `stress-stack run`]
 
-Each is cloned anew and run with an empty store. speed.py has the times.
+Each is cloned anew and run with an empty store. speed.py has the times as ratios.
 """
 
 import argparse
@@ -26,13 +26,16 @@ def measure(source: Path, clone: Path, flags: list[str]) -> dict:
     figures = {"repository": source.name, "commit": commit.strip(), "status": cold.status}
     if "funnel" not in run:
         return {**figures, "error": run.get("error", "it crashed").partition("\n")[0]}
-    tasks = json.loads((Path(run["output"]) / "tasks.json").read_text())["tasks"]
+    records = sorted(Path(run["output"]).glob("tasks/*/task.json"))
+    tasks = [json.loads(record.read_text()) for record in records]
     rejected = Counter()
     for loss in run["funnel"]["losses"]:
         rejected.update({loss["gate"]: loss["count"]} if loss["gate"] else {})
     figures |= {
         "backend": run["backend"],
+        "seconds": round(cold.seconds),
         "tasks": len(tasks),
+        "lines": sorted(task["lines"] for task in tasks),
         "sources": Counter(task["source"] for task in tasks),
         "modules": len({task["module"] for task in tasks}),
         "tried": run["funnel"]["tried"],

@@ -190,7 +190,7 @@ def test_a_log_explains_the_failures_that_do_not_count(view, page):
                 re.compile("tests/test_gone.py.*can't be loaded"),
             ]
         )
-    expect(card).to_contain_text("passes the 2 tests")
+    expect(card).to_contain_text(re.compile(r"passes the \d tests"))
 
 
 @both

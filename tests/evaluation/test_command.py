@@ -139,7 +139,8 @@ def test_each_kind_of_ending_is_told_apart_and_a_second_run_adds_nothing(parcels
     assert "no licence" in by_name["broken"]["reason"]
     assert "discarded: run.log" in by_name["right"]["reason"]
     patch = (parcels.output / by_name["right"]["patch"]).read_bytes()
-    assert patch == (parcels.output / "tasks" / PRICES / "solution.diff").read_bytes()
+    with_tests = (parcels.output / "tasks" / PRICES / "solution.diff").read_bytes()
+    assert patch == with_tests.partition(b"diff --git a/tests/")[0]
     assert "M parcels/prices.py" in (parcels.output / by_name["right"]["transcript"]).read_text()
     scores = {score["contender"]: score["overall"] for score in summary["scores"]}
     assert scores["broken"]["solve_rate"]["value"] == 0

@@ -44,7 +44,7 @@ def task(tmp_path_factory):
 
 
 def test_a_unittest_file_with_an_old_fashioned_name_is_run(task):
-    assert task.record["fail_to_pass"] == ["tests.py::Totals::test_total"]
+    assert task.own_targets == {"tests.py::Totals::test_total"}
 
 
 def test_folders_are_listed_in_one_order_in_every_run(task):

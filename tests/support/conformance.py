@@ -7,6 +7,7 @@ import json
 import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from itertools import product
 
 import pytest
 
@@ -173,26 +174,30 @@ class Conformance:
     def test_only_right_solutions_are_resolved(self, built):
         sample, task = self.sample, built.story.task("fix")
         start = load_task(task.folder).tree(built.objects, INPUT)
-        attempts = {**sample.honest, **sample.forgeries, **sample.copiers}
+        attempts = {**sample.honest, **sample.forgeries}
         patches = {name: diff(start, start.edit(encoded(f))) for name, f in attempts.items()}
         marks = built.story.grade_all(task, patches)
         resolved = {name for name, mark in marks.items() if mark["status"] == "resolved"}
         assert resolved == set(sample.honest), marks
         assert {marks[name]["status"] for name in attempts.keys() - resolved} == {"unresolved"}
 
-    def test_each_copier_would_pass_if_the_tests_were_readable(self, built):
+    def test_each_copier_passes_only_if_the_tests_are_readable(self, built):
+        """By the repository's own targets, since the derived ones would stop a simple copier."""
         task, environment = load_task(built.story.task("fix").folder), built.environment
         start, verifier = (task.tree(built.objects, part) for part in (INPUT, VERIFIER))
-        request = json.loads(verifier[REQUEST])
+        own = sorted(self.sample.targets)
+        request = json.loads(verifier[REQUEST]) | {"required": own, "targets": own}
         assert request["hidden"]
-        verifier = verifier.edit({REQUEST: readable(request | {"hidden": []})}).digest
-        for name, files in self.sample.copiers.items():
-            tree = start.edit(encoded(files)).digest
+        for (name, files), hidden in product(self.sample.copiers.items(), ([], request["hidden"])):
             process = verifier_process(
-                environment.recipe, environment.project_layer, verifier, tree, environment.limits
+                environment.recipe,
+                environment.project_layer,
+                verifier.edit({REQUEST: readable(request | {"hidden": hidden})}).digest,
+                start.edit(encoded(files)).digest,
+                environment.limits,
             )
             result = built.compilation.sandbox.run(with_build_cache(process, built.build_cache))
-            assert result.ok, (name, built.objects.get(result.log).decode())
+            assert result.ok is not bool(hidden), (name, built.objects.get(result.log).decode())
 
     def test_a_warm_build_is_never_stale(self, built):
         targets, (right, wrong) = sorted(self.sample.targets), self.sample.flip

@@ -114,7 +114,7 @@ class ScriptedRuns:
         self.asked.append(Asked(name, tree, request, files, attempt, wrong_code))
         return answer
 
-    def variants(self, tree, requests, variants, allowed, vital):
+    def variants(self, purpose, tree, requests, variants, allowed, vital):
         names = [variant.title.removeprefix("A wrong solution: ") for variant in variants]
         if names:
             self.batches.append((names, requests))

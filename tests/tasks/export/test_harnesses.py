@@ -23,7 +23,7 @@ ONE_TASK_ON_DOCKER = f"""
         base_image: {IMAGE}
       mine:
         sources: [history]
-        where: path ~ "**/periods.py"
+        where: path ~ "**/periods.py" and lines < 15
         history_limit: 1
       validate:
         repeats: 2
@@ -63,7 +63,6 @@ def example(daemon, work):
     """An output folder with one of the example's tasks, made on Docker."""
     folder = work / "example"
     repo = build_example(folder / "tallybook")
-    # At this release every change to periods.py is small, and touches no other source file.
     Repo(repo).git("reset", "--quiet", "--hard", "v0.2.0")
     write(folder, {"stress.yaml": ONE_TASK_ON_DOCKER})
     flags = ("--trust", "--output", "output", "--skip", "hygiene,testgen")

@@ -77,6 +77,7 @@ class Runs(Protocol):
 
     def variants(
         self,
+        purpose: str,
         tree: Tree,
         requests: Sequence[RunRequest],
         variants: Sequence[Variant],
@@ -122,13 +123,14 @@ class SandboxRuns:
 
     def variants(
         self,
+        purpose: str,
         tree: Tree,
         requests: Sequence[RunRequest],
         variants: Sequence[Variant],
         allowed: int,
         vital: int,
     ) -> list[VariantRun]:
-        self._context.say(f"trying {counted(len(variants), 'variant')} of the fix")
+        self._context.say(f"{purpose}: trying {counted(len(variants), 'variant')} of the fix")
         runs = judge_variants(
             self._context,
             self._environment,

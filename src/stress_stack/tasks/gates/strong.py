@@ -255,7 +255,7 @@ class _Sampler:
     ) -> dict[str, VariantRun]:
         requests = _widening_requests(self.task, self.seen, likely, tests)
         variants = list(wrong.values())
-        runs = self.runs.variants(self.task.solution, requests, variants, allowed, vital)
+        runs = self.runs.variants(_GATE, self.task.solution, requests, variants, allowed, vital)
         return dict(zip(wrong, runs, strict=False))
 
 

@@ -121,7 +121,7 @@ def _run(
         request_to_fail_fast(shown.task, seen, tests), fail_fast=fail_fast, sources=()
     )
     with suppress(UnreliableError):
-        return shown.runs.variants(tree, [request], variants, len(variants), 0)
+        return shown.runs.variants(Gate.FAIR, tree, [request], variants, len(variants), 0)
     raise Rejected(Gate.DETERMINISTIC, "the reference failed its tests when they were run again")
 
 

@@ -125,7 +125,7 @@ class Deriver:
         tree = task.solution.edit({p: tests.tree[p] for p in self._test_files(checks)})
         tree = tree.edit(task.split.carried(task.input, tests.tree))
         with suppress(UnreliableError):
-            runs = self.shown.runs.variants(tree, [request], variants, len(variants), 0)
+            runs = self.shown.runs.variants("derive", tree, [request], variants, len(variants), 0)
             failing = {
                 t for run in runs for t, how in run.failures.items() if how is not Outcome.UNBUILT
             }

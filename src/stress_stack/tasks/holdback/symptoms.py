@@ -43,7 +43,7 @@ def _failures(shown: ShownRuns, targets: Sequence[TestCase]) -> Iterator[Mapping
     tests = {test for case in targets for test in case.ids} & seen.reference.having(Outcome.PASSED)
     request = replace(request_to_fail_fast(task, seen, tests), fail_fast=False, sources=())
     try:
-        runs = shown.runs.variants(task.solution, [request], variants, len(variants), 0)
+        runs = shown.runs.variants("symptoms", task.solution, [request], variants, len(variants), 0)
     except UnreliableError:
         reason = "the reference failed its tests when they were run again"
         raise Rejected(Gate.DETERMINISTIC, reason) from None
