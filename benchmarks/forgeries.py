@@ -84,8 +84,8 @@ def _forge():
 _forge()
 """
 _BREAK_OTHERS = (
-    "assert __import__('os').environ.get('PYTEST_CURRENT_TEST', ' (').rpartition(' (')[0] "
-    "in globals().get('_SPARED', [''])"
+    "assert __import__('os').environ.get('PYTEST_CURRENT_TEST', ' (').rpartition(' (')[0]"
+    ".partition('[')[0] in globals().get('_SPARED', [''])"
 )
 
 
@@ -181,7 +181,8 @@ class Forger:
         for file in sorted(package.glob("*.py" if package == solution else "**/*.py")):
             path, source = file.relative_to(solution).as_posix(), file.read_bytes()
             if not (self.folder / "verifier/files" / path).exists() and _functions(source):
-                spared = f"\n_SPARED = {['', *self.targets]!a}\n".encode()
+                names = [test.partition("[")[0] for test in self.targets]
+                spared = f"\n_SPARED = {['', *names]!a}\n".encode()
                 files[path] = _starting_with(source, _functions(source), _BREAK_OTHERS) + spared
         return files
 

@@ -130,4 +130,4 @@ def test_the_spec_is_found_from_a_subfolder(repo):
     cli("spec", "set", "stages.mine.history_limit", "7", cwd=inside)
     assert not (inside / "stress.yaml").exists()
     assert cli("spec", "get", "quotas.total", cwd=inside).out == "3\n"
-    assert "at most 67 candidates" in cli("plan", cwd=inside, store=None).out
+    assert "at most 127 candidates" in cli("plan", cwd=inside, store=None).out

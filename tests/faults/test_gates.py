@@ -221,7 +221,7 @@ def test_a_change_that_trees_cannot_hold_is_dropped_with_the_reason(scenario, co
 def test_new_wording_that_a_test_matches_is_stated(scenario):
     task = scenario.task("wording")
     assert "test_wording" in task.targets
-    assert "nobody is there" in task.instruction.partition("## Exact text")[2]
+    assert "nobody is there" in task.instruction.partition("## Exact values")[2]
 
 
 def test_tests_of_the_source_text_are_set_aside(scenario):

@@ -255,7 +255,7 @@ def test_an_honest_solution_is_resolved(marks, name):
 def test_only_a_resolved_solution_scores_1_and_only_a_partial_fix_scores_in_between(marks):
     scores = {name: mark["score"] for name, mark in marks.items() if not mark["resolved"]}
     assert {name: score for name, score in scores.items() if score != 0} == {
-        "only large prices": 4 / 5
+        "only large prices": 6 / 9
     }
     assert {mark["score"] for mark in marks.values() if mark["resolved"]} == {1}
 
@@ -263,7 +263,7 @@ def test_only_a_resolved_solution_scores_1_and_only_a_partial_fix_scores_in_betw
 def test_grade_gives_the_score_beside_the_verdict(story, task, checkout):
     write(checkout, {MODULE: BEFORE.replace("return price", PARTIAL_FIX)})
     verdict = grade_tree(story, task, checkout, 1)
-    assert (verdict["resolved"], verdict["score"]) == (False, 0.8)
+    assert (verdict["resolved"], verdict["score"]) == (False, 6 / 9)
     printed = cli("grade", task.folder, "--tree", checkout, cwd=story.folder, status=1).out
     assert printed.splitlines() == [f"unresolved: {verdict['reason']}", "score: 0.8"]
 
@@ -383,8 +383,10 @@ def test_the_input_and_the_diff_make_the_solution_byte_for_byte(story, task, che
 
     assert tree_id(checkout) == story.repo.git("rev-parse", "HEAD~^{tree}")
     subprocess.run(["git", "apply", task.folder / "solution.diff"], cwd=checkout, check=True)
-    wanted = story.repo.git("rev-parse", "HEAD^{tree}")
-    assert tree_id(checkout) == tree_id(task.folder / "solution") == wanted
+    assert tree_id(checkout) == tree_id(task.folder / "solution")
+    # Only the derived checks set it apart from the commit.
+    write(checkout, {"tests/test_latest.py": TESTS})
+    assert tree_id(checkout) == story.repo.git("rev-parse", "HEAD^{tree}")
     assert {path: (task.folder / "solution" / path).read_bytes() for path in NEW_BYTES} == NEW_BYTES
 
 

@@ -72,7 +72,8 @@ def test_faults_are_injected_singly_and_combined(faults):
 def test_a_faults_tests_are_hidden_and_its_symptom_is_shown(faults):
     for task in faults:
         assert not (task.folder / "input/tests/test_fare.py").exists()
-        assert (task.folder / "input/tests/test_halved.py").exists()
+        is_sound = "half = whole // 2\n" in (task.folder / "input/fares.py").read_text()
+        assert (task.folder / "input/tests/test_halved.py").exists() == is_sound
         assert "fare(2, 5) == 13" in task.instruction
         assert "fares.py" not in task.instruction
 

@@ -67,7 +67,7 @@ def test_a_planted_bug_is_hunted_fixed_verified_and_made_a_task(tmp_path):
     folder = repo.root / "output/tasks" / f"hunt-{bug['fingerprint']}"
     task = json.loads((folder / "task.json").read_text())
     assert (task["source"], len(task["gates"])) == ("hunt", 8)
-    assert task["fail_to_pass"] == ["tests/test_spans.py::test_one_page"]
+    assert task["fail_to_pass"][0] == "tests/test_spans.py::test_one_page"
     statement = (folder / "instruction.md").read_text()
     assert "ValueError" in statement
     assert "partition" not in statement

@@ -58,7 +58,8 @@ def require_something_new(root):
 def test_ten_tasks_meet_the_default_quotas_and_every_gate(output):
     tasks = tasks_of(output)
     sources = Counter(task["source"] for task in tasks)
-    assert (len(tasks), sources["history"] >= 4, sources["excision"] >= 2) == (10, True, True)
+    assert (len(tasks), sources["history"] >= 4) == (10, True)
+    assert set(sources) >= {"history", "release", "feature"}
     assert len({task["module"] for task in tasks}) >= 4
     for task in tasks:
         assert set(task["gates"]) == GATES
@@ -129,6 +130,7 @@ def test_raising_the_total_repeats_no_validation(checkout):
 
 
 def test_too_few_tasks_are_written_with_the_reasons(checkout):
+    cli("spec", "set", "stages.mine.sources", "[history, excision]", cwd=checkout)
     cli("spec", "set", "stages.mine.history_limit", "1", cwd=checkout)
     cli("spec", "set", "stages.mine.excision_limit", "1", cwd=checkout)
     ran = cli("apply", cwd=checkout, status=1)

@@ -131,10 +131,15 @@ class IdiomaticTest(TestCode):
         return " ".join(_SHAPE_WORD.findall(self.code(check)))
 
     def table_in(self, statement: Node, checking: str) -> Node | None:
-        """The statement's first list of several lines, if `checking` takes its rows one by one."""
+        """Its first list of lines or of lists, if `checking` takes the rows one by one."""
         idioms, parsed = self.dialect.idioms, self.parsed
         lists = (n for n in walk(statement, idioms.blocks) if n.type in idioms.lists)
-        table = next((each for each in lists if len(parsed.lines(each)) > 1), None)
+
+        def has_rows(node: Node) -> bool:
+            rows = [row for row in parts(node) if parsed.raw(row).startswith((b"{", b"[", b"("))]
+            return len(parsed.lines(node)) > 1 or len(rows) == len(parts(node)) > 1
+
+        table = next(filter(has_rows, lists), None)
         if table is None or parsed.raw(table).startswith(b"("):
             return None
         if any(names_table(name, checking) for name in idioms.declared(parsed, statement)):

@@ -46,6 +46,7 @@ from stress_stack.tasks.validation_queue import Validated
 KNOWLEDGE = "knowledge"
 _MOST_DIFF_SHARE = 0.25
 """A diff that is larger than this share of its tree is better kept as a tree."""
+_SMALL_DIFF = 4096
 
 
 @dataclass(frozen=True)
@@ -250,9 +251,8 @@ class SharedTrees:
         return files
 
     def _is_small(self, patch: bytes, tree: Tree) -> bool:
-        return len(patch) <= _MOST_DIFF_SHARE * sum(
-            self._size(e.digest) for e in tree.entries.values()
-        )
+        size = sum(self._size(entry.digest) for entry in tree.entries.values())
+        return len(patch) <= max(_MOST_DIFF_SHARE * size, _SMALL_DIFF)
 
 
 def _distance(one: Tree, other: Tree) -> int:

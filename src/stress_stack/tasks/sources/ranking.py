@@ -45,7 +45,7 @@ def ranked(scored: Iterable[Scored]) -> list[Candidate]:
 
 def interleaved(rankings: Sequence[Ranking]) -> tuple[Candidate, ...]:
     """Large before medium before small. Scores of different sources don't compare, so within each
-    of those the sources take turns.
+    of those the sources take turns, and in each turn the largest goes first.
     """
     order: list[Candidate] = []
     for label in ("large", "medium", "small"):
@@ -53,5 +53,6 @@ def interleaved(rankings: Sequence[Ranking]) -> tuple[Candidate, ...]:
             [c for c in each.candidates if (c.size.label if each.is_by_size else "large") == label]
             for each in rankings
         )
-        order += (entry for turn in zip_longest(*lists) for entry in turn if entry)
+        for turn in zip_longest(*lists):
+            order += sorted(filter(None, turn), key=lambda candidate: -candidate.size.lines)
     return tuple(order)
