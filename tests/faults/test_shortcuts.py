@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.scenario import Scenario
+from support.scenario import SMALL, Scenario
 
 FEE = """
     def fee(weight, zone):
@@ -105,7 +105,7 @@ def test_the_base_trees_tasks_share_a_run_unless_their_own_targets_mind(tmp_path
         files[f"table_{name}.py"] = f"SIZES, SCALED = (0, 4), [3, {4 * factor}]"
     files["test_third.py"] += UNWATCHED
     scenario.commit("start", "Start", files)
-    scenario.run(mine={"sources": ["excision"]}, validate={"mutants": 0})
+    scenario.run(mine={"sources": ["excision"]}, validate={"mutants": 0, **SMALL})
     first, second, third = map(scenario.task, ("first", "second", "third"))
     assert evidence(first, "verifier_integrity") == evidence(second, "verifier_integrity")
     assert "test_unwatched" in first.kept

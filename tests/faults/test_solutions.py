@@ -265,7 +265,7 @@ def test_grade_gives_the_score_beside_the_verdict(story, task, checkout):
     verdict = grade_tree(story, task, checkout, 1)
     assert (verdict["resolved"], verdict["score"]) == (False, 6 / 9)
     printed = cli("grade", task.folder, "--tree", checkout, cwd=story.folder, status=1).out
-    assert printed.splitlines() == [f"unresolved: {verdict['reason']}", "score: 0.8"]
+    assert printed.splitlines() == [f"unresolved: {verdict['reason']}", "score: 0.667"]
 
 
 def test_a_binary_stub_is_discarded_and_the_rest_is_graded(marks):

@@ -74,7 +74,7 @@ def test_a_faults_tests_are_hidden_and_its_symptom_is_shown(faults):
         assert not (task.folder / "input/tests/test_fare.py").exists()
         is_sound = "half = whole // 2\n" in (task.folder / "input/fares.py").read_text()
         assert (task.folder / "input/tests/test_halved.py").exists() == is_sound
-        assert "fare(2, 5) == 13" in task.instruction
+        assert ("fare(2, 5) == 13" in task.instruction) != ("fare(70, 3)" in task.instruction)
         assert "fares.py" not in task.instruction
 
 

@@ -45,7 +45,7 @@ def ranked(scored: Iterable[Scored]) -> list[Candidate]:
 
 def interleaved(rankings: Sequence[Ranking]) -> tuple[Candidate, ...]:
     """Large before medium before small. Scores of different sources don't compare, so within each
-    of those the sources take turns, and in each turn the largest goes first.
+    of those the sources take turns.
     """
     order: list[Candidate] = []
     for label in ("large", "medium", "small"):
@@ -54,5 +54,10 @@ def interleaved(rankings: Sequence[Ranking]) -> tuple[Candidate, ...]:
             for each in rankings
         )
         for turn in zip_longest(*lists):
-            order += sorted(filter(None, turn), key=lambda candidate: -candidate.size.lines)
+            order += sorted(filter(None, turn), key=_place_in_turn)
     return tuple(order)
+
+
+def _place_in_turn(candidate: Candidate) -> tuple[bool, int]:
+    """Of two that overlap the first wins: a real change over a cut, and then the larger."""
+    return candidate.change.policy.shares_base_tree, -candidate.size.lines
