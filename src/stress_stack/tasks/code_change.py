@@ -1,5 +1,6 @@
 """What a change does to the project's own code."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from pathlib import PurePosixPath
 
 from stress_stack.domain.files import Layout, Role
 from stress_stack.domain.symbols import Symbol, SymbolKind
+from stress_stack.domain.text import decode
 from stress_stack.store.patches import changed_lines
 from stress_stack.store.trees import Tree
 from stress_stack.syntax.protocol import InlineTests, Syntax
@@ -39,7 +41,15 @@ class FileFix:
 
     @property
     def size(self) -> int:
-        return max(len(self.added) - self.text_lines, len(self.removed) - self.text_lines, 1)
+        return max(max(len(self.added), len(self.removed)) - self.text_lines - self._restyled, 1)
+
+    @cached_property
+    def _restyled(self) -> int:
+        """How many lines a formatter could have changed. One that only moves is not among them."""
+        sides = ((self.before, self.removed), (self.after, self.added))
+        old, new = (Counter(decode(line).strip() for line in lines_at(*side)) for side in sides)
+        gone, fresh = (Counter(map(unstyled, each.elements())) for each in (old - new, new - old))
+        return (gone & fresh).total()
 
     @cached_property
     def touched(self) -> Counter[str]:
@@ -136,6 +146,11 @@ def footprint(symbol_ids: Iterable[str]) -> tuple[str, ...]:
     """By file name and not by path, since folders move over a project's history."""
     places = (symbol_id.partition("::") for symbol_id in symbol_ids)
     return tuple(sorted({f"{PurePosixPath(path).name}::{name}" for path, _, name in places}))
+
+
+def unstyled(code: str) -> str:
+    """Without what formatters disagree on: spaces, the kind of quotes, and optional separators."""
+    return re.sub(r"[,;]+(?=[)\]}]|$)", "", "".join(code.split()).replace("'", '"'))
 
 
 def long_text_lines(syntax: Syntax, source: bytes, lines: frozenset[int]) -> frozenset[int]:

@@ -13,7 +13,7 @@ from stress_stack.domain.text import decode
 from stress_stack.store.patches import changed_lines
 from stress_stack.store.trees import Tree
 from stress_stack.tasks.candidate import TaskChange
-from stress_stack.tasks.code_change import Fix, changed_paths
+from stress_stack.tasks.code_change import Fix, changed_paths, unstyled
 from stress_stack.tasks.leak_matcher import LeakMatcher
 from stress_stack.tasks.statement.commit_message import (
     informative_words,
@@ -116,9 +116,7 @@ class Description:
             for symbol in file.new_symbols:
                 was = old.get(symbol.name)
                 doc = "" if was and was.doc.split() == symbol.doc.split() else symbol.doc
-                is_same = was is not None and _squeezed(was.signature) == _squeezed(
-                    symbol.signature
-                )
+                is_same = was is not None and unstyled(was.signature) == unstyled(symbol.signature)
                 if was is None:
                     is_shown = symbol.shown_name.rpartition(".")[2] in self.facts.names
                 else:
@@ -137,10 +135,6 @@ class Description:
         """Documentation shows calls and signatures freely, but no whole line of the fix."""
         bare = without_pointers(documentation)
         return without_code(bare, lambda part: self.leaks.line_in(part) is not None)
-
-
-def _squeezed(signature: str) -> str:
-    return "".join(signature.split())
 
 
 def _changed_paragraphs(old: str, new: str) -> str:
