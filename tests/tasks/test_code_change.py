@@ -1,5 +1,6 @@
 from stress_stack.backends.language import language
 from stress_stack.domain.files import Layout
+from stress_stack.store.objects import Objects
 from stress_stack.tasks.code_change import Fix
 from support.gate_inputs import tree
 
@@ -19,7 +20,8 @@ AFTER = """
 """
 
 
-def test_lines_that_are_only_restyled_add_nothing_to_the_size(objects):
+def test_lines_that_are_only_restyled_add_nothing_to_the_size(tmp_path):
+    objects = Objects(tmp_path)
     javascript = language("javascript")
     sides = (tree(objects, {"name.js": text}) for text in (BEFORE, AFTER))
     assert Fix.between(javascript.syntax, *sides, Layout(javascript.suffixes)).lines == 1
