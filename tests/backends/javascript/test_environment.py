@@ -93,7 +93,7 @@ def test_a_workspace_runs_offline_with_no_copy_of_itself(tmp_path, top, version,
     assert report.having(Outcome.PASSED) == {f"p/main/test/a.js::{n}" for n in ("sibling", "loads")}
     assert message in report.by_id["p/main/test/a.js::uses"].message
     assert built.sh("grep -rl 'jonschlinkert/is-number>' /opt/env") == ""
-    assert "# pass 2" in built.sh("link-modules; cd p/main; npm test -- --test-reporter=tap")
+    assert "# pass 2" in built.sh("cd p/main; npm test -- --test-reporter=tap")
     recipe = type(built.tree)(built.rig.objects, built.lock.recipe)
     assert [path for path, text in recipe.items() if b"https://" in text] == []
     assert built.lock.notes == ("The repository has no lock file, so its version ranges decided.",)

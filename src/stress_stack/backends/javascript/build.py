@@ -129,10 +129,14 @@ class NodePackages(BuildTool):
             wanted for wanted in project.values(NodeFact.NODE_REQUIRES) if not allows(wanted, major)
         ]
         notes = [f"The project asks for Node {wanted}, and runs on {version}." for wanted in unmet]
-        linker = Entry(Mode.EXECUTABLE, context.objects.put(_script("link-modules")))
+        programs = {"link-modules": "link-modules", "npm": "with-modules", "npx": "with-modules"}
+        layer = {
+            f"bin/{name}": Entry(Mode.EXECUTABLE, context.objects.put(_script(script)))
+            for name, script in programs.items()
+        }
         return Lock(
             recipe=context.tree(recipe).digest,
-            project_layer=context.tree({"bin/link-modules": linker}).digest,
+            project_layer=context.tree(layer).digest,
             toolchain_version=version,
             packages=package_count(install.lock_name, files[lock_path]),
             notes=(*install.notes, *notes),

@@ -39,6 +39,7 @@ _MOST_HELD_OF_VISIBLE = 15
 _MAIN_PATH = 0.7
 _ROUNDS = 2
 _ROUNDS_IF_TOO_FEW = 6
+_PARAMETERS = re.compile(r"(?<=\w)\[.*\]$")
 _QUOTED_LINES = {TargetTests.QUOTED: 60, TargetTests.HIDDEN: 300}
 
 
@@ -255,10 +256,8 @@ def _contradicted(shown: ShownRuns, start: Tree) -> tuple[str, ...]:
     before = shown.runs.tests("input-tests", start, request, wrong_code=True)
     passing = [result for result in before.results if result.outcome is Outcome.PASSED]
     broken = [result for result in passing if after.outcome(result.id) not in fine]
-    names = (
-        r.id.partition("[")[0] if after.outcome(r.id) is Outcome.FAILED else r.path for r in broken
-    )
-    return tuple(dict.fromkeys(names))
+    names = (r.id if after.outcome(r.id) is Outcome.FAILED else r.path for r in broken)
+    return tuple(dict.fromkeys(_PARAMETERS.sub("", name) for name in names))
 
 
 def _counts(decision: _Decision) -> CheckCounts:
