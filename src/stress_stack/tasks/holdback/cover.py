@@ -2,7 +2,7 @@
 
 A case has *traits*: each line of the fix that it runs, each branch that it skips, and each name or
 value of the fix that it spells out. Every trait of a held-back case must be one of a shown case.
-A plain line of a function that is documented at length is no trait, as the words tell of it.
+That holds for documented code too, since nothing shows that its words tell of every branch.
 """
 
 import re
@@ -11,9 +11,8 @@ from functools import cached_property
 from itertools import pairwise
 
 from stress_stack.domain.runner_protocol import RunReport
-from stress_stack.domain.symbols import Choice, ChoiceKind, LiteralValue, Symbol, TestPart
+from stress_stack.domain.symbols import Choice, ChoiceKind, LiteralValue, TestPart
 from stress_stack.knowledge.coverage import CoverageMap
-from stress_stack.tasks.code_change import FileFix
 from stress_stack.tasks.holdback.cases import TestCase
 from stress_stack.tasks.holdback.split import CheckSplit, text_of
 from stress_stack.tasks.prepare import PreparedTask
@@ -24,15 +23,13 @@ _ERROR_NAME = re.compile(
     r"[A-Z]\w*(?:Error|Exception|Warning)|Err[A-Z]\w+|StopIteration|SystemExit"
 )
 _LEAST_WORD = 3
-_WORDS_PER_STATEMENT = 2
-_FAILING = re.compile(rb"\b(?:raise|throw|except|catch|panic|warn|Err|err|errors|Errorf)\b")
 
 
 class Traits:
     def __init__(
         self, task: PreparedTask, coverage: CoverageMap | None, choices: Sequence[Choice]
     ) -> None:
-        self._task, self._choices = task, choices
+        self._task = task
         self._coverage = coverage or CoverageMap(RunReport())
         # A message is told in the statement, so no check needs to be shown for its sake.
         chosen = (choice for choice in choices if choice.kind is not ChoiceKind.MESSAGE)
@@ -45,47 +42,7 @@ class Traits:
         lines = self.lines_run(self._coverage, case.ids)
         # Where no line was seen, as in a test that starts a program, each test is its own kind.
         kind = set() if lines else {(case.path, case.definition)}
-        return frozenset({*self.untold(lines), *self._skips(case.ids), *words, *kind})
-
-    def untold(self, lines: Iterable[Line]) -> frozenset[Line]:
-        """Those of which the documentation can't be taken to tell."""
-        return frozenset(lines) - self._told
-
-    @cached_property
-    def _told(self) -> frozenset[Line]:
-        """The plain lines of a function that is documented at length for its size.
-
-        Its first line is not among them, and nor is one that fails or that has a text or a number.
-        """
-        chosen = {(c.variation.path, c.variation.line) for c in self._choices if c.words}
-        told: set[Line] = set()
-        for file in self._task.fix.files:
-            starts = sorted(self._changed_statements[file.path])
-            text = file.after.split(b"\n")
-            for function in file.functions:
-                own = [line for line in starts if function.body_start <= line <= function.end]
-                if self._words_on(file, function) >= _WORDS_PER_STATEMENT * len(own):
-                    for start, end in pairwise([*own[1:], function.end + 1]):
-                        has_choice = any((file.path, line) in chosen for line in range(start, end))
-                        if not has_choice and not _FAILING.search(text[start - 1]):
-                            told.add((file.path, start))
-        return frozenset(told)
-
-    def _words_on(self, file: FileFix, function: Symbol) -> float:
-        """Its own documentation, or else its share of all that is written of the change."""
-        return max(len(function.doc.split()), self._words_per_line * len(file.added_in(function)))
-
-    @cached_property
-    def _words_per_line(self) -> float:
-        task = self._task
-        names = {(f.path, f.name.partition(".")[0]) for f in task.fix.functions}
-        symbols = (s for file in task.fix.files for s in file.new_symbols)
-        docs = [
-            s.doc
-            for s in symbols
-            if s.public and ((s.path, s.name) in names or s in task.fix.functions)
-        ]
-        return len(" ".join(docs).split()) / task.fix.lines / 2
+        return frozenset({*lines, *self._skips(case.ids), *words, *kind})
 
     def lines_run(self, coverage: CoverageMap | None, tests: Iterable[str]) -> frozenset[Line]:
         return frozenset(
@@ -142,11 +99,8 @@ class Traits:
             every = self._coverage.statements(function.path)
             own = sorted(every.intersection(range(function.body_start, function.end + 1)))
             changed = self._changed_statements[function.path]
-            found.setdefault(function.path, []).extend(
-                p
-                for p in pairwise(own)
-                if p[0] in changed and (function.path, p[1]) not in self._told
-            )
+            pairs = (pair for pair in pairwise(own) if pair[0] in changed)
+            found.setdefault(function.path, []).extend(pairs)
         return found
 
 

@@ -36,7 +36,6 @@ _ENOUGH = 5
 # passing, those that name it are the ones to hold back.
 _MOST_HELD = 300
 _MOST_HELD_OF_VISIBLE = 15
-_MAIN_PATH = 0.7
 _ROUNDS = 2
 _ROUNDS_IF_TOO_FEW = 6
 _PARAMETERS = re.compile(r"(?<=\w)\[.*\]$")
@@ -103,7 +102,6 @@ def _first_split(shown: ShownRuns, cases: Sequence[TestCase], traits: Traits) ->
     split = cover(
         shown.task, cases, {c: traits.of(c) if c in counting else frozenset() for c in cases}
     )
-    split = _with_main_path(shown, split, traits)
     names = {
         part for function in shown.task.fix.functions for part in function.shown_name.split(".")
     }
@@ -114,16 +112,6 @@ def _first_split(shown: ShownRuns, cases: Sequence[TestCase], traits: Traits) ->
     is_enough = len(held) >= _ENOUGH
     rounds = _ROUNDS if is_enough else _ROUNDS_IF_TOO_FEW
     return _settled(shown, trim(shown, split, traits, rounds, only_repeats=is_enough))
-
-
-def _with_main_path(shown: ShownRuns, split: CheckSplit, traits: Traits) -> CheckSplit:
-    """However well the fix is documented, what is shown must not be its edge cases alone."""
-    targets = [case for case in split.cases if case.is_target]
-    sizes = {case: len(traits.lines_run(shown.seen.coverage, case.ids)) for case in targets}
-    full = [case for case in targets if sizes[case] >= _MAIN_PATH * max(sizes.values())]
-    if not split.hidden.issuperset(full):
-        return split
-    return split.showing(sorted(full, key=lambda case: len(text_of(shown.task, case)))[:1])
 
 
 def _completed(deriver: Deriver, split: CheckSplit, choices: Sequence[Choice]) -> _Decision:

@@ -81,10 +81,7 @@ def trim(
         ran = traits.lines_run(CoverageMap(report), report.by_id.keys() - kept)
         broken = shown.broken(split, report)
         for case, parts in trial.items():
-            if (
-                case not in broken
-                and traits.untold(traits.lines_run(shown.seen.coverage, case.ids)) <= ran
-            ):
+            if case not in broken and traits.lines_run(shown.seen.coverage, case.ids) <= ran:
                 split = split.trimming({case: held[case]})
             elif half := len(parts) // 2:
                 queues[case].extendleft((parts[:half], parts[half:]))
