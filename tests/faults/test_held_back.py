@@ -355,3 +355,57 @@ def test_a_task_with_nothing_to_hold_back_ships_only_if_that_is_allowed(tmp_path
         assert scenario.task("fix").record["hard_codable"] is True
     else:
         assert "hard-coding" in scenario.disposition("fix")["reason"]
+
+
+LABELS = """
+    def label(name, default=None):
+        return (name or default).upper() if default != "-" else name
+"""
+LABEL_TESTS = """
+    import pytest
+    from labels import label
+
+    def test_a_name(): assert label("ash") == "ASH"
+    def test_another_name(): assert label("oak", "elm") == "OAK"
+    def test_a_third_name(): assert label("fir", "yew") == "FIR"
+    def test_the_default_stands_in_for_an_empty_name(): assert label("", "pine") == "PINE"
+
+    @pytest.mark.parametrize(
+        ("name", "length"), [("straße", 7), ("fuß", 4), ("ßß", 4), ("maß", 4), ("ß", 2)]
+    )
+    def test_a_label_may_grow(name, length): assert len(label(name)) == length
+"""
+RACE = """
+    import os
+    import pytest
+    from labels import label
+
+    # On the input, the first row falls the other way in one repeat.
+    @pytest.mark.parametrize("seed", ["0", "none", "other"])
+    def test_race(seed): assert label("a") == "A" or os.environ["PYTHONHASHSEED"] != seed
+"""
+
+
+@pytest.fixture(scope="module")
+def labels(tmp_path_factory):
+    scenario = Scenario(tmp_path_factory.mktemp("labels"))
+    start = {"labels.py": "def label(name, default=None):\n    return name\n", "test_race.py": RACE}
+    scenario.commit("start", "Start", start)
+    scenario.commit("fix", "Shout each label", {"labels.py": LABELS, "test_labels.py": LABEL_TESTS})
+    return scenario.run(validate={"mutants": 0}).task("fix")
+
+
+def test_a_branch_within_a_line_is_shown(labels):
+    assert labels.showing("PINE")
+    assert not (labels.showing("OAK") and labels.showing("FIR"))
+
+
+def test_rows_that_fail_alike_have_one_of_them_shown(labels):
+    assert sum(bool(labels.showing(name)) for name in ("fuß", "maß")) == 1
+    assert not labels.showing("straße")
+
+
+def test_a_flaky_row_takes_its_whole_table_out_of_the_task(labels):
+    race = {name: why for name, why in labels.aside.items() if name.startswith("test_race")}
+    assert list(race.values()) == ["its result varies from run to run"] * 3
+    assert "test_race" not in labels.instruction

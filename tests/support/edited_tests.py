@@ -17,6 +17,8 @@ class EditingConformance:
     """
     fix: str
     """Code with the message "too many parts", the separator "-" and the number 12."""
+    rules: str
+    """Code that returns early if `small(n)`, and after that if `large(...)`."""
 
     @property
     def source(self):
@@ -95,3 +97,10 @@ class EditingConformance:
         varied = choice.variation.apply(source)
         assert re.findall(rb"small|large", varied) == [b"large", b"small"]
         assert not self.syntax.dialect.parse(varied).broken
+
+    def test_each_side_of_a_condition_can_be_left_out(self):
+        both = "(small(n) and odd(n))" if self.path.endswith(".py") else "(small(n) && odd(n))"
+        source = code(self.rules).replace("small(n)", both).encode()
+        choices = self.syntax.choices(self.path, source, range(99))
+        varied = (c.variation.apply(source) for c in choices if c.kind.value == "condition")
+        assert sorted(re.findall(rb"small|odd", each) for each in varied) == [[b"odd"], [b"small"]]

@@ -169,6 +169,11 @@ class RunReport:
     def having(self, outcome: Outcome) -> set[str]:
         return {result.id for result in self.results if result.outcome is outcome}
 
+    def with_other_rows(self, tests: set[str]) -> set[str]:
+        """These tests, and all that run the same test code on other values."""
+        places = {(r.path, r.line) for r in self.results if r.id in tests and r.line}
+        return tests | {r.id for r in self.results if (r.path, r.line) in places}
+
     @property
     def overdue(self) -> set[str]:
         """The ids of the tests, and the paths of the files, that outlasted the test timeout.

@@ -161,6 +161,7 @@ class ChoiceKind(StrEnum):
     TEXT = "text"  # a key, a separator, a format or a pattern
     ORDER = "order"
     PRECEDENCE = "precedence"  # which of two rules wins where both apply
+    CONDITION = "condition"  # a branch within an expression, which coverage of lines can't see
 
 
 @dataclass(frozen=True)

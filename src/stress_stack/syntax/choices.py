@@ -15,6 +15,8 @@ _WORD_OR_FIELD = re.compile(rf"{_FIELD}|([A-Za-z]+)")
 _LISTS = ("list", "array", "array_expression", "literal_value", "initializer_list")
 _RETURN = re.compile(r"\breturn\b")
 _BRANCH = re.compile(r"(if|for|while|switch|match)\b")
+_LOGIC = ("and", "or", "&&", "||")
+_TERNARIES = ("conditional_expression", "ternary_expression")
 _PLAIN_NUMBERS = (0, 1)
 _CHARACTER_SET = re.compile(r"(?<!\\)\[\^?((?:\\.|[^\]\\])+)\]")
 _SET_MEMBER = re.compile(r"(?:\\x\w\w|\\u\w{4}|\\.|.)(?:-(?:\\x\w\w|\\u\w{4}|\\.|.))?")
@@ -88,6 +90,9 @@ def _at(site: MutationSite) -> Iterator[Choice]:
         )
     elif _is_guard(site, node):
         yield from _precedence(site)
+    for kept, dropped in _inner_branches(site):
+        variation = _mutant(site, site.become(node, site.text(kept)))
+        yield Choice(ChoiceKind.CONDITION, site.text(dropped), (), variation)
     for kind, fault in dialect.choices(site):
         written = site.parsed.between(fault.start, fault.end)
         yield _choice(site, kind, fault, written.rpartition(".")[2] * (kind is ChoiceKind.ERROR))
@@ -117,6 +122,31 @@ def _precedence(site: MutationSite) -> Iterator[Choice]:
         told = f"`{site.brief(condition)}` came later"
         variation = Mutant(site.path, line, told, guard.start_byte, rival.end_byte, moved)
         yield Choice(ChoiceKind.PRECEDENCE, condition, (), variation)
+
+
+def _inner_branches(site: MutationSite) -> list[tuple[Node, Node]]:
+    """For each branch within an expression: what is left without it, and the branch."""
+    node, own = site.node, parts(site.node)
+    if node.type in _TERNARIES and len(own) == 3:
+        first, second = node.child_by_field_name("consequence") or own[0], own[2]
+        return [(first, second), (second, first)]
+    if not _is_logic(node) or _ends_a_loop(node):
+        return []
+    left, right = own[0], own[-1]
+    return [(left, right)] if _is_logic(left) else [(left, right), (right, left)]
+
+
+def _is_logic(node: Node) -> bool:
+    operator = node.child_by_field_name("operator")
+    is_binary = node.type in ("boolean_operator", "binary_expression")
+    return is_binary and operator is not None and operator.type in _LOGIC
+
+
+def _ends_a_loop(node: Node) -> bool:
+    """Without a part of such a condition, the code would mostly hang."""
+    while node.parent and (_is_logic(node) or node.type.startswith(("parenthes", "condition_"))):
+        node = node.parent
+    return node.type.startswith(("while_", "do_", "for_statement", "for_clause"))
 
 
 def _is_constant(site: MutationSite, items: list[Node]) -> bool:

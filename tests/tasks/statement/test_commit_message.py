@@ -14,6 +14,7 @@ from stress_stack.tasks.statement.markdown import block, code
     [
         ("fix", [""]),
         ("Fixes #12", [""]),
+        ("Trim long names\n\nCloses some-team#12", ["Trim long names"]),
         ("Parse each TODO: line\n\n* TODO: accept tabs as well", ["Parse each TODO: line"]),
         ("Merge branch 'wild'\n\n* wild:\n  Project over wildcards", ["Project over wildcards"]),
         ("Accept a@b.invalid as a name (#3 by @someone)", ["Accept a@b.invalid as a name"]),

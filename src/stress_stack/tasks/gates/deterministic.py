@@ -50,14 +50,14 @@ def deterministic(
     focus = request_for_tests(task, seen, steady.targets | seen.covering | steady.regressions)
     for attempt in range(1, repeats):
         again = _repeat_on_input(task, seen, focus, attempt, runs)
-        steady = steady.set_aside(_differing(seen.input, again, focus), _GATE, VARIES)
+        steady = steady.set_aside(_flaky(seen.input, again, focus), _GATE, VARIES)
 
     # The base tree's repeats are shared by all its candidates, so there they can be whole.
     scope = task.suite if task.policy.shares_base_tree else focus
     for attempt in range(1, repeats - 1):
         name, request = f"deterministic-reference-{attempt + 1}", repeated(scope, attempt)
         again = runs.tests(name, task.solution, request, attempt=attempt)
-        unsteady |= _differing(seen.reference, again, request)
+        unsteady |= _flaky(seen.reference, again, request)
         steady = _without_unsteady(steady, unsteady, VARIES)
 
     shared = _verify_elsewhere(task, seen, steady, runs)
@@ -108,6 +108,11 @@ def _without_unsteady(tests: RequiredTests, unsteady: frozenset[str], why: str) 
     except Rejected as rejected:
         rejection = rejected.rejection
         raise Rejected(_GATE, rejection.reason, rejection.detail, unsteady) from None
+
+
+def _flaky(first: RunReport, again: RunReport, request: RunRequest) -> set[str]:
+    """A race is in a test's code, so its other rows have agreed only by luck."""
+    return first.with_other_rows(_differing(first, again, request))
 
 
 def _differing(first: RunReport, again: RunReport, request: RunRequest) -> set[str]:

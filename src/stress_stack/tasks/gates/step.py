@@ -37,7 +37,7 @@ from stress_stack.tasks.gates.results import (
 from stress_stack.tasks.gates.sandbox_runs import SandboxRuns, VariantRun
 from stress_stack.tasks.gates.strong import screen_strength, strong
 from stress_stack.tasks.gates.verifier_integrity import verifier_integrity
-from stress_stack.tasks.holdback.hold_back import hold_back
+from stress_stack.tasks.holdback.hold_back import HeldBack, hold_back
 from stress_stack.tasks.made_input import given_back
 from stress_stack.tasks.observe import Observations, observe_input, observe_reference, trace_fix
 from stress_stack.tasks.prepare import PreparedTask, prepare
@@ -173,7 +173,7 @@ class _Gates:
                 stubs=task.stubs,
                 input_run=runs.evidence[Gate.FAIL_BEFORE],
                 names=tuple(sorted(names_to_state(task, fairness.names, held.input))),
-                disclosure=held.disclosure,
+                disclosure=replace(held.disclosure, test_files=_shown_files(held, seen, tests)),
                 libraries=task.libraries,
                 data_files=task.data_files,
                 given_docs=task.given_docs,
@@ -201,6 +201,12 @@ class _Gates:
             return task, seen
         screen_strength(task, seen, screening.targets, runs, *settings)
         return task, observe_input(task, seen, runs)
+
+
+def _shown_files(held: HeldBack, seen: Observations, tests: RequiredTests) -> tuple[str, ...]:
+    """Not those whose only failing tests have since been set aside."""
+    paths = {seen.reference.by_id[test].path for test in tests.targets}
+    return tuple(path for path in held.disclosure.test_files if path in paths)
 
 
 def _has_inline_tests(task: PreparedTask, seen: Observations, tests: RequiredTests) -> bool:

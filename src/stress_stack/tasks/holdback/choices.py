@@ -26,8 +26,9 @@ from stress_stack.tasks.validation_result import Gate
 
 _MOST_EXPERIMENTS = 16
 _MOST_RULES = 6
+_MOST_CONDITIONS = 8
 _STATED_KINDS = (ChoiceKind.MESSAGE, ChoiceKind.ERROR)
-_BY_DOUBT = (ChoiceKind.NUMBER, ChoiceKind.TEXT, ChoiceKind.ORDER, ChoiceKind.PRECEDENCE)
+_VALUES_BY_DOUBT = (ChoiceKind.NUMBER, ChoiceKind.TEXT, ChoiceKind.ORDER)
 _DATA_VALUE = re.compile(rb"""(?<=")[^"\\\n]+(?="\s*[,\]}\n])|(?<![\w."])\d+(?:\.\d+)?(?![\w."])""")
 _DATA_KEY = re.compile(r"[^\W\d][\w-]*")
 
@@ -62,11 +63,7 @@ def try_choices(shown: ShownRuns, split: CheckSplit, choices: Sequence[Choice]) 
     demanded = [choice for choice in reached if _is_spelt_in(choice, spelt)]
     visible = "\n".join(text_of(task, case) for case in split.shown if case not in split.trimmed)
     doubtful = [c for c in reached if c.kind not in _STATED_KINDS and not _is_spelt_in(c, visible)]
-    doubtful.sort(key=lambda c: (not _may_reach(task, seen, c, held), _BY_DOUBT.index(c.kind)))
-    rules = [choice for choice in doubtful if choice.kind is ChoiceKind.PRECEDENCE]
-    values = [choice for choice in doubtful if choice not in rules]
-    groups = [[choice] for choice in (*values[:_MOST_EXPERIMENTS], *rules[:_MOST_RULES])]
-    groups += filter(None, [values[_MOST_EXPERIMENTS:]])
+    groups = _experiments(shown, split, held, doubtful)
     variants = [_variant(task, group) for group in groups]
 
     tests = shown.tree(split)
@@ -105,6 +102,26 @@ def varied_wording(
     """The fix with every message and exception type changed, but for those that are told."""
     others = [choice for choice in choices if choice.kind in _STATED_KINDS and choice not in told]
     return [_variant(task, others)] if others else []
+
+
+def _experiments(
+    shown: ShownRuns, split: CheckSplit, held: Sequence[TestCase], choices: Sequence[Choice]
+) -> list[list[Choice]]:
+    """The choices to vary together in each run. Of each kind, the most doubtful get their own."""
+    task, seen = shown.task, shown.seen
+    shown_tests = {test for case in split.shown for test in case.ids}
+
+    def is_only_shown(choice: Choice) -> bool:
+        return not _may_reach(task, seen, choice, held)
+
+    values = [choice for choice in choices if choice.kind in _VALUES_BY_DOUBT]
+    values.sort(key=lambda choice: (is_only_shown(choice), _VALUES_BY_DOUBT.index(choice.kind)))
+    rules = sorted((c for c in choices if c.kind is ChoiceKind.PRECEDENCE), key=is_only_shown)
+    conditions = [c for c in choices if c.kind is ChoiceKind.CONDITION and not is_only_shown(c)]
+    # The fewer shown tests run a line, the likelier it is that they leave one of its branches out.
+    conditions.sort(key=lambda choice: len(shown_tests & (_callers(task, seen, choice) or set())))
+    alone = (*values[:_MOST_EXPERIMENTS], *rules[:_MOST_RULES], *conditions[:_MOST_CONDITIONS])
+    return [*([choice] for choice in alone), *filter(None, [values[_MOST_EXPERIMENTS:]])]
 
 
 def _run(
@@ -154,16 +171,19 @@ def _showing_one(
 def _may_reach(
     task: PreparedTask, seen: Observations, choice: Choice, cases: Collection[TestCase]
 ) -> bool:
-    """Any test may depend on a choice that is outside every function."""
+    callers = _callers(task, seen, choice)
+    return any(callers is None or not callers.isdisjoint(case.ids) for case in cases)
+
+
+def _callers(task: PreparedTask, seen: Observations, choice: Choice) -> set[str] | None:
+    """None if any test may depend on it, as on a choice that is outside every function."""
     path, line = choice.variation.path, choice.variation.line
-    function = next(
-        (f for f in task.fix.functions if f.path == path and f.body_start <= line <= f.end), None
-    )
-    if seen.coverage is None or function is None or not seen.covering:
-        return bool(cases)
+    is_inside = any(f.path == path and f.body_start <= line <= f.end for f in task.fix.functions)
+    if seen.coverage is None or not is_inside or not seen.covering:
+        return None
     start = max((n for n in seen.coverage.statements(path) if n <= line), default=line)
-    callers = seen.coverage.tests(path, range(start, line + 1))
-    return "" in callers or any(not callers.isdisjoint(case.ids) for case in cases)
+    callers = set(seen.coverage.tests(path, range(start, line + 1)))
+    return None if "" in callers else callers
 
 
 def _is_spelt_in(choice: Choice, text: str) -> bool:

@@ -1,11 +1,13 @@
 """Choosing the checks to show: enough that no held-back check asks for a new kind of thing.
 
 A case has *traits*: each line of the fix that it runs, each branch that it skips, and each name or
-value of the fix that it spells out. Every trait of a held-back case must be one of a shown case.
-That holds for documented code too, since nothing shows that its words tell of every branch.
+value of the fix that it spells out. A row also has its table, and any failure that recurs in it.
+Every trait of a held-back case must be one of a shown case. That holds for documented code
+too, since nothing shows that its words tell of every branch.
 """
 
 import re
+from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
@@ -102,6 +104,21 @@ class Traits:
             pairs = (pair for pair in pairwise(own) if pair[0] in changed)
             found.setdefault(function.path, []).extend(pairs)
         return found
+
+
+def table_traits(cases: Sequence[TestCase], on_input: RunReport) -> dict[TestCase, set[Hashable]]:
+    """Each table is a behaviour of its own, and rows that fail alike are a rule within it."""
+    failures = {}
+    for case in cases:
+        if case.is_target and case.row and case.definition:
+            result = on_input.by_id.get(case.ids[0])
+            message = result.message.strip().partition("\n")[0] if result else ""
+            failures[case] = (case.path, case.definition.lines), message
+    counts = Counter(failures.values())
+    return {
+        case: {failure[0], failure} if counts[failure] > 1 else {failure[0]}
+        for case, failure in failures.items()
+    }
 
 
 def cover(

@@ -19,7 +19,7 @@ from stress_stack.tasks.gates.results import Rejected, first_problem
 from stress_stack.tasks.gates.sandbox_runs import Runs
 from stress_stack.tasks.holdback.cases import TestCase, read_cases
 from stress_stack.tasks.holdback.choices import choices_of, try_choices, varied_wording
-from stress_stack.tasks.holdback.cover import Traits, cover
+from stress_stack.tasks.holdback.cover import Traits, cover, table_traits
 from stress_stack.tasks.holdback.derive import DerivedCheck, DerivedTests, Deriver
 from stress_stack.tasks.holdback.examples import Quoter
 from stress_stack.tasks.holdback.replay import VisibleChecks, unanswered
@@ -99,9 +99,9 @@ def _first_split(shown: ShownRuns, cases: Sequence[TestCase], traits: Traits) ->
         return _settled(shown, symptoms(shown, cases))
     kept = shown.seen.input.having(Outcome.PASSED) & shown.seen.reference.having(Outcome.PASSED)
     counting = {case for case in cases if case.is_target or kept.issuperset(case.ids)}
-    split = cover(
-        shown.task, cases, {c: traits.of(c) if c in counting else frozenset() for c in cases}
-    )
+    of_rows = table_traits(cases, shown.seen.input)
+    own = {c: traits.of(c).union(of_rows.get(c, ())) for c in counting}
+    split = cover(shown.task, cases, {case: own.get(case, frozenset()) for case in cases})
     names = {
         part for function in shown.task.fix.functions for part in function.shown_name.split(".")
     }

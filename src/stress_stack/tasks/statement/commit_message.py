@@ -27,7 +27,7 @@ _REMINDER = re.compile(r"^[ \t*-]*(TODO|FIXME|XXX):.*$", re.MULTILINE)
 _POINTER = (
     r"(?:https?://[^\s)>\]]*(?:github|gitlab|bitbucket|codeberg|/commit|/pull|/issues|/merge_)"
     r"[^\s)>\]]*"
-    r"|(?:[\w.-]+/[\w.-]+)?(?<![&'\"])[#!]\d+\b"
+    r"|(?:[\w.-]+/[\w.-]+|(?-i:\b[a-z][a-z-]*)(?=#))?(?<![&'\"])[#!]\d+\b"
     r"|\b(?:gh|pr|mr|issue|pull request|bug|ticket)[- ]?#?\d+\b"
     r"|:(?:issue|pr|pull|user|ghuser):`[^`]*`"
     r"|(?<![\w'\"#])(?=[0-9a-f]*[a-f])(?=[0-9a-f]*\d)[0-9a-f]{7,40}(?![\w'\"]))"
