@@ -59,7 +59,7 @@ def example(dialect: Dialect, parsed: Parsed, lines: Sequence[int], cases: Cases
     above: list[tuple[int, str]] = []
     before, room, is_whole = [], _MOST_HELPER_LINES, True
     for node in around:
-        text = _excerpt(test, node, edits)
+        text = "\n".join([*_derives(parsed, node), _excerpt(test, node, edits)])
         if any(node.start_byte <= table[0][0][0] < node.end_byte for table in tables if table):
             before.append((node.start_byte, text))
         elif text.count("\n") < room:
@@ -82,6 +82,13 @@ def example(dialect: Dialect, parsed: Parsed, lines: Sequence[int], cases: Cases
     )
     code = "\n".join(filter(None, [*texts, remark]))
     return Example(tuple(dict.fromkeys(imports)), helpers, code, is_whole)
+
+
+def _derives(parsed: Parsed, node: Node) -> Iterator[str]:
+    """In Rust they are beside a type's definition, and a check can't compare it without them."""
+    while (before := node.prev_named_sibling) and before.type == "attribute_item":
+        if (text := parsed.text(node := before)).startswith("#[derive"):
+            yield text
 
 
 def _words(texts: Iterable[str]) -> set[str]:

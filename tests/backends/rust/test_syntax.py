@@ -373,3 +373,18 @@ def test_an_expected_panic_is_shown():
 
 def test_a_line_outside_every_function_has_no_checks():
     assert TESTS.checks("use std::io") == ()
+
+
+def test_an_examples_own_type_keeps_what_it_derives() -> None:
+    text = """
+        #[derive(Debug, PartialEq)]
+        #[allow(dead_code)]
+        struct Width(u8);
+
+        #[test]
+        fn widths() {
+            assert_eq!(widest(&[Width(1), Width(2)]), Width(2));
+        }
+    """
+    definitions = FileOfTests(SYNTAX, text).example("widest(").definitions
+    assert definitions == ("#[derive(Debug, PartialEq)]\nstruct Width(u8);",)

@@ -5,7 +5,7 @@ Which checks must be shown for it to be fair is decided in `holdback/`.
 
 import re
 from codecs import BOM_UTF8
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from stress_stack.domain.files import Role
@@ -29,7 +29,7 @@ from stress_stack.tasks.gates.sandbox_runs import Runs
 from stress_stack.tasks.gates.verifier_integrity import Verifier, without_source_readers
 from stress_stack.tasks.observe import Observations, request_for_tests
 from stress_stack.tasks.prepare import PreparedTask
-from stress_stack.tasks.validation_result import Gate
+from stress_stack.tasks.validation_result import Gate, ShownExample
 
 _GATE = Gate.FAIR
 _MIXED = "it mixes unrelated work"
@@ -100,12 +100,15 @@ def _names_in_tests(
     return frozenset(name for words in used for name in novelty.names_in(words))
 
 
-def names_to_state(task: PreparedTask, names: frozenset[str], start: Tree) -> frozenset[str]:
-    """Where code was only taken out, the names in the tests that are left need no telling."""
+def names_to_state(
+    task: PreparedTask, names: frozenset[str], start: Tree, examples: Iterable[ShownExample]
+) -> frozenset[str]:
+    """Where code was only taken out, the names in the checks that are shown need no telling."""
     if not task.policy.shares_base_tree:
         return names
     tests = (decode(start[path]) for path in start if task.layout.role(path) is Role.TEST)
-    return names.difference(re.findall(r"\w+", "\n".join(tests)))
+    quoted = (each.example.code for each in examples)
+    return names.difference(re.findall(r"\w+", "\n".join([*tests, *quoted])))
 
 
 def screen_cohesion(task: PreparedTask, seen: Observations, targets: frozenset[str]) -> None:

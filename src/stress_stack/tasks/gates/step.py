@@ -146,6 +146,7 @@ class _Gates:
         strength = strong(task, seen, tests, runs, strictness, self.screened)
         untested = (f for f in task.fix.functions if f.id in strength.sample.untested and f.public)
         old = {symbol.id for file in task.fix.files for symbol in file.old_symbols}
+        names = names_to_state(task, fairness.names, held.input, held.disclosure.examples)
         gated = GatedTask(
             environment=task.environment,
             input=held.input.digest,
@@ -172,7 +173,7 @@ class _Gates:
                 input_with_tests=task.input.digest,
                 stubs=task.stubs,
                 input_run=runs.evidence[Gate.FAIL_BEFORE],
-                names=tuple(sorted(names_to_state(task, fairness.names, held.input))),
+                names=tuple(sorted(names)),
                 disclosure=replace(held.disclosure, test_files=_shown_files(held, seen, tests)),
                 libraries=task.libraries,
                 data_files=task.data_files,
