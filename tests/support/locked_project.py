@@ -11,7 +11,7 @@ from stress_stack.environment.run_tests import (
     with_build_cache,
 )
 from stress_stack.sandbox.open_sandbox import open_sandbox
-from stress_stack.sandbox.process import Limits, Recipe
+from stress_stack.sandbox.process import PROJECT, Limits, Process, Recipe
 from stress_stack.sandbox.protocol import SandboxSettings
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Tree
@@ -71,6 +71,13 @@ class LockedProject:
         run = read_run(self.objects, result, self.build_cache)
         self.build_cache, self.accepted = run.build_cache or self.build_cache, run.accepted
         return run.load(self.objects)
+
+    def sh(self, script, edits):
+        """As a solver would run it."""
+        environment, tree = self.environment, self.tree.edit(encoded(edits))
+        mounts = ((PROJECT, environment.project_layer),)
+        process = Process("look", ("sh", "-c", script), environment.recipe, tree.digest, mounts)
+        return self.objects.get(self.sandbox.run(process).log).decode()
 
     def grade(self, edits, required, **fields):
         """As a verifier does, with this project's own tests and settings."""

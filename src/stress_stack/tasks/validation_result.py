@@ -102,6 +102,8 @@ class Disclosure:
     values: tuple[DemandedValue, ...] = ()
     contradicted: tuple[str, ...] = ()
     """The input's own tests that fail on the reference."""
+    has_documented_examples: bool = False
+    """Some of the failing checks in `test_files` are examples in the code's documentation."""
 
 
 @dataclass(frozen=True)

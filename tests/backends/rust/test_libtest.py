@@ -181,3 +181,8 @@ def test_a_profile_of_an_unknown_version_costs_only_the_lines_of_its_test(sums):
     (note,) = report.notes
     assert "version 99" in note
     assert "llvm-tools" in note
+
+
+def test_a_lint_does_not_keep_a_solver_from_running_the_tests(sums):
+    old = "#![deny(unused_variables)]\n#[test] fn old() { let unused = 1; }"
+    assert "1 passed" in sums.sh("cargo test --test old", {"tests/old.rs": old})

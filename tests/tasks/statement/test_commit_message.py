@@ -62,3 +62,8 @@ def test_a_changelogs_links_leave_nothing_behind():
     forge = "https://github.com/example/shop"
     text = f"[compare changes]({forge}/compare/a...b)\n- Add `tax` ([#12]({forge}/pull/12))"
     assert without_pointers(text).strip() == "- Add `tax`"
+
+
+@pytest.mark.parametrize(("language", "spelt"), [("rust", r"\u{a0}"), ("go", r"\u00a0")])
+def test_an_invisible_character_is_spelt_as_the_language_spells_it(language, spelt):
+    assert block('"é\xa0"', language) == f'```{language}\n"é{spelt}"\n```'

@@ -116,9 +116,16 @@ fi
 cat > bin/cargo << END
 #!/bin/sh
 export CARGO_HOME={environment}/cargo CARGO_NET_OFFLINE=true PATH="$compilers:\\$PATH"
+export RUSTC_WORKSPACE_WRAPPER=\\${{RUSTC_WORKSPACE_WRAPPER-{environment}/only-warn}}
 exec cargo "\\$@"
 END
-chmod +x bin/cargo
+# A lint that is an error today must not keep a solver from running an old commit's tests.
+cat > only-warn << 'END'
+#!/bin/sh
+case " $* " in *" --cap-lints"*) exec "$@" ;; esac
+exec "$@" --cap-lints warn
+END
+chmod +x bin/cargo only-warn
 """
 
 type _PackageMetadata = dict[str, Any]

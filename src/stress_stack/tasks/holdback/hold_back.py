@@ -190,7 +190,13 @@ def _disclosed(shown: ShownRuns, decision: _Decision) -> tuple[Tree, Disclosure]
         tuple(path for path, _ in files.most_common()),
         tuple(dict.fromkeys(values)),
         _contradicted(shown, start),
+        any(_is_documented_example(shown, case) for case in in_input if case.path in files),
     )
+
+
+def _is_documented_example(shown: ShownRuns, case: TestCase) -> bool:
+    line = shown.seen.reference.by_id[case.ids[0]].line
+    return shown.task.split.example(shown.task.solution, case.path, line) is not None
 
 
 def _is_worth_telling(choice: Choice, in_view: str) -> bool:

@@ -4,8 +4,12 @@ import re
 
 from stress_stack.domain import prose
 
+_ESCAPES_IN_BRACES = ("rust", "javascript", "typescript", "tsx")
+
 
 def block(text: str, language: str = "") -> str:
+    """An invisible character is spelt as a string of that language would have it."""
+    text = re.sub(r"[^\0-\x7f]", lambda found: _spelt(found[0], language), text)
     fence = "`" * max(3, _longest_run(text) + 1)
     return f"{fence}{language}\n{printable(text).strip(chr(10))}\n{fence}"
 
@@ -22,6 +26,15 @@ def quote(text: str) -> str:
 
 def printable(text: str) -> str:
     return prose.printable(text.replace("\r\n", "\n"))
+
+
+def _spelt(character: str, language: str) -> str:
+    if character.isprintable():
+        return character
+    number = ord(character)
+    if language in _ESCAPES_IN_BRACES:
+        return f"\\u{{{number:x}}}"
+    return f"\\u{number:04x}" if number <= 0xFFFF else f"\\U{number:08x}"
 
 
 def _longest_run(text: str) -> int:

@@ -74,7 +74,10 @@ class StatementDraft:
             elif shown.failure:
                 yield f"Now it fails with {code(shown.failure)}."
         if files := disclosure.test_files:
-            yield f"Tests in {_files(files)} show what is wanted. They fail now, and must pass."
+            where = f"Tests in {_files(files)}"
+            if disclosure.has_documented_examples:
+                where += ", some of which are examples in the documentation,"
+            yield f"{where} show what is wanted. They fail now, and must pass."
 
     def interface(self) -> Iterator[str]:
         entries = self.description.interface
