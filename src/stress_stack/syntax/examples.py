@@ -30,6 +30,8 @@ _CHANGES = re.compile(
 )
 _ASSIGNED = re.compile(r"([\w$]+(?:, *[\w$]+)*) *=(?![=>])(.*)", re.DOTALL)
 _HELPER = re.compile(r"(?!\w*(?i:assert|check|test|verify|valid|equal|expect|compare))\w+\(t,(.*)")
+# Such a check is there for what its call does, such as filling a buffer.
+_NO_ERROR = re.compile(r"(?i:no_?err|not?_?throw)|\berr != nil|\.is_ok\(\)")
 _NOISE = re.compile(r"\w+\.(?:Parallel|Helper|Logf?)\(|(\w+) := \1$|;$")
 _SUBTEST = re.compile(r"\.Run\(|\.(?:each|for)\b|\b(?:it|test)(?:\.\w+)*\(")
 _FEWEST_IF_UNKNOWN = 4
@@ -197,6 +199,8 @@ def _slice(test: IdiomaticTest, path: list[Node]) -> list[Node]:
     def may_change(step: _Statement, wanted: set[str]) -> bool:
         if step.declared or step.assigned & own or test.has_check(step.node):
             is_changed = _changes(step.code, wanted, idioms.mutable_argument)
+            is_used = not (wanted & own).isdisjoint(_reads(step.code, set()))
+            is_changed |= is_used and _NO_ERROR.search(step.code) is not None
             return is_changed or _prepares(step.code, wanted & own)
         touched = _reads(step.code, set()) & own
         return not touched or bool(touched & wanted)

@@ -324,6 +324,7 @@ def test_nothing_is_declared_for(change: str) -> None:
     [
         "func TestA(t *testing.T) {\nvar b B\nrequire.Nil(t, fill(&b))\nend(b)\n}",
         "func TestA(t *testing.T) {\nb := New()\nfill(t, b)\nend(b)\n}",
+        "func TestA(t *testing.T) {\nb := New()\nassertNoErr(t, c.fill(b))\nend(b)\n}",
     ],
 )
 def test_what_gives_a_variable_its_value_is_kept_however_it_is_reached(text):

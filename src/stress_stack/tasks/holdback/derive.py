@@ -20,7 +20,7 @@ from stress_stack.knowledge.coverage import CoverageMap
 from stress_stack.store.trees import Tree
 from stress_stack.syntax.protocol import TestCopy
 from stress_stack.tasks.holdback.cover import Line, Traits
-from stress_stack.tasks.holdback.replay import VisibleChecks
+from stress_stack.tasks.holdback.replay import VisibleChecks, is_in_passing
 from stress_stack.tasks.holdback.shown_runs import ShownRuns, failing_part
 from stress_stack.tasks.holdback.split import CheckSplit, text_of
 from stress_stack.tasks.observe import (
@@ -159,7 +159,7 @@ class Deriver:
         task, seen = self.shown.task, self.shown.seen
         names = {part for f in task.fix.functions for part in f.shown_name.split(".")}
         turns = []
-        for case in (case for case in split.shown if case.is_target):
+        for case in (c for c in split.shown if c.is_target and not is_in_passing(self.shown, c)):
             test, text = case.definition, text_of(task, case)
             if test and task.language.syntax.can_copy(task.solution[case.path], test):
                 source, first = task.solution[case.path], failing_part(seen, case)

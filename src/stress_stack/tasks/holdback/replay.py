@@ -1,16 +1,20 @@
 """Which held-back checks a table of all that a solver can see would fail."""
 
+import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from stress_stack.domain.files import Role
 from stress_stack.domain.runner_protocol import Outcome
 from stress_stack.domain.symbols import LiteralValue
+from stress_stack.tasks.candidate import TargetTests
 from stress_stack.tasks.holdback.cases import TestCase
 from stress_stack.tasks.holdback.shown_runs import ShownRuns
-from stress_stack.tasks.holdback.split import CheckSplit
+from stress_stack.tasks.holdback.split import CheckSplit, text_of
 
 _APART = "\0"
+# With more tests than this running one function, most of them are about something else.
+_MOST_TESTS_OF_ONE = 40
 
 
 @dataclass(frozen=True)
@@ -70,7 +74,19 @@ def unanswered(
     return {min(failed.intersection(case.ids)): count for case, count in found.items() if count}
 
 
+def is_in_passing(shown: ShownRuns, case: TestCase) -> bool:
+    """Whether nothing shows that its values reach the function that was cut out."""
+    task, seen = shown.task, shown.seen
+    is_hub = len(seen.covering) > _MOST_TESTS_OF_ONE
+    if seen.calls or not is_hub or task.policy.target_tests is not TargetTests.VISIBLE:
+        return False
+    names = {function.shown_name.rpartition(".")[2] for function in task.fix.functions}
+    return names.isdisjoint(re.findall(r"\w+", text_of(task, case)))
+
+
 def _count(shown: ShownRuns, split: CheckSplit, case: TestCase, visible: VisibleChecks) -> int:
+    if is_in_passing(shown, case):
+        return 0
     calls = {call for test in case.ids for call in shown.seen.calls.get(test, ())}
 
     def is_new(values: Iterable[LiteralValue]) -> bool:
