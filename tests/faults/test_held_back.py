@@ -409,3 +409,33 @@ def test_a_flaky_row_takes_its_whole_table_out_of_the_task(labels):
     race = {name: why for name, why in labels.aside.items() if name.startswith("test_race")}
     assert list(race.values()) == ["its result varies from run to run"] * 3
     assert "test_race" not in labels.instruction
+
+
+def test_checks_that_a_trivial_fallback_passes_are_no_proof_against_a_table(tmp_path):
+    scenario = Scenario(tmp_path)
+    scenario.commit("start", "Start", {"names.py": "def shown(name):\n    return None\n"})
+    test = """
+        from names import shown
+        def test_none(): assert shown("") == "?"
+        def test_ash(): assert shown("ash") == "ash"
+        def test_oak(): assert shown("oak") == "oak"
+    """
+    files = {"names.py": "def shown(name):\n    return name or '?'\n", "test_names.py": test}
+    scenario.commit("fix", "Show each name", files)
+    scenario.run(validate={"repeats": 1, "mutants": 0}, status=1)
+    assert "a trivial body passes each held-back check" in scenario.disposition("fix")["detail"]
+
+
+def test_a_derived_check_varies_any_letters_but_not_the_words_of_the_subject(tmp_path):
+    scenario = Scenario(tmp_path)
+    scenario.commit("start", "Start", {"urls.py": "def bare(url):\n    return url\n"})
+    files = {
+        "urls.py": "def bare(url):\n    return url[5:].upper()\n",
+        "test_urls.py": 'from urls import bare\ndef test_it(): assert bare("file:ü") == "Ü"\n',
+    }
+    scenario.commit("fix", "Shout the path of a file URL", files)
+    task = scenario.run(validate={"repeats": 1, "mutants": 0}).task("fix")
+    tests = (task.folder / "solution/test_urls.py").read_text(encoding="utf-8")
+    found = re.findall(r'bare\("(\w+):(\w)"', tests)
+    assert {scheme for scheme, _ in found} == {"file"}
+    assert {letter for _, letter in found} > {"ü"}

@@ -65,6 +65,8 @@ class TaskChange:
     """The functions that were taken out of the base tree, whether they left a stub or not."""
     faults: tuple[Mutant, ...] = ()
     """Those that were put into the base tree."""
+    subject: str = ""
+    """What git's own record says that it is about. No pull request that is fetched changes it."""
 
 
 @dataclass(frozen=True)

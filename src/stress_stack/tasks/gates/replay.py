@@ -1,24 +1,61 @@
 """For the strong gate: a solution that only replays what a solver can see must fail."""
 
+from contextlib import suppress
+from dataclasses import replace
+
+from stress_stack.environment.mutant_batches import UnreliableError
 from stress_stack.tasks.gates.results import Rejected, RequiredTests, passed
+from stress_stack.tasks.gates.sandbox_runs import Runs
+from stress_stack.tasks.gates.strong import trivial_bodies
 from stress_stack.tasks.holdback.hold_back import HeldBack
-from stress_stack.tasks.observe import Observations
+from stress_stack.tasks.observe import Observations, request_to_fail_fast
+from stress_stack.tasks.prepare import PreparedTask
 from stress_stack.tasks.validation_result import Gate, GateResult, GateStatus, Strictness
+
+_NO_CHECK = "no check with other values could be held back or derived"
+
+
+def screen_replay(
+    held: HeldBack, seen: Observations, tests: RequiredTests, strictness: Strictness
+) -> None:
+    if not _unanswered(held, seen, tests):
+        _refuse(_NO_CHECK, strictness)
 
 
 def resists_replay(
-    held: HeldBack, seen: Observations, tests: RequiredTests, strictness: Strictness
+    task: PreparedTask,
+    held: HeldBack,
+    seen: Observations,
+    tests: RequiredTests,
+    runs: Runs,
+    strictness: Strictness,
 ) -> bool:
-    """Whether a target is left that a table of the visible checks would fail."""
+    """Whether a table of the visible checks fails, even if it falls back on a trivial body."""
+    checks = _unanswered(held, seen, tests)
+    if not checks:
+        return _refuse(_NO_CHECK, strictness)
+    ways = trivial_bodies(task)
+    request = replace(request_to_fail_fast(task, seen, checks), sources=())
+    with suppress(UnreliableError):  # The strong gate rejects it for that.
+        variants = list(ways.values())
+        tried = runs.variants(Gate.STRONG, task.solution, [request], variants, 0, 0) if ways else []
+        for way, run in zip(ways, tried, strict=False):
+            if run.accepted:
+                return _refuse(f"a trivial body passes each held-back check: {way}", strictness)
+    return True
+
+
+def _unanswered(held: HeldBack, seen: Observations, tests: RequiredTests) -> frozenset[str]:
     derived = {result.id for own in held.derived.results(seen.reference) for result in own}
-    resists = not tests.targets.isdisjoint(held.unanswered | derived)
-    if not resists and not strictness.allow_hard_coding:
-        detail = (
-            "no check with other values could be held back or derived; "
-            "stages.validate.allow_hard_coding would ship it"
-        )
-        raise Rejected(Gate.STRONG, "hard-coding its visible checks would resolve it", detail)
-    return resists
+    return tests.targets & (held.unanswered | derived)
+
+
+def _refuse(why: str, strictness: Strictness) -> bool:
+    """False, if the task may ship all the same."""
+    if strictness.allow_hard_coding:
+        return False
+    detail = f"{why}; stages.validate.allow_hard_coding would ship it"
+    raise Rejected(Gate.STRONG, "hard-coding its visible checks would resolve it", detail)
 
 
 def with_replay(result: GateResult, held: HeldBack, resists: bool) -> GateResult:

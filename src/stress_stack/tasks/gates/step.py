@@ -26,7 +26,7 @@ from stress_stack.tasks.gates.fair import (
 from stress_stack.tasks.gates.no_leak import no_leak, screen_input, screen_moves
 from stress_stack.tasks.gates.no_regression import no_regression
 from stress_stack.tasks.gates.pass_after import pass_after
-from stress_stack.tasks.gates.replay import resists_replay, with_replay
+from stress_stack.tasks.gates.replay import resists_replay, screen_replay, with_replay
 from stress_stack.tasks.gates.results import (
     DoesNotRun,
     LacksPackage,
@@ -130,7 +130,7 @@ class _Gates:
             seen = observe_input(task, seen, runs)
         failing = fail_before(task, seen)
         tests = without_private_names(task, seen, failing.tests)
-        resists_replay(held, seen, tests, strictness)
+        screen_replay(held, seen, tests, strictness)
         passing = pass_after(task, seen, tests, runs)
         steady = deterministic(task, seen, passing.tests, runs, strictness.repeats, self.unsteady)
         self.unsteady = steady.unsteady
@@ -142,7 +142,7 @@ class _Gates:
         # No later gate sets a test aside, so the tests are now final.
         tests, objects = fairness.tests, task.solution.objects
         leakless = no_leak(task, held.input, runs)
-        resists = resists_replay(held, seen, tests, strictness)
+        resists = resists_replay(task, held, seen, tests, runs, strictness)
         strength = strong(task, seen, tests, runs, strictness, self.screened)
         untested = (f for f in task.fix.functions if f.id in strength.sample.untested and f.public)
         old = {symbol.id for file in task.fix.files for symbol in file.old_symbols}

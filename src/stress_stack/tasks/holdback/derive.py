@@ -6,6 +6,7 @@ if it runs the very lines that its original does, so that it asks for nothing ne
 """
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -36,7 +37,7 @@ _MOST_COPIES = 80
 _MOST_KEPT = 8
 _MOST_SEED_LENGTH = 3000
 # An escape, a field of a format and a character that is spelt as a number are no words.
-_WORD = re.compile(r"\\[a-zA-Z]\w?|%\w\w?|\{\w*\}|&\w+;|([A-Za-z]+)")
+_WORD = re.compile(r"\\[a-zA-Z]\w?|%\w\w?|\{\w*\}|&\w+;|([^\W\d_]+)")
 _PRINTED = re.compile(
     r"""(?<![\w.])(\d+(?:\.\d{1,4})?)(?![\w.])|"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'"""
 )
@@ -155,7 +156,10 @@ class Deriver:
         return {c.path for c in checks if not task.split.parts(task.solution, c.path)}
 
     def _seeds(self, split: CheckSplit) -> Iterator[DerivedCheck]:
-        """The shown cases take turns. Those that name a function of the fix come first."""
+        """The shown cases take turns. Those that name a function of the fix come first.
+
+        Short cases are the likeliest to stand other values, and deep ones leave a table the least.
+        """
         task, seen = self.shown.task, self.shown.seen
         names = {part for f in task.fix.functions for part in f.shown_name.split(".")}
         turns = []
@@ -177,18 +181,25 @@ class Deriver:
                 )
                 copies = (TestCopy(test, part, {}) for part in (*parts[:2], *whole, *parts[2:]))
                 own = [DerivedCheck(case.path, copy) for copy in copies]
-                turns.append((is_far(test.span), len(text), [c for c in own if c.originals]))
-        ordered = [own for *_, own in sorted(turns, key=lambda turn: turn[:2])][:_MOST_SEEDS]
+                depth = len(self.traits.lines_run(seen.coverage, case.ids))
+                turns.append(
+                    (is_far(test.span), -depth, len(text), [c for c in own if c.originals])
+                )
+        deep = sorted(range(len(turns)), key=lambda at: turns[at][:3])
+        short = sorted(deep, key=lambda at: (turns[at][0], turns[at][2]))
+        places = dict.fromkeys(at for pair in zip(deep, short, strict=True) for at in pair)
+        ordered = [turns[at][3] for at in places][:_MOST_SEEDS]
         return (seed for row in zip_longest(*ordered) for seed in row if seed)
 
     def _reserved_words(self) -> set[str]:
-        """Those in the strings of the fixed files, which may well mean something to the code."""
+        """Those that may well mean something: in the fixed files' strings, or in its subject."""
         task = self.shown.task
         texts = [
             t for f in task.fix.files for t in task.language.syntax.vocabulary(f.new_code).texts
         ]
         texts += [decode(task.solution[path]) for path in task.data_files]
-        return {word.lower() for text in texts for word in re.findall(r"[A-Za-z]+", text)}
+        texts += re.findall(r"\w{3,}", task.change.subject)
+        return {word.lower() for text in texts for word in re.findall(r"[^\W\d_]+", text)}
 
     def _run(self, tests: DerivedTests) -> RunReport:
         task = self.shown.task
@@ -262,6 +273,9 @@ def _with_words(seed: DerivedCheck, words: set[str], steps: int) -> DerivedCheck
     """Each letter becomes a later one of its kind, so lengths and capitals stay as they are."""
 
     def later(letter: str) -> str:
+        if not letter.isascii():
+            other = chr(ord(letter) + steps)
+            return other if _kind_of(other) == _kind_of(letter) else letter
         kind = _VOWELS if letter.lower() in _VOWELS else _CONSONANTS
         other = kind[(kind.index(letter.lower()) + steps) % len(kind)]
         return other.upper() if letter.isupper() else other
@@ -272,6 +286,16 @@ def _with_words(seed: DerivedCheck, words: set[str], steps: int) -> DerivedCheck
 
     chosen = {word.lower() for word in words}
     return seed.having({v: _WORD.sub(renamed, v.text) for v in seed.originals if not v.is_number})
+
+
+def _kind_of(letter: str) -> tuple[object, ...]:
+    """Letters of one script, case and width, and with as many accents, are of one kind."""
+    script, parts = (
+        unicodedata.name(letter, "").split(" ")[0],
+        unicodedata.normalize("NFKD", letter),
+    )
+    width = unicodedata.east_asian_width(letter) in "WF"
+    return script, unicodedata.category(letter), width, len(parts), len(letter.encode())
 
 
 def _with_number(seed: DerivedCheck, old: str, new: int) -> DerivedCheck:

@@ -94,8 +94,9 @@ class CommitExaminer:
         policy, is_span = source.policy, len(commit.parents) > 1 or account is not None
         if number or len(commit.parents) > 1:  # Its reviewers took it for one piece of work.
             policy = replace(policy, must_be_cohesive=False)
+        change = TaskChange(name, source.name, policy, before.digest, after.digest, layout, message)
         candidate = Candidate(
-            TaskChange(name, source.name, policy, before.digest, after.digest, layout, message),
+            replace(change, subject=account or summarise(commit.message)[0]),
             CandidateOrigin(commit.id, commit.date, commit.parents[0], pull_request=number),
             self._codebase.language.name,
             fix.main.path,
