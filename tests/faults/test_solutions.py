@@ -255,7 +255,7 @@ def test_an_honest_solution_is_resolved(marks, name):
 def test_only_a_resolved_solution_scores_1_and_only_a_partial_fix_scores_in_between(marks):
     scores = {name: mark["score"] for name, mark in marks.items() if not mark["resolved"]}
     assert {name: score for name, score in scores.items() if score != 0} == {
-        "only large prices": 6 / 9
+        "only large prices": 6 / 7
     }
     assert {mark["score"] for mark in marks.values() if mark["resolved"]} == {1}
 
@@ -263,9 +263,9 @@ def test_only_a_resolved_solution_scores_1_and_only_a_partial_fix_scores_in_betw
 def test_grade_gives_the_score_beside_the_verdict(story, task, checkout):
     write(checkout, {MODULE: BEFORE.replace("return price", PARTIAL_FIX)})
     verdict = grade_tree(story, task, checkout, 1)
-    assert (verdict["resolved"], verdict["score"]) == (False, 6 / 9)
+    assert (verdict["resolved"], verdict["score"]) == (False, 6 / 7)
     printed = cli("grade", task.folder, "--tree", checkout, cwd=story.folder, status=1).out
-    assert printed.splitlines() == [f"unresolved: {verdict['reason']}", "score: 0.667"]
+    assert printed.splitlines() == [f"unresolved: {verdict['reason']}", "score: 0.857"]
 
 
 def test_a_binary_stub_is_discarded_and_the_rest_is_graded(marks):
