@@ -426,6 +426,21 @@ def test_checks_that_a_trivial_fallback_passes_are_no_proof_against_a_table(tmp_
     assert "a trivial body passes each held-back check" in scenario.disposition("fix")["detail"]
 
 
+def test_where_every_target_expects_one_value_checks_of_the_old_behaviour_are_derived(tmp_path):
+    scenario = Scenario(tmp_path)
+    old = "from boxes import boxes\ndef test_full(): assert boxes(24) == 4\n"
+    code = "def boxes(eggs):\n    return eggs // 6\n"
+    scenario.commit("start", "Start", {"boxes.py": code, "test_old.py": old})
+    files = {
+        "boxes.py": "def boxes(eggs):\n    if eggs < 6:\n        return 1\n    return eggs // 6\n",
+        "test_new.py": "from boxes import boxes\ndef test_few(): assert boxes(2) == 1\n",
+    }
+    scenario.commit("fix", "Give a box to fewer than six eggs", files)
+    task = scenario.run(validate={"repeats": 1, "mutants": 0}).task("fix")
+    assert any(name.startswith("test_full_derived") for name in task.kept)
+    assert (task.folder / "input/test_old.py").read_text() == old
+
+
 def test_a_derived_check_varies_any_letters_but_not_the_words_of_the_subject(tmp_path):
     scenario = Scenario(tmp_path)
     scenario.commit("start", "Start", {"urls.py": "def bare(url):\n    return url\n"})

@@ -109,8 +109,7 @@ def test_the_base_trees_tasks_share_a_run_unless_their_own_targets_mind(tmp_path
     first, second, third = map(scenario.task, ("first", "second", "third"))
     assert evidence(first, "verifier_integrity") == evidence(second, "verifier_integrity")
     assert "test_unwatched" in first.kept
-    own = {name: why for name, why in third.aside.items() if "_derived_" not in name}
-    assert own == dict.fromkeys(
-        ("test_unwatched", "test_only_in_company"), "it does not pass under the verifier"
-    )
+    originals = {name.partition("_derived_")[0] for name in third.aside}
+    assert originals == {"test_unwatched", "test_only_in_company"}
+    assert set(third.aside.values()) == {"it does not pass under the verifier"}
     assert scenario.cli("verify", scenario.output).status == 0

@@ -25,6 +25,13 @@ def encoded(files):
     }
 
 
+def solver_sh(sandbox, environment, tree, script):
+    """What a script prints in a solver's environment."""
+    mounts = ((PROJECT, environment.project_layer),)
+    process = Process("look", ("sh", "-c", script), environment.recipe, tree.digest, mounts)
+    return tree.objects.get(sandbox.run(process).log).decode(errors="replace")
+
+
 class LockedProject:
     def __init__(self, language, programs, store, files):
         """`programs` are those that the language's toolchain must have on this machine."""
@@ -73,11 +80,7 @@ class LockedProject:
         return run.load(self.objects)
 
     def sh(self, script, edits):
-        """As a solver would run it."""
-        environment, tree = self.environment, self.tree.edit(encoded(edits))
-        mounts = ((PROJECT, environment.project_layer),)
-        process = Process("look", ("sh", "-c", script), environment.recipe, tree.digest, mounts)
-        return self.objects.get(self.sandbox.run(process).log).decode()
+        return solver_sh(self.sandbox, self.environment, self.tree.edit(encoded(edits)), script)
 
     def grade(self, edits, required, **fields):
         """As a verifier does, with this project's own tests and settings."""

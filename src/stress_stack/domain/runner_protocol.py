@@ -4,6 +4,7 @@ Both travel as JSON between the stages and the test runner, and a shipped task c
 its verifier. So a field may be added with a default, but its name in JSON never changes.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
@@ -169,10 +170,17 @@ class RunReport:
     def having(self, outcome: Outcome) -> set[str]:
         return {result.id for result in self.results if result.outcome is outcome}
 
-    def with_other_rows(self, tests: set[str]) -> set[str]:
-        """These tests, and all that run the same test code on other values."""
-        places = {(r.path, r.line) for r in self.results if r.id in tests and r.line}
-        return tests | {r.id for r in self.results if (r.path, r.line) in places}
+    def differing(self, other: "RunReport", tests: Iterable[str]) -> set[str]:
+        return {test for test in tests if self.outcome(test) is not other.outcome(test)}
+
+    def flaky(self, repeat: "RunReport", tests: Iterable[str]) -> set[str]:
+        """Those that differ in the repeat, and the other rows of their tables.
+
+        A race is in a test's code, so its other rows have agreed only by luck.
+        """
+        found = self.differing(repeat, tests)
+        places = {(r.path, r.line) for r in self.results if r.id in found and r.line}
+        return found | {r.id for r in self.results if (r.path, r.line) in places}
 
     @property
     def overdue(self) -> set[str]:

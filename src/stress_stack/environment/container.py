@@ -140,11 +140,7 @@ class CheckContainer(Step[ContainerResult]):
         reports = [run.load(objects) for run in runs]
         first = reports[0]
         ids = {test for report in reports[:2] for test in report.by_id}
-        unsteady = {test for test in ids if len({r.outcome(test) for r in reports}) > 1}
-        # A race is in a test's code, so its other rows have agreed only by luck.
-        unsteady |= first.with_other_rows(
-            {test for test in ids if first.outcome(test) is not reports[1].outcome(test)}
-        )
+        unsteady = first.flaky(reports[1], ids) | first.differing(reports[2], ids)
         passing = sorted(first.having(Outcome.PASSED) - unsteady)
         if not passing:
             for step in (plain, again, elsewhere):

@@ -10,7 +10,7 @@ from stress_stack.domain.symbols import Span
 from stress_stack.syntax.dialect import Dialect
 from stress_stack.syntax.scopes import is_name
 from stress_stack.syntax.slicing import TestCode
-from stress_stack.syntax.tree import COMMENTS, Edit, Parsed, holds, parts, walk
+from stress_stack.syntax.tree import COMMENTS, Edit, Parsed, attributes_above, holds, parts, walk
 
 CHECK_NAME = re.compile(
     r"(?:^|_)(?:assert|expect|require_|check|verify|should)|^(?:TEST_|REQUIRE|FAIL|ADD_FAILURE)"
@@ -157,9 +157,7 @@ class IdiomaticTest(TestCode):
         first = self.head
         if first.type == "compound_statement":  # Its header is read as a call, as in `TEST_CASE()`.
             first = first.prev_named_sibling or first
-        while (before := first.prev_named_sibling) and before.type == "attribute_item":
-            first = before
-        return first.start_byte, self.head.end_byte
+        return (*attributes_above(first), first)[0].start_byte, self.head.end_byte
 
     def groups(self) -> list[Node]:
         around = (node for level in self.levels[:-1] for node in statements(level))

@@ -14,7 +14,7 @@ from stress_stack.domain.symbols import Cases, Example, Span
 from stress_stack.syntax.checks import CHECK_NAME, IdiomaticTest, read_test, statements
 from stress_stack.syntax.dialect import Dialect
 from stress_stack.syntax.slicing import SliceStep, backward_slice, table_rows
-from stress_stack.syntax.tree import COMMENTS, Edit, Parsed, spliced, walk
+from stress_stack.syntax.tree import COMMENTS, Edit, Parsed, attributes_above, spliced, walk
 
 _MOST_HELPER_LINES = 30
 # These mark, until an excerpt is tidied, where text was removed and a line end inside a string.
@@ -86,11 +86,10 @@ def example(dialect: Dialect, parsed: Parsed, lines: Sequence[int], cases: Cases
     return Example(tuple(dict.fromkeys(imports)), helpers, code, is_whole)
 
 
-def _derives(parsed: Parsed, node: Node) -> Iterator[str]:
-    """In Rust they are beside a type's definition, and a check can't compare it without them."""
-    while (before := node.prev_named_sibling) and before.type == "attribute_item":
-        if (text := parsed.text(node := before)).startswith("#[derive"):
-            yield text
+def _derives(parsed: Parsed, node: Node) -> list[str]:
+    """A check can't compare a Rust type without them."""
+    texts = map(parsed.text, attributes_above(node))
+    return [text for text in texts if text.startswith("#[derive")]
 
 
 def _words(texts: Iterable[str]) -> set[str]:

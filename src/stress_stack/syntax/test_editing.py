@@ -18,6 +18,7 @@ from stress_stack.syntax.tree import (
     Edit,
     Parsed,
     ancestors,
+    attributes_above,
     block_removal,
     removal,
     spliced,
@@ -140,9 +141,7 @@ def _may_be_found(parsed: Parsed, node: Node) -> bool:
 
 
 def _extent(parsed: Parsed, node: Node) -> Span:
-    first = node
-    while (before := first.prev_named_sibling) and before.type == "attribute_item":
-        first = before
+    first = (*attributes_above(node), node)[0]
     return _with_comments(parsed, (first.start_byte, node.end_byte))
 
 

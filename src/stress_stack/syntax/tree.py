@@ -244,6 +244,14 @@ def child(node: Node | None, *types: str) -> Node | None:
     return next((n for n in node.children if n.type in types), None) if node else None
 
 
+def attributes_above(node: Node) -> list[Node]:
+    """In Rust they stand beside an item, and not in it. The topmost is first."""
+    found: list[Node] = []
+    while (before := node.prev_named_sibling) and before.type == "attribute_item":
+        found.insert(0, node := before)
+    return found
+
+
 def ancestors(node: Node) -> Iterator[Node]:
     while (outer := node.parent) is not None:
         yield outer

@@ -115,6 +115,16 @@ class Fix:
         return [symbol for file in self.files for symbol in file.functions]
 
     @property
+    def function_names(self) -> set[str]:
+        """As a call has them, without their classes."""
+        return {function.shown_name.rpartition(".")[2] for function in self.functions}
+
+    def is_named_in(self, code: str) -> bool:
+        """Whether the code names one of its functions, or the class of one."""
+        names = {part for function in self.functions for part in function.shown_name.split(".")}
+        return not names.isdisjoint(re.findall(r"\w+", code))
+
+    @property
     def size(self) -> FixSize:
         return FixSize(self.lines, len(self.files), len(self.symbol_ids))
 

@@ -13,11 +13,12 @@ from stress_stack.backends.go.runner.toolchain import find_goroot
 from stress_stack.domain.files import Role
 from stress_stack.environment.run_tests import TestEnvironment, read_run, verifier_process
 from stress_stack.sandbox.open_sandbox import open_sandbox
-from stress_stack.sandbox.process import Limits, Process, Recipe
+from stress_stack.sandbox.process import Limits, Recipe
 from stress_stack.sandbox.protocol import SandboxSettings
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Tree
 from support.conformance import encoded
+from support.locked_project import solver_sh
 from support.sandboxes import require
 
 
@@ -69,12 +70,8 @@ class LockedProject:
         )
 
     def sh(self, script, edits=None):
-        """What a script prints in a solver's environment."""
-        tree = self.tree.edit(encoded(edits or {})).digest
-        result = self.sandbox.run(
-            Process("a test", ("sh", "-c", script), self.environment.recipe, tree)
-        )
-        return self.objects.get(result.log).decode()
+        tree = self.tree.edit(encoded(edits or {}))
+        return solver_sh(self.sandbox, self.environment, tree, script)
 
     def _run(self, tree, files, fields):
         environment = self.environment

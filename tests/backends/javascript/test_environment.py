@@ -9,8 +9,9 @@ from stress_stack.backends.javascript import LANGUAGE as JAVASCRIPT
 from stress_stack.domain.errors import BuildError
 from stress_stack.domain.runner_protocol import Outcome
 from stress_stack.environment.run_tests import TestEnvironment, read_run, verifier_process
-from stress_stack.sandbox.process import PROJECT, Limits, Process, Recipe
+from stress_stack.sandbox.process import Limits, Recipe
 from stress_stack.sandbox.protocol import SandboxSettings
+from support.locked_project import solver_sh
 from support.sandboxes import Rig, require
 
 BUILD_TOOL = JAVASCRIPT.build_tool
@@ -58,11 +59,7 @@ class Built:
         return read_run(objects, self.rig.sandbox.run(process)).load(objects)
 
     def sh(self, script):
-        mounts = ((PROJECT, self.environment.project_layer),)
-        process = Process(
-            "look", ("sh", "-c", script), self.environment.recipe, self.tree.digest, mounts
-        )
-        return self.rig.read(self.rig.sandbox.run(process)).log
+        return solver_sh(self.rig.sandbox, self.environment, self.tree, script)
 
 
 @pytest.mark.parametrize(

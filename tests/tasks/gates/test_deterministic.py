@@ -6,7 +6,17 @@ from stress_stack.environment.container import OTHER_CONDITIONS
 from stress_stack.tasks.gates.deterministic import deterministic
 from stress_stack.tasks.gates.results import Rejected
 from stress_stack.tasks.observe import Observations
-from support.gate_inputs import BASE_TREE, ScriptedRuns, ids, prepared, report, required
+from support import gate_inputs
+from support.gate_inputs import BASE_TREE, ScriptedRuns, ids, prepared, required
+
+
+def report(passed="", **fields):
+    """Each test has a line of its own, so that none is a row of another's table."""
+    found = gate_inputs.report(passed, **fields)
+    lines = ("a", "b", "kept", "coin")
+    results = (replace(each, line=lines.index(each.id) + 1) for each in found.results)
+    return replace(found, results=tuple(results))
+
 
 REFERENCE, INPUT = report("a b kept"), report("kept", failed="a b")
 SEEN = Observations(REFERENCE, INPUT, input_repeat=INPUT)

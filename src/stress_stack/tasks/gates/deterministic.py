@@ -1,5 +1,6 @@
 """The deterministic gate: repeats agree on each tree, one of them at another date and zone."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from stress_stack.domain.prose import counted
@@ -50,21 +51,22 @@ def deterministic(
     focus = request_for_tests(task, seen, steady.targets | seen.covering | steady.regressions)
     for attempt in range(1, repeats):
         again = _repeat_on_input(task, seen, focus, attempt, runs)
-        steady = steady.set_aside(_flaky(seen.input, again, focus), _GATE, VARIES)
+        flaky = seen.input.flaky(again, _asked(seen.input, focus))
+        steady = steady.set_aside(flaky, _GATE, VARIES)
 
     # The base tree's repeats are shared by all its candidates, so there they can be whole.
     scope = task.suite if task.policy.shares_base_tree else focus
     for attempt in range(1, repeats - 1):
         name, request = f"deterministic-reference-{attempt + 1}", repeated(scope, attempt)
         again = runs.tests(name, task.solution, request, attempt=attempt)
-        unsteady |= _flaky(seen.reference, again, request)
+        unsteady |= seen.reference.flaky(again, _asked(seen.reference, request))
         steady = _without_unsteady(steady, unsteady, VARIES)
 
     shared = _verify_elsewhere(task, seen, steady, runs)
     if not (shared and shared.is_clean):
         request = replace(task.suite, conditions=OTHER_CONDITIONS)
         again = runs.tests(_ELSEWHERE, task.solution, request)
-        unsteady |= _differing(seen.reference, again, request)
+        unsteady |= seen.reference.differing(again, _asked(seen.reference, request))
         steady = _without_unsteady(steady, unsteady, _VARIES_ELSEWHERE)
 
     detail = f"{repeats} runs agree on each tree, one of them at another date and zone"
@@ -110,11 +112,5 @@ def _without_unsteady(tests: RequiredTests, unsteady: frozenset[str], why: str) 
         raise Rejected(_GATE, rejection.reason, rejection.detail, unsteady) from None
 
 
-def _flaky(first: RunReport, again: RunReport, request: RunRequest) -> set[str]:
-    """A race is in a test's code, so its other rows have agreed only by luck."""
-    return first.with_other_rows(_differing(first, again, request))
-
-
-def _differing(first: RunReport, again: RunReport, request: RunRequest) -> set[str]:
-    tests = first.by_id if request.tests is None else request.tests
-    return {test for test in tests if again.outcome(test) is not first.outcome(test)}
+def _asked(first: RunReport, request: RunRequest) -> Iterable[str]:
+    return first.by_id if request.tests is None else request.tests

@@ -15,11 +15,16 @@ from stress_stack.tasks.validation_result import Gate, GateResult, GateStatus, S
 _NO_CHECK = "no check with other values could be held back or derived"
 
 
+class TrivialFallback(Rejected):
+    """The held-back checks are too alike. More of them may mend that."""
+
+
 def screen_replay(
     held: HeldBack, seen: Observations, tests: RequiredTests, strictness: Strictness
-) -> None:
-    if not _unanswered(held, seen, tests):
-        _refuse(_NO_CHECK, strictness)
+) -> bool:
+    """Whether a target is left that no visible check answers."""
+    has_one = not tests.targets.isdisjoint(_unanswered(held, seen))
+    return has_one or _refuse(Rejected, _NO_CHECK, strictness)
 
 
 def resists_replay(
@@ -31,31 +36,31 @@ def resists_replay(
     strictness: Strictness,
 ) -> bool:
     """Whether a table of the visible checks fails, even if it falls back on a trivial body."""
-    checks = _unanswered(held, seen, tests)
-    if not checks:
-        return _refuse(_NO_CHECK, strictness)
-    ways = trivial_bodies(task)
+    if not screen_replay(held, seen, tests, strictness):
+        return False
+    ways, checks = trivial_bodies(task), tests.ids & _unanswered(held, seen)
     request = replace(request_to_fail_fast(task, seen, checks), sources=())
     with suppress(UnreliableError):  # The strong gate rejects it for that.
         variants = list(ways.values())
         tried = runs.variants(Gate.STRONG, task.solution, [request], variants, 0, 0) if ways else []
         for way, run in zip(ways, tried, strict=False):
             if run.accepted:
-                return _refuse(f"a trivial body passes each held-back check: {way}", strictness)
+                why = f"a trivial body passes each held-back check: {way}"
+                return _refuse(TrivialFallback, why, strictness)
     return True
 
 
-def _unanswered(held: HeldBack, seen: Observations, tests: RequiredTests) -> frozenset[str]:
+def _unanswered(held: HeldBack, seen: Observations) -> frozenset[str]:
     derived = {result.id for own in held.derived.results(seen.reference) for result in own}
-    return tests.targets & (held.unanswered | derived)
+    return held.unanswered | derived
 
 
-def _refuse(why: str, strictness: Strictness) -> bool:
+def _refuse(kind: type[Rejected], why: str, strictness: Strictness) -> bool:
     """False, if the task may ship all the same."""
     if strictness.allow_hard_coding:
         return False
     detail = f"{why}; stages.validate.allow_hard_coding would ship it"
-    raise Rejected(Gate.STRONG, "hard-coding its visible checks would resolve it", detail)
+    raise kind(Gate.STRONG, "hard-coding its visible checks would resolve it", detail)
 
 
 def with_replay(result: GateResult, held: HeldBack, resists: bool) -> GateResult:

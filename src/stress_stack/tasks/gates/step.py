@@ -26,7 +26,12 @@ from stress_stack.tasks.gates.fair import (
 from stress_stack.tasks.gates.no_leak import no_leak, screen_input, screen_moves
 from stress_stack.tasks.gates.no_regression import no_regression
 from stress_stack.tasks.gates.pass_after import pass_after
-from stress_stack.tasks.gates.replay import resists_replay, screen_replay, with_replay
+from stress_stack.tasks.gates.replay import (
+    TrivialFallback,
+    resists_replay,
+    screen_replay,
+    with_replay,
+)
 from stress_stack.tasks.gates.results import (
     DoesNotRun,
     LacksPackage,
@@ -118,12 +123,21 @@ class _Gates:
 
     def run(self, task: PreparedTask) -> tuple[GatedTask, dict[str, TestRun]]:
         """The task, and the runs of wrong solutions that belong in its evidence."""
+        try:
+            return self._run(task, derive_widely=False)
+        except TrivialFallback:
+            return self._run(task, derive_widely=True)
+
+    def _run(
+        self, task: PreparedTask, *, derive_widely: bool
+    ) -> tuple[GatedTask, dict[str, TestRun]]:
         runs, strictness = self.runs, self.strictness
         task, seen = self._screen_and_observe(task)
         steady_tests = fail_before(task, seen).tests.set_aside(
             self.unsteady, Gate.DETERMINISTIC, VARIES
         )
-        held = hold_back(task, seen, screen_targets(task, seen, steady_tests, runs), runs)
+        targets = screen_targets(task, seen, steady_tests, runs)
+        held = hold_back(task, seen, targets, runs, widely=derive_widely)
         if held.derived.checks:
             task = task.with_more_tests(held.derived.tree)
             task, seen = observe_reference(task, replace(seen, input_repeat=None), runs)

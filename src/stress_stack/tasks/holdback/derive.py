@@ -14,12 +14,13 @@ from dataclasses import dataclass, replace
 from itertools import islice, zip_longest
 
 from stress_stack.domain.runner_protocol import Outcome, RunReport, TestResult
-from stress_stack.domain.symbols import LiteralValue
+from stress_stack.domain.symbols import LiteralValue, Span, TestDefinition
 from stress_stack.domain.text import decode
 from stress_stack.environment.mutant_batches import UnreliableError, Variant
 from stress_stack.knowledge.coverage import CoverageMap
 from stress_stack.store.trees import Tree
 from stress_stack.syntax.protocol import TestCopy
+from stress_stack.tasks.holdback.cases import TestCase, read_cases
 from stress_stack.tasks.holdback.cover import Line, Traits
 from stress_stack.tasks.holdback.replay import VisibleChecks, is_in_passing
 from stress_stack.tasks.holdback.shown_runs import ShownRuns, failing_part
@@ -91,6 +92,19 @@ class Deriver:
 
     def derive(self, split: CheckSplit, visible: VisibleChecks) -> list[DerivedCheck]:
         """Each passes on the reference, fails on the input, and can't be answered by a replay."""
+        return self._doing_on_input(self._copies(split, visible), Outcome.FAILED)
+
+    def derive_from_kept(self, visible: VisibleChecks) -> list[DerivedCheck]:
+        """Copies of the input's own tests of the changed code. Each passes on both trees."""
+        task, seen = self.shown.task, self.shown.seen
+        paths = {result.path for result in seen.input.results if result.path in task.solution}
+        near = {path for path in paths if task.fix.is_named_in(decode(task.solution[path]))}
+        tests = seen.covering.union(r.id for r in seen.input.results if r.path in near)
+        kept = tests & seen.input.having(Outcome.PASSED)
+        cases = tuple(case for case in read_cases(task, seen, kept) if case.is_visible)
+        return self._doing_on_input(self._copies(CheckSplit(cases), visible), Outcome.PASSED)
+
+    def _copies(self, split: CheckSplit, visible: VisibleChecks) -> list[DerivedCheck]:
         seeds = list(islice(self._seeds(split), _MOST_SEEDS))
         reserved = self._reserved_words()
         rows = zip_longest(*(_variations(seed, reserved) for seed in seeds))
@@ -110,7 +124,7 @@ class Deriver:
             and run.lines == paths[run.check.seed]
             and visible.lacks(run.check.texts, run.calls)
         ]
-        return self._failing_before(list({(c.seed, c.texts): c for c in fit}.values()))
+        return list({(c.seed, c.texts): c for c in fit}.values())
 
     def blind_to(
         self, checks: list[DerivedCheck], variants: Sequence[Variant]
@@ -160,36 +174,37 @@ class Deriver:
 
         Short cases are the likeliest to stand other values, and deep ones leave a table the least.
         """
-        task, seen = self.shown.task, self.shown.seen
-        names = {part for f in task.fix.functions for part in f.shown_name.split(".")}
-        turns = []
+        task, coverage = self.shown.task, self.shown.seen.coverage
+        seeds, is_far, depth, length = {}, {}, {}, {}
         for case in (c for c in split.shown if c.is_target and not is_in_passing(self.shown, c)):
-            test, text = case.definition, text_of(task, case)
+            test = case.definition
             if test and task.language.syntax.can_copy(task.solution[case.path], test):
-                source, first = task.solution[case.path], failing_part(seen, case)
-                parts = [case.row] if case.row else split.shown_parts(case) or list(test.parts)
-
-                def is_far(span: tuple[int, int], source: bytes = source) -> bool:
-                    return names.isdisjoint(re.findall(r"\w+", decode(source[slice(*span)])))
-
-                parts.sort(key=lambda part: (part != first, is_far(part.span)))
-                # A row or an assertion may need those before it, so the whole test is tried too.
-                whole = (
-                    []
-                    if case.row or len(test.parts) == 1 or len(text) > _MOST_SEED_LENGTH
-                    else [None]
-                )
-                copies = (TestCopy(test, part, {}) for part in (*parts[:2], *whole, *parts[2:]))
-                own = [DerivedCheck(case.path, copy) for copy in copies]
-                depth = len(self.traits.lines_run(seen.coverage, case.ids))
-                turns.append(
-                    (is_far(test.span), -depth, len(text), [c for c in own if c.originals])
-                )
-        deep = sorted(range(len(turns)), key=lambda at: turns[at][:3])
-        short = sorted(deep, key=lambda at: (turns[at][0], turns[at][2]))
-        places = dict.fromkeys(at for pair in zip(deep, short, strict=True) for at in pair)
-        ordered = [turns[at][3] for at in places][:_MOST_SEEDS]
+                seeds[case] = self._seeds_of(split, case, test)
+                is_far[case] = not self._names_fix(case, test.span)
+                depth[case] = len(self.traits.lines_run(coverage, case.ids))
+                length[case] = len(text_of(task, case))
+        deep = sorted(seeds, key=lambda case: (is_far[case], -depth[case], length[case]))
+        short = sorted(deep, key=lambda case: (is_far[case], length[case]))
+        cases = dict.fromkeys(case for pair in zip(deep, short, strict=True) for case in pair)
+        ordered = [seeds[case] for case in cases][:_MOST_SEEDS]
         return (seed for row in zip_longest(*ordered) for seed in row if seed)
+
+    def _seeds_of(
+        self, split: CheckSplit, case: TestCase, test: TestDefinition
+    ) -> list[DerivedCheck]:
+        first = failing_part(self.shown.seen, case)
+        parts = [case.row] if case.row else split.shown_parts(case) or list(test.parts)
+        parts.sort(key=lambda part: (part != first, not self._names_fix(case, part.span)))
+        # A row or an assertion may need those before it, so the whole test is tried too.
+        is_long = len(text_of(self.shown.task, case)) > _MOST_SEED_LENGTH
+        whole = [] if case.row or len(test.parts) == 1 or is_long else [None]
+        copies = (TestCopy(test, part, {}) for part in (*parts[:2], *whole, *parts[2:]))
+        checks = (DerivedCheck(case.path, copy) for copy in copies)
+        return [check for check in checks if check.originals]
+
+    def _names_fix(self, case: TestCase, span: Span) -> bool:
+        task = self.shown.task
+        return task.fix.is_named_in(decode(task.solution[case.path][slice(*span)]))
 
     def _reserved_words(self) -> set[str]:
         """Those that may well mean something: in the fixed files' strings, or in its subject."""
@@ -219,7 +234,7 @@ class Deriver:
             trials.append(_Trial(check, results, self.traits.lines_run(coverage, ids), calls))
         return trials
 
-    def _failing_before(self, checks: list[DerivedCheck]) -> list[DerivedCheck]:
+    def _doing_on_input(self, checks: list[DerivedCheck], outcome: Outcome) -> list[DerivedCheck]:
         if not checks:
             return []
         task, tests = self.shown.task, self.written(checks)
@@ -229,7 +244,8 @@ class Deriver:
         report = self.shown.runs.tests("derive-input", tree, request, wrong_code=True)
         by_seed: dict[object, list[DerivedCheck]] = defaultdict(list)
         for check, results in zip(checks, tests.results(report), strict=True):
-            if any(result.outcome is Outcome.FAILED for result in results):
+            outcomes = {result.outcome for result in results}
+            if outcome in outcomes and (outcome is Outcome.FAILED or len(outcomes) == 1):
                 by_seed[check.seed].append(check)
         return [check for row in zip_longest(*by_seed.values()) for check in row if check][
             :_MOST_KEPT

@@ -65,7 +65,7 @@ class Quoter:
             each for cases in groups[:_MOST_TRIED] for each in self._quote(cases, _FEW_CHECKS)
         )
         short = [each for each in quoted if each and _length(each) <= _SHORT]
-        names = {f.shown_name.rpartition(".")[2] for f in self.shown.task.fix.functions}
+        names = self.shown.task.fix.function_names
         chosen: list[ShownExample] = []
         while short and len(chosen) < _FEW:
             chosen.append(
@@ -83,18 +83,13 @@ class Quoter:
 
     def of_documentation(self) -> list[ShownExample]:
         """The examples that the change adds to the code's own documentation, and that are tests."""
-        task, found = self.shown.task, []
-        for case in (case for case in self.split.shown if not case.is_visible):
-            line = self.shown.seen.reference.by_id[case.ids[0]].line
-            if part := task.split.example(task.solution, case.path, line):
-                found.append(ShownExample(Example((), (), part.example, True), ""))
-        return found
+        parts = (self.shown.documented_example(c) for c in self.split.shown if not c.is_visible)
+        return [ShownExample(Example((), (), part.example, True), "") for part in parts if part]
 
     def _quote(self, cases: Sequence[TestCase], most: int | None) -> Iterator[ShownExample | None]:
         """None stands for checks that can't be quoted whole."""
         task, case = self.shown.task, cases[0]
-        line = self.shown.seen.reference.by_id[case.ids[0]].line
-        if task.split.example(task.solution, case.path, line):
+        if self.shown.documented_example(case):
             return
         result, source = _same_test(self.on_reference, cases), self.tests.get(case.path, b"")
         test = result and case.definition and task.language.syntax.test_at(source, result.line)

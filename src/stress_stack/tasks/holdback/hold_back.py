@@ -70,17 +70,18 @@ class _Decision:
 
 
 def hold_back(
-    task: PreparedTask, seen: Observations, targets: frozenset[str], runs: Runs
+    task: PreparedTask, seen: Observations, targets: frozenset[str], runs: Runs, *, widely: bool
 ) -> HeldBack:
+    """`widely` derives checks even if enough are held back, and of old behaviour too."""
     shown, cases = ShownRuns(task, seen, runs), read_cases(task, seen, targets)
     choices = [] if task.policy.shows_only_symptom else choices_of(task)
     traits = Traits(task, seen.coverage, choices)
     deriver = Deriver(shown, traits)
     decision = None
     if task.policy.target_tests is TargetTests.VISIBLE:
-        decision = _completed(deriver, CheckSplit(tuple(cases)), choices)
+        decision = _completed(deriver, CheckSplit(tuple(cases)), choices, widely)
     if decision is None or decision.held < 2:
-        other = _completed(deriver, _first_split(shown, cases, traits), choices)
+        other = _completed(deriver, _first_split(shown, cases, traits), choices, widely)
         decision = other if decision is None or other.held > decision.held else decision
     start, disclosure = _disclosed(shown, decision)
     return HeldBack(
@@ -102,11 +103,8 @@ def _first_split(shown: ShownRuns, cases: Sequence[TestCase], traits: Traits) ->
     of_rows = table_traits(cases, shown.seen.input)
     own = {c: traits.of(c).union(of_rows.get(c, ())) for c in counting}
     split = cover(shown.task, cases, {case: own.get(case, frozenset()) for case in cases})
-    names = {
-        part for function in shown.task.fix.functions for part in function.shown_name.split(".")
-    }
     held = [case for case in cases if case.is_target and case in split.hidden]
-    held.sort(key=lambda case: names.isdisjoint(re.findall(r"\w+", text_of(shown.task, case))))
+    held.sort(key=lambda case: not shown.task.fix.is_named_in(text_of(shown.task, case)))
     is_visible = shown.task.policy.target_tests is TargetTests.VISIBLE
     split = split.showing(held[_MOST_HELD_OF_VISIBLE if is_visible else _MOST_HELD :])
     is_enough = len(held) >= _ENOUGH
@@ -114,13 +112,17 @@ def _first_split(shown: ShownRuns, cases: Sequence[TestCase], traits: Traits) ->
     return _settled(shown, trim(shown, split, traits, rounds, only_repeats=is_enough))
 
 
-def _completed(deriver: Deriver, split: CheckSplit, choices: Sequence[Choice]) -> _Decision:
+def _completed(
+    deriver: Deriver, split: CheckSplit, choices: Sequence[Choice], widely: bool
+) -> _Decision:
     """Trying the choices may show checks that were held back, and then more must be derived."""
     shown, derived = deriver.shown, list[DerivedCheck]()
     decision = _decided(shown, split, derived)
     for _ in range(2):
-        if decision.held < _ENOUGH:
-            derived = deriver.derive(split, VisibleChecks.of(shown, split))
+        if widely or decision.held < _ENOUGH:
+            visible = VisibleChecks.of(shown, split)
+            derived = deriver.derive(split, visible)
+            derived += deriver.derive_from_kept(visible) if widely else []
         if not (derived or split.hidden or split.trimmed):
             return decision
         tried = try_choices(shown, split, choices)
@@ -190,13 +192,8 @@ def _disclosed(shown: ShownRuns, decision: _Decision) -> tuple[Tree, Disclosure]
         tuple(path for path, _ in files.most_common()),
         tuple(dict.fromkeys(values)),
         _contradicted(shown, start),
-        any(_is_documented_example(shown, case) for case in in_input if case.path in files),
+        any(shown.documented_example(case) for case in in_input if case.path in files),
     )
-
-
-def _is_documented_example(shown: ShownRuns, case: TestCase) -> bool:
-    line = shown.seen.reference.by_id[case.ids[0]].line
-    return shown.task.split.example(shown.task.solution, case.path, line) is not None
 
 
 def _is_worth_telling(choice: Choice, in_view: str) -> bool:

@@ -80,8 +80,7 @@ def is_in_passing(shown: ShownRuns, case: TestCase) -> bool:
     is_hub = len(seen.covering) > _MOST_TESTS_OF_ONE
     if seen.calls or not is_hub or task.policy.target_tests is not TargetTests.VISIBLE:
         return False
-    names = {function.shown_name.rpartition(".")[2] for function in task.fix.functions}
-    return names.isdisjoint(re.findall(r"\w+", text_of(task, case)))
+    return task.fix.function_names.isdisjoint(re.findall(r"\w+", text_of(task, case)))
 
 
 def _count(shown: ShownRuns, split: CheckSplit, case: TestCase, visible: VisibleChecks) -> int:

@@ -9,6 +9,7 @@ from stress_stack.domain.runner_protocol import Outcome, RunReport, RunRequest
 from stress_stack.domain.symbols import TestPart
 from stress_stack.knowledge.coverage import CoverageMap
 from stress_stack.store.trees import Tree
+from stress_stack.syntax.protocol import InlinePart
 from stress_stack.tasks.gates.sandbox_runs import Runs
 from stress_stack.tasks.holdback.cases import TestCase
 from stress_stack.tasks.holdback.cover import Traits
@@ -27,6 +28,10 @@ class ShownRuns:
 
     def tree(self, split: CheckSplit) -> Tree:
         return shown_tests(self.task, self.seen.reference, split)
+
+    def documented_example(self, case: TestCase) -> InlinePart | None:
+        line = self.seen.reference.by_id[case.ids[0]].line
+        return self.task.split.example(self.task.solution, case.path, line)
 
     def on_reference(self, split: CheckSplit, name: str = "shown-reference") -> RunReport:
         tests = self.tree(split)
