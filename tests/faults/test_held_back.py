@@ -454,3 +454,73 @@ def test_a_derived_check_varies_any_letters_but_not_the_words_of_the_subject(tmp
     found = re.findall(r'bare\("(\w+):(\w)"', tests)
     assert {scheme for scheme, _ in found} == {"file"}
     assert {letter for _, letter in found} > {"ü"}
+
+
+OLD_FLAGS = """
+    import pytest
+    from flags import complaint
+
+    @pytest.mark.parametrize("flag", ["--ash", "--oak"])
+    def test_unknown(flag): assert complaint(flag) == f"No such flag: {flag}"
+"""
+SWITCHES = """
+    import pytest
+    from flags import setting
+
+    @pytest.mark.parametrize(
+        ("word", "given", "loud", "wanted"),
+        [("yew", True, False, "YEW"), ("box", True, False, "BOX"), ("bay", False, False, "BAY")],
+    )
+    def test_switches(word, given, loud, wanted): assert setting(word, given, loud) == wanted
+"""
+FLAGS = """
+    def complaint(flag):
+        return f"No such flag: {flag}"
+
+    def setting(word, given, loud):
+        return word
+"""
+
+
+@pytest.fixture(scope="module")
+def flags(tmp_path_factory):
+    scenario = Scenario(tmp_path_factory.mktemp("flags"))
+    files = {"flags.py": FLAGS, "test_flags.py": OLD_FLAGS}
+    scenario.commit("start", "Start", files)
+    files = {path: text.replace("flag: {flag}", "flag <{flag}>") for path, text in files.items()}
+    scenario.commit("reword", "Put an unknown flag in brackets", files)
+    code = files["flags.py"].replace("return word", "return word.upper()")
+    scenario.commit("shout", "Shout each setting", {"flags.py": code, "test_more.py": SWITCHES})
+    return scenario.run(validate={"repeats": 1, "mutants": 0})
+
+
+def test_old_rows_are_shown_if_their_test_now_expects_something_else(flags):
+    assert flags.task("reword").showing("No such flag <")
+
+
+def test_each_combination_of_truth_values_in_a_table_is_shown(flags):
+    task = flags.task("shout")
+    assert task.showing("BAY")
+    assert not (task.showing("YEW") and task.showing("BOX"))
+
+
+def test_a_derived_check_keeps_the_names_of_its_parameters(flags):
+    assert flags.task("shout").record["checks"]["derived"] > 0
+
+
+def test_a_row_that_the_input_has_with_another_answer_is_no_proof_against_a_table(tmp_path):
+    scenario = Scenario(tmp_path)
+    test = """
+        import pytest
+        from signs import sign
+
+        @pytest.mark.parametrize(("mark", "wanted"), [("+", "+"), ("-", "-"), ("*", "*")])
+        def test_sign(mark, wanted): assert sign(mark) == wanted
+    """
+    code = "def sign(mark):\n    return mark\n"
+    scenario.commit("start", "Start", {"signs.py": code, "test_signs.py": test})
+    doubled = re.sub(r', "(.)"\)', r', "\1\1")', test)
+    files = {"signs.py": code.replace("n mark", "n mark + mark"), "test_signs.py": doubled}
+    scenario.commit("fix", "Double each sign", files)
+    scenario.run(validate={"repeats": 1, "mutants": 0}, status=1)
+    assert "no check with other values" in scenario.disposition("fix")["detail"]

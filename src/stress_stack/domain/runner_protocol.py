@@ -4,6 +4,7 @@ Both travel as JSON between the stages and the test runner, and a shipped task c
 its verifier. So a field may be added with a default, but its name in JSON never changes.
 """
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -107,6 +108,11 @@ class TestResult:
     """The line of the test's own body, in `path`, at which it failed."""
     reads: tuple[str, ...] = ()
     """Which of the request's `sources` it read as text."""
+
+
+def without_parameters(test: str) -> str:
+    """The id that all rows of a parametrized test share."""
+    return re.sub(r"(?s)(?<=\w)\[.*\]$", "", test)
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,13 @@ from stress_stack.syntax.dialect import Dialect
 from stress_stack.syntax.slicing import TestCode, table_rows
 from stress_stack.syntax.tree import COMMENTS, Parsed
 
-# What stands before a string that names a test or reports its failure, and so is no input.
+# What stands before a string that names a test or its parameters, or reports its failure.
 _LABEL = re.compile(
-    rb"(?:\bt\.(?:Error|Fatal|Log|Skip|Run)f?\(|\b(?:it|test|describe|parametrize|TEST_CASE)\(\(?"
+    rb"(?:\bt\.(?:Error|Fatal|Log|Skip|Run)f?\(|\b(?:it|test|describe|TEST_CASE)\(\(?"
+    rb"|\bparametrize\(\s*(?:[(\[](?:\s*.\w+.,)*)?"
     rb"|\b(?:name|desc|description):|\b(?:id|reason|msg)=)\s*$"
 )
-_LONGEST_LABEL = 60
+_LONGEST_LABEL = 200
 
 
 def test_at(dialect: Dialect, parsed: Parsed, line: int) -> TestDefinition | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from stress_stack.domain.files import Digest
-from stress_stack.domain.runner_protocol import RunRequest
+from stress_stack.domain.runner_protocol import RunRequest, without_parameters
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import Step, named
 from stress_stack.store.objects import Objects
@@ -105,7 +105,10 @@ class Select(Step[Selection]):
         if not self.verdicts.unsteady:
             return task
         request = get_value(objects, task.proof.request, RunRequest)
-        varying = sorted(set(request.required).intersection(self.verdicts.unsteady))
+        # Another commit may give the rows of a flaky table other ids.
+        flaky = {without_parameters(test) for test in self.verdicts.unsteady}
+        kept = set(request.required).difference(request.targets)
+        varying = sorted(test for test in kept if without_parameters(test) in flaky)
         aside = get_value(objects, task.proof.set_aside, dict[str, str])
         aside |= dict.fromkeys(varying, "its result varied while another candidate was validated")
         request = replace(request, required=tuple(t for t in request.required if t not in aside))

@@ -124,10 +124,12 @@ class _FileReader:
         in_rows = {result.id for own in rows.values() for result in own}
         # A test with subtests may fail by itself, and then its rows are not what is asked for.
         if rows and (in_rows & self._targets or self._targets.isdisjoint(r.id for r in results)):
+            body = test.lines.difference(*(row.lines for row in rows))
+            is_as_it_was = self._added.isdisjoint(body)
             for row, own in rows.items():
                 is_secret = self._fails_before(own) if self._is_base_tree else self._is_added(row)
                 is_secret |= is_new and not self._is_base_tree
-                case = self._case(own, test, is_visible=not is_secret)
+                case = self._case(own, test, is_visible=is_as_it_was and not is_secret)
                 if is_secret or case.is_target:
                     yield replace(case, row=row, is_removable=is_secret)
             return

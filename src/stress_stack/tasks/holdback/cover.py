@@ -1,9 +1,9 @@
 """Choosing the checks to show: enough that no held-back check asks for a new kind of thing.
 
 A case has *traits*: each line of the fix that it runs, each branch that it skips, and each name or
-value of the fix that it spells out. A row also has its table, and any failure that recurs in it.
-Every trait of a held-back case must be one of a shown case. That holds for documented code
-too, since nothing shows that its words tell of every branch.
+value of the fix that it spells out. A row also has its table, its truth values, and any failure
+that recurs in the table. Every trait of a held-back case must be one of a shown case. That holds
+for documented code too, since nothing shows that its words tell of every branch.
 """
 
 import re
@@ -24,6 +24,7 @@ type Line = tuple[str, int]
 _ERROR_NAME = re.compile(
     r"[A-Z]\w*(?:Error|Exception|Warning)|Err[A-Z]\w+|StopIteration|SystemExit"
 )
+_SWITCH = re.compile(rb"\b(?:[Tt]rue|[Ff]alse|None|nil|null|nullptr|NULL|undefined)\b")
 _LEAST_WORD = 3
 
 
@@ -106,19 +107,30 @@ class Traits:
         return found
 
 
-def table_traits(cases: Sequence[TestCase], on_input: RunReport) -> dict[TestCase, set[Hashable]]:
-    """Each table is a behaviour of its own, and rows that fail alike are a rule within it."""
-    failures = {}
+def table_traits(
+    task: PreparedTask, cases: Sequence[TestCase], on_input: RunReport
+) -> dict[TestCase, set[Hashable]]:
+    """Each table is a behaviour of its own. Rows that fail alike are a rule within it.
+
+    So are rows with the same truth values, which pick a behaviour where other values only try it.
+    """
+    traits, failures = dict[TestCase, set[Hashable]](), {}
     for case in cases:
         if case.is_target and case.row and case.definition:
-            result = on_input.by_id.get(case.ids[0])
-            message = result.message.strip().partition("\n")[0] if result else ""
-            failures[case] = (case.path, case.definition.lines), message
+            table, result = (case.path, case.definition.lines), on_input.by_id.get(case.ids[0])
+            traits[case] = {(table, _switches(task.solution[case.path], case.row))}
+            failures[case] = table, result.message.strip().partition("\n")[0] if result else ""
     counts = Counter(failures.values())
-    return {
-        case: {failure[0], failure} if counts[failure] > 1 else {failure[0]}
-        for case, failure in failures.items()
-    }
+    for case, failure in failures.items():
+        if counts[failure] > 1:
+            traits[case].add(failure)
+    return traits
+
+
+def _switches(source: bytes, row: TestPart) -> tuple[bytes, ...]:
+    found = _SWITCH.finditer(source, *row.span)
+    texts = [range(*value.span) for value in row.values]
+    return tuple(each[0] for each in found if not any(each.start() in text for text in texts))
 
 
 def cover(

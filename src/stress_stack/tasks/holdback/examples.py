@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from posixpath import basename, dirname
 
 from stress_stack.domain.files import Role, is_under
-from stress_stack.domain.runner_protocol import Outcome, RunReport, TestResult
+from stress_stack.domain.runner_protocol import Outcome, RunReport, TestResult, without_parameters
 from stress_stack.domain.symbols import Cases, Example, TestDefinition, TestPart
 from stress_stack.store.trees import Tree
 from stress_stack.tasks.holdback.cases import TestCase, changed_test_data, is_named_in
@@ -188,8 +188,8 @@ def _by_definition(cases: Sequence[TestCase]) -> list[list[TestCase]]:
 
 def _same_test(report: RunReport, cases: Sequence[TestCase]) -> TestResult | None:
     """The id of a table's row may change when other rows are taken out."""
-    names = {test.partition("[")[0] for case in cases for test in case.ids}
-    return next((r for r in report.results if r.id.partition("[")[0] in names), None)
+    names = {without_parameters(test) for case in cases for test in case.ids}
+    return next((r for r in report.results if without_parameters(r.id) in names), None)
 
 
 def _squeezed(source: bytes, part: TestPart) -> bytes:

@@ -3,13 +3,12 @@
 cover the fix's traits → trim → derive, if too few are left → try the choices → quote
 """
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from stress_stack.domain.files import Role
-from stress_stack.domain.runner_protocol import Outcome
+from stress_stack.domain.runner_protocol import Outcome, without_parameters
 from stress_stack.domain.symbols import Choice, ChoiceKind
 from stress_stack.store.patches import changed_lines
 from stress_stack.store.trees import Tree
@@ -38,7 +37,6 @@ _MOST_HELD = 300
 _MOST_HELD_OF_VISIBLE = 15
 _ROUNDS = 2
 _ROUNDS_IF_TOO_FEW = 6
-_PARAMETERS = re.compile(r"(?<=\w)\[.*\]$")
 _QUOTED_LINES = {TargetTests.QUOTED: 60, TargetTests.HIDDEN: 300}
 
 
@@ -100,7 +98,7 @@ def _first_split(shown: ShownRuns, cases: Sequence[TestCase], traits: Traits) ->
         return _settled(shown, symptoms(shown, cases))
     kept = shown.seen.input.having(Outcome.PASSED) & shown.seen.reference.having(Outcome.PASSED)
     counting = {case for case in cases if case.is_target or kept.issuperset(case.ids)}
-    of_rows = table_traits(cases, shown.seen.input)
+    of_rows = table_traits(shown.task, cases, shown.seen.input)
     own = {c: traits.of(c).union(of_rows.get(c, ())) for c in counting}
     split = cover(shown.task, cases, {case: own.get(case, frozenset()) for case in cases})
     held = [case for case in cases if case.is_target and case in split.hidden]
@@ -248,7 +246,7 @@ def _contradicted(shown: ShownRuns, start: Tree) -> tuple[str, ...]:
     passing = [result for result in before.results if result.outcome is Outcome.PASSED]
     broken = [result for result in passing if after.outcome(result.id) not in fine]
     names = (r.id if after.outcome(r.id) is Outcome.FAILED else r.path for r in broken)
-    return tuple(dict.fromkeys(_PARAMETERS.sub("", name) for name in names))
+    return tuple(dict.fromkeys(map(without_parameters, names)))
 
 
 def _counts(decision: _Decision) -> CheckCounts:

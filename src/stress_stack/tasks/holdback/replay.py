@@ -6,11 +6,13 @@ from dataclasses import dataclass
 
 from stress_stack.domain.files import Role
 from stress_stack.domain.runner_protocol import Outcome
-from stress_stack.domain.symbols import LiteralValue
+from stress_stack.domain.symbols import LiteralValue, TestPart
+from stress_stack.store.patches import changed_lines
 from stress_stack.tasks.candidate import TargetTests
 from stress_stack.tasks.holdback.cases import TestCase
 from stress_stack.tasks.holdback.shown_runs import ShownRuns
 from stress_stack.tasks.holdback.split import CheckSplit, text_of
+from stress_stack.tasks.prepare import PreparedTask
 
 _APART = "\0"
 # With more tests than this running one function, most of them are about something else.
@@ -91,8 +93,11 @@ def _count(shown: ShownRuns, split: CheckSplit, case: TestCase, visible: Visible
     def is_new(values: Iterable[LiteralValue]) -> bool:
         return visible.lacks([value.text for value in values], calls)
 
+    def is_own(part: TestPart) -> bool:
+        return is_new(part.values) and not _is_rewritten(shown.task, case.path, part)
+
     if case in split.trimmed:
-        return sum(is_new(part.values) for part in split.trimmed[case])
+        return sum(map(is_own, split.trimmed[case]))
     if case not in split.hidden:
         return 0
     if case.files:
@@ -102,13 +107,21 @@ def _count(shown: ShownRuns, split: CheckSplit, case: TestCase, visible: Visible
             for p in task.input
             if task.layout.role(p) is Role.TEST and p in task.solution
         ]
-        is_own = any(task.solution.get(path) not in data for path in case.files)
-        return is_own and not (calls and visible.calls >= calls)
+        is_fresh = any(task.solution.get(path) not in data for path in case.files)
+        return is_fresh and not (calls and visible.calls >= calls)
     if case.row:
-        return is_new(case.row.values)
+        return is_own(case.row)
     set_up = case.definition.set_up if case.definition else ()
     parts = [part.values for part in case.parts if part.values]
     return sum(map(is_new, parts)) or is_new(set_up)
+
+
+def _is_rewritten(task: PreparedTask, path: str, part: TestPart) -> bool:
+    """Whether the input has it with another answer. A solver can then work out the new one."""
+    if path not in task.input or len(part.values) < 2:
+        return False
+    removed = changed_lines(task.input, task.solution, path).removed
+    return part.values[0].text in task.language.syntax.vocabulary(task.input[path], removed).texts
 
 
 def _joined(values: Iterable[str]) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from stress_stack.domain.files import Role
-from stress_stack.domain.runner_protocol import Outcome, RunReport, RunRequest
+from stress_stack.domain.runner_protocol import Outcome, RunReport, RunRequest, without_parameters
 from stress_stack.domain.symbols import TestPart
 from stress_stack.knowledge.coverage import CoverageMap
 from stress_stack.store.trees import Tree
@@ -122,8 +122,8 @@ def with_shown_tests(task: PreparedTask, tests: Tree, unloadable: set[str]) -> T
 
 def _all_pass(case: TestCase, report: RunReport) -> bool:
     if case.row or case.files:  # Its id may have changed, so go by all the tests of its table.
-        names = {test.partition("[")[0] for test in case.ids}
-        own = [r for r in report.results if r.id.partition("[")[0] in names]
+        names = {without_parameters(test) for test in case.ids}
+        own = [r for r in report.results if without_parameters(r.id) in names]
         return all(result.outcome in (Outcome.PASSED, Outcome.SKIPPED) for result in own)
     outcomes = {report.outcome(test) for test in case.ids}
     return Outcome.PASSED in outcomes and outcomes <= {Outcome.PASSED, Outcome.ABSENT}
