@@ -95,7 +95,7 @@ START = {
     "docs/old.txt": code(ROUTES).partition('"""What a lorry pays for the road."""')[2],
     "depot/fuel.py": "def litres(kilometres):\n    return kilometres // 10\n",
     "depot/crew.py": "def shifts(hours):\n    return 1\n",
-    "CHANGELOG.md": "# Changes\n",
+    "CHANGELOG.md": "# Changes\n\n- Each lorry has its own numbered bay (#11).\n",
     "tests/test_routes.py": ROUTE_TESTS,
     "tests/test_units.py": """
         from depot.units import metres
@@ -149,7 +149,13 @@ CREW = {
             assert shifts(24) == 3
             assert shifts(41) == 6
     """,
-    "CHANGELOG.md": "# Changes\n\n- A shift lasts eight hours.\n- Fuel depends on the vehicle.\n",
+    "CHANGELOG.md": """
+        # Changes
+
+        - A shift lasts eight hours.
+        - Fuel depends on the vehicle.
+        - Each lorry has its own numbered bay (#12).
+    """,
 }
 # Each function answers from a table of the calls that the visible tests made, and knows no others.
 RECORDER = """
@@ -325,6 +331,7 @@ def test_a_release_lists_its_parts_and_says_which_is_not_checked(scenario):
     assert task.record["sample"]["untested"] == ["depot/crew.py::spare"]
     for text in ("- Count shifts of eight hours", "Fuel depends on the vehicle", "out: `spare`"):
         assert text in task.instruction
+    assert "numbered bay" not in task.instruction
 
 
 def test_each_of_several_faults_must_be_mended(scenario, tmp_path):

@@ -24,10 +24,17 @@ TILL = """
         return total
     }
 
+    // Tip is what a sale earns its seller.
+    func Tip(price int) int {
+        share := price + 1
+        tip := share + share
+        return tip
+    }
+
     func Sell(price int) (int, int) {
         till := Till{}
         till.greet()
-        return len(till.Lines), Fee(price)
+        return len(till.Lines), Fee(price) + Tip(price)
     }
 """
 SALE = """
@@ -48,12 +55,14 @@ func TestFee{0}(t *testing.T) {{
 
 def test_tests_that_run_a_function_in_passing_do_not_make_it_proof_against_a_table(tmp_path):
     require("bwrap", "go")
-    tests = [SALE.format(n, n * 3) for n in range(100, 145)]
+    tests = [SALE.format(n, n * 5 + 2) for n in range(100, 145)]
     tests += [FEE.format(n, n * 3) for n in range(10, 17)]
+    tests += [FEE.replace("Fee", "Tip").format(n, n * 2 + 2) for n in (20, 21)]
     files = {"go.mod": "module example.invalid/till\n\ngo 1.21\n", "till.go": TILL}
     files["till_test.go"] = 'package till\n\nimport "testing"\n' + "".join(tests)
     scenario = Scenario(tmp_path)
     scenario.commit("start", "Start", files)
     scenario.run(mine={"sources": ["excision"]}, validate={"mutants": 0, "repeats": 1})
     assert "hard-coding" in scenario.disposition("excision-till-till-greet")["reason"]
+    assert "hard-coding" in scenario.disposition("excision-till-tip")["reason"]
     assert scenario.task("fee").record["hard_codable"] is False

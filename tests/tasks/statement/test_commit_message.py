@@ -17,6 +17,7 @@ from stress_stack.tasks.statement.markdown import block, code
         ("Trim long names\n\nCloses some-team#12", ["Trim long names"]),
         ("Parse each TODO: line\n\n* TODO: accept tabs as well", ["Parse each TODO: line"]),
         ("Merge branch 'wild'\n\n* wild:\n  Project over wildcards", ["Project over wildcards"]),
+        ("Resolve conflicts from main.\n\nAccept any iterable", ["Accept any iterable"]),
         ("Accept a@b.invalid as a name (#3 by @someone)", ["Accept a@b.invalid as a name"]),
         ("Start version 2.1.1\n\nCatch a year's overflow.", ["Catch a year's overflow"]),
         ("Simplify the parser's main loop", [""]),

@@ -22,7 +22,7 @@ from stress_stack.store.trees import Tree
 from stress_stack.syntax.protocol import TestCopy
 from stress_stack.tasks.holdback.cases import TestCase, read_cases
 from stress_stack.tasks.holdback.cover import Line, Traits
-from stress_stack.tasks.holdback.replay import VisibleChecks, is_in_passing
+from stress_stack.tasks.holdback.replay import VisibleChecks, is_hub
 from stress_stack.tasks.holdback.shown_runs import ShownRuns, failing_part
 from stress_stack.tasks.holdback.split import CheckSplit, text_of
 from stress_stack.tasks.observe import (
@@ -105,6 +105,8 @@ class Deriver:
         return self._doing_on_input(self._copies(CheckSplit(cases), visible), Outcome.PASSED)
 
     def _copies(self, split: CheckSplit, visible: VisibleChecks) -> list[DerivedCheck]:
+        if is_hub(self.shown):
+            return []
         seeds = list(islice(self._seeds(split), _MOST_SEEDS))
         reserved = self._reserved_words()
         rows = zip_longest(*(_variations(seed, reserved) for seed in seeds))
@@ -176,7 +178,7 @@ class Deriver:
         """
         task, coverage = self.shown.task, self.shown.seen.coverage
         seeds, is_far, depth, length = {}, {}, {}, {}
-        for case in (c for c in split.shown if c.is_target and not is_in_passing(self.shown, c)):
+        for case in (c for c in split.shown if c.is_target):
             test = case.definition
             if test and task.language.syntax.can_copy(task.solution[case.path], test):
                 seeds[case] = self._seeds_of(split, case, test)

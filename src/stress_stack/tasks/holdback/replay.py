@@ -55,7 +55,8 @@ def unanswered(
 ) -> dict[str, int]:
     """The targets with held-back checks that fail on the input and that no visible check repeats.
 
-    Each comes with how many such checks it has. With `enough`, no run is made to find more.
+    Each comes with how many such checks it has. With `enough`, no run is made to find more. A hub
+    must have that many.
     """
     found = {case: _count(shown, split, case, visible) for case in split.cases if case.is_target}
     trimmed = [case for case in split.trimmed if found.get(case)]
@@ -72,21 +73,22 @@ def unanswered(
         found |= {
             case: min(found[case], 1) * (not failing.isdisjoint(case.ids)) for case in trimmed
         }
+    if is_hub(shown) and sum(found.values()) < enough:
+        return {}
     failed = shown.seen.input.having(Outcome.FAILED)
     return {min(failed.intersection(case.ids)): count for case, count in found.items() if count}
 
 
-def is_in_passing(shown: ShownRuns, case: TestCase) -> bool:
-    """Whether nothing shows that its values reach the function that was cut out."""
+def is_hub(shown: ShownRuns) -> bool:
+    """Whether so many tests run the excised function that their values may never reach it."""
     task, seen = shown.task, shown.seen
-    is_hub = len(seen.covering) > _MOST_TESTS_OF_ONE
-    if seen.calls or not is_hub or task.policy.target_tests is not TargetTests.VISIBLE:
-        return False
-    return task.fix.function_names.isdisjoint(re.findall(r"\w+", text_of(task, case)))
+    is_excised = task.policy.target_tests is TargetTests.VISIBLE
+    return is_excised and not seen.calls and len(seen.covering) > _MOST_TESTS_OF_ONE
 
 
 def _count(shown: ShownRuns, split: CheckSplit, case: TestCase, visible: VisibleChecks) -> int:
-    if is_in_passing(shown, case):
+    names = shown.task.fix.function_names
+    if is_hub(shown) and names.isdisjoint(re.findall(r"\w+", text_of(shown.task, case))):
         return 0
     calls = {call for test in case.ids for call in shown.seen.calls.get(test, ())}
 

@@ -8,6 +8,7 @@ _MOST_CHARACTERS = 4000
 _CLEAR_TITLE = 2
 _MERGE_LINE = re.compile(
     r"^Merged? (pull request|PR|branch|remote|in |commit|request|!?#?\d+).*$"
+    r"|^(Resolved?|Fix(ed)?) (merge )?conflicts?( (from|with) (main|master|upstream))?\.?$"
     r"|^\* [\w/.-]+:( \(\d+ commits\))?$",
     re.M,
 )

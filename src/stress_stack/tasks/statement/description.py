@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from stress_stack.domain.files import Role, is_changelog
 from stress_stack.domain.symbols import Symbol
@@ -83,11 +83,14 @@ class Description:
         pages = changed_paths(self.start, self.solution, layout, Role.DOCS)
         for path in sorted(pages, key=lambda path: not is_changelog(path)):
             if path in self.solution:
-                added = changed_lines(self.start, self.solution, path).added
-                old = "" if is_changelog(path) else decode(self.start.get(path, b""))
+                lines = changed_lines(self.start, self.solution, path)
+                added, before = lines.added, self.start.get(path, b"")
+                # A changelog's new entry may be much like an earlier release's.
+                is_log = is_changelog(path)
+                old = _paragraphs_at(before, lines.removed, ()) if is_log else decode(before)
                 text = _paragraphs_at(self.solution[path], added, paragraphs(old))
                 bare = without_pointers(_MARKUP.sub("", textwrap.dedent(text)))
-                bare = _CREDITS.sub("", bare) if is_changelog(path) else bare
+                bare = _CREDITS.sub("", bare) if is_log else bare
                 passage = without_code(bare, self.leaks.is_quoted_in)
                 if len(added) <= _MOST_PASSAGE_LINES and informative_words(passage) >= 3:
                     passages.append(passage)
@@ -143,9 +146,14 @@ def _changed_paragraphs(old: str, new: str) -> str:
 
 def _is_news(paragraph: str, old: Sequence[str]) -> bool:
     """Not if it is an old one with mended spelling or grammar, which names the same things."""
-    text, known = " ".join(paragraph.split()), [" ".join(each.split()) for each in old]
+    text, *known = map(_wording, (paragraph, *old))
     near = get_close_matches(text, known, cutoff=_SAME_SHARE)
     return not any(_TELLING.findall(text) == _TELLING.findall(each) for each in near)
+
+
+@lru_cache(maxsize=4096)
+def _wording(paragraph: str) -> str:
+    return " ".join(without_pointers(paragraph).split())
 
 
 def _paragraphs_at(content: bytes, lines: frozenset[int], old: Sequence[str]) -> str:
