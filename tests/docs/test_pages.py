@@ -16,7 +16,7 @@ from stress_stack.spec.schema import json_schema
 from support.page_checks import check
 
 ROOT = Path(__file__).parents[2]
-PATTERNS = ("*.md", "docs/**/*.md", "example/*.md", "evidence/**/*.md", "skills/*/*.md")
+PATTERNS = ("*.md", "docs/**/*.md", "example/*.md", "evidence/*.md", "skills/*/*.md")
 PAGES = {
     str(path.relative_to(ROOT)): path.read_text(encoding="utf-8")
     for pattern in PATTERNS

@@ -139,6 +139,9 @@ def test_a_sandbox_that_cannot_start_is_an_error_and_not_a_result(rig):
 
 
 def become_an_ordinary_user():
+    # With one of these ignored, as under nohup, a sandbox starts through this interpreter.
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        signal.signal(number, signal.SIG_DFL)
     if os.geteuid() == 0:
         os.setgroups([])
         os.setgid(NOBODY)
