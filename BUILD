@@ -1,5 +1,7 @@
 python_requirements(
-    name="lock", source="requirements.lock", module_mapping={"markdown-it-py": ["markdown_it"]}
+    name="lock",
+    source="requirements.lock",
+    module_mapping={"markdown-it-py": ["markdown_it"], "py-rattler": ["rattler"]},
 )
 
 # A wheel carries these inside the package, and a checkout keeps them here.

@@ -2,6 +2,7 @@
 
 import gc
 import io
+import logging
 import os
 import pkgutil
 import signal
@@ -95,6 +96,7 @@ def main() -> None:
     # A job's time limit should stop the sandboxes as tidily as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     _tune_memory()
+    _show_notices()
     try:
         app(prog_name="stress-stack")
     except StressStackError as error:
@@ -109,6 +111,18 @@ def _fail(cause: str, cure: str) -> None:
     note(f"{cause}\n{cure}".strip())
     show("--json" in sys.argv, {"error": cause, "cure": cure}, "")
     sys.exit(BAD_INPUT)
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(record.getMessage())
+
+
+def _show_notices() -> None:
+    """Long work that belongs to no step, such as installing a toolchain, says so in a log."""
+    logger = logging.getLogger("stress_stack")
+    logger.setLevel(logging.INFO)
+    logger.addHandler(_Notices())
 
 
 def _use_utf8() -> None:

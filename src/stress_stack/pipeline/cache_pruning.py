@@ -4,7 +4,7 @@ import math
 import os
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -13,12 +13,12 @@ from pathlib import Path
 from stress_stack.domain.errors import CorruptObjectError, InputError
 from stress_stack.engine.events import Watcher
 from stress_stack.environment.target import store_of, workspace_of
-from stress_stack.sandbox.bubblewrap.backend import shared_downloads
 from stress_stack.sandbox.scratch import discard
+from stress_stack.sandbox.user_cache import provided_packages, shared_downloads
 from stress_stack.spec.loader import LoadedSpec
 from stress_stack.spec.targets import targets_of
 from stress_stack.store.garbage import garbage
-from stress_stack.store.locks import hold
+from stress_stack.store.locks import hold, try_lock
 from stress_stack.store.store import Store, located, user_store
 from stress_stack.store.trees import discard_damaged
 
@@ -50,6 +50,7 @@ def measure(loaded: LoadedSpec) -> list[CacheUsage]:
         parts += [_part(store.root, kind, paths) for kind, paths in found.items()]
     shared = shared_downloads()
     parts.append(_part(shared, "downloads", shared.glob("*")))
+    parts.append(_part(provided_packages(), "toolchains", provided_packages().glob(_HEX * 16)))
     return [part for part in parts if part.entries]
 
 
@@ -70,7 +71,21 @@ def prune(loaded: LoadedSpec, seconds: int, dry_run: bool, watcher: Watcher) -> 
             paths = _older(shared.glob("*"), since)
             parts.append(_part(shared, "downloads", paths))
             _remove(() if dry_run else paths)
+    parts.append(_prune_toolchains(since, dry_run))
     return [part for part in parts if part.entries]
+
+
+def _prune_toolchains(since: float, dry_run: bool) -> CacheUsage:
+    """One that a running process uses is left."""
+    with ExitStack() as leases:
+        unused = [
+            path
+            for path in _older(provided_packages().glob(_HEX * 16), since)
+            if try_lock(leases.enter_context(path.with_suffix(".lease").open("a")))
+        ]
+        part = _part(provided_packages(), "toolchains", unused)
+        _remove(() if dry_run else unused)
+    return part
 
 
 def _stores(loaded: LoadedSpec) -> Iterator[Store]:

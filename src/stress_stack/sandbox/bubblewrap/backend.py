@@ -43,6 +43,7 @@ from stress_stack.sandbox.protocol import (
 )
 from stress_stack.sandbox.scratch import Scratch, discard, stop_if_cancelled
 from stress_stack.sandbox.tunnel import log_for
+from stress_stack.sandbox.user_cache import shared_downloads
 from stress_stack.store.atomic import write_atomically
 from stress_stack.store.locks import hold
 from stress_stack.store.objects import Objects
@@ -249,11 +250,6 @@ def _own_failures() -> Iterator[None]:
 
 def _setting(variables: dict[str, str]) -> list[str]:
     return [word for name, value in variables.items() for word in ("--setenv", name, value)]
-
-
-def shared_downloads() -> Path:
-    cache = Path(os.environ.get("XDG_CACHE_HOME", ""))
-    return (cache if cache.is_absolute() else Path.home() / ".cache") / "stress-stack/downloads"
 
 
 def key_of(recipe: Recipe, *more: str) -> str:
