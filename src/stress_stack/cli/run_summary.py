@@ -99,6 +99,7 @@ def _losses(funnel: Funnel) -> Iterator[str]:
     for status in (
         CandidateStatus.SPARE,
         CandidateStatus.REJECTED,
+        CandidateStatus.ERRORED,
         CandidateStatus.UNTRIED,
         CandidateStatus.DROPPED,
     ):

@@ -263,7 +263,7 @@ class FanOut:
         try:
             return future.result()
         finally:
-            self._context.limits_hit.extend(self._limits_hit[future])
+            self._context.limits_hit.extend(self._limits_hit.get(future, ()))
 
     def running(self) -> list[Future[Any]]:
         self._futures = [future for future in self._futures if not future.done()]

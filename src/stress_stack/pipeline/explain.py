@@ -45,10 +45,9 @@ def explain(loaded: LoadedSpec, subject: str | None) -> Explanation:
     listing = workspace / "tasks" / DISPOSITIONS
     dispositions = require_record(listing, _Dispositions).fates if listing.is_file() else ()
     if subject is None:
-        rejected = tuple(
-            candidate for candidate in dispositions if candidate.status is CandidateStatus.REJECTED
-        )
-        return Explanation(tuple(steps), rejected, {}, {})
+        lost = (CandidateStatus.REJECTED, CandidateStatus.ERRORED)
+        tried = tuple(candidate for candidate in dispositions if candidate.status in lost)
+        return Explanation(tuple(steps), tried, {}, {})
     if asked := tuple(step for step in steps if step.id == subject):
         return Explanation(asked, (), last_inputs(workspace / "inputs", subject) or {}, {})
     found = tuple(candidate for candidate in dispositions if _is_about(candidate, subject))

@@ -14,6 +14,7 @@ from stress_stack.tasks.select import Funnel
 _LOSS_NAMES = {
     CandidateStatus.DROPPED: "Dropped in mining",
     CandidateStatus.UNTRIED: "Not tried",
+    CandidateStatus.ERRORED: "Stopped by an error",
     CandidateStatus.REJECTED: "Rejected by a gate",
     CandidateStatus.SPARE: "Validated, not selected",
 }

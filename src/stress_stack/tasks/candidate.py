@@ -100,6 +100,7 @@ class CandidateStatus(StrEnum):
 
     DROPPED = "dropped"  # in mining, without a run
     UNTRIED = "untried"  # the quotas did not need it
+    ERRORED = "errored"  # an error left it with no verdict, so the next run tries it again
     REJECTED = "rejected"  # by a gate
     SPARE = "spare"  # validated, but not selected
     SHIPPED = "shipped"

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from stress_stack.domain.prose import counted, listed
+from stress_stack.domain.prose import counted
 from stress_stack.engine.planner import Delivery, Finished, IsCached, Node, Ref
 from stress_stack.environment.job import Job
 from stress_stack.environment.model_access import unfinished_note
@@ -25,6 +25,7 @@ from stress_stack.tasks.rewrite import Rewrite, Rewritten
 from stress_stack.tasks.select import Select, Selection
 from stress_stack.tasks.sources.registry import SOURCES
 from stress_stack.tasks.sources.source import TaskSource
+from stress_stack.tasks.validation_errors import error_notes
 from stress_stack.tasks.validation_queue import ValidateCandidates, Verdicts
 from stress_stack.tasks.validation_result import Strictness
 
@@ -60,8 +61,8 @@ def nodes(job: Job) -> Sequence[Node[Any]]:
             VALIDATE,
             needs=(MINE,),
             step=lambda done: _validate_step(job, done),
-            summary=lambda v: f"{len(v.validated)} validated, {len(v.rejected_runs)} rejected",
-            notes=_unfetched,
+            summary=_verdict_counts,
+            notes=lambda verdicts: error_notes(verdicts.errored),
             delivery=Delivery(folder, lambda verdicts: _rejected_runs(job, verdicts)),
             limit=f"at most {counted(limit, 'candidate')}",
             forecast=lambda done, is_cached: _forecast(job, done, is_cached),
@@ -110,13 +111,9 @@ def _sources(job: Job) -> list[type[TaskSource]]:
     return [source for name, source in SOURCES.items() if name in job.spec.stages.mine.sources]
 
 
-def _unfetched(verdicts: Verdicts) -> tuple[str, ...]:
-    if not verdicts.unfetched:
-        return ()
-    return (
-        f"The dependencies of {listed(verdicts.unfetched)} could not be downloaded. "
-        "The next run tries again, and may then ship other tasks.",
-    )
+def _verdict_counts(verdicts: Verdicts) -> str:
+    errored = f", {len(verdicts.errored)} errored" if verdicts.errored else ""
+    return f"{len(verdicts.validated)} validated, {len(verdicts.rejected_runs)} rejected{errored}"
 
 
 def _small_tasks(selection: Selection) -> tuple[str, ...]:

@@ -51,8 +51,14 @@ class Funnel:
             for key, n in groups.most_common()
             if key[0] is not CandidateStatus.SHIPPED
         )
-        counts = tuple(map(reaching, order))
-        return cls(counts[0], counts[1], counts[2], counts[3], counts[4], tuple(losses))
+        return cls(
+            examined=reaching(CandidateStatus.DROPPED),
+            candidates=reaching(CandidateStatus.UNTRIED),
+            tried=reaching(CandidateStatus.ERRORED),
+            validated=reaching(CandidateStatus.SPARE),
+            shipped=reaching(CandidateStatus.SHIPPED),
+            losses=tuple(losses),
+        )
 
 
 @dataclass(frozen=True)
@@ -93,9 +99,14 @@ class Select(Step[Selection]):
             *self.verdicts.dispositions,
             *get_value(context.objects, self.dropped, tuple[Disposition, ...]),
         ]
+        shortfalls = selector.shortfalls([task.row() for task in tasks])
+        errored = len(self.verdicts.errored)
+        if self.quotas.total == "all" and errored > len(tasks) > 0:
+            found = f"{len(tasks)} validated, and errors left {errored} with no verdict"
+            shortfalls = (Shortfall(True, "total: all", found), *shortfalls)
         return Selection(
             tasks,
-            selector.shortfalls([task.row() for task in tasks]),
+            shortfalls,
             Funnel.of(dispositions),
             put_value(context.objects, dispositions),
         )

@@ -9,7 +9,6 @@ Each half is a step of its own, so new wording repeats no test run and only the 
 from dataclasses import dataclass, field, replace
 
 from stress_stack.backends.language import language
-from stress_stack.domain.errors import DownloadError
 from stress_stack.domain.files import Digest
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import NOT_KEYED, Step
@@ -26,8 +25,6 @@ from stress_stack.tasks.validation_result import (
     TaskProof,
     TaskVerdict,
 )
-
-UNFETCHED = "its own dependencies could not be downloaded"
 
 
 @dataclass(frozen=True)
@@ -60,14 +57,9 @@ class Validate(Step[TaskVerdict]):
         verdict = self._in_its_era(context, report, *self.era)
         why = verdict.outcome
         is_no_better = isinstance(why, GateRejection) and why.gate is Gate.PASS_AFTER
-        if report.would_do and is_no_better and self.is_final(verdict):
+        if report.would_do and is_no_better:
             return self._verdict(context, context.get(self._gates(self.environment)), None)
         return verdict
-
-    def is_final(self, result: TaskVerdict) -> bool:
-        return not (
-            isinstance(result.outcome, GateRejection) and result.outcome.reason == UNFETCHED
-        )
 
     def _in_its_era(
         self, context: Context, report: GateReport, era: Era, settings: EraSettings
@@ -76,12 +68,7 @@ class Validate(Step[TaskVerdict]):
         rejection = report.outcome
         assert isinstance(rejection, GateRejection)
         context.say(f"locking an environment as of {era.end}")
-        try:
-            older = settings.environment(context, era)
-        except DownloadError as error:  # An old commit may name a host that is gone for good.
-            detail = " ".join(error.cause.split())[-300:]
-            rejection = replace(rejection, reason=UNFETCHED, detail=detail)
-            return TaskVerdict(rejection, report.unsteady, report.evidence)
+        older = settings.environment(context, era)
         if older.environment is None:
             detail = f"{rejection.detail}. None could be locked as of {era.end}: {older.problem}"
             return TaskVerdict(replace(rejection, detail=detail), report.unsteady, report.evidence)

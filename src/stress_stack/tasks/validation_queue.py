@@ -15,7 +15,8 @@ from stress_stack.environment.run_tests import TestEnvironment, TestRun, merged_
 from stress_stack.store.objects import Objects
 from stress_stack.tasks.candidate import Candidate, CandidateStatus, Disposition
 from stress_stack.tasks.quotas import Quotas, Row, Selector
-from stress_stack.tasks.validate import UNFETCHED, Validate
+from stress_stack.tasks.validate import Validate
+from stress_stack.tasks.validation_errors import require_a_verdict, set_aside
 from stress_stack.tasks.validation_result import (
     Gate,
     GateRejection,
@@ -46,9 +47,9 @@ class Verdicts:
     """The last runs of each rejected candidate, by its id."""
 
     @property
-    def unfetched(self) -> list[str]:
-        """The candidates whose era's dependencies could not be downloaded."""
-        return [each.id for each in self.dispositions if each.reason == UNFETCHED]
+    def errored(self) -> list[Disposition]:
+        """The candidates that an error left with no verdict."""
+        return [each for each in self.dispositions if each.status is CandidateStatus.ERRORED]
 
 
 class _Tally:
@@ -132,24 +133,32 @@ class ValidateCandidates(Step[Verdicts]):
         tally = _Tally(self.quotas)
         started: dict[str, Future[TaskVerdict]] = {}
         rejected_runs = {}
-        current = self
+        current, judged = self, 0
         with context.fan_out() as fan:
             for position, candidate in enumerate(self.candidates):
                 if disposition := tally.passes_over(candidate):
                     tally.dispositions += (disposition,)
                     continue
                 context.say(f"{len(tally.validated)} of {self.quotas.total} tasks")
-                verdict = current._await(context, fan, started, position, tally)
+                pending = current._await(context, fan, started, position, tally)
+                try:
+                    verdict = fan.result(pending)
+                except Exception as error:
+                    tally.dispositions += (set_aside(context, self.environment, candidate, error),)
+                    continue
+                judged += 1
                 current = current._with_build_cache_of(context.objects, candidate, verdict)
                 tally.admit(candidate, verdict)
                 if isinstance(verdict.outcome, GateRejection):
                     rejected_runs[candidate.id] = dict(list(verdict.evidence.items())[-2:])
-        return Verdicts(
+        verdicts = Verdicts(
             tally.validated, tally.dispositions, tuple(sorted(tally.unsteady)), rejected_runs
         )
+        require_a_verdict(verdicts.errored, judged)
+        return verdicts
 
     def is_final(self, result: Verdicts) -> bool:
-        return not result.unfetched
+        return not result.errored
 
     def _with_build_cache_of(
         self, objects: Objects, candidate: Candidate, verdict: TaskVerdict
@@ -173,20 +182,32 @@ class ValidateCandidates(Step[Verdicts]):
         started: dict[str, Future[TaskVerdict]],
         position: int,
         tally: _Tally,
-    ) -> TaskVerdict:
+    ) -> Future[TaskVerdict]:
         """While this verdict is pending, idle workers start on those likely to be needed next."""
         candidate = self.candidates[position]
         if candidate.id not in started:
-            step = self.validation(context.objects, candidate)
-            if context.peek(step) is not None:
-                return context.get(step)
-            started[candidate.id] = fan.submit(step)
+            started[candidate.id] = self._start(context, fan, candidate, is_due=True)
         while not started[candidate.id].done():
             likely = self._likely(position, copy(tally), started)
             while len(fan.running()) < context.session.jobs and (later := next(likely, None)):
-                started[later.id] = fan.submit(self.validation(context.objects, later))
+                started[later.id] = self._start(context, fan, later, is_due=False)
             wait(fan.running(), return_when=FIRST_COMPLETED)
-        return fan.result(started[candidate.id])
+        return started[candidate.id]
+
+    def _start(
+        self, context: Context, fan: FanOut, candidate: Candidate, *, is_due: bool
+    ) -> Future[TaskVerdict]:
+        """An error is kept in the future, so that it counts only if the candidate's turn comes."""
+        settled: Future[TaskVerdict] = Future()
+        try:
+            step = self.validation(context.objects, candidate)
+            # Waiting for a cached verdict would start work on candidates that may not be needed.
+            if not is_due or context.peek(step) is None:
+                return fan.submit(step)
+            settled.set_result(context.get(step))
+        except Exception as error:
+            settled.set_exception(error)
+        return settled
 
     def _likely(
         self, position: int, guess: _Tally, started: dict[str, Future[TaskVerdict]]
