@@ -83,6 +83,8 @@ class LockContext:
     toolchain: Toolchain
     limits: Limits
     run: Callable[[Process], Result]
+    complete: Callable[[Tree], Tree] = lambda recipe: recipe
+    """Adds to a recipe what the spec puts into every environment."""
 
     def tree(self, files: Mapping[str, Edit]) -> Tree:
         return Tree.of(self.objects, files)
@@ -106,7 +108,7 @@ class LockContext:
             Process(
                 description,
                 tuple(argv),
-                Recipe(self.toolchain, self.tree(recipe).digest),
+                Recipe(self.toolchain, self.complete(self.tree(recipe)).digest),
                 tree.digest,
                 mounts=((SCRIPTS, self.tree(scripts).digest),) if scripts else (),
                 variables=tuple(sorted((variables or {}).items())),
@@ -130,6 +132,8 @@ class LockRequest:
     """A day, such as 2019-04-01. Leave out releases published after it, as far as that works."""
     index: str | None = None
     """The private package index. Installers get it from the sandbox; here it only keys the lock."""
+    programs: tuple[str, ...] = ()
+    """Packages of conda-forge. They are added to each recipe, so a build tool need do nothing."""
 
     def __post_init__(self) -> None:
         for name in self.system_packages:

@@ -44,6 +44,8 @@ class CiJob:
     settings: list[Table]
     """The tables that may name a toolchain's version, such as the matrix and the steps' inputs."""
     variables: Table
+    services: Table
+    """The containers that run beside it, by name. Each has an `image`."""
 
     @property
     def is_side_job(self) -> bool:
@@ -121,6 +123,7 @@ def _github_jobs(path: str, document: Table) -> Iterator[CiJob]:
                 for holder in (document, job, *steps)
                 for variable, value in table(holder, "env").items()
             },
+            services=table(job, "services"),
         )
 
 
@@ -138,5 +141,15 @@ def _script_jobs(path: str, document: Table) -> Iterator[CiJob]:
                 conditional_commands=[],
                 image=string(job, "image") or string(document, "image"),
                 settings=[table(job)],
-                variables=table(job, "variables"),
+                variables={**table(document, "variables"), **table(job, "variables")},
+                services=_listed_services(items(job, "services") or items(document, "services")),
             )
+
+
+def _listed_services(entries: list[object]) -> Table:
+    """Each is reached by its image's name, and by its alias if it has one."""
+    images = ((string(entry) or string(entry, "name"), entry) for entry in entries)
+    return {
+        basename(image).partition(":")[0]: {"image": image, "alias": string(entry, "alias")}
+        for image, entry in images
+    }

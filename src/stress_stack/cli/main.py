@@ -100,16 +100,16 @@ def main() -> None:
     try:
         app(prog_name="stress-stack")
     except StressStackError as error:
-        _fail(error.cause, error.cure)
+        _fail(error.cause, error.cure, **error.details)
     except OSError as error:
         _fail(*explained(error).args)
     finally:
         gc.freeze()  # spares the collection at exit
 
 
-def _fail(cause: str, cure: str) -> None:
+def _fail(cause: str, cure: str, **details: object) -> None:
     note(f"{cause}\n{cure}".strip())
-    show("--json" in sys.argv, {"error": cause, "cure": cure}, "")
+    show("--json" in sys.argv, {"error": cause, "cure": cure, **details}, "")
     sys.exit(BAD_INPUT)
 
 

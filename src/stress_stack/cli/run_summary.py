@@ -45,6 +45,7 @@ def apply_and_report(
         "output": applied.output and str(applied.output),
         "backend": applied.record.backend,
         "stages": {step.id: step.summary for step in applied.record.steps if step.id == step.stage},
+        "tests": plain(applied.tests),
         "funnel": plain(selection and selection.funnel),
         "unmet": plain(selection.shortfalls if selection else ()),
         "notes": list(applied.notes),

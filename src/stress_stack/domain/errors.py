@@ -8,6 +8,8 @@ class StressStackError(Exception):
         super().__init__(cause, cure)
         self.cause = cause
         self.cure = cure
+        self.details: dict[str, object] = {}
+        """More fields for the document that `--json` prints."""
 
     def __str__(self) -> str:
         return f"{self.cause}\n{self.cure}" if self.cure else self.cause

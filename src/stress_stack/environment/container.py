@@ -1,22 +1,29 @@
 """The container stage: run the base tree's suite several times, and build an image that runs it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from stress_stack.domain.errors import BuildError, InputError
 from stress_stack.domain.files import Digest
+from stress_stack.domain.logs import excerpt
 from stress_stack.domain.runner_protocol import Conditions, Outcome, RunReport, RunRequest
 from stress_stack.engine.context import Context
-from stress_stack.engine.step import Step
+from stress_stack.engine.step import Step, named
 from stress_stack.environment.run_tests import RunTests, TestEnvironment, TestRun, log_tail
 from stress_stack.environment.shipped_dockerfiles import DOCKERFILE, containerised
+from stress_stack.environment.suite_tally import SuiteTally
 from stress_stack.sandbox.process import Ending
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Tree
-from stress_stack.store.values import get_value, put_value
+from stress_stack.store.values import get_value, plain, put_value
 
 # These differ from the usual in the year, month, weekday, half of the day and order of sets.
 OTHER_CONDITIONS = Conditions(hash_seed=4099, time_zone="FAR-12:45", days_ahead=410)
 _IMAGE_RUNS = 2
+_PROBLEM_LINES = 6
+_CURE = (
+    "For a missing package set stages.deps.extra; for another version of the language, "
+    "stages.deps.toolchain; for a server or a variable, stages.container."
+)
 _HINTS = {
     Ending.TIMED_OUT: ", or raise sandbox.timeout",
     Ending.OUT_OF_MEMORY: ", or raise sandbox.memory",
@@ -40,6 +47,7 @@ class Baseline:
     unloadable: tuple[str, ...]
     """Test files that can't be collected."""
     runs: tuple[TestRun, ...]
+    tally: SuiteTally
 
     @property
     def build_cache(self) -> Digest | None:
@@ -121,17 +129,15 @@ class CheckContainer(Step[ContainerResult]):
     environment: TestEnvironment
     tree: Digest
     build_image: bool
+    min_running: float = field(metadata=named("stages.container.min_running"))
 
     def run(self, context: Context) -> ContainerResult:
         objects = context.objects
         request = self.environment.whole_suite(Tree(objects, self.tree))
         context.say("running the suite twice, and once at another time and place")
-        plain = RunTests(self.environment, self.tree, request)
-        runs = [context.get(plain)]
-        if not runs[0].load(objects).having(Outcome.PASSED):
-            # The remedy may be to install a program on this machine, which would change no key.
-            context.forget(plain)
-            raise _nothing_passes(runs[0].load(objects))
+        once = RunTests(self.environment, self.tree, request)
+        runs = [context.get(once)]
+        self._tally(context, runs[0].load(objects), set(), [once])
         again = RunTests(
             self.environment, self.tree, repeated(request, 1), None, 1, runs[0].build_cache
         )
@@ -142,10 +148,7 @@ class CheckContainer(Step[ContainerResult]):
         ids = {test for report in reports[:2] for test in report.by_id}
         unsteady = first.flaky(reports[1], ids) | first.differing(reports[2], ids)
         passing = sorted(first.having(Outcome.PASSED) - unsteady)
-        if not passing:
-            for step in (plain, again, elsewhere):
-                context.forget(step)
-            raise _nothing_passes(first)
+        tally = self._tally(context, first, unsteady, [once, again, elsewhere])
         failing = ids - unsteady - first.having(Outcome.PASSED) - first.having(Outcome.SKIPPED)
         baseline = Baseline(
             put_value(objects, passing),
@@ -154,10 +157,27 @@ class CheckContainer(Step[ContainerResult]):
             tuple(sorted(unsteady)),
             tuple(sorted({error.path for error in first.load_errors if error.path})),
             tuple(runs),
+            tally,
         )
         context.say("building the image")
         image = Containerise(self.environment, self.tree, baseline.passing, self.build_image)
         return ContainerResult(baseline, context.get(image))
+
+    def _tally(
+        self, context: Context, report: RunReport, unsteady: set[str], steps: list[RunTests]
+    ) -> SuiteTally:
+        """Raises if too little of the suite passes."""
+        tree = Tree(context.objects, self.tree)
+        tally = SuiteTally.of(report, tree, self.environment.layout, unsteady)
+        counts = tally.counts
+        if counts.passed and counts.passed / counts.total >= self.min_running:
+            return tally
+        # The remedy may be to install a program on this machine, which would change no key.
+        for step in steps:
+            context.forget(step)
+        error = _too_few(tally, self.min_running) if counts.passed else _nothing_passes(report)
+        error.details["tests"] = plain(counts)
+        raise error
 
 
 def repeated(request: RunRequest, attempt: int) -> RunRequest:
@@ -180,9 +200,19 @@ def _nothing_passes(report: RunReport) -> InputError:
             "The repository has no tests: the test runner found none.",
             "Tasks are judged by tests. If it has some, name them in stages.container.test_paths.",
         )
-    first = "\n".join(problems[0].splitlines()[:6]) if problems else "each was skipped or unsteady"
+    first = problems[0] if problems else "each was skipped or unsteady"
+    title, _, rest = first.partition("\n")
+    told = f"{title}\n{excerpt(rest, _PROBLEM_LINES)}".strip()
+    return InputError(f"None of the repository's tests passes. The first problem:\n{told}", _CURE)
+
+
+def _too_few(tally: SuiteTally, min_running: float) -> InputError:
+    share = tally.counts.passed * 100 // tally.counts.total
+    title = (
+        f"Only {share}% of the suite passes ({tally.counts}), and "
+        f"stages.container.min_running is {min_running:g}. The commonest reasons:"
+    )
     return InputError(
-        f"None of the repository's tests passes. The first problem:\n{first}",
-        "For a missing package set stages.deps.extra; for another version of the language, "
-        "stages.deps.toolchain; for a server or a variable, stages.container.",
+        "\n  ".join([title, *map(str, tally.reasons)]),
+        f"{_CURE} To go on with these tests alone, lower stages.container.min_running.",
     )

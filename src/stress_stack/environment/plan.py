@@ -3,12 +3,16 @@
 from collections.abc import Sequence
 from typing import Any
 
-from stress_stack.backends.build_tool import LockRequest
 from stress_stack.domain.prose import counted, listed
 from stress_stack.domain.runner_protocol import Service
 from stress_stack.engine.planner import Delivery, Node, Ref
 from stress_stack.environment.container import CheckContainer, ContainerResult
-from stress_stack.environment.deps import LockedEnvironment, ResolveDependencies, RunSettings
+from stress_stack.environment.deps import (
+    LockedEnvironment,
+    ResolveDependencies,
+    RunSettings,
+    lock_request,
+)
 from stress_stack.environment.ingest import History, Ingest
 from stress_stack.environment.job import Job
 from stress_stack.environment.run_logs import evidence_files
@@ -49,7 +53,12 @@ def nodes(job: Job) -> Sequence[Node[Any]]:
         Node(
             CONTAINER,
             needs=(DEPS,),
-            step=lambda done: CheckContainer(done[DEPS].environment, job.tree.digest, build_image),
+            step=lambda done: CheckContainer(
+                done[DEPS].environment,
+                job.tree.digest,
+                build_image,
+                job.spec.stages.container.min_running,
+            ),
             summary=_container_summary,
             notes=_set_aside,
             delivery=Delivery(job.workspace / "container", lambda c: _container_files(job, c)),
@@ -58,14 +67,14 @@ def nodes(job: Job) -> Sequence[Node[Any]]:
 
 
 def deps_step(job: Job) -> ResolveDependencies:
-    deps, container = job.spec.stages.deps, job.spec.stages.container
+    container = job.spec.stages.container
     return ResolveDependencies(
         job.tree.digest,
         job.layout,
         job.project,
         job.toolchain,
         Tree.of(job.objects, job.language.runner.files()).digest,
-        LockRequest(job.base.version, deps.extra, deps.system_packages, index=job.package_index),
+        lock_request(job.spec, job.base.version, job.package_index),
         RunSettings(
             container.test_options,
             tuple(sorted(container.variables.items())),
@@ -73,6 +82,7 @@ def deps_step(job: Job) -> ResolveDependencies:
         ),
         job.limits,
         job.language.tool_versions,
+        job.base.date,
     )
 
 
@@ -96,7 +106,9 @@ def _missing_pulls(job: Job, history: History) -> tuple[str, ...]:
 
 def _container_summary(container: ContainerResult) -> str:
     image = "; the image passes twice" if container.image.verified else ""
-    return f"{counted(container.baseline.passed, 'test')} passed in every run{image}"
+    others = str(container.baseline.tally.counts).partition(", ")[2]
+    passed = counted(container.baseline.passed, "test")
+    return f"{passed} passed in every run, {others}{image}"
 
 
 def _set_aside(container: ContainerResult) -> tuple[str, ...]:
@@ -106,7 +118,11 @@ def _set_aside(container: ContainerResult) -> tuple[str, ...]:
         ("their result varies between runs, dates or time zones", baseline.unsteady),
         ("these files can't be loaded", baseline.unloadable),
     )
-    return tuple(f"Tests set aside, as {why}: {listed(ids, 10)}" for why, ids in groups if ids)
+    notes = [f"Tests set aside, as {why}: {listed(ids, 10)}" for why, ids in groups if ids]
+    if reasons := baseline.tally.reasons:
+        title = f"Of the suite, {baseline.tally.counts}. The commonest reasons:"
+        notes.append("\n  ".join([title, *map(str, reasons)]))
+    return (*notes, *baseline.tally.notes)
 
 
 def _container_files(job: Job, container: ContainerResult) -> Tree:
@@ -120,6 +136,8 @@ def _container_files(job: Job, container: ContainerResult) -> Tree:
                 "backend": job.toolchain.backend,
                 "image_verified": container.image.verified,
                 **{name: getattr(container.baseline, name) for name in _BASELINE_FIELDS},
+                "tests": container.baseline.tally.counts,
+                "reasons": container.baseline.tally.reasons,
             }
         ),
     }

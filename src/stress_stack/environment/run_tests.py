@@ -10,6 +10,7 @@ from posixpath import dirname
 from stress_stack.backends.language import language
 from stress_stack.domain.errors import SandboxError
 from stress_stack.domain.files import Digest, Files, Layout, Role
+from stress_stack.domain.logs import excerpt
 from stress_stack.domain.runner_protocol import LoadError, RunReport, RunRequest, Service
 from stress_stack.domain.text import decode
 from stress_stack.engine.context import Context
@@ -238,7 +239,7 @@ def _data_folders(tree: Files, layout: Layout) -> tuple[str, ...]:
 
 
 def log_tail(objects: Objects, log: Digest, lines: int = 8) -> str:
-    return "\n".join(decode(objects.get(log)).strip().splitlines()[-lines:])
+    return excerpt(decode(objects.get(log)), lines)
 
 
 @lru_cache(maxsize=12)

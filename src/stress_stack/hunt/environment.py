@@ -13,7 +13,7 @@ from importlib.resources import files
 from pathlib import Path
 from posixpath import join, normpath
 
-from stress_stack.backends.build_tool import LockRequest, Project
+from stress_stack.backends.build_tool import Project
 from stress_stack.backends.language import Language, language
 from stress_stack.backends.language_choice import choose_language, layout_or_bare
 from stress_stack.backends.recipes import image_tools
@@ -22,7 +22,7 @@ from stress_stack.domain.files import Digest, Layout
 from stress_stack.engine.context import Context, Session
 from stress_stack.engine.events import Watcher
 from stress_stack.engine.step import Step
-from stress_stack.environment.deps import LockOnce
+from stress_stack.environment.deps import LockOnce, lock_request
 from stress_stack.environment.job import limits_of
 from stress_stack.environment.private_package_index import index_of
 from stress_stack.environment.run_tests import log_tail
@@ -162,7 +162,7 @@ class HuntEnvironment:
             recipe = Tree.of(self.objects, {"tools.sh": tools, "install.sh": b""})
             return Recipe(toolchain, recipe.digest), Tree.of(self.objects, {})
         index = index_of(self._loaded)
-        request = LockRequest(source.base.version, deps.extra, deps.system_packages, index=index)
+        request = lock_request(spec, source.base.version, index)
         locked = (source.tree.digest, self.layout, project, toolchain)
         step = LockOnce(*locked, request, limits_of(spec), self.language.tool_versions)
         lock = self.context.get(step)

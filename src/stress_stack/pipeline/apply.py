@@ -12,7 +12,9 @@ from threading import Event, Semaphore
 from stress_stack.engine.context import Session
 from stress_stack.engine.events import RUN_RECORD, RunRecord, StepRecord, StepStatus, Watcher
 from stress_stack.engine.scheduler import default_jobs, execute, uncached
+from stress_stack.environment.plan import CONTAINER
 from stress_stack.environment.private_package_index import explaining_withheld
+from stress_stack.environment.suite_tally import TestCounts
 from stress_stack.pipeline.cluster.worker_pool import Connection
 from stress_stack.pipeline.compiler import Compilation, compile_spec, repairing_store
 from stress_stack.pipeline.preview import Plan
@@ -49,6 +51,8 @@ class Applied:
     """None if the run stopped short of `select`."""
     output: Path | None
     """None if it stopped short of `emit`."""
+    tests: TestCounts | None = None
+    """How the base tree's suite does. None if the run stopped short of `container`."""
 
     @property
     def steps(self) -> StepCounts:
@@ -185,4 +189,6 @@ def _apply(
     notes = compilation.notes + tuple(note for node in nodes for note in node.notes(done[node.ref]))
     notes += uncached(session)
     notes += job.models.notes(job.goals) + unreported + (cluster.notes() if cluster else ())
-    return Applied(record, (*moved, *notes), done.get(SELECT), job.output if EMIT in done else None)
+    output = job.output if EMIT in done else None
+    tests = done[CONTAINER].baseline.tally.counts if CONTAINER in done else None
+    return Applied(record, (*moved, *notes), done.get(SELECT), output, tests)

@@ -3,6 +3,7 @@
 import re
 
 from stress_stack.domain.errors import BuildError, DownloadError
+from stress_stack.domain.logs import excerpt
 from stress_stack.domain.text import decode
 from stress_stack.sandbox.install_credentials import redact
 
@@ -41,12 +42,13 @@ class Log:
         return head[:half] + gap + tail[len(tail) - half :]
 
     def last_lines(self) -> str:
-        lines = decode(self.content()).rstrip().splitlines()
-        return "\n".join(lines[-_LAST_LINES:])
+        return excerpt(decode(self.content()), _LAST_LINES)
 
 
 def build_failure(how: str, log: Log) -> BuildError:
-    kind = DownloadError if is_transient(log.last_lines()) else BuildError
+    # An earlier error of the network may have been overcome by a retry.
+    end = log.last_lines().rpartition("\n…\n")[2]
+    kind = DownloadError if is_transient(end) else BuildError
     return kind(f"The environment could not be built: its installer {how}.", log.last_lines())
 
 

@@ -8,6 +8,7 @@ from stress_stack.domain.files import Digest
 # The same on both back ends, and in the images that tasks are exported to.
 TREE = "/testbed"
 ENVIRONMENT = "/opt/env"
+PROGRAMS = "/opt/programs"
 RECIPE = "/opt/recipe"
 PROJECT = "/opt/project"
 VERIFIER = "/opt/verifier"
@@ -38,6 +39,7 @@ class Recipe:
 
     `tools.sh` adds the installer's own tools to an image, under /usr/local/bin; a host toolchain
     brings them along instead. `install.sh` fills ENVIRONMENT. Both have the network.
+    It may also pin packages, which are then at PROGRAMS: see programs.py.
     """
 
 

@@ -28,6 +28,10 @@ from stress_stack.spec.key_types import (
 )
 
 _Slug = Annotated[str, Text("owner/name", r"[\w-]+/[\w.-]*[\w-]")]
+_Program = Annotated[
+    str,
+    Text("a name and perhaps a version, such as ruby=3.3", r"[a-z0-9_][\w.+-]*([=<>][\w.*,=<>]+)?"),
+]
 _Sources = Annotated[
     tuple[AnyCase[TaskSourceName], ...],
     Items(least=1),
@@ -67,6 +71,13 @@ class DepsKeys(Section):
     system_packages: ListOf[Word] = Field(
         default=(), description="Operating-system packages to install in the image."
     )
+    programs: ListOf[_Program] = Field(
+        default=(), description="Programs to lock and install from conda-forge, such as `ruby=3.3`."
+    )
+    install: FreeText | None = Field(
+        default=None,
+        description="With `stages.container.command`: a shell command that installs what it needs.",
+    )
     index: Url | None = Field(
         default=None,
         description="A private index of Python packages, searched before the public one.",
@@ -90,6 +101,12 @@ class ContainerKeys(Section):
         default=None,
         description="Replaces the toolchain's image. In a repository, it needs trust.",
     )
+    command: FreeText | None = Field(
+        default=None, description="A shell command that runs the tests, in any language."
+    )
+    junit: ListOf[Line] = Field(
+        default=(), description="Globs for the JUnit XML or TAP files that `command` writes."
+    )
     test_paths: ListOf[Argument] = Field(
         default=(), description="The test files or folders to run. Detected if empty."
     )
@@ -101,6 +118,9 @@ class ContainerKeys(Section):
     )
     services: ListOf[ServiceKeys] = Field(
         default=(), description="Servers to start before the tests, inside their sandbox."
+    )
+    min_running: Annotated[float, Number(0, 1)] = Field(
+        default=0.5, description="If less of the suite than this passes, stop and say why."
     )
 
 

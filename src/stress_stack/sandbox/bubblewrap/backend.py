@@ -15,8 +15,9 @@ from stress_stack.domain.errors import BuildLimitError, SandboxError
 from stress_stack.domain.files import Digest
 from stress_stack.sandbox import process_setup
 from stress_stack.sandbox.bubblewrap.bwrap import Bwrap, Launch
-from stress_stack.sandbox.bubblewrap.mounts import PROGRAMS, HostView
+from stress_stack.sandbox.bubblewrap.mounts import TOOLCHAIN_PROGRAMS, HostView
 from stress_stack.sandbox.bubblewrap.trees import Checkouts
+from stress_stack.sandbox.conda_forge import provide
 from stress_stack.sandbox.install_credentials import CA_BUNDLE, IndexAccess
 from stress_stack.sandbox.log import Log, build_failure
 from stress_stack.sandbox.outputs import Outputs, OverflowingError
@@ -24,6 +25,7 @@ from stress_stack.sandbox.process import (
     DOWNLOADS,
     ENVIRONMENT,
     OUTPUTS,
+    PROGRAMS,
     RECIPE,
     TREE,
     Ending,
@@ -33,6 +35,7 @@ from stress_stack.sandbox.process import (
     Result,
     Toolchain,
 )
+from stress_stack.sandbox.programs import programs_of
 from stress_stack.sandbox.protocol import (
     NO_GUEST,
     Guest,
@@ -181,9 +184,11 @@ class Bubblewrap:
         work_folder, view = self._ready(), self._view(recipe.toolchain, guest.runtimes)
         options = [*work_folder.hardening, "--proc", "/proc", "--dev", "/dev"]
         options += ["--tmpfs", "/dev/shm", "--remount-ro", "/dev"]
-        options += _setting(process_setup.fixed_variables([PROGRAMS]))
+        options += _setting(process_setup.fixed_variables([TOOLCHAIN_PROGRAMS]))
         for name in ("passwd", "group", "nsswitch.conf"):
             options += ["--ro-bind", str(work_folder.files / name), f"/etc/{name}"]
+        if pins := programs_of(Tree(self._objects, recipe.files)):
+            options += ["--ro-bind", str(provide(*pins, mounted_at=PROGRAMS).path), PROGRAMS]
         if downloads is None:
             options += ["--tmpfs", "/tmp", "--tmpfs", process_setup.HOME, *view.mounts]
             hosts = ("--ro-bind", str(work_folder.files / "hosts"), "/etc/hosts")

@@ -9,7 +9,7 @@ from pathlib import Path
 from stress_stack.domain.errors import SetupError
 from stress_stack.sandbox.protocol import HostToolchain
 
-PROGRAMS = "/opt/toolchain/bin"
+TOOLCHAIN_PROGRAMS = "/opt/toolchain/bin"
 
 _PROGRAM_FOLDERS = ("bin", "sbin", "lib", "lib32", "lib64", "libx32")
 _SYSTEM = (
@@ -77,11 +77,11 @@ class HostView:
         mounts = [word for path in links for word in ("--symlink", str(path.readlink()), str(path))]
         mounts += _layers(set(shown), _places(unseen, shown))
         for name, path in toolchain.programs:
-            mounts += ["--symlink", str(path), f"{PROGRAMS}/{name}"]
+            mounts += ["--symlink", str(path), f"{TOOLCHAIN_PROGRAMS}/{name}"]
         installers = [
             word
             for name, path in toolchain.installers
-            for word in ("--ro-bind", str(path), f"{PROGRAMS}/{name}")
+            for word in ("--ro-bind", str(path), f"{TOOLCHAIN_PROGRAMS}/{name}")
         ]
         return cls(tuple(mounts), tuple(installers))
 
