@@ -12,6 +12,8 @@ from functools import cache
 from pathlib import Path
 from textwrap import dedent
 
+from uv import find_uv_bin
+
 from stress_stack.backends.python import LANGUAGE as PYTHON
 from stress_stack.domain.runner_protocol import (
     FileCoverage,
@@ -35,6 +37,14 @@ _UNUSED = ["-pno:hypothesispytest", "-pno:anyio"]
 def _interpreter() -> tuple[str, str, list[str]]:
     python = os.environ.get("KIT_PYTHON", sys.executable)
     return tuple(json.loads(subprocess.check_output([python, "-c", _DESCRIBE])))
+
+
+def install(folder: Path, *requirements: str) -> Path:
+    """A folder of real packages, for `PythonProject.use`."""
+    target = folder / "site-packages"
+    options = ["--quiet", "--system-certs", "--python", _interpreter()[0], "--target", target]
+    subprocess.run([find_uv_bin(), "pip", "install", *options, *requirements], check=True)
+    return target
 
 
 def write(root: Path, files: dict[str, str]) -> None:
@@ -78,6 +88,10 @@ class PythonProject:
         self.python.symlink_to(executable)
         self.options = list(_UNUSED)
         self.variables = {"PATH": os.environ["PATH"], "KIT_PYTHON": str(self.python)}
+
+    def use(self, packages: Path) -> "PythonProject":
+        write(self.packages, {"more.pth": str(packages)})
+        return self
 
     def start(self, *arguments: object, **request: object) -> subprocess.CompletedProcess[str]:
         request["patience"] = request.pop("test_timeout", None)  # Its name in request.json.

@@ -17,6 +17,10 @@ TOOLING = re.compile(
     r"|pytest-(randomly|random-order|sugar|watch(er)?|runner|github-actions-annotate-failures"
     r"|flake8|pep8|black|mypy|pylint|ruff|checkdocs|enabler)"
 )
+# Web servers that start an application and are never imported by it. They take long to compile.
+SERVERS = frozenset({"uwsgi", "mod-wsgi"})
+# Database drivers that need a library of the system, and their makers' builds that bring it along.
+PREBUILT = {"psycopg2": ("psycopg2-binary", ()), "psycopg": ("psycopg", ("binary",))}
 # A module's distributions, listed only where their names can't be guessed from its own.
 DISTRIBUTIONS = {
     "attr": ("attrs",),
@@ -32,10 +36,13 @@ DISTRIBUTIONS = {
     "git": ("gitpython",),
     "google": ("protobuf",),
     "grpc": ("grpcio",),
+    "jwt": ("pyjwt",),
     "MySQLdb": ("mysqlclient",),
     "nose": ("pynose",),
     "PIL": ("pillow",),
     "pkg_resources": ("setuptools",),
+    "psycopg": ("psycopg2-binary", "psycopg2"),
+    "psycopg2": ("psycopg2-binary", "psycopg"),
     "rest_framework": ("djangorestframework",),
     "skimage": ("scikit-image",),
     "sklearn": ("scikit-learn",),

@@ -5,16 +5,22 @@ bring the answer with it. Where in doubt, a file is source.
 """
 
 import re
-from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from posixpath import basename, dirname
 
 from stress_stack.backends.config_files import items, join, string, strings, table
+from stress_stack.backends.python.module_listing import (
+    ASIDE_FOLDER,
+    TEST_FOLDER,
+    VENDOR_FOLDER,
+    ModuleListing,
+    is_incidental,
+)
 from stress_stack.backends.python.project_files import ProjectFiles
+from stress_stack.backends.python.workspace import is_inside, local_packages, packaged_folders
 from stress_stack.domain.files import Files, Layout, folders_above, is_under
-from stress_stack.store.trees import by_content
 
 _RUNNER_NAMES = ("conftest.py", "__pycache__", "*.pyc")
 _SETTINGS_NAMES = (
@@ -36,27 +42,14 @@ _SETTINGS_NAMES = (
     "*.egg-info",
     "*.egg-link",
 )
-_TEST = re.compile(rb"^[ \t]*(?:async )?def test\w*\(|^class Test\w*\(", re.MULTILINE)
-_CHECK = re.compile(rb"assert|unittest|pytest|TestCase")
-_IMPORT = re.compile(
-    rb"^(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+(\([^)]*\)|[^\n#;]*)", re.MULTILINE
-)
-_TEST_FOLDER = re.compile(
-    r"_?(tests?|testing|testsuite|unittests?|specs?|.+[_-]tests?|tests?[_-].+)", re.IGNORECASE
-)
-VENDOR_FOLDER = re.compile(r"_?(vendor(ed)?|third_?party|extern)|node_modules|site-packages")
-_ASIDE_FOLDER = re.compile(
-    r"\..*|docs?(_src)?|documentation|examples?|samples?|demos?|tutorials?|notebooks"
-    r"|(asv_)?bench(marks?|marking)?|perf|profiling|fuzz(ing)?|scripts?|tools|bin|ci|misc|extras?"
-    r"|contrib|build|dist|packaging|debian|venv|env",
-    re.IGNORECASE,
-)
 _ASIDE_FILES = frozenset(
     {"setup.py", "noxfile.py", "toxfile.py", "fabfile.py", "dodo.py", "pavement.py", "manage.py"}
     | {"versioneer.py", "ez_setup.py", "distribute_setup.py", "hatch_build.py", "pdm_build.py"}
     | {"runtests.py", "run_tests.py"}
 )
 _SIGNS_OF_A_PROJECT = ("requirements.txt", "pytest.ini", "tox.ini", "Pipfile", "conftest.py")
+_DECLARATIONS = ("requirements.txt", "requirements/base.txt", "requirements-dev.txt", "Pipfile")
+_DJANGO_SCRIPT = re.compile(r"((test_?)?manage|(django_?)?run_?tests?|quicktest)\.py")
 _UNITTEST_FILE = re.compile(r"(test.*|.*_tests?|.*Tests?|unittests?)\.py")
 _PLURAL_FILE = re.compile(r"(tests(_.*)?|.*_tests)\.py")
 _SUPPORT_FILES = ("__init__.py", "conftest.py")
@@ -64,91 +57,83 @@ _SUPPORT_FILES = ("__init__.py", "conftest.py")
 
 def find_layout(files: Files, root: str | None) -> Layout:
     listing = ModuleListing(files)
-    config = ProjectFiles(files, _project_root(listing) if root is None else join(root))
-    import_roots = _import_roots(listing, config)
-    aside = _aside(listing, config, import_roots)
-    suite = _TestFinder(listing, config, aside)
-    tests = (*suite.folders, *suite.files)
-    # Pytest looks above the tests, and Python on its path, to which each conftest.py may add.
-    searched = (*import_roots, *map(config.path, config.pytest_words("pythonpath")))
-    plugins = (path for path in listing.modules if basename(path) == "conftest.py")
-    places = [*tests, *plugins, *(f"{folder}/" for folder in (config.root, *searched))]
-    return Layout(
-        source_suffixes=(".py",),
-        root=config.root,
-        suite_paths=suite.paths,
-        import_roots=import_roots,
-        test_folders=suite.folders,
-        test_files=suite.files,
-        runner_names=_RUNNER_NAMES,
-        aside=tuple(place for place in aside if not is_under(place, tests)),
-        settings_names=_SETTINGS_NAMES,
-        settings_folders=tuple(sorted(folders_above(place.lstrip("/") for place in places))),
+    root = _project_root(listing) if root is None else join(root)
+    local = local_packages(listing, root)
+    if not (local.members or local.siblings):
+        return _Package(listing, root).layout
+    others = (*local.members, *local.siblings)
+    nested = tuple(folder for folder in others if is_inside(folder, root))
+    own = _Package(listing.only("", nested), root, has_members=bool(local.members))
+    members = [_Package(listing.only(folder, others), folder) for folder in local.members]
+    around = tuple(folders_above(local.members) & set(own.layout.aside))
+    strays = [path for folder in around for path in own.listing.under(folder)]
+    aside = (*(place for place in own.layout.aside if place not in around), *strays)
+    layouts = [replace(own.layout, aside=aside), *(member.layout for member in members)]
+    borrowed = [place for folder in local.siblings for place in import_roots_of(listing, folder)]
+
+    def joined(field: str, *more: str) -> tuple[str, ...]:
+        found = (path for layout in layouts for path in getattr(layout, field))
+        return tuple(dict.fromkeys((*found, *more)))
+
+    paths = (path for package in (own, *members) for path in package.suite.named_paths)
+    return replace(
+        own.layout,
+        suite_paths=tuple(sorted(set(paths))) if nested else own.layout.suite_paths,
+        import_roots=joined("import_roots", *borrowed),
+        test_folders=joined("test_folders"),
+        test_files=joined("test_files"),
+        aside=joined("aside", *(folder for folder in local.siblings if folder in nested)),
+        runner_paths=joined("runner_paths"),
+        settings_folders=tuple(sorted(joined("settings_folders", *borrowed))),
     )
 
 
-@dataclass(frozen=True)
-class _ModuleSummary:
-    has_tests: bool
-    imports: frozenset[str]
-    """What it imports unconditionally, dotted. A relative import keeps its leading dots."""
+def import_roots_of(listing: ModuleListing, folder: str) -> tuple[str, ...]:
+    """Those of the one package in this folder."""
+    return _import_roots(listing, ProjectFiles(listing.files, folder))
 
 
-class ModuleListing:
-    """The Python files of one tree, and the little that the layout needs to know of their text."""
+class _Package:
+    """One project's part of the layout. `listing` leaves out the other projects inside it."""
 
-    def __init__(self, files: Files) -> None:
-        self.files = files
-        self.modules = sorted(path for path in files if path.endswith(".py"))
-        self._under: dict[str, list[str]] = defaultdict(list)
-        self._folders: dict[str, set[str]] = defaultdict(set)
-        self._direct: dict[str, list[str]] = defaultdict(list)
-        for path in self.modules:
-            folder = dirname(path)
-            self._direct[folder].append(path)
-            self._under[folder].append(path)
-            while folder:
-                self._folders[dirname(folder)].add(folder)
-                folder = dirname(folder)
-                self._under[folder].append(path)
+    def __init__(self, listing: ModuleListing, root: str, has_members: bool = False) -> None:
+        self.listing = listing
+        config = ProjectFiles(listing.files, root)
+        import_roots = _import_roots(listing, config)
+        aside = _aside(listing, config, import_roots, has_members)
+        self.suite = suite = _TestFinder(listing, config, aside)
+        tests = (*suite.folders, *suite.files)
+        # Pytest looks above the tests, and Python on its path, to which each conftest.py may add.
+        searched = (*import_roots, *map(config.path, config.pytest_words("pythonpath")))
+        plugins = (path for path in listing.modules if basename(path) == "conftest.py")
+        places = [*tests, *plugins, *(f"{folder}/" for folder in (root, *searched))]
+        self.layout = Layout(
+            source_suffixes=(".py",),
+            root=root,
+            suite_paths=suite.paths,
+            import_roots=import_roots,
+            test_folders=suite.folders,
+            test_files=suite.files,
+            runner_names=_RUNNER_NAMES,
+            aside=tuple(place for place in aside if not is_under(place, tests)),
+            runner_paths=tuple(django_scripts(listing, root)),
+            settings_names=_SETTINGS_NAMES,
+            settings_folders=tuple(sorted(folders_above(place.lstrip("/") for place in places))),
+        )
 
-    def under(self, folder: str) -> list[str]:
-        return self._under.get(folder, [])
 
-    def modules_in(self, folder: str) -> list[str]:
-        return self._direct.get(folder, [])
-
-    def folders_in(self, folder: str) -> list[str]:
-        """Its subfolders that hold Python files at any depth."""
-        return sorted(self._folders.get(folder, ()))
-
-    def is_package(self, folder: str) -> bool:
-        return f"{folder}/__init__.py" in self.files
-
-    def summary(self, path: str) -> _ModuleSummary:
-        return _summary(self.files, path)
-
-    def imports(self, importer: str, place: str) -> bool:
-        """Whether the file `importer` imports the module or package at `place`."""
-        target = place.removesuffix(".py")
-        top = target
-        while self.is_package(dirname(top)):
-            top = dirname(top)
-        absolute = f"/{basename(top)}{target.removeprefix(top)}/"
-        for name in self.summary(importer).imports:
-            rest = name.lstrip(".")
-            path = rest.replace(".", "/")
-            if rest == name:
-                # A namespace package may come before the first folder with an __init__.py.
-                if f"/{path}/".startswith(absolute) or (top != target and absolute in f"/{path}/"):
-                    return True
-                continue
-            base = importer
-            for _ in range(len(name) - len(rest)):
-                base = dirname(base)
-            if f"{base}/{path}/".lstrip("/").startswith(f"{target}/"):
-                return True
-        return False
+def django_scripts(listing: ModuleListing, root: str) -> list[str]:
+    """The scripts that may start a Django project's tests, the nearest to its top first."""
+    found = [
+        path
+        for path in listing.under(root)
+        if _DJANGO_SCRIPT.fullmatch(basename(path))
+        and path.removeprefix(f"{root}/").count("/") <= 2
+        and re.search(rb"(?m)^\s*(from|import) (django|configurations)\b", listing.files[path])
+        # In a package, a module of such a name may be part of the product.
+        and (b"__main__" in listing.files[path] or not listing.is_package(dirname(path)))
+    ]
+    return sorted(found, key=lambda path: (path.count("/"), basename(path) == "manage.py"))
 
 
 class _TestFinder:
@@ -192,10 +177,8 @@ class _TestFinder:
         """
         if any(map(self._is_collected, self._under(self._testpaths))):
             return ()
-        strays = [path for path in self.files if self._is_stray(path)]
-        places = [folder for folder in self.folders if not self._is_stray(folder)]
-        places += [path for path in self.files if path not in strays]
-        tests = self._under(tuple(places))
+        places = self._places
+        tests = self._under(places)
         if overlooked := [path for path in tests if self._is_overlooked(path, tests)]:
             # File by file, because pytest drops a file that is given along with its folder.
             return tuple(sorted({*overlooked, *filter(self._is_collected, tests)}))
@@ -207,6 +190,16 @@ class _TestFinder:
         if has_strays or not all(map(self._is_within, places)):
             return tuple(sorted(places))
         return ()
+
+    @property
+    def named_paths(self) -> tuple[str, ...]:
+        """Like `paths`, for a pytest that can't be left to find them."""
+        stated = [path for path in self._testpaths if path and self._under((path,))]
+        return self.paths or tuple(stated) or self._places
+
+    @cached_property
+    def _places(self) -> tuple[str, ...]:
+        return tuple(place for place in (*self.folders, *self.files) if not self._is_stray(place))
 
     def _under(self, places: tuple[str, ...]) -> list[str]:
         return [path for path in self._listing.modules if "" in places or is_under(path, places)]
@@ -234,7 +227,8 @@ class _TestFinder:
         """Whether it is a unittest module that pytest can run, but would not collect."""
         if self._own_patterns or self._is_collected(path) or basename(path) == "conftest.py":
             return False
-        likely = _UNITTEST_FILE.fullmatch(basename(path)) or not any(map(self._is_collected, tests))
+        is_named = _UNITTEST_FILE.fullmatch(basename(path)) or basename(path) == "__init__.py"
+        likely = is_named or not any(map(self._is_collected, tests))
         return bool(likely) and self._listing.summary(path).has_tests
 
     def _folders_in(self, parent: str) -> list[str]:
@@ -247,7 +241,7 @@ class _TestFinder:
 
     def _holds_only_tests(self, folder: str) -> bool:
         name = basename(folder).lower()
-        if not _TEST_FOLDER.fullmatch(name) and folder not in self._testpaths:
+        if not TEST_FOLDER.fullmatch(name) and folder not in self._testpaths:
             return False
         modules = [
             path for path in self._listing.under(folder) if basename(path) not in _SUPPORT_FILES
@@ -297,30 +291,28 @@ class _TestFinder:
         return found
 
 
-@by_content
-def _summary(source: bytes) -> _ModuleSummary:
-    imports = set()
-    for package, names in _IMPORT.findall(source):
-        prefix = package if package.endswith(b".") or not package else package + b"."
-        for name in re.findall(rb"(?:^|[,(])\s*([\w.*]+)", names):
-            imports.add((prefix + name).decode())
-    return _ModuleSummary(bool(_TEST.search(source) and _CHECK.search(source)), frozenset(imports))
-
-
 def _project_root(listing: ModuleListing) -> str:
-    if ProjectFiles(listing.files, "").is_packaged and not _is_workspace(listing):
+    top = ProjectFiles(listing.files, "")
+    code = [path for path in listing.modules if not is_incidental(path.partition("/")[0])]
+    if top.is_workspace:
+        # One that only gathers a single project is better known as that project.
+        members = local_packages(listing, "").members
+        is_bare = all(is_under(path, members) or path in _ASIDE_FILES for path in code)
+        return members[0] if len(members) == 1 and is_bare else ""
+    if top.is_packaged:
         return ""
-    code = [path for path in listing.modules if not _is_incidental(path.partition("/")[0])]
-    packaged = _packaged_folders(listing, "", depth=3)
+    packaged = packaged_folders(listing, "")
     if 2 * sum(is_under(path, packaged) for path in code) > len(code):
         return max(packaged, key=lambda folder: len(listing.under(folder)))
-    for folder in listing.folders_in(""):
-        if (
-            len(listing.under(folder)) == len(listing.modules)
-            and not listing.is_package(folder)
-            and not _is_incidental(basename(folder))
-            and any(f"{folder}/{sign}" in listing.files for sign in _SIGNS_OF_A_PROJECT)
-        ):
+    is_declared_at_top = any(map(top.has, _DECLARATIONS))
+    outer = [f for f in listing.folders_in("") if not (is_incidental(f) or listing.is_package(f))]
+    for folder in (*outer, *(inner for each in outer for inner in listing.folders_in(each))):
+        config, held = ProjectFiles(listing.files, folder), len(listing.under(folder))
+        if listing.is_package(folder) or is_incidental(basename(folder)):
+            continue
+        if held == len(listing.modules) and any(map(config.has, _SIGNS_OF_A_PROJECT)):
+            return folder
+        if 2 * held > len(code) and not is_declared_at_top and any(map(config.has, _DECLARATIONS)):
             return folder
     return ""
 
@@ -331,8 +323,14 @@ def _import_roots(listing: ModuleListing, config: ProjectFiles) -> tuple[str, ..
     roots = [folder for folder in declared if listing.under(folder)]
     roots = roots or _conventional_roots(listing, config)
     for folder in map(config.path, config.pytest_words("pythonpath")):
-        if folder != root and listing.under(folder) and not _is_incidental(basename(folder)):
+        if folder != root and listing.under(folder) and not is_incidental(basename(folder)):
             roots.append(folder)
+    for folder in map(dirname, django_scripts(listing, root)):
+        # Python puts a script's folder on the path, and Django's apps are imported from there.
+        is_own = root in roots or is_under(folder, tuple(roots))
+        names = folder.removeprefix(root).split("/")
+        if is_own and f"{folder}/manage.py" in listing.files and not any(map(is_incidental, names)):
+            roots += [] if listing.is_package(folder) else [folder]
     return tuple(dict.fromkeys(folder for folder in roots if folder.isprintable())) or (root,)
 
 
@@ -342,7 +340,9 @@ def _is_namesake(config: ProjectFiles, path: str) -> bool:
     return basename(path).removesuffix(".py").lower() == name
 
 
-def _aside(listing: ModuleListing, config: ProjectFiles, roots: tuple[str, ...]) -> tuple[str, ...]:
+def _aside(
+    listing: ModuleListing, config: ProjectFiles, roots: tuple[str, ...], has_members: bool
+) -> tuple[str, ...]:
     """The places whose code is not the project's: examples, scripts, docs and vendored copies."""
     root = config.root
     found = _outside(listing, "", roots)
@@ -351,10 +351,10 @@ def _aside(listing: ModuleListing, config: ProjectFiles, roots: tuple[str, ...])
         named = [
             folder
             for folder in listing.folders_in(root)
-            if _ASIDE_FOLDER.fullmatch(basename(folder)) and not _is_namesake(config, folder)
+            if ASIDE_FOLDER.fullmatch(basename(folder)) and not _is_namesake(config, folder)
         ]
         rest = [path for path in listing.under(root) if not is_under(path, (*found, *named))]
-        if not any(_looks_like_code(path.removeprefix(root)) for path in rest):
+        if not (has_members or any(_looks_like_code(path.removeprefix(root)) for path in rest)):
             # All of the code is in a folder such as scripts/, so that is the project.
             named = [folder for folder in named if re.match(r"\.|doc|example", basename(folder))]
         found += [folder for folder in named if not _is_imported(listing, folder, rest)]
@@ -372,35 +372,7 @@ def _is_imported(listing: ModuleListing, folder: str, others: list[str]) -> bool
 
 def _looks_like_code(path: str) -> bool:
     parts = path.removesuffix(".py").split("/")
-    return parts[-1] != "conftest" and not any(map(_TEST_FOLDER.fullmatch, parts))
-
-
-def _is_incidental(name: str) -> bool:
-    """Whether a folder of this name usually holds something other than the project's own code."""
-    return any(kind.fullmatch(name) for kind in (_ASIDE_FOLDER, _TEST_FOLDER, VENDOR_FOLDER))
-
-
-def _is_workspace(listing: ModuleListing) -> bool:
-    """Whether the top only gathers projects, and has no code of its own."""
-    if not table(ProjectFiles(listing.files, "").pyproject, "tool", "uv", "workspace"):
-        return False
-    members = _packaged_folders(listing, "", depth=3)
-    return all(
-        is_under(path, members) or _is_incidental(path.partition("/")[0]) or path in _ASIDE_FILES
-        for path in listing.modules
-    )
-
-
-def _packaged_folders(listing: ModuleListing, parent: str, depth: int) -> tuple[str, ...]:
-    found: list[str] = []
-    for folder in listing.folders_in(parent) if depth else ():
-        if _is_incidental(basename(folder)) or listing.is_package(folder):
-            continue
-        if ProjectFiles(listing.files, folder).is_packaged:
-            found.append(folder)
-        else:
-            found += _packaged_folders(listing, folder, depth - 1)
-    return tuple(found)
+    return parts[-1] != "conftest" and not any(map(TEST_FOLDER.fullmatch, parts))
 
 
 def _declared_roots(config: ProjectFiles) -> list[str]:
@@ -434,7 +406,7 @@ def _conventional_roots(listing: ModuleListing, config: ProjectFiles) -> list[st
     packages = [
         folder
         for folder in listing.folders_in(root)
-        if listing.is_package(folder) and not _is_incidental(basename(folder))
+        if listing.is_package(folder) and not is_incidental(basename(folder))
     ]
     if any(_is_namesake(config, path) for path in (*packages, *listing.modules_in(root))):
         return [root]
@@ -445,7 +417,8 @@ def _conventional_roots(listing: ModuleListing, config: ProjectFiles) -> list[st
             # A stray src/__init__.py leaves both `import src.thing` and `import thing` in use.
             return [root, folder] if basename(folder) == "src" else [root]
         return [folder] if config.is_packaged and not packages else [folder, root]
-    return [root]
+    inner = [] if packages else map(config.path, ("backend", "server"))
+    return [*(f for f in inner if any(map(listing.is_package, listing.folders_in(f)))), root]
 
 
 def _outside(listing: ModuleListing, parent: str, roots: tuple[str, ...]) -> list[str]:

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Mapping
 from functools import cached_property, lru_cache
 
-from stress_stack.backends.config_files import ConfigFiles, Table, string, strings, table
+from stress_stack.backends.config_files import ConfigFiles, Table, lookup, string, strings, table
 
 
 class ProjectFiles(ConfigFiles):
@@ -32,6 +32,22 @@ class ProjectFiles(ConfigFiles):
             or table(self.pyproject, "tool", "poetry")
             or string(self.setup_cfg, "metadata", "name")
         )
+
+    @cached_property
+    def is_workspace(self) -> bool:
+        return bool(table(self.pyproject, "tool", "uv", "workspace"))
+
+    @cached_property
+    def is_installable(self) -> bool:
+        """An application may use a manifest only to list its dependencies."""
+        tool = table(self.pyproject, "tool")
+        if (
+            lookup(tool, "poetry", "package-mode") is False
+            or lookup(tool, "uv", "package") is False
+        ):
+            return False
+        has_build = "build-system" in self.pyproject or self.has("setup.py") or "setuptools" in tool
+        return self.is_packaged and (has_build or 'virtual = "."' not in self.text("uv.lock"))
 
     @cached_property
     def name(self) -> tuple[str, str]:

@@ -13,7 +13,7 @@ from packaging.specifiers import SpecifierSet
 from stress_stack.backends.config_files import Table, join, lookup, string, strings, table, text_of
 from stress_stack.backends.linter import LintContext, UnsupportedError
 from stress_stack.backends.python.detection.facts import PythonFact
-from stress_stack.backends.python.layout import VENDOR_FOLDER, ModuleListing
+from stress_stack.backends.python.module_listing import VENDOR_FOLDER, ModuleListing
 from stress_stack.backends.python.project_files import ProjectFiles
 from stress_stack.domain.files import Layout, is_under
 from stress_stack.store.trees import Tree

@@ -1,10 +1,11 @@
-"""Which version of Python suits a project, and where this machine has it."""
+"""Which version of Python suits a project, and where to get it."""
 
 import ast
 import os
 import re
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from packaging.specifiers import SpecifierSet
@@ -18,7 +19,8 @@ from stress_stack.backends.host_toolchains import (
     programs_on_path,
 )
 from stress_stack.backends.python.detection.facts import PythonFact
-from stress_stack.domain.errors import InputError, SetupError
+from stress_stack.domain.errors import DownloadError, InputError, SetupError
+from stress_stack.sandbox import conda_forge
 from stress_stack.sandbox.protocol import HostToolchain
 
 OLDEST_MINOR = 8
@@ -52,6 +54,15 @@ def suitable_minor(project: Project) -> int:
             f"The project needs Python {said}; only 3.{OLDEST_MINOR} and later are supported.",
             "Set stages.deps.toolchain to try one of those anyway.",
         )
+
+    def minors(kind: PythonFact) -> list[int]:
+        return [minor for version in project.values(kind) if (minor := int(version[2:])) in allowed]
+
+    used, pinned = minors(PythonFact.PYTHON_USED), minors(PythonFact.PYTHON_PINNED)
+    if PREFERRED_MINOR in used:
+        return PREFERRED_MINOR
+    if known := [minor for minor in pinned if minor in used or not used][:1] or used:
+        return min(known, key=lambda minor: (abs(minor - PREFERRED_MINOR), -minor))
     tested = [int(version[2:]) for version in project.values(PythonFact.PYTHON_TESTED)]
     # With no stated limit, a project that is only ever run on newer Pythons may need one.
     aim = PREFERRED_MINOR if limits else max(PREFERRED_MINOR, min(tested, default=0))
@@ -59,13 +70,28 @@ def suitable_minor(project: Project) -> int:
 
 
 def find_python(version: str, variant: str = "-slim") -> HostToolchain:
-    """A CPython of a version such as 3.12 or 3.12.1. `variant` ends the name of its image."""
-    for candidate in _candidates(".".join(version.split(".")[:2])):
+    """A CPython of a version such as 3.12 or 3.12.1. `variant` ends the name of its image.
+
+    It is this machine's own, or else conda-forge's.
+    """
+    series = ".".join(version.split(".")[:2])
+    for candidate in _candidates(series):
         if found := _examine(candidate, version, variant):
             return found
-    raise SetupError(
-        f"This machine has no CPython {version}.",
-        f"Install it (`uv python install {version}`), use Docker, or set stages.deps.toolchain.",
+    cure = f"Install it (`uv python install {version}`), use Docker, or set stages.deps.toolchain."
+    try:
+        # Some releases also have a build with no global lock, for which few packages have wheels.
+        abi = f"python_abi {series}.* *_cp{series.replace('.', '')}"
+        prefix = conda_forge.provide(f"python={version}", abi)
+    except SetupError as error:
+        raise SetupError(f"This machine has no CPython {version}. {error.cause}", cure) from error
+    found = _examine(prefix.path / f"bin/python{series}", version, variant)
+    if found is None:
+        # After a SetupError, an old commit would be judged on another Python, and for good.
+        raise DownloadError(f"conda-forge's CPython {version} did not start on this machine.", cure)
+    return replace(
+        found,
+        fingerprint=fingerprint("cpython", prefix.versions["python"], prefix.fingerprint.encode()),
     )
 
 

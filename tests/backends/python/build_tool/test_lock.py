@@ -186,3 +186,40 @@ def test_an_index_without_dates(locker, index):
 def test_bad_overrides_are_refused(locker, request_, key):
     with pytest.raises(SpecError, match=rf"stages\.deps\.{key}"):
         locker.lock(project(), **request_)
+
+
+def test_members_come_from_the_tree_and_their_requirements_from_the_index(locker, index):
+    index.publish("units", "9.0", {"units/__init__.py": "WHERE = 'index'"})
+    index.publish("far", "1.0", requires=["units", "capped<2"])
+    index.publish("capped", "2.0")
+    files = {
+        "pyproject.toml": "[tool.uv]\nworkspace.members = ['*']\n"
+        "override-dependencies = ['capped']",
+        "a/pyproject.toml": project("units")["pyproject.toml"],
+        "a/src/sample/__init__.py": "from units import WHERE",
+        "b/pyproject.toml": project("far")["pyproject.toml"].replace('"sample"', '"units"'),
+        "b/src/units/__init__.py": "WHERE = 'tree'",
+    }
+    locked = locker.lock(files)
+    assert ({"far", "units", "capped"} & locked.versions.keys(), locked.notes) == (
+        {"far", "capped"},
+        "",
+    )
+    script = "import sample, importlib.metadata as m; print(sample.WHERE, m.version('units'))"
+    assert locked.sh(f'python -c "{script}"') == "tree 1.0"
+
+
+def test_an_application_gets_what_its_tests_can_use(locker, index):
+    index.publish_source("needs-headers", "1.0", "raise SystemExit('no')")
+    index.publish("psycopg2-binary", "1.0")
+    files = unpackaged("needs-headers\npsycopg2==1.0\nuwsgi") | {
+        ".env.example": "A=1",
+        ".travis.yml": "script: [mkdir data, cp .env.example .env, pytest]",
+    }
+    locked = locker.lock(files)
+    assert not {"needs-headers", "psycopg2", "uwsgi"} & locked.versions.keys()
+    assert locked.versions["psycopg2-binary"] == "1.0"
+    assert "Left out needs-headers, which can't be built" in locked.notes
+    assert locked.sh("cat .env && test -d data") == "A=1"
+    with pytest.raises(BuildError, match="needs-headers"):
+        locker.lock(files, extra=("needs-headers==1.0",))

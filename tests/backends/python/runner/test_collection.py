@@ -55,7 +55,8 @@ def test_one_broken_file_or_conftest_spares_the_rest(tmp_path):
             "more/test_sound.py": PASSES,
         },
     ).run()
-    assert ids(run) == ["more/test_sound.py::test_it"]
+    assert ids(run) == ["more/test_skipped.py", "more/test_sound.py::test_it"]
+    assert "could not import 'absent'" in run.report.results[0].message
     assert {error.path: error.message.split(":")[0] for error in run.report.load_errors} == {
         "tests/conftest.py": "ModuleNotFoundError",
         "more/dies/conftest.py": "the test process ended with status 3",

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support.python_runner import PythonProject, write
+from support.python_runner import PythonProject, install, write
 
 SUM = {
     "calc.py": "def combine(a, b): return a + b",
@@ -159,3 +159,29 @@ def test_a_service_that_fails_is_a_load_error_with_its_log(tmp_path):
         ("", "the service db exited with status 4\nno disk")
     ]
     assert report.results == ()
+
+
+@pytest.mark.parametrize(
+    ("package", "freeze"),
+    [
+        ("time-machine", "time_machine.travel(THEN, tick=False)"),
+        ("freezegun", "freezegun.freeze_time(THEN)"),
+    ],
+)
+def test_another_date_beside_a_library_that_sets_the_clock(tmp_path, package, freeze):
+    suite = f"""
+        import datetime, os, time, {freeze.partition(".")[0]}
+        THEN = datetime.datetime(2001, 2, 3, tzinfo=datetime.timezone.utc)
+        def test_frozen():
+            with {freeze}:
+                assert time.time() == THEN.timestamp()
+                assert datetime.datetime.now(THEN.tzinfo) == THEN
+                assert (datetime.date.today(), time.strftime("%Y")) == (THEN.date(), "2001")
+        def test_ahead_again():
+            for now in (time.time(), datetime.datetime.now().timestamp()):
+                assert 399 < (now - os.stat(__file__).st_mtime) / 86400 < 401
+    """
+    files = {"test_it.py": suite, "pytest.ini": "[pytest]\nfilterwarnings = error"}
+    project = PythonProject(tmp_path, files).use(install(tmp_path, package))
+    run = project.run(conditions={"days_ahead": 400})
+    assert list(run.outcomes.values()) == ["passed"] * 2, run.log

@@ -1,7 +1,7 @@
 """The facts that detection finds in a Python project, and the collector that its readers share."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
 from typing import TYPE_CHECKING
@@ -21,6 +21,16 @@ if TYPE_CHECKING:
 class PythonFact(StrEnum):
     PYTHON_REQUIRES = "python_requires"
     PYTHON_TESTED = "python_tested"
+    PYTHON_USED = "python_used"
+    """A version that CI runs the tests with."""
+    PYTHON_PINNED = "python_pinned"
+    """The one version that the project is developed or deployed with."""
+    LOCAL_PACKAGE = "local_package"
+    """The folder of another package that comes from the tree; "." for the top."""
+    LOCAL_NAME = "local_name"
+    """The name of such a package."""
+    PREPARED_FILE = "prepared_file"
+    """`PATH=ORIGINAL`: a file that is copied before the tests. With no original, it is empty."""
     BUILD_BACKEND = "build_backend"
     BUILD_REQUIREMENT = "build_requirement"
     NATIVE_CODE = "native_code"
@@ -32,6 +42,8 @@ class PythonFact(StrEnum):
     UNINDEXED = "unindexed"
     """A package that comes from a URL or a folder, so no index may stand in for it."""
     CONSTRAINT = "constraint"
+    OVERRIDE = "override"
+    """A requirement that replaces what any other package asks of the same one."""
     PIN = "pin"
     """A version to prefer."""
 
@@ -67,6 +79,12 @@ class Declarations:
         self.groups: dict[str, RequirementGroup] = {}
         self.test_commands: list[tuple[tuple[str, ...], str]] = []
         """The arguments of each call of pytest, with its origin."""
+        self.job_commands: list[tuple[tuple[str, ...], str]] = []
+        """Every command of the jobs that run the tests, with its origin."""
+        self.job_variables: dict[str, tuple[str, str]] = {}
+        """The plain values that those jobs give variables, each with its origin."""
+        self.wanted_extras: set[tuple[str, str]] = set()
+        """Other packages' extras that are to be installed, as pairs of names."""
         self._own_name = canonicalize_name(config.name[0])
         self._facts: dict[tuple[str, str], Fact] = {}
         self._development: list[RequirementGroup] = []
@@ -80,12 +98,41 @@ class Declarations:
         if value:
             self._facts.setdefault((kind, value), Fact(kind.value, value, origin))
 
+    def values(self, kind: PythonFact | CommonFact) -> list[str]:
+        return [value for name, value in self._facts if name == kind]
+
+    def names(self, *kinds: PythonFact) -> set[str]:
+        """The packages that the requirements of these kinds are for."""
+        return {package_name(text) for kind in kinds for text in self.values(kind)}
+
+    def adopt(self, other: "Declarations", kinds: Collection[str]) -> None:
+        for fact in other.facts:
+            if fact.name in kinds:
+                self._facts.setdefault((fact.name, fact.value), fact)
+        self.config.malformed |= other.config.malformed
+
+    def forget_tests(self) -> None:
+        """For a package that is only used: its own tests are not run."""
+        unused = (PythonFact.TEST_REQUIREMENT, PythonFact.TEST_EXTRA)
+        self._facts = {key: fact for key, fact in self._facts.items() if key[0] not in unused}
+        self._taken_extras.clear()
+
+    def set_variable(self, name: str, value: str, origin: str) -> None:
+        """The first value stands."""
+        if not self.has_variable(name):
+            self.add(CommonFact.TEST_VARIABLE, f"{name}={value}", origin)
+
+    def has_variable(self, name: str) -> bool:
+        return any(known.startswith(f"{name}=") for known in self.values(CommonFact.TEST_VARIABLE))
+
     def require(self, texts: Iterable[str], purpose: Purpose, origin: str) -> None:
         texts = tuple(texts)
         if purpose is Purpose.DEVELOPMENT:
             self._development.append(RequirementGroup(texts, origin))
         for requirement in self.parse(texts, origin):
             name = canonicalize_name(requirement.name)
+            if purpose in (Purpose.RUNTIME, Purpose.TESTS):
+                self.wanted_extras |= {(name, extra) for extra in requirement.extras}
             if name == self._own_name:
                 self.take_extras(sorted(requirement.extras), purpose)
             elif requirement.url:
@@ -148,14 +195,20 @@ class Declarations:
                 CommonFact.PROBLEM, f"{origin} has a Python version that can't be read", origin
             )
 
-    def python_tested(self, text: str, origin: str) -> None:
+    def python_tested(self, text: str, origin: str, how: PythonFact | None = None) -> None:
         if found := re.match(r"(?:Programming Language :: Python :: )?(3\.\d{1,2})\b", text):
             self.add(PythonFact.PYTHON_TESTED, found[1], origin)
+            if how:
+                self.add(how, found[1], origin)
 
 
-def unindexed(name: str) -> str:
+def package_name(requirement: str) -> str:
+    return canonicalize_name(re.split(r"[^\w.-]", requirement.strip())[0])
+
+
+def unindexed(name: str, extras: str = "") -> str:
     """A requirement that comes from a URL or a folder. The address itself is of no use to us."""
-    return f"{name} @ file:elsewhere"
+    return f"{name}[{extras}] @ file:elsewhere"
 
 
 def parse_requirement(text: str) -> "Requirement":

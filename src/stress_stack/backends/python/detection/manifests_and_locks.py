@@ -7,7 +7,16 @@ from packaging.utils import canonicalize_name
 from stress_stack.backends.build_tool import (
     CommonFact,
 )
-from stress_stack.backends.config_files import Table, items, lookup, string, strings, table, text_of
+from stress_stack.backends.config_files import (
+    Table,
+    items,
+    join,
+    lookup,
+    string,
+    strings,
+    table,
+    text_of,
+)
 from stress_stack.backends.licences import licence_files, recognise_licence
 from stress_stack.backends.python.detection.facts import (
     Declarations,
@@ -25,6 +34,14 @@ from stress_stack.domain.files import Layout
 
 _LEGACY_BACKEND = "setuptools.build_meta:__legacy__"
 _POETRY_CLAUSE = re.compile(r"(\^|~=|~|[<>]=?|[!=]=|=)?\s*(\d[\w.*+!-]*)")
+_PINNED_PYTHON = {
+    ".python-version": r"^(?:cpython[-@])?(3\.\d+)",
+    ".tool-versions": r"^python +(3\.\d+)",
+    "mise.toml": r"^python *= *.(3\.\d+)",
+    "Pipfile": r"^python_(?:full_)?version *= *.(3\.\d+)",
+    "runtime.txt": r"^python-(3\.\d+)",
+    "Dockerfile": r"^(?:FROM .*\bpython:|ARG PYTHON_VERSION=.?)(3\.\d+)",
+}
 # Imports of what later Pythons no longer have, each with the limit on the version that it implies.
 _REMOVED_FROM_PYTHON = {
     "<3.10": rb"from collections import [\w, ]*\b(Mapping|MutableMapping|Iterable|Sequence)\b",
@@ -115,7 +132,11 @@ def read_pytest_settings(declared: Declarations) -> None:
 
 def read_python_version(declared: Declarations, layout: Layout) -> None:
     config = declared.config
-    declared.python_tested(config.text(".python-version"), config.path(".python-version"))
+    for folder in dict.fromkeys((config.root, "")):
+        for name, line in _PINNED_PYTHON.items():
+            path = join(folder, name)
+            if found := re.search(line, text_of(config.files.get(path, b"")), re.MULTILINE):
+                declared.python_tested(found[1], path, PythonFact.PYTHON_PINNED)
     tested = [fact.value for fact in declared.facts if fact.name == PythonFact.PYTHON_TESTED]
     if any(int(version[2:]) >= 12 for version in tested):
         return
@@ -146,6 +167,10 @@ def _read_pyproject(declared: Declarations) -> None:
     dynamic = table(tool, "setuptools", "dynamic")
     for name in strings(dynamic, "dependencies", "file"):
         read_requirement_file(declared, declared.config.path(name), Purpose.RUNTIME)
+    for name, listed in table(dynamic, "optional-dependencies").items():
+        texts = (declared.config.text(path) for path in strings(listed, "file"))
+        lines = (line for text in texts for line in requirement_lines(text) if line[0] != "-")
+        declared.extras[canonicalize_name(name)] = RequirementGroup(tuple(lines), origin)
     groups: dict[str, object] = {
         canonicalize_name(name): entries
         for source in (
@@ -157,9 +182,10 @@ def _read_pyproject(declared: Declarations) -> None:
     for name in groups:
         declared.groups[name] = RequirementGroup(tuple(_flatten(groups, name, set())), origin)
     declared.require(strings(tool, "uv", "dev-dependencies"), Purpose.DEVELOPMENT, origin)
-    for requirement in declared.parse(strings(tool, "uv", "constraint-dependencies"), origin):
-        if not requirement.url:
-            declared.add(PythonFact.CONSTRAINT, str(requirement), origin)
+    for key, kind in (("constraint", PythonFact.CONSTRAINT), ("override", PythonFact.OVERRIDE)):
+        for requirement in declared.parse(strings(tool, "uv", f"{key}-dependencies"), origin):
+            if not requirement.url:
+                declared.add(kind, str(requirement), origin)
     for name in table(tool, "uv", "sources"):
         if table(tool, "uv", "sources", name).keys() & {"git", "url", "path", "workspace"}:
             declared.add(PythonFact.UNINDEXED, canonicalize_name(name), origin)
@@ -209,7 +235,7 @@ def _read_setuptools(declared: Declarations, options: Table, origin: str) -> Non
 
 def _read_build_system(declared: Declarations) -> None:
     config = declared.config
-    if not config.is_packaged:
+    if not config.is_installable:
         return
     system = table(config.pyproject, "build-system")
     origin = config.path(next(filter(config.has, ("pyproject.toml", "setup.py", "setup.cfg"))))
@@ -269,7 +295,6 @@ def _read_poetry(declared: Declarations) -> None:
     declared.require(development, Purpose.DEVELOPMENT, origin)
 
     pipfile, origin = config.toml("Pipfile"), config.path("Pipfile")
-    declared.python_tested(string(pipfile, "requires", "python_version"), origin)
     main_purpose = Purpose.DEVELOPMENT if config.is_packaged else Purpose.RUNTIME
     for section, purpose in (("packages", main_purpose), ("dev-packages", Purpose.DEVELOPMENT)):
         declared.require(_poetry_requirements(table(pipfile, section)), purpose, origin)
@@ -297,10 +322,10 @@ def _poetry_requirements(dependencies: Table) -> tuple[str, ...]:
     texts = []
     for name, value in dependencies.items():
         for entry in (items(value) or [value]) if name != "python" else ():
-            if table(entry).keys() & {"git", "url", "path", "file"}:
-                texts.append(unindexed(name))
-                continue
             extras = ",".join(strings(entry, "extras"))
+            if table(entry).keys() & {"git", "url", "path", "file"}:
+                texts.append(unindexed(name, extras))
+                continue
             pythons = _POETRY_CLAUSE.findall(_poetry_specifier(string(entry, "python")))
             markers = [f'python_version {operator} "{version}"' for operator, version in pythons]
             markers += [f"({marker})" for marker in strings(entry, "markers")]

@@ -1,7 +1,7 @@
 """Find and read pip's requirements files."""
 
 import re
-from posixpath import dirname
+from posixpath import basename, dirname
 
 from stress_stack.backends.build_tool import CommonFact
 from stress_stack.backends.config_files import join, text_of
@@ -11,6 +11,7 @@ from stress_stack.backends.python.detection.facts import (
     PythonFact,
     unindexed,
 )
+from stress_stack.backends.python.project_files import ProjectFiles
 from stress_stack.domain.files import Layout, is_under
 
 _OPTION = re.compile(r"(--[\w-]+|-\w)[\s=]*(.*)")
@@ -21,13 +22,21 @@ _FILE = re.compile(r"([\w.-]+/)?[\w.-]*(requirements?|reqs)[\w.-]*(/[\w.-]+)?\.(
 def find_requirement_files(declared: Declarations, layout: Layout) -> dict[str, Purpose]:
     """Each file's path, with the purpose that its name suggests."""
     config = declared.config
+    found = _requirement_files(config, config.root, layout)
+    return found if found or config.is_packaged else _requirement_files(config, "", layout)
+
+
+def _requirement_files(config: ProjectFiles, folder: str, layout: Layout) -> dict[str, Purpose]:
     found = {}
     for path in sorted(config.files):
-        name = path.removeprefix(f"{layout.root}/")
-        if config.path(name) != path or not _FILE.fullmatch(name):
+        name = path.removeprefix(f"{folder}/")
+        if not _FILE.fullmatch(name) or join(folder, name) != path:
             continue
+        if "/" in name and f"{dirname(path)}/manage.py" in config.files:
+            name = basename(name) if dirname(path) in layout.import_roots else name
         words = set(re.split(r"[/_.-]", name.lower()))
         words -= {"requirements", "requirement", "reqs", "txt", "in", "pip", "ci"}
+        words = {"dev" if word == "local" else word for word in words}
         purposes = {Purpose.of_group(word) for word in words}
         if words <= {"base", "common", "main", "prod", "production"}:
             found[path] = Purpose.DEVELOPMENT if config.is_packaged else Purpose.RUNTIME
@@ -96,6 +105,11 @@ def read_target(declared: Declarations, target: str, purpose: Purpose, origin: s
     elif re.match(r"[./]|(git|hg)\+|[\w+-]+:|[\w.-]+/|[^\s@]+\.(whl|zip|tar\.gz)$", target):
         if egg := re.search(r"[#&]egg=([\w.-]+)", target):
             declared.require([unindexed(egg[1])], purpose, origin)
+        elif local := re.fullmatch(r"(?:file:)?([\w./-]+)\[(.*)\]", target):
+            config = declared.config
+            for folder in (config.path(local[1]), join(local[1])):
+                if name := ProjectFiles(config.files, folder).name[0]:
+                    declared.require([unindexed(name, local[2])], purpose, origin)
     else:
         declared.require([re.sub(r"\s--\w.*", "", target)], purpose, origin)
 

@@ -2,13 +2,14 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from posixpath import basename, dirname
 
 from stress_stack.backends.config_files import join, string, table
+from stress_stack.backends.python.detection.facts import PythonFact
 from stress_stack.backends.python.lock.recipes import PYTHON
-from stress_stack.backends.python.lock.wheel import Wheel
+from stress_stack.backends.python.lock.wheel import Package, Wheel
 from stress_stack.backends.python.project_files import ProjectFiles
 from stress_stack.backends.recipes import line_list
 from stress_stack.domain.files import Files, Layout, Role, is_under
@@ -32,9 +33,30 @@ _TRANSLATORS = (b"__pyx_", b"__mypyc", b"CPyDef_", b"Nuitka")
 _DISTINCTIVE_LENGTH = 20
 
 
-def project_layer(wheel: Wheel | None, tree: Tree, layout: Layout, version: str) -> Tree:
+def project_layer(packages: Sequence[Package], tree: Tree, layout: Layout, version: str) -> Tree:
     # The empty sitecustomize comes first on the path, so that a tree can't supply one.
     content: dict[str, Edit] = {_PATHS: _paths(layout), "site/sitecustomize.py": b""}
+    for package in packages:
+        content |= _installed(package.build.wheel, tree, package.layout, version)
+        pins = "build" if package is packages[0] else join("build", package.project.name)
+        content |= {f"{pins}/{path}": text for path, text in package.build.locks.items()}
+    for prepared in packages[0].project.values(PythonFact.PREPARED_FILE):
+        path, _, original = prepared.partition("=")
+        content[f"tree/{path}"] = tree[original] if original else b""
+    return Tree.of(tree.objects, content)
+
+
+def installed_modules(package: Package, tree: Tree) -> set[str]:
+    """Its top modules that an installed copy would have too."""
+    modules, wheel = own_modules(tree, package.layout), package.build.wheel
+    if not wheel:
+        return modules
+    shipped = {path.removesuffix(".py") for path in wheel.files}
+    return {name for name in modules if {name, f"{name}/__init__"} & shipped}
+
+
+def _installed(wheel: Wheel | None, tree: Tree, layout: Layout, version: str) -> dict[str, Edit]:
+    content: dict[str, Edit] = {}
     folder, info = _built_info(wheel) if wheel else _declared_info(tree, layout, version)
     if info:
         tops = sorted({module.partition("/")[0] for module in own_modules(tree, layout)})
@@ -48,7 +70,7 @@ def project_layer(wheel: Wheel | None, tree: Tree, layout: Layout, version: str)
         programs |= dict(_plain_scripts(wheel, tree, generated))
     for name, text in programs.items():
         content[f"bin/{name}"] = Entry(Mode.EXECUTABLE, tree.objects.put(text))
-    return Tree.of(tree.objects, content)
+    return content
 
 
 def fit_layer(layer: Tree, layout: Layout) -> Tree:
@@ -57,8 +79,9 @@ def fit_layer(layer: Tree, layout: Layout) -> Tree:
     edits: dict[str, Edit] = {_PATHS: _paths(layout)}
     arrivals: dict[str, Edit] = {}
     for path, entry in layer.folder("tree").entries.items():
-        root = max((root for root in old if not root or is_under(path, (root,))), key=len)
-        if root not in layout.import_roots:
+        roots = [root for root in old if not root or is_under(path, (root,))]
+        root = max(roots, key=len, default=None)
+        if root is not None and root not in layout.import_roots:
             edits[f"tree/{path}"] = None
             inner = path.removeprefix(root).lstrip("/")
             arrivals[f"tree/{join(layout.import_roots[0], inner)}"] = entry

@@ -10,6 +10,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from stress_stack.backends.build_tool import SCRIPTS, ToolRun
+from stress_stack.backends.python.known_packages import PREBUILT
 from stress_stack.backends.python.lock.recipes import (
     LOCK,
     PYTHON,
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 _NO_LIMIT = "2999-01-01"
 _YEARS_LATER = (1, 3)
 _MOST_ATTEMPTS = 60
+_MOST_UNBUILT = 4
 _NO_COMPILER = re.compile(
     r"No such file or directory: '[\w-]*(cc|\+\+)'|'[\w-]*(cc|\+\+)' failed: No such file"
     r"|Python\.h: No such file|Unknown compiler"
@@ -88,11 +90,34 @@ class Demands:
     excluded: tuple[str, ...] = ()
     pins: tuple[str, ...] = ()
     """Versions to prefer, each as `name==version`."""
+    overrides: tuple[str, ...] = ()
     own_pins: tuple[str, ...] = ()
     """More versions to prefer, which are our choice and not the repository's."""
     as_of: str | None = None
     later_days: Mapping[str, str] = field(default_factory=dict)
     """Packages that may be newer than `as_of`, each up to its own day."""
+
+    def without(self, name: str) -> "Demands":
+        """The package is not installed, even where another depends on it."""
+        wanted = tuple(demand for demand in self.wanted if demand.name != name)
+        return replace(self, wanted=wanted, excluded=(*self.excluded, name))
+
+    def prebuilt(self, name: str) -> "Demands":
+        """With a database driver's own binary release in its place."""
+        other, extras = PREBUILT[name]
+        asked = [demand for demand in self.wanted if demand.name == name]
+        added = [
+            replace(
+                demand, name=other, extras=(*extras, *sorted({*demand.extras} - {"c", *extras}))
+            )
+            for demand in asked or [Demand(name, (), SpecifierSet(), Firmness.OPTIONAL)]
+        ]
+        rest = self.without(name)
+        return replace(
+            self if other == name else rest,
+            wanted=(*rest.wanted, *added),
+            pins=tuple(re.sub(f"^{name}==", f"{other}==", pin) for pin in self.pins),
+        )
 
 
 @dataclass(frozen=True)
@@ -105,6 +130,34 @@ class Resolution:
 
 class UnresolvableError(BuildError):
     """The index answered, and has nothing that meets the demands."""
+
+    unbuilt: tuple[str, str] | None = None
+    """The package whose build failed, and why, if that was the trouble."""
+
+
+def resolve_what_builds(sandbox: LockSandbox, demands: Demands) -> Resolution:
+    """Resolve the dependencies, if need be without those that can't be built here.
+
+    An application lists drivers for all that it can be deployed with, and its tests use few.
+    """
+    notes: list[str] = []
+    fixed = {demand.name for demand in demands.wanted if demand.firmness is Firmness.FIXED}
+    while True:
+        try:
+            resolution = resolve(sandbox, demands, "dependencies")
+            return replace(resolution, notes=(*notes, *resolution.notes))
+        except UnresolvableError as error:
+            name, reason = error.unbuilt or ("", "")
+            if name in ("", *fixed, *demands.excluded) or len(notes) >= _MOST_UNBUILT:
+                raise
+        if PREBUILT.get(name, (name,))[0] != name:
+            demands = demands.prebuilt(name)
+            continue
+        demands = demands.without(name)
+        notes.append(
+            f"Left out {name}, which can't be built here: {reason} If the tests need it, name "
+            "what its build needs in stages.deps.system_packages."
+        )
 
 
 def resolve(sandbox: LockSandbox, demands: Demands, subject: str) -> Resolution:
@@ -140,11 +193,17 @@ def resolve(sandbox: LockSandbox, demands: Demands, subject: str) -> Resolution:
             notes.append(f"{step[1]}: the {subject} could not be {problem} otherwise.")
         else:
             break
-    raise UnresolvableError(
+    error = UnresolvableError(
         f"The {subject} can't be installed on Python 3.{sandbox.minor}: {_reason(failure)}",
         "Name a version that works in stages.deps.extra, what its build needs in "
         "stages.deps.system_packages, or another Python in stages.deps.toolchain.",
     )
+    if unbuilt:
+        error.unbuilt = (
+            unbuilt[0],
+            error_line(failure.partition("[stderr]")[2].partition("hint:")[0]),
+        )
+    raise error
 
 
 def _relax(demands: Demands, culprits: Collection[str]) -> tuple[Demands, str] | None:
@@ -201,6 +260,7 @@ def _attempt(sandbox: LockSandbox, demands: Demands, subject: str, compilers: bo
         "requirements.in": sorted(map(str, set(demands.wanted) - constraints)),
         "constraints.txt": sorted(map(str, constraints)),
         "excludes.txt": list(demands.excluded),
+        "overrides.txt": list(demands.overrides),
         "preferences.txt": [*demands.own_pins, *demands.pins],
     }
     options = []

@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from email.message import Message
 from email.parser import HeaderParser
 from functools import cached_property
@@ -14,6 +14,8 @@ from packaging.version import InvalidVersion, Version
 from stress_stack.backends.build_tool import SCRIPTS, Project, ToolRun
 from stress_stack.backends.config_files import join, string, strings, table
 from stress_stack.backends.python.detection.facts import PythonFact, parse_requirement
+from stress_stack.backends.python.detection.project import detect_package
+from stress_stack.backends.python.layout import import_roots_of
 from stress_stack.backends.python.lock.recipes import PYTHON, LockSandbox, error_line
 from stress_stack.backends.python.lock.resolution import (
     Demand,
@@ -23,6 +25,7 @@ from stress_stack.backends.python.lock.resolution import (
     UnresolvableError,
     resolve,
 )
+from stress_stack.backends.python.module_listing import ModuleListing
 from stress_stack.backends.python.project_files import ProjectFiles
 from stress_stack.domain.files import Layout
 from stress_stack.sandbox.process import OUTPUTS
@@ -72,6 +75,32 @@ class WheelBuild:
 
 
 @dataclass(frozen=True)
+class Package:
+    """The project, or another package that comes from the tree."""
+
+    project: Project
+    layout: Layout
+    """With its own folder and import roots."""
+    build: WheelBuild
+
+
+def build_packages(
+    sandbox: LockSandbox, tree: Tree, layout: Layout, project: Project, version: str
+) -> list[Package]:
+    """The project comes first."""
+    listing = ModuleListing(tree)
+    folders = [join(folder) for folder in project.values(PythonFact.LOCAL_PACKAGE)]
+    parts = [(project, layout.root), *((detect_package(tree, f), f) for f in folders)]
+    packages = []
+    for part, folder in parts:
+        roots = import_roots_of(listing, folder)
+        own = replace(layout, root=folder, import_roots=roots) if folders else layout
+        build = WheelBuilder(sandbox, tree, own, part, version).build()
+        packages.append(Package(part, own, build))
+    return packages
+
+
+@dataclass(frozen=True)
 class WheelBuilder:
     sandbox: LockSandbox
     tree: Tree
@@ -81,8 +110,10 @@ class WheelBuilder:
 
     def build(self) -> WheelBuild:
         if not self.project.values(PythonFact.BUILD_BACKEND):
+            config = ProjectFiles(self.tree, self.layout.root)
+            note = "There is no packaging, so the code is only put on the path."
             return WheelBuild(
-                None, {}, ("There is no packaging, so the code is only put on the path.",)
+                None, {}, () if config.is_packaged or config.is_workspace else (note,)
             )
         wanted = self._demands(self.project.values(PythonFact.BUILD_REQUIREMENT))
         first = self._build_with(wanted)
@@ -100,13 +131,21 @@ class WheelBuilder:
                 resolution = resolve(self.sandbox, Demands(wanted + asked), "build requirements")
                 run = self._call_backend(resolution)
         except UnresolvableError as error:
-            return _failed(error.cause)
+            return self._failed(error.cause)
         files = run.outputs.folder("wheel")
         infos = [path for path in files if re.fullmatch(r"[^/]+\.dist-info/METADATA", path)]
         if not (run.ok and infos):
-            return _failed(error_line(run.log) or run.ending)
+            return self._failed(error_line(run.log) or run.ending)
         wheel = Wheel(files, infos[0].partition("/")[0])
         return WheelBuild(wheel, dict(resolution.locks), resolution.notes)
+
+    def _failed(self, reason: str) -> WheelBuild:
+        subject = f"The project in {self.layout.root}" if self.layout.root else "The project"
+        note = (
+            f"{subject} did not build, so its code is only put on the path: {reason} "
+            "(see stages.deps.system_packages and stages.deps.toolchain)."
+        )
+        return WheelBuild(None, {}, (note,))
 
     def _demands(self, texts: list[str]) -> tuple[Demand, ...]:
         return tuple(
@@ -176,14 +215,3 @@ def parse_requirements(texts: list[str]) -> list["Requirement"]:
 def _is_met(demand: Demand, resolution: Resolution) -> bool:
     version = resolution.versions.get(demand.name)
     return version is not None and demand.specifier.contains(version, prereleases=True)
-
-
-def _failed(reason: str) -> WheelBuild:
-    return WheelBuild(
-        None,
-        {},
-        (
-            f"The project did not build, so its code is only put on the path: {reason} "
-            "(see stages.deps.system_packages and stages.deps.toolchain).",
-        ),
-    )

@@ -22,7 +22,10 @@ if TYPE_CHECKING:
         scratch: str
         python_path: str
         options: list[str]
+        django_command: str
         paths: list[str]
+        others: list[str]
+        """Folders whose tests are run by other workers."""
         named: list[str]
         tests: list[str] | None
         targets: list[str]

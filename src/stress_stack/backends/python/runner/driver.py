@@ -14,6 +14,7 @@ from stress_stack.runners.supervisor import Supervisor
 from stress_stack.runners.variables import variables
 
 from .framework import Pytest
+from .parts import suite_parts
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -34,9 +35,10 @@ def drive(session: Session, forked: Entry | None = None) -> None:
     request = session.request
     if (request.hash_seed, request.time_zone, request.days_ahead) != (0, "UTC", 0):
         forked = None  # These are fixed when a process starts.
-    supervisor = Supervisor(session)
     with session.hidden_tests:
-        session.report(supervisor.run(Pytest(supervisor, forked)))
+        for part in suite_parts(request, session.tree):
+            supervisor = Supervisor(session)
+            session.report(supervisor.run(Pytest(supervisor, part, forked)))
 
 
 def preload(tree: str) -> Callable[[Session], None] | None:

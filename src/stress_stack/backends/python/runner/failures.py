@@ -7,6 +7,7 @@ from doctest import DocTestFailure, UnexpectedException
 from linecache import getline
 from tempfile import gettempdir
 from traceback import walk_tb
+from typing import Any
 
 from .origins import PROJECT, RUNNER, STANDARD, TESTS, Origins
 
@@ -111,3 +112,9 @@ def render(error: BaseException, origins: Origins) -> list[str]:
         for code, line in frames
     ]
     return lines + [f"E   {line}\n" for line in describe(error, origins).splitlines()]
+
+
+def skip_reason(report: Any) -> str:
+    if hasattr(report, "wasxfail"):
+        return f"expected to fail: {report.wasxfail}".rstrip(": ")
+    return str(report.longrepr[2] if isinstance(report.longrepr, tuple) else report.longrepr)

@@ -21,6 +21,7 @@ from stress_stack.runners.start import CACHE, MODULES, NEW_CACHE
 from stress_stack.runners.supervisor import Framework, Supervisor
 
 from .channel import ForgedEventError, Receiver
+from .parts import DJANGO_COMMAND, Part
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -39,9 +40,11 @@ class Pytest(Framework):
     # Pytest may be slow to start where it has no compiled bytecode.
     start_allowance = 10
 
-    def __init__(self, supervisor: Supervisor, forked: Entry | None) -> None:
+    def __init__(self, supervisor: Supervisor, part: Part, forked: Entry | None) -> None:
         """With `forked`, a worker is a copy of this process that calls it, and no new program."""
         super().__init__(supervisor)
+        self._part = part
+        self.files = (part.member,)
         self._forked = forked
         self._pid = 0
         self._is_over = False
@@ -54,8 +57,11 @@ class Pytest(Framework):
         # Python imports the first sitecustomize on its path: this one, and not the tree's.
         os.makedirs(plan["scratch"])
         open(f"{plan['scratch']}/sitecustomize.py", "x").close()
+        member = self._part.member
+        folder = f"{self.session.tree}/{member}" if member else self.session.folder
         variables = {
             **self.session.variables,
+            "PWD": folder,
             "PYTHONPATH": plan["scratch"],
             "KIT_CACHE": CACHE,
             "KIT_NEW_CACHE": NEW_CACHE,
@@ -63,7 +69,7 @@ class Pytest(Framework):
         ours, theirs = socketpair()
         descriptor = inheritable_copy(theirs.fileno())
         argv = [sys.executable, f"{MODULES}/start.py", "worker.main", str(descriptor)]
-        worker = Child(argv, self.session.folder, variables, forked=self._forked)
+        worker = Child(argv, folder, variables, forked=self._forked)
         os.close(descriptor)
         theirs.close()
         events = _SignedEvents(ours.detach(), self)
@@ -91,15 +97,19 @@ class Pytest(Framework):
         return cpu_seconds(self._pid)
 
     def _plan(self) -> Plan:
-        request, supervisor = self.session.request, self.supervisor
+        request, supervisor, part = self.session.request, self.supervisor, self._part
+        # Ids are then paths from the project's folder, so no two members have the same.
+        root = [f"--rootdir={self.session.folder}"] if part.member else []
         # A tripwire that brought one worker down would do the same to the next.
         tripwires = 2 if supervisor.tripwires.isdisjoint(supervisor.blamed) else 0
         return {
             "tree": self.session.tree,
-            "scratch": f"{self.session.scratch}/{os.urandom(2).hex()}{len(supervisor.results)}",
+            "scratch": f"{self.session.scratch}/{os.urandom(3).hex()}{len(supervisor.results)}",
             "python_path": request.variables.get("PYTHONPATH", ""),
-            "options": request.options,
-            "paths": request.paths,
+            "options": [*request.options, *root],
+            "django_command": "" if part.member else request.variables.get(DJANGO_COMMAND, ""),
+            "paths": part.paths,
+            "others": part.others,
             "named": request.named,
             "tests": request.tests,
             "targets": request.targets,
@@ -120,7 +130,10 @@ class Pytest(Framework):
 
     def on_planned(self, tests: list[str], tripwires: list[str]) -> None:
         self.supervisor.tripwires.update(tripwires)
-        self.supervisor.planned(tests, is_whole_suite=True)
+        self.supervisor.planned(tests, is_whole_suite=self._part.is_whole)
+
+    def on_progressed(self) -> None:
+        self.supervisor.progressed()
 
     def on_entered(self, path: str) -> None:
         self.supervisor.entered(path)
@@ -139,6 +152,9 @@ class Pytest(Framework):
 
     def on_load_error(self, path: str, message: str) -> None:
         self.session.load_error(path, message)
+
+    def on_skipped_file(self, path: str, reason: str) -> None:
+        self.session.record(path, "skipped", path, message=reason)
 
     def on_loaded(self, path: str, identity: tuple[int, int]) -> None:
         if not self.session.results.workspace.had(path, identity):

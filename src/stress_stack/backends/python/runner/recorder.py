@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Generator
 import pytest
 from _pytest._code.code import ReprExceptionInfo, ReprFileLocation, ReprTracebackNative
 
-from .failures import describe, failure_line, outcome_of, render, tidy
+from .failures import describe, failure_line, outcome_of, render, skip_reason, tidy
 from .guard import Guard
 from .origins import Origins
 from .reads import Reads
@@ -133,7 +133,7 @@ class Recorder:
             if is_subtest:
                 self._guard.altered("skipped a subtest", run.item)
             else:
-                run.note("skipped", tidy(_skip_reason(report), self._origins))
+                run.note("skipped", tidy(skip_reason(report), self._origins))
         elif report.when == "call" and not is_subtest:
             run.passed = True
         run.ended = report.when == "teardown"
@@ -169,9 +169,3 @@ def _line(item: pytest.Item, path: str) -> int:
     file, line, _ = item.location
     is_here = path.endswith(f"/{file}") or str(item.reportinfo()[0]) == path
     return line + 1 if is_here and line is not None and line >= 0 else 0
-
-
-def _skip_reason(report: Any) -> str:
-    if hasattr(report, "wasxfail"):
-        return f"expected to fail: {report.wasxfail}".rstrip(": ")
-    return str(report.longrepr[2] if isinstance(report.longrepr, tuple) else report.longrepr)

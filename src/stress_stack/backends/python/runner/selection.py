@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Generator
 
 import pytest
 
-from .failures import describe, load_failure, render
+from .failures import describe, load_failure, render, skip_reason, tidy
 from .guard import Guard
 from .loader import Loader
 from .origins import Origins
@@ -51,6 +51,7 @@ class Selection:
         self._paths = [f"{tree}/{path}".rstrip("/") for path in plan["paths"]]
         self._broken = {f"{tree}/{path}" for path in plan["fatal"]}
         self._barred = {os.path.dirname(p) for p in self._broken if p.endswith("/conftest.py")}
+        self._barred |= {f"{tree}/{path}" for path in plan["others"]}
 
     def pytest_addoption(self, pluginmanager: Any) -> None:
         """A conftest that fails costs the tests of its folder, and not the whole run."""
@@ -78,13 +79,19 @@ class Selection:
             module = load()
         except (Exception, SystemExit, pytest.skip.Exception) as error:
             self._barred.add(os.path.dirname(path))
-            if not isinstance(error, pytest.skip.Exception):
+            if isinstance(error, pytest.skip.Exception):
+                self._skipped(path, str(error))
+            else:
                 message = describe(load_failure(error), self._origins)
                 self._send("load_error", self._origins.relative(path), message)
         self._loader.vouch(path)
         self._guard.check()
         self._send("left")
         return module
+
+    def _skipped(self, path: str, reason: str) -> None:
+        """Its tests are unknown, so the file is reported as one. The reason may name a package."""
+        self._send("skipped_file", self._origins.relative(path), tidy(reason, self._origins))
 
     def _is_barred(self, path: str) -> bool:
         return path in self._broken or any(_within(path, folder) for folder in self._barred)
@@ -162,6 +169,8 @@ class Selection:
         if failures and outcome.get_result().failed:
             message = describe(failures[0], self._origins)
             self._send("load_error", self._origins.relative(path), message)
+        if is_file and outcome.get_result().skipped:
+            self._skipped(path, skip_reason(outcome.get_result()))
         if is_module:
             self._loader.vouch(path)
         if is_file:

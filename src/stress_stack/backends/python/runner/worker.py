@@ -53,7 +53,7 @@ def _run(plan: Plan, send: Send) -> None:
     # changes that it must see.
     import gc
 
-    from .determinism import pin_listing_order
+    from .determinism import has_time_machine, pin_listing_order, shift_clock
     from .hidden_values import HiddenValues
     from .loader import Loader
     from .origins import Origins
@@ -64,9 +64,7 @@ def _run(plan: Plan, send: Send) -> None:
     origins = Origins(plan["tree"])
     hidden = HiddenValues(plan, origins)
     loader = Loader(origins, hidden, send)
-    if plan["days_ahead"]:
-        from .determinism import shift_clock
-
+    if plan["days_ahead"] and not has_time_machine():
         shift_clock(plan["days_ahead"])
     coverage = None
     if plan["cover"]:
@@ -94,17 +92,24 @@ def _run(plan: Plan, send: Send) -> None:
     configuration = Configuration(plan, search_path)
     recorder = Recorder(origins, guard, reads, coverage, calls, send)
     plugins = [configuration, Selection(plan, origins, loader, guard, send), recorder]
+    arguments = configuration.arguments()
+    if plan["django_command"]:
+        from .django_command import OPTIONS, DjangoCommand
+
+        plugins.append(DjangoCommand(plan["django_command"], origins, send))
+        arguments += OPTIONS
     guard.arm(plugins, plan["watchful"])
     sys.meta_path.remove(RunnerFinder)
     for name in [name for name in sys.modules if name.partition(".")[0] == PACKAGE]:
         del sys.modules[name]
-    sys.argv[:] = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py")]
+    # Applications tell by this name that they are being tested.
+    sys.argv[:] = [os.path.join(os.path.dirname(sys.executable), "pytest")]
     search_path.admit_tree()
     # Later garbage collections skip frozen objects, and `gc.get_objects` does not show them.
     gc.freeze()
     gc.enable()
     try:
-        pytest.main(configuration.arguments(), plugins=plugins)
+        pytest.main(arguments, plugins=plugins)
     finally:
         if coverage:
             coverage.flush("")

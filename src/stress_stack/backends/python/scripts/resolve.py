@@ -2,9 +2,9 @@
 
 Usage: resolve.py INPUTS OUTPUTS [option of uv]...
 
-INPUTS has requirements.in, constraints.txt, excludes.txt and preferences.txt. OUTPUTS gets
-requirements.lock, sources/NAME.lock with sources/NAME.build.lock, and `native` if a compiler
-was needed; or else `failure`, which holds uv's message.
+INPUTS has requirements.in, constraints.txt, excludes.txt, overrides.txt and preferences.txt.
+OUTPUTS gets requirements.lock, sources/NAME.lock with sources/NAME.build.lock, and `native` if a
+compiler was needed; or else `failure`, which holds uv's message.
 """
 
 from __future__ import annotations
@@ -76,7 +76,7 @@ def resolve(outputs: Path, options: list[str]) -> None:
     lock = outputs / "requirements.lock"
     # uv keeps the versions that it finds in its output file, where it can.
     shutil.copyfile("preferences.txt", lock)
-    inputs = ("--constraints", "constraints.txt", "--excludes", "excludes.txt")
+    inputs = [f"--{kind}={kind}.txt" for kind in ("constraints", "excludes", "overrides")]
     compile_lock("requirements.in", lock, *inputs, *options)
     text = lock.read_text()
     if not has_wheels(text):
