@@ -218,6 +218,10 @@ class _TestFinder:
             for pattern in self._patterns
         )
 
+    def _is_set_apart(self, path: str) -> bool:
+        """Whether it is a test such as e2e_test_login.py, named so that a plain run misses it."""
+        return "_test_" in basename(path) and self._listing.summary(path).has_tests
+
     def _is_named_for_unittest(self, path: str) -> bool:
         """In a package, a name such as testing.py or testcases.py is that of a public module."""
         names = _PLURAL_FILE if self._listing.is_package(dirname(path)) else _UNITTEST_FILE
@@ -246,7 +250,7 @@ class _TestFinder:
         modules = [
             path for path in self._listing.under(folder) if basename(path) not in _SUPPORT_FILES
         ]
-        tests = [path for path in modules if self._is_collected(path)]
+        tests = [path for path in modules if self._is_collected(path) or self._is_set_apart(path)]
         at_top = dirname(folder) == self._root
         if name == "tests" or (name == "test" and at_top):
             return at_top or not self._is_product(folder)

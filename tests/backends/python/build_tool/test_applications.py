@@ -1,5 +1,6 @@
 """What is detected in applications and workspaces, and in the jobs that test them."""
 
+from dataclasses import replace
 from textwrap import dedent
 
 import pytest
@@ -32,6 +33,8 @@ EXTRAS = """
 def survey(files: dict[str, str], root: str | None = None) -> tuple[Layout, Project]:
     content = {path: dedent(text).encode() for path, text in files.items()}
     layout = BUILD_TOOL.layout(content, root)
+    # The search for assertion helpers adds such paths, which need not exist.
+    layout = replace(layout, runner_paths=(*layout.runner_paths, "helpers/gone"))
     return layout, BUILD_TOOL.detect(content, layout)
 
 
@@ -193,7 +196,7 @@ def test_uv_installs_the_dev_group_unasked():
 def test_of_toxs_versions_the_newest_that_is_released_is_taken():
     tox = """
         [tox]
-        envlist = py39-frame1, py3{11-12}-frame{2,3,main}, py313-frame4
+        envlist = py39-frame1, py3{11-12}-frame{2,3,main}, py313-frame4, dist
         [testenv]
         deps =
             frame1: frame<2

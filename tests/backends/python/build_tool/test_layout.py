@@ -86,6 +86,12 @@ def test_a_package_named_like_a_test_folder_is_source():
     assert survey("my_tests/__init__.py", files=files).test_folders == ()
 
 
+def test_tests_that_a_plain_run_is_meant_to_miss_are_not_source():
+    files = {"pkg/tests/test_a.py": TEST, "pkg/tests_e2e/e2e_test_a.py": TEST}
+    layout = survey("pkg/__init__.py", "pkg/core.py", files=files)
+    assert (layout.test_folders, layout.suite_paths) == (("pkg/tests", "pkg/tests_e2e"), ())
+
+
 def test_tests_inside_the_package():
     files = {"pkg/test/test_a.py": TEST, "pkg/sub/tests/test_b.py": TEST, "pkg/c_test.py": TEST}
     layout = survey("pkg/__init__.py", "pkg/sub/__init__.py", "pkg/test/data.json", files=files)

@@ -22,8 +22,8 @@ _NARROWING = ("--tag", "-k")
 _KINDS = (PythonFact.REQUIREMENT, PythonFact.TEST_REQUIREMENT, PythonFact.DECLARED)
 
 
-def read_django(declared: Declarations, layout: Layout) -> None:
-    files, scripts = declared.config.files, layout.runner_paths
+def read_django(declared: Declarations, layout: Layout, scripts: Sequence[str]) -> None:
+    files = declared.config.files
     packages = declared.names(*_KINDS)
     if not scripts and "django" not in packages:
         return

@@ -1,7 +1,7 @@
 """The variables, files and folders that an application needs before it can be imported."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from posixpath import basename, dirname
 
 from stress_stack.backends.config_files import join, text_of
@@ -68,7 +68,7 @@ def read_prepared_files(declared: Declarations, layout: Layout) -> None:
                 declared.add(PythonFact.PREPARED_FILE, f"{copy}={original}", origin)
 
 
-def read_variables(declared: Declarations, layout: Layout) -> None:
+def read_variables(declared: Declarations, layout: Layout, django_scripts: Sequence[str]) -> None:
     """Give a value to each variable that the settings can't do without, and to no other.
 
     An example's other values are meant for a deployment, and would change what the tests see.
@@ -86,7 +86,7 @@ def read_variables(declared: Declarations, layout: Layout) -> None:
     required = _names(_REQUIRED, code) | set(filter(_SECRET.fullmatch, bare)) | set(_fields(code))
     if declared.has_variable(DJANGO_COMMAND) and not any(
         SETTINGS.encode() in config.files[script] or b".configure(" in config.files[script]
-        for script in layout.runner_paths
+        for script in django_scripts
     ):
         required.add(SETTINGS)
     offered = {**dict(reversed(list(_example_values(declared)))), **declared.job_variables}

@@ -27,6 +27,7 @@ from stress_stack.backends.python.detection.requirement_files import (
     read_requirement_file,
 )
 from stress_stack.backends.python.detection.tox import read_tox
+from stress_stack.backends.python.layout import django_scripts
 from stress_stack.backends.python.module_listing import ModuleListing
 from stress_stack.backends.python.project_files import ProjectFiles
 from stress_stack.backends.python.runner.parts import MEMBERS
@@ -48,9 +49,10 @@ def detect_project(files: Files, layout: Layout) -> Project:
     _read_workspace(declared, layout, jobs)
     read_test_options(declared)
     read_pytest_settings(declared)
-    read_django(declared, layout)
+    scripts = django_scripts(ModuleListing(files), layout.root)
+    read_django(declared, layout, scripts)
     read_prepared_files(declared, layout)
-    read_variables(declared, layout)
+    read_variables(declared, layout, scripts)
     read_licence(declared)
     read_python_version(declared, layout)
     for path in sorted(declared.config.malformed):

@@ -13,12 +13,18 @@ from stress_stack.backends.python.detection.commands import (
     runs_tests,
     take_usual_extras,
 )
-from stress_stack.backends.python.detection.facts import Declarations, Purpose, package_name
+from stress_stack.backends.python.detection.facts import (
+    Declarations,
+    Purpose,
+    PythonFact,
+    package_name,
+)
 from stress_stack.backends.python.detection.requirement_files import read_lines, requirement_lines
 from stress_stack.backends.python.detection.tox_factors import (
     expand,
     matches,
     python_marker,
+    python_of,
     usual_environments,
 )
 
@@ -133,14 +139,16 @@ class _Tox:
                     # All requirements files count as alternatives to each other.
                     name = "" if text[0] in "-." else package_name(text)
                     wanted[name][environment].append(text)
+        matrix = [name for name in environments if python_of(name)] or environments
+        known = self._declared.names(PythonFact.REQUIREMENT, PythonFact.TEST_REQUIREMENT)
         for name, lines in wanted.items():
-            chosen = lines[max(lines, key=environments.index)]
-            if len(lines) < len(environments):
-                is_addition = name and len(wanted) <= _MOST_OPTIONAL
-                chosen = [
-                    re.sub(r"^([^;<>=!~]*)[^;]*", r"\1", one) for one in chosen if is_addition
-                ]
-            read_lines(self._declared, chosen, Purpose.TESTS, self._origin)
+            if lines.keys() >= set(matrix):
+                read_lines(self._declared, lines[matrix[-1]], Purpose.TESTS, self._origin)
+            elif name and len(wanted) <= _MOST_OPTIONAL:
+                last = lines[max(lines, key=environments.index)]
+                bare = [re.sub(r"^([^;<>=!~]*)[^;]*", r"\1", text) for text in last]
+                added = [text for text in bare if name not in known or "[" in text]
+                read_lines(self._declared, added, Purpose.TESTS, self._origin)
 
     def _commands(self, section: Table, key: str = "commands") -> list[list[str]]:
         listed = [strings(command) for command in items(section, key)]

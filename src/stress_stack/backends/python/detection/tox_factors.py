@@ -29,10 +29,15 @@ def matches(condition: str, environment: str) -> bool:
     )
 
 
+def python_of(environment: str) -> int | None:
+    """The minor version of Python 3 that it names."""
+    return int(found[1]) if (found := _PYTHON.search(environment)) else None
+
+
 def usual_environments(listed: Sequence[str]) -> list[str]:
     """Those for an ordinary run on the likeliest Python, with the newest versions last."""
     minors = {
-        name: int(found[1]) if (found := _PYTHON.search(name)) else None
+        name: python_of(name)
         for name in listed
         if not (UNUSUAL.search(name) or name.startswith("py2"))
     }
@@ -48,8 +53,9 @@ def python_marker(condition: str) -> str:
     """The marker for a condition such as `py{311,312}`; empty if it has other factors."""
     if not re.fullmatch(r"(pypy|py|[\d{},.t\s]|(?<=\d)-(?=\d))+", condition):
         return ""
-    found = (_PYTHON.search(name.removesuffix("t")) for name in expand(condition))
-    minors = dict.fromkeys(minor[1] for minor in found if minor)
+    minors = dict.fromkeys(
+        filter(None, (python_of(n.removesuffix("t")) for n in expand(condition)))
+    )
     return " or ".join(f'python_version == "3.{minor}"' for minor in minors)
 
 
