@@ -7,7 +7,10 @@ runners sandbox spec store syntax tasks workflow
 """.split()
 
 # The whole program, with the one back end that tests use unless they are about another.
-target(name="program", dependencies=[":stress_stack", "./cli", "./backends/python"])
+target(
+    name="program",
+    dependencies=[":stress_stack", "./cli", "./backends/command", "./backends/python"],
+)
 
 target(
     name="everything",

@@ -38,6 +38,8 @@ class CommonFact(StrEnum):
     """`NAME=value`, which every test run has in its environment."""
     PROBLEM = "problem"
     """Something that the user should be told, as a sentence with no full stop."""
+    OBSTACLE = "obstacle"
+    """Why the tests can't be run at all, as a clause. Another project is then preferred."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,8 @@ class Project:
     language: str
     name: str
     facts: tuple[Fact, ...]
+    is_borrowed: bool = False
+    """The back end for a test command has it from the language's own, which can then lock it."""
 
     def values(self, name: str) -> list[str]:
         return [fact.value for fact in self.facts if fact.name == name]
@@ -63,6 +67,20 @@ class Project:
     @property
     def problems(self) -> list[str]:
         return [f"{problem}." for problem in self.values(CommonFact.PROBLEM)]
+
+
+@dataclass(frozen=True)
+class TestCommand:
+    """How to run tests that no back end's test runner does. The commands are for a shell."""
+
+    __test__ = False
+
+    run: str
+    results: tuple[str, ...]
+    """Globs for the JUnit XML or TAP files that it writes, from the project's folder."""
+    install: str | None = None
+    programs: tuple[str, ...] = ()
+    """The packages of conda-forge that a command which was detected needs."""
 
 
 @dataclass(frozen=True)
@@ -94,7 +112,7 @@ class LockContext:
         description: str,
         argv: Sequence[str],
         tree: Tree,
-        recipe: Files,
+        recipe: Mapping[str, Edit] | Tree,
         *,
         scripts: Files | None = None,
         installs: bool = False,
@@ -104,11 +122,12 @@ class LockContext:
 
         `scripts` are mounted at SCRIPTS. The command has the network only if it `installs`.
         """
+        files = recipe if isinstance(recipe, Tree) else self.tree(recipe)
         result = self.run(
             Process(
                 description,
                 tuple(argv),
-                Recipe(self.toolchain, self.complete(self.tree(recipe)).digest),
+                Recipe(self.toolchain, self.complete(files).digest),
                 tree.digest,
                 mounts=((SCRIPTS, self.tree(scripts).digest),) if scripts else (),
                 variables=tuple(sorted((variables or {}).items())),
@@ -134,6 +153,7 @@ class LockRequest:
     """The private package index. Installers get it from the sandbox; here it only keys the lock."""
     programs: tuple[str, ...] = ()
     """Packages of conda-forge. They are added to each recipe, so a build tool need do nothing."""
+    command: TestCommand | None = None
 
     def __post_init__(self) -> None:
         for name in self.system_packages:

@@ -7,6 +7,8 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
+from uv import find_uv_bin
+
 from stress_stack.sandbox.protocol import HostToolchain
 
 _ANSWER_SECONDS = 30
@@ -28,7 +30,8 @@ def host_toolchain(
         tuple(dict.fromkeys((*binds, Path(sys.base_prefix).resolve()))),
         tuple(masks),
         (*programs, ("python3", python)),
-        tuple(installers),
+        # With uv, `stages.deps.install` can give that Python its pip.
+        tuple(({"uv": Path(find_uv_bin())} | dict(installers)).items()),
         image,
     )
 

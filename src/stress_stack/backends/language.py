@@ -9,6 +9,7 @@ from importlib.metadata import entry_points, version
 from typing import TYPE_CHECKING, Any, cast
 
 from stress_stack import backends
+from stress_stack.backends.other_languages import other_language
 from stress_stack.backends.runner_files import runner_files
 from stress_stack.domain.errors import SetupError
 from stress_stack.domain.files import Files
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from stress_stack.syntax.protocol import InlineTests, Syntax
 
 ENTRY_POINTS = "stress_stack.backends"
+_WITH_COMMAND = "+command"
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class TestRunner:
     """It can run only the tests that a request names. Otherwise every run is of the whole suite."""
     covers_each_test: bool = True
     """It can record which lines each test ran."""
+    times_each_test: bool = True
+    """It can stop one test that hangs. Otherwise the test timeout is for the whole run."""
     records_calls: bool = False
     """It can record the calls that each test makes into the functions that a request names."""
 
@@ -94,6 +98,12 @@ class Language:
     modules: ModuleRules = field(default_factory=ModuleRules)
     pinned_tools: tuple[str, ...] = ()
     """Packages that are installed with stress-stack, and whose versions its recipes name."""
+    test_program: str = ""
+    """The program with which a solver runs the tests, if that is not the project's usual one."""
+
+    @property
+    def shown_name(self) -> str:
+        return shown_name(self.name)
 
     @cached_property
     def build_tool(self) -> "BuildTool":
@@ -138,18 +148,37 @@ def _make(maker: str | None) -> Any:
 def languages() -> dict[str, Language]:
     """The `LANGUAGE` of each folder beside this file, and those that other packages register."""
     folders = (found.name for found in pkgutil.iter_modules(backends.__path__) if found.ispkg)
-    own = [import_module(f"{backends.__name__}.{name}").LANGUAGE for name in folders]
+    packages = (import_module(f"{backends.__name__}.{name}") for name in folders)
+    own = [package.LANGUAGE for package in packages if hasattr(package, "LANGUAGE")]
     others = [point.load() for point in entry_points(group=ENTRY_POINTS)]
     return {each.name: each for each in (*own, *others)}
 
 
 def language(name: str) -> Language:
-    if name not in languages():
+    if name in languages():
+        return languages()[name]
+    return _for_command(name)
+
+
+def with_command(name: str) -> Language:
+    """The back end that runs this language's tests with a command from the spec."""
+    return _for_command(name + _WITH_COMMAND if name in languages() else name)
+
+
+def shown_name(name: str) -> str:
+    """A back end's language, as users and tasks name it."""
+    return name.removesuffix(_WITH_COMMAND)
+
+
+@cache
+def _for_command(name: str) -> Language:
+    known = languages().get(shown_name(name)) or other_language(name)
+    if known is None:
         raise SetupError(
             f'No back end for the language "{name}" is installed.',
             f"There are: {', '.join(languages())}.",
         )
-    return languages()[name]
+    return cast("Language", import_module(f"{backends.__name__}.command").for_language(name, known))
 
 
 def plugins_of(*names: str) -> tuple[str, ...]:

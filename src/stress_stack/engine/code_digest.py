@@ -15,6 +15,7 @@ _OWN_ROOT = str(Path(__file__).parents[2])
 _IMPORT = re.compile(rb"\n *(?:from (\.*)([\w.]*) import (\([^)]*\)|.*)|import ([\w.]+))")
 # A new grammar can give other symbols and mutants, so these count as code.
 _LIBRARIES = {
+    "pygments": "pygments",
     "tree_sitter": "tree-sitter",
     "tree_sitter_language_pack": "tree-sitter-language-pack",
 }

@@ -7,7 +7,14 @@ declares, and the releases of the commit's day. It keeps each if more tests then
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from stress_stack.backends.build_tool import CommonFact, Lock, LockContext, LockRequest, Project
+from stress_stack.backends.build_tool import (
+    CommonFact,
+    Lock,
+    LockContext,
+    LockRequest,
+    Project,
+    TestCommand,
+)
 from stress_stack.backends.language import language
 from stress_stack.domain.errors import BuildError, BuildLimitError, DownloadError, SetupError
 from stress_stack.domain.files import Digest, Layout
@@ -251,9 +258,12 @@ class ResolveDependencies(Step[LockedEnvironment]):
         )
 
 
-def lock_request(spec: Spec, version: str, index: str | None) -> LockRequest:
+def lock_request(
+    spec: Spec, version: str, index: str | None, command: TestCommand | None = None
+) -> LockRequest:
     deps = spec.stages.deps
-    return LockRequest(version, deps.extra, deps.system_packages, None, index, deps.programs)
+    programs = deps.programs or (command.programs if command else ())
+    return LockRequest(version, deps.extra, deps.system_packages, None, index, programs, command)
 
 
 def _gain(old: _Attempt, new: _Attempt) -> str:

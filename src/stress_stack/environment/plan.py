@@ -43,7 +43,8 @@ def nodes(job: Job) -> Sequence[Node[Any]]:
             step=lambda _: deps_step(job),
             summary=lambda env: (
                 f"{counted(env.packages, 'package')} pinned, "
-                f"for {job.language.name} {env.toolchain_version} on {job.toolchain.backend}"
+                f"for {job.language.shown_name} {env.toolchain_version}".rstrip()
+                + f" on {job.toolchain.backend}"
             ),
             notes=lambda env: env.notes,
             delivery=Delivery(
@@ -74,7 +75,7 @@ def deps_step(job: Job) -> ResolveDependencies:
         job.project,
         job.toolchain,
         Tree.of(job.objects, job.language.runner.files()).digest,
-        lock_request(job.spec, job.base.version, job.package_index),
+        lock_request(job.spec, job.base.version, job.package_index, job.choices.command),
         RunSettings(
             container.test_options,
             tuple(sorted(container.variables.items())),

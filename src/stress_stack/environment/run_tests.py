@@ -74,6 +74,8 @@ class TestEnvironment:
 
     @property
     def max_test_timeout(self) -> int:
+        if not language(self.language).runner.times_each_test:
+            return self.limits.seconds
         return max(1, self.limits.seconds // _TESTS_PER_TIMEOUT)
 
     def fitted(self, objects: Objects, layout: Layout) -> "TestEnvironment":

@@ -1,15 +1,15 @@
 """Find the repository, the commit and the project that a spec points at."""
 
 import posixpath
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from stress_stack.backends.build_tool import Project
+from stress_stack.backends.build_tool import Project, TestCommand
 from stress_stack.backends.language import Language
-from stress_stack.backends.language_choice import choose_language
 from stress_stack.domain.errors import InputError
-from stress_stack.domain.files import Layout, Role, is_under
-from stress_stack.environment.detection import LayoutChoices, detect_project
+from stress_stack.domain.files import Layout, is_under
+from stress_stack.environment.detection import DetectedProject, LayoutChoices
+from stress_stack.environment.project_choice import choose_project, has_tests
 from stress_stack.spec.loader import LoadedSpec
 from stress_stack.spec.targets import may_log_in, repo_folder, require_one
 from stress_stack.store.repository import Repository, is_url, without_credentials
@@ -103,20 +103,15 @@ def open_commit(loaded: LoadedSpec) -> TargetCommit:
 
 def open_target(loaded: LoadedSpec) -> Target:
     opened = open_commit(loaded)
-    tree, choices = opened.tree, opened.choices
-    chosen = choose_language(tree, choices.project, loaded.spec.target.language)
-    language = chosen.language
-    found = detect_project(opened.store.results, language, tree, choices)
+    tree, wanted = opened.tree, loaded.spec.target.language
+    chosen = choose_project(opened.store.results, tree, opened.choices, wanted)
     notes = _notes(opened.repository, tree) + chosen.notes
-    return Target(**vars(opened), **vars(found), language=language, notes=notes)
+    opened = replace(opened, choices=chosen.choices)
+    return Target(**vars(opened), **vars(chosen.detected), language=chosen.language, notes=notes)
 
 
 def require_tests(target: Target) -> None:
-    code = [path for path in target.tree if path.endswith(target.language.suffixes)]
-    inline = target.language.inline
-    if inline and any(inline.parts(target.tree[path]) for path in code):
-        return
-    if not target.layout.suite_paths and Role.TEST not in map(target.layout.role, code):
+    if not has_tests(target.tree, target.language, DetectedProject(target.layout, target.project)):
         raise InputError(
             "The repository has no tests, and tasks are judged by tests.",
             "Commit some. If they are under unusual names, set stages.container.test_paths.",
@@ -161,7 +156,11 @@ def _choices(loaded: LoadedSpec, repository: Repository, tree: Tree) -> LayoutCh
                 "Point at a clone, or run `git init` there and commit the files.",
             )
     paths = (place("stages.container.test_paths", p) for p in spec.stages.container.test_paths)
-    return LayoutChoices(project, tuple(path or "." for path in paths))
+    container, install = spec.stages.container, spec.stages.deps.install
+    command = (
+        TestCommand(container.command, container.junit, install) if container.command else None
+    )
+    return LayoutChoices(project, tuple(path or "." for path in paths), command)
 
 
 def _notes(repository: Repository, tree: Tree) -> tuple[str, ...]:

@@ -15,7 +15,7 @@ from posixpath import join, normpath
 
 from stress_stack.backends.build_tool import Project
 from stress_stack.backends.language import Language, language
-from stress_stack.backends.language_choice import choose_language, layout_or_bare
+from stress_stack.backends.language_choice import layout_or_bare, main_language
 from stress_stack.backends.recipes import image_tools
 from stress_stack.domain.errors import BuildError, InputError
 from stress_stack.domain.files import Digest, Layout
@@ -189,9 +189,7 @@ def _detect_project(
     chosen = language("python")
     if not any(each.call for each in _with_variants(hunt)):
         try:
-            chosen = choose_language(
-                _without_generator(source.tree, hunt.generator), folder, wanted
-            ).language
+            chosen = main_language(_without_generator(source.tree, hunt.generator), folder, wanted)
         except InputError:
             if wanted:
                 raise

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+from stress_stack.backends.language import language
 from stress_stack.domain.errors import BuildError
 from stress_stack.domain.files import Digest
 from stress_stack.domain.runner_protocol import RunReport
@@ -65,6 +66,9 @@ class MeasureCoverage(Step[Coverage]):
 
     def run(self, context: Context) -> Coverage:
         objects = context.objects
+        if not language(self.environment.language).runner.covers_each_test:
+            plain = self.environment.whole_suite(Tree(objects, self.tree))
+            return Coverage(context.get(RunTests(self.environment, self.tree, plain)), 0, 0)
         limits = replace(
             self.environment.limits, seconds=self.environment.limits.seconds * SLOWDOWN
         )

@@ -58,7 +58,11 @@ def nodes(job: Job) -> Sequence[Node[Any]]:
             step=lambda done: MeasureCoverage(
                 done[DEPS].environment, job.tree.digest, done[CONTAINER].baseline.build_cache
             ),
-            summary=lambda c: f"{c.covered:,} of {counted(c.statements, 'statement')} covered",
+            summary=lambda c: (
+                f"{c.covered:,} of {counted(c.statements, 'statement')} covered"
+                if job.language.runner.covers_each_test
+                else "a test command records none"
+            ),
             notes=lambda c: c.notes,
             delivery=Delivery(
                 folder, lambda c: Tree.of(objects, {"coverage.json": c.document(objects)})

@@ -81,7 +81,9 @@ def _machine(loaded: LoadedSpec) -> Iterator[Diagnosis]:
     try:
         target = open_target(loaded)
         backend, project, store = target.language, target.project, target.store
-        yield Diagnosis("repository", Health.OK, f"{target.base.repository}, in {backend.name}.")
+        yield Diagnosis(
+            "repository", Health.OK, f"{target.base.repository}, in {backend.shown_name}."
+        )
     except StressStackError as error:
         yield Diagnosis.of("repository", error, Health.WARNING)
         # With no target, the sandbox is tried on the one language that the machine surely has.

@@ -23,10 +23,12 @@ def init(source: str, file: Path | None) -> tuple[Path, list[str]]:
         raise InputError(f"{file} already exists.", "Change it with `stress-stack spec set`.")
     refuse_escape(file)
     overrides = {"target.repo": str(place) if is_local else source}
-    found = detected(open_target(load_spec(folder=file.parent, overrides=overrides)))
+    target = open_target(load_spec(folder=file.parent, overrides=overrides))
+    found, command = detected(target), target.choices.command
     relative = os.path.relpath(place, file.parent.resolve())
     repo = relative if is_local else without_credentials(source)
-    write_atomically(file, starter_spec(repo, found).encode())
+    keys = (command.run, command.results, command.programs) if command else ()
+    write_atomically(file, starter_spec(repo, found, *keys).encode())
     if repo != ".":
         # The user has just named it.
         grant(load_spec(file), "target.repo")
@@ -39,6 +41,7 @@ def detected(target: Target) -> list[str]:
     roots = [f"{root}/" if root else "the top folder" for root in layout.import_roots]
     tests = [f"{folder}/" for folder in layout.test_folders] + list(layout.test_files)
     return [
-        f"{target.language.name} project {target.project.name}, with its code in {listed(roots)}",
+        f"{target.language.shown_name} project {target.project.name}, "
+        f"with its code in {listed(roots)}",
         f"tests in {listed(tests)}" if tests else "no tests: set stages.container.test_paths",
     ]

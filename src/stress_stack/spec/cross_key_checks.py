@@ -30,6 +30,7 @@ class Inconsistency(NamedTuple):
 
 def inconsistencies(spec: Spec) -> Iterator[Inconsistency]:
     yield from _targets(spec)
+    yield from _test_command(spec)
     for name, tier in spec.tiers.items():
         yield from _route(spec, ("tiers", name), tier)
     for name, role in spec.roles.items():
@@ -59,6 +60,20 @@ def _targets(spec: Spec) -> Iterator[Inconsistency]:
     for name in (name for name, count in names.items() if count > 1):
         clash = f'two things would be written to "{name}". Give a target a `name`.'
         yield Inconsistency(("targets",), clash)
+
+
+def _test_command(spec: Spec) -> Iterator[Inconsistency]:
+    container, path = spec.stages.container, ("stages", "container")
+    if container.command and not container.junit:
+        advice = "it needs `junit`: the files in which it leaves its results, as JUnit XML or TAP."
+        yield Inconsistency((*path, "command"), advice)
+    if container.command and container.test_options:
+        yield Inconsistency((*path, "test_options"), "with `command`, write these in the command.")
+    if container.junit and not container.command:
+        yield Inconsistency((*path, "junit"), "it needs the `command` that writes these files.")
+    if spec.stages.deps.install and not container.command:
+        advice = "it needs stages.container.command. A back end has its own installer."
+        yield Inconsistency(("stages", "deps", "install"), advice)
 
 
 def _programs(spec: Spec) -> Iterator[Inconsistency]:

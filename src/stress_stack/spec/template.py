@@ -21,12 +21,22 @@ _MAX_NOTES = 20
 _MAX_NOTE_LENGTH = 200
 
 
-def starter_spec(repo: str, detected: Sequence[str]) -> str:
+def starter_spec(
+    repo: str,
+    detected: Sequence[str],
+    command: str = "",
+    junit: Sequence[str] = (),
+    programs: Sequence[str] = (),
+) -> str:
     """A short spec for `repo`. `detected` comes from a repository, and is only ever a comment."""
     defaults = Spec()
     notes = [line for entry in detected for line in entry.splitlines() if line.strip()]
     comments = "".join(f"#   {_harmless(note)}\n" for note in notes[:_MAX_NOTES])
     found = f"#\n# Detected:\n{comments}" if comments else ""
+    deps = "extra: []  # packages that the tests need and the project does not declare"
+    if command:
+        deps = f"programs: {inline(list(programs))}  # from conda-forge"
+        deps += f"\n  container:\n    command: {inline(command)}\n    junit: {inline(list(junit))}"
     return f"""\
 {_SCHEMA_LINE}
 # Every key but `version` is optional. `stress-stack spec show` lists them all, with their values.
@@ -38,7 +48,7 @@ target:
 
 stages:
   deps:
-    extra: []  # packages that the tests need and the project does not declare
+    {deps}
   mine:
     sources: {inline(list(defaults.stages.mine.sources))}
     # where: lines >= 5 and not path ~ "**/vendor/**"

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from stress_stack.backends.language import shown_name
 from stress_stack.domain.files import Digest, Layout
 from stress_stack.domain.symbols import Mutant, Symbol
 from stress_stack.environment.old_commits import Era
@@ -162,7 +163,7 @@ class Candidate:
         """The fields that the spec's expressions see."""
         return {
             "source": self.change.source,
-            "language": self.language,
+            "language": shown_name(self.language),
             "module": self.module,
             "path": self.module,
             "symbol": self.symbol,

@@ -157,7 +157,7 @@ class Emit(Step[OutputPart]):
             format_version=task.FORMAT_VERSION,
             id=candidate.id,
             source=str(candidate.change.source),
-            language=candidate.language,
+            language=backend.shown_name,
             module=candidate.module,
             difficulty=candidate.difficulty,
             lines=candidate.size.lines,

@@ -76,7 +76,7 @@ class Mine(Step[Mined]):
             if source.policy.needs_coverage and not codebase.language.runner.covers_each_test:
                 notes.append(
                     f"There are no {source.name} tasks: they need to know which lines each test "
-                    f"runs, and the test runner for {self.language} can't record that."
+                    "runs, and this test runner can't record that."
                 )
                 continue
             context.say(f"{source.name} candidates")

@@ -12,7 +12,7 @@ def detect(source: Source = None, file: SpecFile = None, as_json: JsonFlag = Fal
     target = open_target(Invocation(source, file).load())
     project = target.project
     document = {
-        "language": project.language,
+        "language": target.language.shown_name,
         "name": project.name,
         "layout": plain(target.layout),
         "facts": plain(project.facts),

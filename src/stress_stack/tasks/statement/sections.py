@@ -25,6 +25,7 @@ class StatementDraft:
     language: str
     """For code fences."""
     description: Description
+    test_program: str = ""
 
     @property
     def disclosure(self) -> Disclosure:
@@ -135,6 +136,8 @@ class StatementDraft:
                 "These tests expect the old behaviour, so the change is meant to break them, and "
                 f"they don't count: {', '.join(map(code, tests))}."
             )
+        if self.test_program:
+            notes.append(f"The command {code(self.test_program)} runs the tests.")
         if facts.optional:
             notes.append(
                 f"Nothing checks these, so you may leave them out: {_files(facts.optional)}."

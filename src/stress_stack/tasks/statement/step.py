@@ -53,8 +53,8 @@ class WriteStatement(Step[Statement]):
         leaks = LeakMatcher(fix)
 
         description = Description(change, start, solution, fix, leaks, facts)
-        fence = _FENCES.get(PurePosixPath(fix.main.path).suffix, backend.name)
-        draft = StatementDraft(fence, description)
+        fence = _FENCES.get(PurePosixPath(fix.main.path).suffix, backend.shown_name.lstrip("."))
+        draft = StatementDraft(fence, description, backend.test_program)
         text = draft.statement(SOURCES[change.source].describe(draft))
 
         try:

@@ -1,0 +1,1 @@
+"""The test runner for any command that writes JUnit XML or TAP."""

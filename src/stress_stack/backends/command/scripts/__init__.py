@@ -1,0 +1,1 @@
+"""What the recipe of an install runs, inside the sandbox."""
