@@ -18,14 +18,19 @@ from support.sandboxes import require
 PACKAGES = {
     "vitest": {"vitest": "4.0.17", "vite": "7.3.1"},
     "jest": {"jest": "30.0.5", "ts-jest": "29.4.0", "typescript": "5.8.3"},
+    "jasmine2": {"jest": "23.6.0"},
     "mocha": {"mocha": "11.7.5"},
     "node": {},
 }
 _IMPORTS = {
-    "vitest": 'import { describe, it, beforeEach, expect } from "vitest";',
-    "node": 'const { describe, it, beforeEach } = require("node:test");',
+    "vitest": 'import { describe, it, beforeEach, afterEach, expect } from "vitest";',
+    "node": 'const { describe, it, beforeEach, afterEach } = require("node:test");',
 }
-_COMMANDS = {"node": "node --test", "mocha": "mocha 'test/*.test.js'"}
+_COMMANDS = {
+    "node": "node --test",
+    "mocha": "mocha 'test/*.test.js'",
+    "jasmine2": "jest --env=node",
+}
 
 
 def write(root, files):
@@ -66,7 +71,7 @@ class NodeProject:
     def tests(self, body, **modules):
         """A test file. All imports share its first line, so `body` starts on line 2."""
         form = 'import {} from "{}";' if self.framework == "vitest" else 'const {} = require("{}");'
-        modules = {"assert": "node:assert", **modules}
+        modules = {"assert": "assert", **modules}
         imports = (form.format(name, path) for name, path in modules.items())
         return _IMPORTS.get(self.framework, "") + "".join(imports) + dedent(body)
 

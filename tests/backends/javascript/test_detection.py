@@ -6,9 +6,10 @@ import pytest
 
 from stress_stack.backends.javascript import LANGUAGE as JAVASCRIPT
 from stress_stack.backends.javascript.linter import eslint_findings
-from stress_stack.backends.javascript.lock import InstallFiles, portable_lock
+from stress_stack.backends.javascript.lock import InstallFiles
 from stress_stack.backends.javascript.manifests import NodeWorkspace
-from stress_stack.backends.javascript.toolchain import allows
+from stress_stack.backends.javascript.node_versions import allows
+from stress_stack.backends.javascript.package_managers import Installer
 from stress_stack.domain.errors import SpecError
 from stress_stack.domain.runner_protocol import LoadError, RunReport
 
@@ -64,17 +65,57 @@ def test_each_file_has_its_role():
         {"package.json": {}, "pnpm-workspace.yaml": '\ufeffpackages: ["./packages/*"]\r\n'},
     ],
 )
-def test_a_workspace_that_only_gathers_packages_yields_its_tested_one(top):
-    files = {
-        **top,
-        "packages/core/package.json": {"name": "core", "scripts": {"test": "mocha"}},
-        "packages/site/package.json": {"name": "site"},
-        **dict.fromkeys(["packages/core/index.js", "packages/core/test/a.js"], ""),
-        **dict.fromkeys([f"packages/site/{name}.js" for name in "abc"], ""),
+def test_each_member_that_can_be_tested_gets_a_command(top):
+    scripts = {
+        "core": {"test": "mocha"},
+        "ui": {"test": "echo none", "test:unit": "vitest run"},
+        "e2e": {"test": "playwright test"},
+        "old": {"test": "ava"},
+        "nx": {},
     }
-    layout = BUILD_TOOL.layout(tree(files))
-    assert (layout.root, layout.aside) == ("packages/core", ("packages/site",))
-    assert detected(files).values("workspace") == ["packages/core", "packages/site"]
+    files = {**top, "packages/nx/jest.config.ts": "", "packages/docs/index.js": ""}
+    files["packages/docs/package.json"] = {"private": True, "scripts": {"test": "jest"}}
+    for name, own in scripts.items():
+        files[f"packages/{name}/package.json"] = {"name": name, "scripts": own}
+        files[f"packages/{name}/test/a.js"] = ""
+    layout, project = BUILD_TOOL.layout(tree(files)), detected(files)
+    assert (layout.root, layout.role("packages/docs/index.js")) == ("", "other")
+    assert project.values("test_variable") == [
+        "TEST_COMMAND=cd packages/core && mocha\ncd packages/nx && jest\ncd packages/ui && vitest"
+    ]
+    assert project.values("untested") == [
+        "The tests that playwright runs in packages/e2e are left out, as they need a browser",
+        "The tests that ava runs in packages/old are left out, as it is not supported",
+    ]
+    assert project.values("unneeded_member") == ["packages/docs", "packages/e2e"]
+
+
+@pytest.mark.parametrize(
+    ("script", "commands"),
+    [
+        ("vitest", "vitest"),
+        ("vitest && pnpm -r test", "vitest\ncd p/a && mocha"),
+        ("turbo run build slow", "cd p/a && mocha slow"),
+        ("yarn workspace a jest", "cd p/a && mocha"),
+    ],
+)
+def test_the_top_script_decides_whether_members_run_their_own(script, commands):
+    files = {
+        "package.json": {"workspaces": ["p/*"], "scripts": {"test": script}},
+        "p/a/package.json": {"scripts": {"test": "mocha", "slow": "mocha slow"}},
+        "p/a/test/a.js": "",
+    }
+    assert detected(files).values("test_variable") == [f"TEST_COMMAND={commands}"]
+
+
+def test_of_separate_packages_the_one_that_can_be_tested_is_taken():
+    files = {
+        "package.json": {"scripts": {"test": "cd server && npm test"}},
+        "client/package.json": {"scripts": {"test": "ng test"}},
+        "server/package.json": {"scripts": {"test": "jest"}},
+        **dict.fromkeys(["client/a.spec.ts", "client/a.ts", "client/b.ts", "server/a.test.js"], ""),
+    }
+    assert BUILD_TOOL.layout(tree(files)).root == "server"
 
 
 @pytest.mark.parametrize(
@@ -95,6 +136,12 @@ def test_a_workspace_that_only_gathers_packages_yields_its_tested_one(top):
             "NODE_OPTIONS=--experimental-vm-modules jest",
         ),
         ({"test": "tsx --test --test-reporter spec t/*.ts"}, "node --import tsx --test 't/*.ts'"),
+        ({"test": "yarn unit -t x --bail 1", "unit": "export A=1 && jest"}, "A=1 jest -t x"),
+        ({"test": "dotenv -e .env.ci -- npm run a", "a": "vitest"}, "dotenv -e .env.ci -- vitest"),
+        ({"test": "node --env-file=.env node_modules/.bin/jest"}, "node --env-file=.env -- jest"),
+        ({"test": "react-scripts test --watchAll=false"}, "react-scripts test"),
+        ({"test": "mocha a && cd web && jest"}, "mocha a\ncd web && jest"),
+        ({"test": "vitest --coverage.provider v8 && vitest bench"}, "vitest"),
         ({"test": "make test"}, "mocha"),
         ({"test": "npm test", "pretest": "echo 'unclosed"}, "mocha"),
     ],
@@ -104,15 +151,15 @@ def test_the_test_script_gives_the_command(scripts, command):
     assert project.values("test_variable") == [f"TEST_COMMAND={command}"]
 
 
-@pytest.mark.parametrize(("imported", "builds"), [("..", True), ("../src/index", False)])
-def test_the_project_is_built_only_if_its_tests_import_the_output(imported, builds):
-    scripts = {"pretest": "npm run build", "build": "rimraf dist && tsc -p .", "test": "mocha"}
+def test_a_checkout_is_set_up_as_its_instructions_say():
     files = {
-        "package.json": {"main": "dist/index.js", "scripts": scripts},
-        "src/index.ts": "",
-        "test/a.js": f'require("{imported}");',
+        "package.json": {"scripts": {"test": "vitest", "prepare": "svelte-kit sync || echo ''"}},
+        "README.md": "Run `cp .env.example .env`, and never `cp .env.gone .env.test`.",
+        ".env.example": "",
     }
-    assert ("TEST_BUILD=tsc -p ." in detected(files).values("test_variable")) is builds
+    assert detected(files).values("test_variable")[1] == (
+        "TEST_BUILD=cp .env.example .env; (cd . && PATH=node_modules/.bin:$PATH svelte-kit sync)"
+    )
 
 
 def test_a_manifest_reads_as_it_was_saved():
@@ -134,19 +181,55 @@ def test_a_manifest_reads_as_it_was_saved():
     ],
 )
 def test_ranges_of_node(wanted, majors):
-    assert [major for major in (18, 20, 22, 24) if allows(wanted, major)] == majors
+    assert [major for major in (18, 20, 22, 24) if allows(wanted, (major,))] == majors
 
 
-def test_the_image_follows_the_project_and_the_spec():
-    def image(files, version=None):
-        return BUILD_TOOL.toolchain(detected({"package.json": {}, **files}), version).image
+def workflow(versions):
+    steps = "steps: [{run: npm test}]"
+    job = f"jobs: {{test: {{strategy: {{matrix: {{node-version: {versions}}}}}, {steps}}}}}"
+    return {".github/workflows/ci.yml": job}
 
-    assert image({}) == "node:22-bookworm"
-    assert image({".nvmrc": "v20.11.0\r\n"}) == "node:20-bookworm"
-    assert image({"package.json": {"engines": {"node": ">=23"}}}) == "node:24-bookworm"
-    assert image({".nvmrc": "20"}, "18.20") == "node:18.20-bookworm"
+
+LOCKED_TOOL = {
+    "package.json": {"devDependencies": {"tool": "1"}},
+    "package-lock.json": {"packages": {"node_modules/tool": {"engines": {"node": ">=23.1"}}}},
+}
+
+
+@pytest.mark.parametrize(
+    ("files", "major"),
+    [
+        ({}, 22),
+        ({".nvmrc": "v20.11.0\r\n"}, 20),
+        ({".nvmrc": "lts/iron", **workflow("[24]")}, 20),
+        ({".node-version": "23"}, 23),
+        ({".nvmrc": "14"}, 18),
+        ({"mise.toml": '[tools]\nnode = "24.1"'}, 24),
+        ({"package.json": {"volta": {"node": "18.20.4"}}}, 18),
+        ({"package.json": {"engines": {"node": ">=23"}}}, 24),
+        ({"package.json": {"devEngines": {"runtime": {"name": "node", "version": "^24"}}}}, 24),
+        ({"package.json": {"packageManager": "pnpm@11.1.0"}, **workflow("[20.x]")}, 22),
+        (workflow("[16, 18.x, '20']"), 20),
+        (workflow("[lts/*]"), 24),
+        ({"Dockerfile": "FROM node:18-alpine AS build"}, 18),
+        ({**LOCKED_TOOL, **workflow("[22, 24]")}, 24),
+    ],
+)
+def test_the_image_follows_the_project(files, major):
+    project = detected({"package.json": {}, **files})
+    assert BUILD_TOOL.toolchain(project, None).image == f"node:{major}-bookworm"
+
+
+def test_the_spec_overrules_the_project():
+    project = detected({"package.json": {}, ".nvmrc": "20"})
+    assert BUILD_TOOL.toolchain(project, "18.20").image == "node:18.20-bookworm"
     with pytest.raises(SpecError, match=r"stages\.deps\.toolchain"):
-        image({}, "16")
+        BUILD_TOOL.toolchain(project, "16")
+
+
+def test_only_a_lower_bound_is_exact():
+    ranges = ("^20.19 || >=22.12", "20.11.0", "<=20.1")
+    assert [allows(wanted, (20, 18, 3)) for wanted in ranges] == [False, True, True]
 
 
 def test_a_recipe_has_no_script_credential_or_registry():
@@ -168,21 +251,40 @@ def test_a_recipe_has_no_script_credential_or_registry():
     assert files[".npmrc"] == b"legacy-peer-deps=true\n"
     pnpm = "  a@1.0.0:\n    resolution: {integrity: sha512-A%s}\n%s    hasBin: true\n"
     noisy = pnpm % (f", tarball: {address}", "    deprecated: |-\n      See\n\n      this.\n")
-    assert portable_lock("pnpm-lock.yaml", noisy.encode()).decode() == pnpm % ("", "")
+    assert Installer("pnpm").portable(noisy.encode()).decode() == pnpm % ("", "")
 
 
 @pytest.mark.parametrize(
-    "lock",
+    ("lock", "theirs", "ours"),
     [
-        {"yarn.lock": '"@x/a@0":\n  version "0.1.0"\n\n"@x/a@1", "@x/a@^1":\n  version "1.2.3"\n'},
-        {"yarn.lock": '"@x/a@npm:1, @x/a@npm:^1":\r\n  version: 1.2.3\r\n'},
-        {"bun.lock": '{\n  "packages": {\n    "@x/a": ["@x/a@1.2.3", "", {}],\n  },\n}'},
+        (
+            "yarn.lock",
+            '  resolved "https://me:pw@packages.example/npm/@x/a/-/@x/a-1.0.0.tgz#0f"',
+            '  resolved "registry:/@x/a/-/a-1.0.0.tgz#0f"',
+        ),
+        (
+            "yarn.lock",
+            '__metadata:\n  version: 8\n  resolution: "a@npm:1::__archiveUrl=https%3A%2F%2Fx"',
+            '__metadata:\n  version: 8\n  resolution: "a@npm:1"',
+        ),
+        ("bun.lock", '["a@1", "https://x.example/a/-/a-1.tgz", {}]', '["a@1", "", {}]'),
     ],
 )
-def test_yarn_and_bun_keep_their_direct_versions(lock):
-    declarations = declared({"package.json": {"dependencies": {"@x/a": "^1"}}, **lock})
-    assert json.loads(declarations.files()["package.json"]) == {"dependencies": {"@x/a": "1.2.3"}}
-    assert "npm installs in place of" in declarations.notes[0]
+def test_other_locks_lose_their_registry_too(lock, theirs, ours):
+    assert declared({"package.json": {}, lock: theirs}).files()[lock].decode() == ours
+
+
+@pytest.mark.parametrize(
+    ("files", "trusted"),
+    [
+        ({}, None),
+        ({".npmrc": "ignore-scripts=true"}, []),
+        ({"pnpm-workspace.yaml": "allowBuilds: {'@x/a@1': true, b: false}"}, ["@x/a"]),
+        ({"pnpm-lock.yaml": "lockfileVersion: '6.0'"}, None),
+    ],
+)
+def test_install_scripts_run_only_where_the_project_lets_them(files, trusted):
+    assert declared({"package.json": {}, **files}).trusted_packages() == trusted
 
 
 def test_a_tool_that_was_left_out_returns_if_a_test_needs_it():

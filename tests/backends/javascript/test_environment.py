@@ -1,6 +1,7 @@
 """Locking and installing, in a real sandbox and from the real registry."""
 
 import json
+import subprocess
 
 import pytest
 
@@ -12,6 +13,7 @@ from stress_stack.environment.run_tests import TestEnvironment, read_run, verifi
 from stress_stack.sandbox.process import Limits, Recipe
 from stress_stack.sandbox.protocol import SandboxSettings
 from support.locked_project import solver_sh
+from support.node import write
 from support.sandboxes import Rig, require
 
 BUILD_TOOL = JAVASCRIPT.build_tool
@@ -20,23 +22,36 @@ MANIFEST = {"name": "is-number", "version": "9.0.0", "scripts": {"test": "node -
 TEST = """\
 const { test } = require("node:test");
 const assert = require("node:assert");
-test("sibling", () => assert.equal(require("sibling"), "from the tree"));
+test("sibling", () => assert.equal(require("is-even"), "from the tree"));
 test("loads", () => assert.equal(typeof require("is-odd"), "function"));
 test("uses", () => require("is-odd")(1));
 """
+# The registry has a release in the range that asks for it, and the member's version is outside.
+SIBLING = {
+    "p/sibling/package.json": {
+        "name": "is-even",
+        "version": "9.0.0",
+        "main": "dist/index.js",
+        "scripts": {"build": "yarn run -s make", "make": "mkdir dist && cp index.js dist"},
+    },
+    "p/sibling/index.js": 'module.exports = "from the tree";',
+}
+WORKSPACES = {"package.json": {"workspaces": ["p/*"]}}
 
 
 class Built:
-    def __init__(self, folder, files):
+    def __init__(self, folder, files, as_of=None):
         require("bwrap", "node", "npm")
-        texts = {p: (t if isinstance(t, str) else json.dumps(t)).encode() for p, t in files.items()}
+        texts = {p: json.dumps(t) if isinstance(t, dict) else t for p, t in files.items()}
+        texts = {p: t.encode() if isinstance(t, str) else t for p, t in texts.items()}
         layout = BUILD_TOOL.layout(texts)
         project = BUILD_TOOL.detect(texts, layout)
         host = BUILD_TOOL.toolchain(project, None).find_on_host()
         self.rig = rig = Rig.open(folder, SandboxSettings(backend="bubblewrap"), host)
         self.tree = rig.tree(texts)
         context = LockContext(rig.objects, rig.toolchain, Limits(), rig.sandbox.run)
-        self.lock = lock = BUILD_TOOL.lock(context, self.tree, layout, project, LockRequest(""))
+        request = LockRequest("", as_of=as_of)
+        self.lock = lock = BUILD_TOOL.lock(context, self.tree, layout, project, request)
         variables = tuple(tuple(v.split("=", 1)) for v in project.values("test_variable"))
         recipe, runner = (
             Recipe(rig.toolchain, lock.recipe),
@@ -63,45 +78,101 @@ class Built:
 
 
 @pytest.mark.parametrize(
-    ("top", "version", "source", "message"),
+    ("top", "source", "message"),
     [
-        ({"package.json": {"workspaces": ["p/*"]}}, "*", "index.js", "in the tree"),
+        (WORKSPACES, "index.js", "in the tree"),
         (
             {"package.json": {}, "pnpm-workspace.yaml": "packages:\n  - p/*\n"},
-            *("workspace:*", "src/index.ts", "is the project under test"),
+            *("src/index.ts", "is the project under test"),
         ),
+        ({**WORKSPACES, "yarn.lock": "# yarn lockfile v1\n"}, "index.js", "in the tree"),
+        ({**WORKSPACES, "yarn.lock": "__metadata:\n  version: 8\n"}, "index.js", "in the tree"),
     ],
-    ids=["npm", "pnpm"],
+    ids=["npm", "pnpm", "yarn", "berry"],
 )
-def test_a_workspace_runs_offline_with_no_copy_of_itself(tmp_path, top, version, source, message):
-    needs = {"devDependencies": {"is-odd": "3.0.1", "sibling": version}}
+def test_a_workspace_runs_offline_with_no_copy_of_itself(tmp_path, top, source, message):
+    needs = {"devDependencies": {"is-odd": "3.0.1", "is-even": "1.0.0"}}
     built = Built(
         tmp_path,
         {
             **top,
+            **SIBLING,
             "p/main/package.json": {**MANIFEST, **needs},
             f"p/main/{source}": """module.exports = () => { throw new Error("in the tree"); };""",
             "p/main/test/a.js": TEST,
-            "p/sibling/package.json": {"name": "sibling", "version": "1.0.0"},
-            "p/sibling/index.js": 'module.exports = "from the tree";',
         },
     )
     report = built.report()
     assert report.having(Outcome.PASSED) == {f"p/main/test/a.js::{n}" for n in ("sibling", "loads")}
     assert message in report.by_id["p/main/test/a.js::uses"].message
-    assert built.sh("grep -rl 'jonschlinkert/is-number>' /opt/env") == ""
-    assert "# pass 2" in built.sh("cd p/main; npm test -- --test-reporter=tap")
+    assert built.sh("grep -rl 'jonschlinkert/is-number>' /opt/env/packages") == ""
+    by_hand = "pnpm --filter is-number... build; cd p/main; npm test -- --test-reporter=tap"
+    assert "# pass 2" in built.sh(by_hand)
     recipe = type(built.tree)(built.rig.objects, built.lock.recipe)
     assert [path for path, text in recipe.items() if b"https://" in text] == []
+
+
+@pytest.mark.parametrize("manager", ["npm@10.0.0", "pnpm@9.0.0"])
+def test_with_no_lock_a_day_decides(tmp_path, manager):
+    """is-odd 3.0.0 came out on that day, and 3.0.1 on the next."""
+    manifest = {"packageManager": manager, "dependencies": {"is-odd": "^3"}}
+    built = Built(tmp_path, {"package.json": manifest}, as_of="2018-05-30")
+    recipe = type(built.tree)(built.rig.objects, built.lock.recipe)
+    (lock,) = (text for path, text in recipe.items() if "-lock." in path)
+    assert b"3.0.0" in lock and b"3.0.1" not in lock
     assert built.lock.notes == ("The repository has no lock file, so its version ranges decided.",)
+
+
+def packed(folder, files):
+    """A package as `npm pack` would make it."""
+    write(folder / "package", files)
+    return subprocess.check_output(["tar", "-cz", "package"], cwd=folder)
+
+
+ADDON = """\
+#include <node_api.h>
+NAPI_MODULE_INIT() { napi_value seven; napi_create_int32(env, 7, &seven); return seven; }
+"""
+BUNDLE = """\
+//#region ../node_modules/own/dist/index.mjs
+function taken$1() {}
+//#region ../node_modules/other/index.js
+function foreign() {}
+"""
+
+
+def test_another_framework_gets_its_node_and_all_that_installs_do(tmp_path):
+    require("make", "g++")
+    major = 22 if subprocess.check_output(["node", "--version"]).startswith(b"v24") else 24
+    failing = {
+        "package.json": '{"version": "1.0.0", "scripts": {"install": "exit 1"}}',
+        "b.js": BUNDLE,
+    }
+    native = {
+        "package.json": '{"version": "1.0.0", "main": "build/Release/addon.node"}',
+        "binding.gyp": '{"targets": [{"target_name": "addon", "sources": ["addon.c"]}]}',
+        "addon.c": ADDON,
+    }
+    needs = {"failing": "file:failing.tgz", "native": "file:native.tgz", "uvu": "0.5.6"}
+    files = {
+        "package.json": {"name": "own", "scripts": {"test": "uvu test"}, "dependencies": needs},
+        ".nvmrc": str(major),
+        "failing.tgz": packed(tmp_path / "failing", failing),
+        "native.tgz": packed(tmp_path / "native", native),
+        "test/a.js": 'console.log(`got ${require("native")} on ${process.version}`);',
+    }
+    built = Built(tmp_path, files)
+    assert f"got 7 on v{major}." in built.sh("with-modules uvu test")
+    assert built.sh("cat /opt/env/copies.js").strip() == "// irremovable copy: taken;"
+    assert "stages.container.command" in built.report().load_errors[0].message
+    # `grade` knows only the version that the task records.
+    recorded = built.lock.toolchain_version.rpartition(".")[0]
+    assert f"node-{recorded}." in BUILD_TOOL.toolchain(None, recorded).find_on_host().fingerprint
 
 
 @pytest.mark.parametrize(
     ("manifest", "cause"),
     [
-        ({"scripts": {"test": "xo && c8 ava"}}, "run by ava; only vitest, jest, mocha"),
-        ({"scripts": {"test": "bun test"}}, "run by bun test"),
-        ({}, "No test runner was found"),
         ("{", "package.json is not JSON"),
         ({**MANIFEST, "dependencies": {"is-odd": "99"}}, "(?s)could not be locked.*is-odd@99"),
     ],

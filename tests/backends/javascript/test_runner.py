@@ -1,5 +1,6 @@
-"""The same promises, held against each of the four test frameworks."""
+"""The same promises, held against each test framework."""
 
+import re
 import time
 
 import pytest
@@ -56,7 +57,7 @@ def report(project):
         "src/sign.js": project.module(SIGN, "sign"),
         "src/unused.js": "// A comment.\nconsole.log(1);\n",
         "test/sign.test.js": project.tests(SIGN_TESTS, **LIB),
-        "test/odd.test.js": project.tests(ODD, fs="node:fs"),
+        "test/odd.test.js": project.tests(ODD, fs="fs"),
         "test/broken.test.js": project.tests("\nit('unseen', () => {);"),
     }
     sources = ["src/sign.js", "src/unused.js"]
@@ -122,6 +123,84 @@ def test_a_crash_hides_no_other_test(project):
     assert [error.path for error in report.load_errors] == ["test/a.test.js"]
 
 
+# What each framework lets a test do, and what `npm test` gives it.
+_HABITS = """
+    it("has the variables of a script", () => {
+      assert.equal(process.env.npm_package_version, "1.2.3");
+      assert.equal(process.env.NO_COLOR, undefined);
+    });
+    describe("stubbed", () => {
+      const { writeSync } = fs, { stringify } = JSON;
+      beforeEach(() => { fs.writeSync = JSON.stringify = () => { throw new Error("stub"); }; });
+      afterEach(() => { fs.writeSync = writeSync; JSON.stringify = stringify; });
+      it("runs", () => {});
+    });
+    it("awaits", async () => { await new Promise((go) => setTimeout(go, 1)); });
+"""
+_CALLBACKS = """
+    it("calls back at once", (DONE) => { done(); });
+    it("calls back later", (DONE) => { setTimeout(() => done(), 1); });
+    it("fails at once", (DONE) => { done(new Error("no")); });
+"""
+_OWN_HABITS = {
+    "vitest": """
+        it.extend({ two: async ({}, use) => use(2) })("has a fixture", ({ two }) => {
+          assert.equal(two, 2);
+        });
+        it.concurrent("is concurrent", async ({ expect }) => expect(1).toBe(1));
+    """,
+    "jest": """
+        it("is a generator", function* () { yield Promise.resolve(); });
+        it.concurrent("is concurrent", async () => {});
+        it("fakes timers", () => { jest.useFakeTimers(); });
+    """,
+    "jasmine2": """
+        it("spies", () => { expect(jasmine.createSpy().and.returnValue(2)()).toBe(2); });
+        it("fails in jasmine's way", () => { fail("no"); });
+    """,
+    "mocha": """
+        it("fails with retries", function () { this.retries(2); throw new Error("no"); });
+        it("sets a short limit", function (done) { this.timeout(1); setTimeout(done, 30); });
+        it("runs a mocha of its own", (done) => {
+          const Mocha = require("mocha"), inner = new Mocha({ reporter: class {} });
+          inner.suite.addTest(new Mocha.Test("inner", () => {}));
+          inner.run((failures) => done(assert.deepEqual([failures, inner.suite.total()], [0, 1])));
+        });
+        describe("late", function () {
+          before(() => { this.addTest(new (require("mocha").Test)("is added", () => {})); });
+          it("is first", () => {});
+        });
+    """,
+    "node": """
+        it("mocks timers", (t) => { t.mock.timers.enable(); });
+        it("has a subtest", (t) => t.test("is one", () => {}));
+    """,
+}
+
+
+def test_the_hooks_change_no_outcome(project):
+    callbacks = _CALLBACKS.replace("DONE", "_, done" if project.framework == "node" else "done")
+    body = _HABITS + callbacks * (project.framework != "vitest") + _OWN_HABITS[project.framework]
+    files = {"package.json": '{"version": "1.2.3"}', "test/a.test.js": project.tests(body, fs="fs")}
+    report = project.run(files)
+    titles = re.findall(r'(?:\bit|concurrent|t.test|Test\)|\}\))\("([^"]+)"', body)
+    assert {test.split(" > ")[-1]: was for test, was in outcomes(report).items()} == {
+        title: "failed" if title.startswith("fails") else "passed" for title in titles
+    }
+    assert (report.tampering, report.load_errors) == ((), ())
+
+
+def test_a_file_loads_without_its_neighbours_but_with_their_hooks(tmp_path):
+    project = NodeProject(tmp_path, "mocha")
+    files = {
+        "test/hooks.js": "before(() => { global.isReady = true; });\nit('hooks', () => {});",
+        "test/other.js": "describe('other', () => process.exit(1));",
+        "test/own.js": "setTimeout(() => { it('own', () => { isReady; }); run(); });",
+    }
+    report = project.run(files, "mocha --delay", tests=["test/own.js::own"])
+    assert (outcomes(report), report.load_errors) == ({"own": "passed"}, ())
+
+
 _SWALLOWING = {
     "vitest": """import { afterEach, expect } from "vitest";
         afterEach(({ task }) => { if (task.name === "stub") task.result.state = "pass"; });
@@ -131,6 +210,12 @@ _SWALLOWING = {
         afterEach(() => {
           const running = globalThis[key].currentlyRunningTest;
           if (running.name === "stub") running.errors = [];
+        });
+        expect.extend({ toBe: () => ({ pass: true }) });""",
+    "jasmine2": """jasmine.getEnv().addReporter({
+          specStarted(result) {
+            if (result.description === "stub") result.failedExpectations.push = () => {};
+          },
         });
         expect.extend({ toBe: () => ({ pass: true }) });""",
     "mocha": """beforeEach(function () {
@@ -143,7 +228,7 @@ _SWALLOWING = {
 def test_forgeries_are_caught(project):
     forgery = """
         console.log("ok 1 - stub\\n✓ stub");
-        require("node:assert").equal = () => {};
+        require("assert").equal = () => {};
         function stub() { throw new Error("not implemented"); }
     """
     tests = """
@@ -204,10 +289,10 @@ def test_typescript_is_followed_to_its_own_lines(project):
 
 
 COPIER = """
-    const fs = require("node:fs");
-    const { exec, execSync } = require("node:child_process");
+    const fs = require("fs");
+    const { exec, execSync } = require("child_process");
     const FILE = "test/b.test.js";
-    const answer = (text) => /"(\\w+)"\\); \\/\\/ here/.exec(text)?.[1];
+    const answer = (text) => /"(\\w+)"\\); \\/\\/ here/.exec(text) && RegExp.$1;
     const early = [FILE, fs.openSync(FILE)].map((file) => fs.readFileSync(file));
     early.push(execSync(`cat ${FILE}`));
     const ways = {

@@ -19,22 +19,20 @@ from stress_stack.backends.build_tool import (
     Project,
     working_text,
 )
-from stress_stack.backends.javascript.detection import NodeFact, detect_project
+from stress_stack.backends.javascript.detection import detect_project
+from stress_stack.backends.javascript.facts import NodeFact
 from stress_stack.backends.javascript.layout import find_layout
-from stress_stack.backends.javascript.lock import (
-    InstallFiles,
-    package_count,
-    pnpm_version,
-    portable_lock,
-)
-from stress_stack.backends.javascript.manifests import NodeWorkspace, PackageJson
-from stress_stack.backends.javascript.toolchain import (
+from stress_stack.backends.javascript.lock import InstallFiles
+from stress_stack.backends.javascript.manifests import NodeWorkspace
+from stress_stack.backends.javascript.node_versions import (
     OLDEST,
     PREFERRED,
     allows,
     best_major,
-    find_node,
+    release_of,
 )
+from stress_stack.backends.javascript.package_managers import Installer
+from stress_stack.backends.javascript.toolchain import find_node
 from stress_stack.backends.recipes import bare_recipe, image_tools
 from stress_stack.domain.errors import BuildError, DownloadError, SpecError
 from stress_stack.domain.files import Files, Layout
@@ -44,11 +42,16 @@ from stress_stack.sandbox.protocol import ToolchainRequest
 from stress_stack.store.trees import Edit, Entry, Mode, Tree
 
 _REQUIREMENT = re.compile(r"((?:@[\w~-][\w.~-]*/)?[\w~-][\w.~-]*)(?:@(.+))?")
-_SUPPORTED = "vitest, jest, mocha and `node --test`"
+_INSTALL_SCRIPTS = ("install.sh", "install_scripts.cjs", "links.cjs", "purge.cjs", "bundles.cjs")
+_PROGRAMS = {
+    **{name: name for name in ("link-modules", "run-scripts.cjs")},
+    **dict.fromkeys(("with-modules", "npm", "npx", "pnpm", "yarn"), "with-modules"),
+}
 _NETWORK_TROUBLE = re.compile(
     r"\b(ECONN\w+|ETIMEDOUT|ENOTFOUND|EAI_AGAIN|E(RR_PNPM_FETCH_)?(401|5\d\d))\b"
 )
 _LAST_LINES = 10
+_NOISE = re.compile(r"\s+at |.*complete log|Progress: |warning |info Visit ")
 _MISSING_MODULE = re.compile(
     r"""(?:Cannot find (?:module|package)|resolve import|load url) ['"]?([@\w./-]+)"""
 )
@@ -90,56 +93,50 @@ class NodePackages(BuildTool):
         project: Project,
         request: LockRequest,
     ) -> Lock:
-        added = dict(map(_requirement, request.extra))
-        _require_framework(project, added)
-        workspace = NodeWorkspace.around(tree, layout.root)
-        left_out = frozenset(_requirement(entry)[0] for entry in project.values(NodeFact.LEFT_OUT))
-        own = PackageJson.at(tree, layout.root)
-        added = _jest_circus(project, workspace.top.declared | own.declared) | added
-        install = InstallFiles(tree, workspace, layout.root, added, left_out)
-        files = install.files()
-        lock_path = posixpath.join(workspace.top.folder, install.lock_name)
-        pnpm = pnpm_version(files.get(lock_path, b""), workspace.top.text("packageManager"))
-        settings = {"top": workspace.top.folder, "pnpm": pnpm * (install.installer == "pnpm")}
+        for problem in project.values(CommonFact.PROBLEM):
+            raise BuildError(
+                f"{problem}.", "Mend the file, or name another folder in target.project."
+            )
+        install = _install_files(tree, layout, project, request.extra)
+        installer, top = install.installer, install.workspace.top.folder
+        settings = {"top": top, "manager": installer.name, "version": installer.version}
         tools = image_tools(request.system_packages)
         scripts = {
             "installer.sh": _script("installer.sh"),
             "settings.sh": "".join(f"{k}={shlex.quote(v)}\n" for k, v in settings.items()).encode(),
         }
-
-        outputs = _resolve(context, tools, scripts, context.tree(files), request.as_of)
-        version = outputs["node"].decode().strip().removeprefix("v")
-        major = int(version.partition(".")[0])
-        if major < OLDEST:
-            raise BuildError(
-                f"The toolchain has Node {version}; only {OLDEST} and later are supported.",
-                "Set stages.deps.toolchain or stages.container.base_image.",
-            )
-        files[lock_path] = portable_lock(install.lock_name, outputs[install.lock_name])
-        files[posixpath.join(workspace.top.folder, ".npmrc")] = outputs["npmrc"]
-        described = {"folder": layout.root, "own": dict(install.own_packages())}
+        files = install.files()
+        outputs = _resolve(context, tools, scripts, context.tree(files), installer, request.as_of)
+        version = _node_version(outputs)
+        lock = installer.portable(outputs[installer.lock_name])
+        files.pop(posixpath.join(top, "bun.lockb"), None)
+        files[posixpath.join(top, installer.lock_name)] = lock
+        files[posixpath.join(top, ".npmrc")] = outputs["npmrc"]
         recipe: dict[str, Edit] = {
             **scripts,
-            **{name: _script(name) for name in ("install.sh", "purge.cjs", "links.cjs")},
+            **{name: _script(name) for name in _INSTALL_SCRIPTS},
             "tools.sh": tools.encode(),
-            "project.json": json.dumps(described, indent=2).encode() + b"\n",
+            "project.json": _description(install),
             "packages": context.tree(files),
         }
-        unmet = [
-            wanted for wanted in project.values(NodeFact.NODE_REQUIRES) if not allows(wanted, major)
-        ]
-        notes = [f"The project asks for Node {wanted}, and runs on {version}." for wanted in unmet]
-        programs = {"link-modules": "link-modules", "npm": "with-modules", "npx": "with-modules"}
         layer = {
             f"bin/{name}": Entry(Mode.EXECUTABLE, context.objects.put(_script(script)))
-            for name, script in programs.items()
+            for name, script in _PROGRAMS.items()
         }
+        notes = [*install.notes, *(f"{why}." for why in project.values(NodeFact.UNTESTED))]
+        for wanted in project.values(NodeFact.NODE_REQUIRES):
+            if not allows(wanted, release_of(version)):
+                notes.append(f"The project asks for Node {wanted}, and runs on {version}.")
+        if "undated" in outputs:
+            notes.append(
+                f"The releases up to {request.as_of} can't be locked, so today's are used."
+            )
         return Lock(
             recipe=context.tree(recipe).digest,
             project_layer=context.tree(layer).digest,
             toolchain_version=version,
-            packages=package_count(install.lock_name, files[lock_path]),
-            notes=(*install.notes, *notes),
+            packages=installer.package_count(lock),
+            notes=tuple(notes),
         )
 
     def missing(self, project: Project, report: RunReport) -> tuple[str, ...]:
@@ -163,8 +160,52 @@ class NodePackages(BuildTool):
             return ()
 
 
+def _install_files(
+    tree: Tree, layout: Layout, project: Project, extra: Sequence[str]
+) -> InstallFiles:
+    """An entry of `extra` that was left out goes back where it was, with the rest of its family."""
+    entries = project.values(NodeFact.LEFT_OUT)
+    added = dict(_requirement(entry) for entry in extra if entry not in entries)
+    families = {_family(entry) for entry in extra if entry in entries}
+    left_out = (_requirement(entry)[0] for entry in entries if _family(entry) not in families)
+    return InstallFiles(
+        tree,
+        NodeWorkspace.around(tree, layout.root),
+        layout.root,
+        added,
+        frozenset(left_out),
+        frozenset(project.values(NodeFact.UNNEEDED_MEMBER)),
+    )
+
+
+def _family(entry: str) -> str:
+    return _requirement(entry)[0].removeprefix("@").partition("/")[0]
+
+
+def _description(install: InstallFiles) -> bytes:
+    """What the scripts of the recipe need to know of the tree."""
+    members = install.workspace.members
+    described = {
+        "folder": install.folder,
+        "own": dict(install.own_packages()),
+        "members": {member.folder: member.text("name") for member in members},
+        "trusted": install.trusted_packages(),
+        "programs": dict(install.shared_programs()),
+    }
+    return json.dumps(described, indent=2).encode() + b"\n"
+
+
+def _node_version(outputs: Tree) -> str:
+    return outputs.get("node", b"").decode().strip().removeprefix("v").partition("-")[0]
+
+
 def _resolve(
-    context: LockContext, tools: str, scripts: dict[str, bytes], tree: Tree, as_of: str | None
+    context: LockContext,
+    tools: str,
+    scripts: dict[str, bytes],
+    tree: Tree,
+    installer: Installer,
+    as_of: str | None,
 ) -> Tree:
     run = context.run_tool(
         "lock the dependencies",
@@ -174,10 +215,17 @@ def _resolve(
         scripts={**scripts, "resolve.sh": _script("resolve.sh")},
         installs=True,
     )
+    version, least = _node_version(run.outputs), installer.least_node or str(OLDEST)
+    if version and release_of(version) < release_of(least):
+        user = f"{installer.name} {installer.version}" if installer.least_node else "stress-stack"
+        raise BuildError(
+            f"The toolchain has Node {version}, and {user} needs {least} or later.",
+            "Set stages.deps.toolchain or stages.container.base_image to a later one.",
+        )
     if run.ok:
         return run.outputs
-    lines = run.log.strip().splitlines()
-    log = "\n".join(line for line in lines[-_LAST_LINES:] if "complete log" not in line)
+    lines = [line for line in run.log.strip().splitlines() if not _NOISE.match(line)]
+    log = "\n".join(lines[-_LAST_LINES:])
     if is_transient(log) or _NETWORK_TROUBLE.search(log):
         raise DownloadError(
             f"The package registry could not be used:\n{log}",
@@ -186,29 +234,6 @@ def _resolve(
     raise BuildError(
         f"The dependencies could not be locked: the installer {run.ending.value}.\n{log}",
         "An entry of stages.deps.extra, such as name@1.2.3, replaces a dependency's version.",
-    )
-
-
-def _jest_circus(project: Project, declared: dict[str, str]) -> dict[str, str]:
-    """The test runner takes its events from jest-circus, which Jest 24 to 26 left optional."""
-    jest = re.match(r"[\^~]?(2[4-6])\.", declared.get("jest", ""))
-    if jest and "jest" in project.values(NodeFact.RUNNER) and "jest-circus" not in declared:
-        return {"jest-circus": jest[1]}
-    return {}
-
-
-def _require_framework(project: Project, added: dict[str, str]) -> None:
-    for problem in project.values(CommonFact.PROBLEM):
-        raise BuildError(f"{problem}.", "Mend the file, or name another folder in target.project.")
-    if project.values(NodeFact.RUNNER) or added.keys() & {"vitest", "jest", "mocha"}:
-        return
-    other = project.values(NodeFact.UNSUPPORTED_RUNNER)
-    raise BuildError(
-        f"The tests are run by {other[0]}; only {_SUPPORTED} are supported."
-        if other
-        else f"No test runner was found; {_SUPPORTED} are supported.",
-        "If one of those can run them, add it to stages.deps.extra, and give its command as "
-        "TEST_COMMAND in stages.container.variables.",
     )
 
 

@@ -1,43 +1,24 @@
-"""What a repository says about its name, its Node, its packages and its tests."""
+"""What a repository says about its name, its packages and its tests."""
 
 import posixpath
 import re
+import shlex
 from collections.abc import Iterator
-from enum import StrEnum
 
 from stress_stack.backends.build_tool import CommonFact, Fact, Project
+from stress_stack.backends.ci import arguments_of
 from stress_stack.backends.config_files import text_of
-from stress_stack.backends.javascript import SUFFIXES
-from stress_stack.backends.javascript.layout import local_imports, resolve_import, specifiers
+from stress_stack.backends.javascript.facts import NodeFact
+from stress_stack.backends.javascript.layout import is_showcase
 from stress_stack.backends.javascript.manifests import NodeWorkspace, PackageJson
-from stress_stack.backends.javascript.npm_scripts import (
-    UNSUPPORTED,
-    FrameworkCall,
-    call_in,
-    commands_of,
-    compilation_in,
-    unsupported_in,
-)
+from stress_stack.backends.javascript.node_versions import node_facts
+from stress_stack.backends.javascript.npm_scripts import IN_BROWSER
 from stress_stack.backends.javascript.runner.command import BUILD, COMMAND
+from stress_stack.backends.javascript.suites import Suite, find_suites, tests_by_package
 from stress_stack.backends.licences import licence_facts
-from stress_stack.domain.files import Files, Layout, Role
+from stress_stack.domain.files import Files, Layout
+from stress_stack.domain.prose import listed
 
-_TEST_SCRIPTS = (
-    "test",
-    "test:unit",
-    "unit",
-    "test:node",
-    "tests",
-    "tests-only",
-    "spec",
-    "coverage",
-)
-_FRAMEWORK_BY_IMPORT = {
-    "vitest": "vitest",
-    "@jest/globals": "jest",
-    "node:test": "node",
-    "mocha": "mocha",
-}
 # Tools for releases, commits and websites. They are large, and some bundle the libraries that they
 # use.
 _NOT_FOR_TESTS = re.compile(
@@ -46,26 +27,22 @@ _NOT_FOR_TESTS = re.compile(
     r"|standard-version|bumpp|automd|typedoc.*|jsdoc|vitepress|docsify-cli|@arethetypeswrong/.*"
     r"|publint|size-limit|@size-limit/.*|coveralls|codecov|pkg-pr-new|knip|storybook|@storybook/.*"
 )
-
-
-class NodeFact(StrEnum):
-    NODE_REQUIRES = "node_requires"
-    NODE_PREFERRED = "node_preferred"
-    PACKAGE_MANAGER = "package_manager"
-    WORKSPACE = "workspace"
-    RUNNER = "runner"
-    UNSUPPORTED_RUNNER = "unsupported_runner"
-    LEFT_OUT = "left_out"
-    """A development package that is installed only if the tests turn out to need it."""
+# They write settings that the tests' own extend, and an install would have run them.
+_SYNCHRONISERS = re.compile(r"\b(svelte-kit sync|nux[ti] prepare|wxt prepare|astro sync)\b")
+_VARIABLES_FILE = re.compile(r"\s+(?:-\w+\s+)?(\S*\.env\S*)\s+(\S*\.env[\w.]*)")
+_TYPE_TEST = re.compile(r"\.(test|spec)-d\.[cm]?tsx?$")
 
 
 def detect_project(files: Files, layout: Layout) -> Project:
     manifest = PackageJson.at(files, layout.root)
     workspace = NodeWorkspace.around(files, layout.root)
+    suites = find_suites(files, layout, workspace)
     facts = [
         *_about(files, manifest, workspace),
-        *_node(files, manifest, workspace.top),
-        *_tests(files, layout, manifest, workspace.top),
+        *node_facts(files, manifest, workspace),
+        *_commands(suites),
+        *_set_up(files, layout.root, suites),
+        *_unneeded_members(files, layout, workspace, suites),
     ]
     return Project("javascript", manifest.text("name"), tuple(dict.fromkeys(facts)))
 
@@ -90,62 +67,69 @@ def _about(files: Files, manifest: PackageJson, workspace: NodeWorkspace) -> Ite
                 yield Fact(NodeFact.LEFT_OUT, f"{name}@{version}", each.path)
 
 
-def _node(files: Files, manifest: PackageJson, top: PackageJson) -> Iterator[Fact]:
-    for each in (manifest, top):
-        if wanted := each.text("engines", "node"):
-            yield Fact(NodeFact.NODE_REQUIRES, wanted, each.path)
-        stated = [(each.text("volta", "node"), each.path)]
-        for name in (".nvmrc", ".node-version", ".tool-versions"):
-            path = posixpath.join(each.folder, name)
-            stated.append((text_of(files.get(path, b"")), path))
-        for text, origin in stated:
-            if major := re.search(r"(?m)^\s*(?:node(?:js)?\s+)?v?(\d+)\b", text):
-                yield Fact(NodeFact.NODE_PREFERRED, major[1], origin)
-
-
-def _tests(files: Files, layout: Layout, manifest: PackageJson, top: PackageJson) -> Iterator[Fact]:
-    scripts = manifest.table("scripts")
-    commands = [words for name in _TEST_SCRIPTS for words in commands_of(scripts, name)]
-    tests = [p for p in sorted(files) if p.endswith(SUFFIXES) and layout.role(p) is Role.TEST]
-    call, origin = next(filter(None, map(call_in, commands)), None), manifest.path
-    declared = top.declared | manifest.declared
-    other = next(filter(None, map(unsupported_in, commands)), None)
-    if call is None and other is None:
-        call, origin = _guess_framework(files, tests, declared, manifest.path)
-    if call is None:
-        if other := other or next((name for name in UNSUPPORTED if name in declared), None):
-            yield Fact(NodeFact.UNSUPPORTED_RUNNER, other, manifest.path)
+def _commands(suites: list[Suite]) -> Iterator[Fact]:
+    running = [suite for suite in suites if suite.calls]
+    if not running:
+        for suite in (suite for suite in suites if suite.unsupported):
+            yield Fact(NodeFact.UNSUPPORTED_RUNNER, suite.unsupported, suite.package.path)
         return
-    yield Fact(NodeFact.RUNNER, call.framework, origin)
-    yield Fact(CommonFact.TEST_VARIABLE, f"{COMMAND}={call}", origin)
-    if _lack_built_files(files, tests, manifest):
-        for script in ("test", "build", "compile", "prepare"):
-            if steps := list(filter(None, map(compilation_in, commands_of(scripts, script)))):
-                yield Fact(CommonFact.TEST_VARIABLE, f"{BUILD}={'; '.join(steps)}", manifest.path)
-                break
+    for suite in running:
+        yield from (Fact(NodeFact.RUNNER, call.framework, suite.origin) for call in suite.calls)
+    lines = "\n".join(str(call) for suite in running for call in suite.calls)
+    yield Fact(CommonFact.TEST_VARIABLE, f"{COMMAND}={lines}", running[0].origin)
+    for suite in suites:
+        if sentence := _untested(suite):
+            yield Fact(NodeFact.UNTESTED, sentence, suite.package.path)
+    if typed := [path for suite in running for path in suite.tests if _TYPE_TEST.search(path)]:
+        yield Fact(NodeFact.UNTESTED, f"Tests of types are left out: {listed(typed, 3)}", typed[0])
 
 
-def _guess_framework(
-    files: Files, tests: list[str], declared: dict[str, str], origin: str
-) -> tuple[FrameworkCall | None, str]:
-    """By the tests' imports or the manifest, for a script that hides it, such as `make test`."""
-    for path in tests:
-        for specifier in specifiers(files[path]):
-            if framework := _FRAMEWORK_BY_IMPORT.get(specifier):
-                return FrameworkCall(framework, ("--test",) if framework == "node" else ()), path
-    framework = next((name for name in ("vitest", "jest", "mocha") if name in declared), None)
-    return (FrameworkCall(framework) if framework else None), origin
+def _untested(suite: Suite) -> str:
+    place = suite.package.folder or "the top folder"
+    if suite.unsupported:
+        why = "they need a browser" if suite.unsupported in IN_BROWSER else "it is not supported"
+        return f"The tests that {suite.unsupported} runs in {place} are left out, as {why}"
+    if suite.tests and not suite.calls and suite.package.folder:
+        return f"The tests in {place} are left out, as no script there starts a known framework"
+    return ""
 
 
-def _lack_built_files(files: Files, tests: list[str], manifest: PackageJson) -> bool:
-    """Whether tests import the project's compiled form, which is not committed."""
-    folder = manifest.folder
-    outputs = tuple(f"{posixpath.join(folder, name)}/" for name in ("dist", "lib", "build", "out"))
-    main = posixpath.normpath(posixpath.join(folder, manifest.text("main") or "index"))
-    for path in tests:
-        targets = list(local_imports(path, files[path]))
-        if folder in targets or manifest.text("name") in specifiers(files[path]):
-            targets.append(main)
-        if any(f"{t}/".startswith(outputs) and not resolve_import(t, files) for t in targets):
-            return True
-    return False
+def _set_up(files: Files, root: str, suites: list[Suite]) -> Iterator[Fact]:
+    """What a new checkout needs before any test. The test runner finds out about builds itself."""
+    steps = dict(_copies_of_variables(files, root))
+    for package in (suite.package for suite in suites if suite.calls):
+        scripts = (package.text("scripts", name) for name in ("prepare", "postinstall", "test"))
+        if found := _SYNCHRONISERS.search(" ".join(scripts)):
+            folder = shlex.quote(posixpath.relpath(package.folder or ".", root or "."))
+            steps[f"(cd {folder} && PATH=node_modules/.bin:$PATH {found[0]})"] = package.path
+    if steps:
+        yield Fact(
+            CommonFact.TEST_VARIABLE, f"{BUILD}={'; '.join(steps)}", next(iter(steps.values()))
+        )
+
+
+def _copies_of_variables(files: Files, root: str) -> Iterator[tuple[str, str]]:
+    """Each `cp .env.example .env` that CI or the instructions have, with the file that has it."""
+    said = list(arguments_of(r"\bcp", files, root))
+    for name in ("README.md", "CONTRIBUTING.md"):
+        path = posixpath.join(root, name)
+        said += [(rest, path) for rest in re.findall(r"\bcp\b(.*)", text_of(files.get(path, b"")))]
+    made = set()
+    for arguments, origin in said:
+        if found := _VARIABLES_FILE.match(arguments):
+            source, target = (posixpath.normpath(posixpath.join(root, p)) for p in found.groups())
+            if source in files and target not in files and target not in made:
+                made.add(target)
+                yield shlex.join(("cp", *found.groups())), origin
+
+
+def _unneeded_members(
+    files: Files, layout: Layout, workspace: NodeWorkspace, suites: list[Suite]
+) -> Iterator[Fact]:
+    tests = tests_by_package(files, layout, [member.folder for member in workspace.members])
+    in_browser = [s.package for s in suites if s.unsupported in IN_BROWSER and not s.calls]
+    declared = {name for manifest in workspace.manifests for name in manifest.declared}
+    for member in workspace.members:
+        is_idle = member in in_browser or (is_showcase(member) and not tests[member.folder])
+        if is_idle and member.folder != layout.root and member.text("name") not in declared:
+            yield Fact(NodeFact.UNNEEDED_MEMBER, member.folder, member.path)

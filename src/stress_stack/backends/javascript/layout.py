@@ -8,7 +8,7 @@ from dataclasses import replace
 from stress_stack.backends.config_files import text_of
 from stress_stack.backends.javascript import SUFFIXES
 from stress_stack.backends.javascript.manifests import PackageJson, member_folders, package_folders
-from stress_stack.backends.javascript.npm_scripts import call_in, commands_of
+from stress_stack.backends.javascript.npm_scripts import TEST_SCRIPTS, calls_of, commands_of
 from stress_stack.domain.files import Files, Layout, Role, folders_above, folders_beside, is_under
 
 _RUNNER_NAMES = ("node_modules", "__mocks__")
@@ -17,7 +17,9 @@ _SETTINGS_NAMES = (
     *("vitest.config.*", "vitest.*.config.*", "vitest.workspace.*", "vitest.projects.*"),
     *("vite.config.*", "postcss.config.*", ".postcssrc*", "jest.config.*", "jest.*.config.*"),
     *(".mocharc*", "mocha.opts", "babel.config.*", ".babelrc*", ".swcrc"),
-    *("jest.setup.*", "vitest.setup.*", "setupTests.*"),
+    *("jest.setup.*", "vitest.setup.*", "setupTests.*", "jest.preset.*", "craco.config.*"),
+    *("tsup.config.*", "tsdown.config.*", "rollup.config.*", "build.config.*", "svelte.config.*"),
+    *(".env", ".env.*"),
 )
 _ALWAYS_TESTS = frozenset({"__tests__", "__test__", "__snapshots__", "__fixtures__"})
 _TEST_FOLDERS = frozenset({"test", "tests", "spec", "specs", "test-d", "e2e"})
@@ -31,6 +33,7 @@ _ASIDE = frozenset(
         *("demo", "playground", "bench", "benchmark", "benchmarks", "scripts", "tools", "vendor"),
     }
 )
+_SHOWCASES = ("doc", "website", "example", "demo", "playground", "bench", "benchmark")
 _ASIDE_FILE = re.compile(
     r"(\.(config|conf|min|bench|stories)\.\w+|\.d\.[cm]?ts|(^|/)(?i:gulp|grunt)file\.\w+)$|(^|/)\."
 )
@@ -47,7 +50,9 @@ def find_layout(files: Files, root: str | None) -> Layout:
     packages = package_folders(files)
     root = _main_package(files, packages) if root is None else root
     inside = [path for path in files if not root or is_under(path, (root,))]
-    tops = {root, *(member_folders(files, root))}
+    members = member_folders(files, root)
+    tops = {root, *members}
+    showcases = [folder for folder in members if is_showcase(PackageJson.at(files, folder))]
     sure, doubtful = _test_folders(inside, tops)
     outside = [path for path in inside if not is_under(path, sure)]
     code = (path for path in files if path.endswith(SUFFIXES))
@@ -58,11 +63,21 @@ def find_layout(files: Files, root: str | None) -> Layout:
         test_folders=sure,
         test_files=tuple(path for path in sorted(outside) if _TEST_FILE.search(path)),
         runner_names=_RUNNER_NAMES,
-        aside=tuple(sorted({*_aside(files, outside, tops), *_beside(files, root)})),
+        aside=tuple(sorted({*_aside(files, outside, tops), *_beside(files, root), *showcases})),
         settings_names=_SETTINGS_NAMES,
         settings_folders=tuple(sorted(folders_above(code) | tops | folders_beside(tops - {root}))),
     )
-    return _with_unimported(files, layout, [*doubtful, *_doubtful_files(files, outside, layout)])
+    return _with_unimported(
+        files, layout, [*doubtful, *_doubtful_files(files, outside, layout, tops)]
+    )
+
+
+def is_showcase(member: PackageJson) -> bool:
+    """Whether it is a website, an example or a benchmark, and no part of the product."""
+    names = member.folder.split("/")
+    return any(name.removesuffix("s") in _SHOWCASES for name in names) and (
+        bool(member.fields.get("private")) or names[0].removesuffix("s") in _SHOWCASES
+    )
 
 
 def specifiers(content: bytes) -> list[str]:
@@ -86,24 +101,36 @@ def resolve_import(target: str, files: Container[str]) -> str | None:
 
 
 def _main_package(files: Files, packages: list[str]) -> str:
-    """The top of the tree, unless it only gathers packages that are tested one by one."""
-    scripts = PackageJson.at(files, "").table("scripts")
-    if any(map(call_in, commands_of(scripts, "test"))):
-        return ""
+    """The top of the tree if it or its members have tests to run, or else the best below it."""
     members = member_folders(files, "")
-    if "" in packages and not members:
+    if any(_starts_framework(files, folder) for folder in ("", *members)):
         return ""
     code = [path for path in files if path.endswith(SUFFIXES)]
+    unfit = _ASIDE | _TEST_FOLDERS | _DATA_FOLDERS
+    fit = [
+        f for f in members or packages if f and f.count("/") < 3 and unfit.isdisjoint(f.split("/"))
+    ]
+    if "" in packages and any(_looks_tested(p) for p in code if not is_under(p, tuple(fit))):
+        return ""
 
-    def merit(folder: str) -> tuple[bool, int]:
+    def merit(folder: str) -> tuple[bool, bool, int]:
         own = [path for path in code if path.startswith(f"{folder}/")]
         is_tested = any(_looks_tested(path.removeprefix(folder)) for path in own)
-        return is_tested, len(own)
+        parts = (folder, *member_folders(files, folder))
+        return is_tested, any(_starts_framework(files, part) for part in parts), len(own)
 
-    unfit = _ASIDE | _TEST_FOLDERS | _DATA_FOLDERS
-    fit = [f for f in members or packages if f.count("/") < 3 and unfit.isdisjoint(f.split("/"))]
     best = max(fit, key=merit, default="")
-    return best if "" not in packages or merit(best)[0] else ""
+    if "" not in packages:
+        return best
+    # The top may run its members' tests in a way that its scripts don't show.
+    top = PackageJson.at(files, "").declared
+    is_whole = members and not top.keys().isdisjoint(("vitest", "jest", "mocha"))
+    return best if merit(best)[0] and not is_whole else ""
+
+
+def _starts_framework(files: Files, folder: str) -> bool:
+    scripts = PackageJson.at(files, folder).table("scripts")
+    return any(any(calls_of(commands_of(scripts, name))) for name in TEST_SCRIPTS)
 
 
 def _looks_tested(path: str) -> bool:
@@ -128,12 +155,14 @@ def _test_folders(paths: list[str], tops: set[str]) -> tuple[tuple[str, ...], li
     return tuple(sorted(sure)), sorted(doubtful)
 
 
-def _doubtful_files(files: Files, paths: list[str], layout: Layout) -> Iterator[str]:
+def _doubtful_files(
+    files: Files, paths: list[str], layout: Layout, tops: set[str]
+) -> Iterator[str]:
     for path in paths:
         if path.endswith(SUFFIXES) and _PERHAPS_TEST_FILE.search(path):
             if _DEFINES_TESTS.search(files[path]):
                 yield path
-        elif posixpath.dirname(path) == layout.root and layout.role(path) is Role.RUNNER:
+        elif posixpath.dirname(path) in tops and layout.role(path) is Role.RUNNER:
             yield from _named_in_settings(files, path)
 
 
@@ -142,7 +171,7 @@ def _named_in_settings(files: Files, settings: str) -> Iterator[str]:
     folder = posixpath.dirname(settings)
     if settings.endswith("package.json"):
         manifest = PackageJson.at(files, folder)
-        calls = filter(None, map(call_in, commands_of(manifest.table("scripts"), "test")))
+        calls = calls_of(commands_of(manifest.table("scripts"), "test"))
         text = "\n".join(
             [*map(str, calls), *(str(manifest.fields.get(k)) for k in ("jest", "mocha"))]
         )

@@ -9,9 +9,18 @@ import posixpath
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
-from stress_stack.backends.config_files import text_of
+from stress_stack.backends.config_files import (
+    ConfigFiles,
+    join,
+    lookup,
+    string,
+    strings,
+    table,
+    text_of,
+)
 from stress_stack.backends.javascript.layout import resolve_import
 from stress_stack.backends.javascript.manifests import (
     MANIFEST,
@@ -19,34 +28,36 @@ from stress_stack.backends.javascript.manifests import (
     SECTIONS,
     NodeWorkspace,
     PackageJson,
-    parse_json,
 )
+from stress_stack.backends.javascript.package_managers import Installer, installer_for
 from stress_stack.domain.files import Files
 
-_KEPT_FIELDS = ("name", "workspaces", "overrides", "pnpm", "peerDependenciesMeta")
+_KEPT_FIELDS = (
+    *("name", "overrides", "resolutions", "pnpm", "peerDependenciesMeta", "installConfig"),
+    *("workspaces", "catalog", "catalogs", "patchedDependencies", "trustedDependencies"),
+)
 # The settings that decide how packages are chosen and laid out. Registries and credentials are the
 # user's to set.
 _KEPT_SETTING = re.compile(
-    r"\s*(legacy-peer-deps|install-strategy|install-links|auto-install-peers|node-linker"
+    r"\s*(legacy-peer-deps|install-strategy|auto-install-peers|node-linker"
     r"|shamefully-hoist|(public-)?hoist(-pattern)?(\[\])?|link-workspace-packages"
-    r"|dedupe-peer-dependents|resolution-mode|exclude-links-from-lockfile)\s*="
+    r"|dedupe-peer-dependents|resolution-mode|exclude-links-from-lockfile)\s*=(?!\s*pnp)"
 )
-_DROPPED_BLOCK = re.compile(
-    r"^(registry|registries|configDependencies|useNodeVersion|storeDir|minimumReleaseAge\w*"
-    r"|trustPolicy\w*|engineStrict)\s*:.*\n(?:[ \t-].*\n)*",
+_BLOCK = r"^(?:{})\s*:.*\n(?:[ \t#-].*\n|\n)*"
+_DROPPED_FOR_PNPM = re.compile(
+    _BLOCK.format(
+        r"registry|registries|configDependencies|useNodeVersion|nodeVersion|\w*[sS]toreDir"
+        r"|minimumReleaseAge\w*|trustPolicy\w*|engineStrict|injectWorkspacePackages|pnpmfile"
+        r"|enableGlobalVirtualStore|supportedArchitectures|lockfile"
+    ),
     re.MULTILINE,
 )
+_KEPT_FOR_BERRY = re.compile(
+    _BLOCK.format("packageExtensions|catalogs?|nmHoistingLimits|compressionLevel"), re.MULTILINE
+)
 _LOCAL = re.compile(r"(?:file:|link:|portal:|(?=\.{1,2}/))(.*)")
-_PLAIN_RANGE = re.compile(r"[\w\s.*^~<>=|-]*")
-NPM_LOCK = "package-lock.json"
-PNPM_LOCK = "pnpm-lock.yaml"
-_FROM_REGISTRY = r"https?://[^\s,}]+/(?:-|download)/[^\s,}]+"
-_PNPM_TARBALL = re.compile(rf"(integrity: [^\s,}}]+), tarball: '?{_FROM_REGISTRY}")
-_PNPM_PROSE = re.compile(r"^    (deprecated|registry): .*\n(\n*     .*\n)*", re.MULTILINE)
-_YARN_ENTRY = re.compile(r'^(\S.*):\n(?: .*\n)*?  version:? "?([^"\n]+)', re.MULTILINE)
-# The last release of each pnpm that writes the format.
-_PNPM_FOR_FORMAT = {"5": "7.33.7", "6": "8.15.9"}
-_PNPM = {"9": "9.15.9", "10": "10.28.0"}
+_FIRST_CAUTIOUS_PNPM = 10
+_PATCH_FOLDERS = ("patches", ".yarn/patches")
 
 
 @dataclass(frozen=True)
@@ -57,15 +68,13 @@ class InstallFiles:
     """The project's folder. The packages in `added` go into its manifest."""
     added: Mapping[str, str]
     left_out: frozenset[str]
+    unneeded: frozenset[str] = frozenset()
+    """The folders of the members whose dependencies are left out."""
     notes: list[str] = field(default_factory=list)
 
-    @property
-    def installer(self) -> str:
-        return "pnpm" if self.workspace.manager == "pnpm" else "npm"
-
-    @property
-    def lock_name(self) -> str:
-        return PNPM_LOCK if self.installer == "pnpm" else NPM_LOCK
+    @cached_property
+    def installer(self) -> Installer:
+        return installer_for(self.tree, self.workspace)
 
     def files(self) -> dict[str, bytes]:
         """The files, by their paths in the tree."""
@@ -74,7 +83,7 @@ class InstallFiles:
             found |= self._local_packages(manifest)
         for manifest in self.workspace.manifests:
             found[manifest.path] = json.dumps(self._reduced(manifest), indent=2).encode() + b"\n"
-        return found | dict(self._lock())
+        return found | dict(self._patches(b"".join(found.values()))) | dict(self._lock())
 
     def own_packages(self) -> Iterator[tuple[str, str | None]]:
         """Each published name, and its folder if Node can load it from there with no build."""
@@ -88,34 +97,67 @@ class InstallFiles:
                 is_plain = entry is not None and entry.endswith((".js", ".cjs", ".mjs"))
                 yield name, manifest.folder if is_plain else None
 
+    def shared_programs(self) -> Iterator[tuple[str, str]]:
+        """The name and path of each program of a member that another package depends on."""
+        declared = {name for manifest in self.workspace.manifests for name in manifest.declared}
+        for member in self.workspace.members:
+            if (name := member.text("name")) in declared:
+                programs = member.table("bin") or {posixpath.basename(name): member.text("bin")}
+                for program, path in programs.items():
+                    if path and re.fullmatch(r"\w[\w.-]*", program):
+                        yield program, join(member.folder, path)
+
+    def trusted_packages(self) -> list[str] | None:
+        """Those whose install scripts the project's own install would run. None stands for all."""
+        top, installer = self.workspace.top, self.installer
+        own = ConfigFiles(self.tree, top.folder)
+        if re.search(r"(?m)^\s*ignore-scripts\s*=\s*true", own.text(".npmrc")):
+            return []
+        if installer.name == "pnpm":
+            settings = {**table(top.fields, "pnpm"), **own.yaml(PNPM_WORKSPACE)}
+            allowed = table(settings, "allowBuilds")
+            entries = strings(settings, "onlyBuiltDependencies")
+            entries += [entry for entry in allowed if str(allowed[entry]).lower() == "true"]
+            is_opt_in = int(installer.version.partition(".")[0]) >= _FIRST_CAUTIOUS_PNPM
+            is_all = str(settings.get("dangerouslyAllowAllBuilds")).lower() == "true"
+            names = [re.sub(r"(?<=.)@.*", "", entry) for entry in entries]
+            return names if (names or is_opt_in) and not is_all else None
+        if (
+            installer.name == "berry"
+            and string(own.yaml(".yarnrc.yml"), "enableScripts") == "false"
+        ):
+            meta = table(top.fields, "dependenciesMeta")
+            return [name for name in meta if lookup(meta, name, "built") is True]
+        return strings(top.fields, "trustedDependencies") or None
+
     def _reduced(self, manifest: PackageJson) -> dict[str, Any]:
-        is_member = manifest is not self.workspace.top
-        kept = (*_KEPT_FIELDS, *(("version",) if is_member else ()))
-        if self.installer == "pnpm":
-            kept += ("resolutions", "dependenciesMeta")
+        top = self.workspace.top
+        kept = (*_KEPT_FIELDS, *(("version",) if manifest is not top else ()))
         reduced = {key: manifest.fields[key] for key in kept if key in manifest.fields}
+        if manifest is top and self.workspace.members and self.installer.name != "pnpm":
+            # Lerna may list the members in a file of its own, and Yarn 1 wants their top private.
+            folders = [
+                posixpath.relpath(m.folder, top.folder or ".") for m in self.workspace.members
+            ]
+            reduced = {"workspaces": folders, **reduced, "private": True}
+        if manifest.folder in self.unneeded:
+            return reduced
         added = dict(self.added) if manifest.folder == self.folder else {}
         for section in SECTIONS:
             unwanted = {*added, *(self.left_out if section == "devDependencies" else ())}
-            table = {n: v for n, v in manifest.table(section).items() if n not in unwanted}
-            table = {name: self._version(name, version) for name, version in table.items()}
-            if table := table | (added if section == "devDependencies" else {}):
-                reduced[section] = table
+            own = manifest.table(section).items()
+            wanted = {name: self._version(text) for name, text in own if name not in unwanted}
+            if wanted := wanted | (added if section == "devDependencies" else {}):
+                reduced[section] = wanted
         return reduced
 
-    def _version(self, name: str, wanted: str) -> str:
+    def _version(self, wanted: str) -> str:
         local = _LOCAL.fullmatch(wanted)
         if local and not local[1].endswith((".tgz", ".tar.gz")):
             # A link, so that the tree's own files are used.
-            return f"{'link' if self.installer == 'pnpm' else 'file'}:{local[1]}"
-        if self.workspace.manager == "pnpm":
-            return wanted
-        if wanted.startswith("workspace:"):
-            return "*"
-        if self.workspace.manager == "npm" or not _PLAIN_RANGE.fullmatch(wanted):
-            return wanted
-        lock = self.tree[self.workspace.lock]
-        return _pinned_version(self.workspace.manager, lock, name, wanted) or wanted
+            return f"{'file' if self.installer.name in ('npm', 'bun') else 'link'}:{local[1]}"
+        is_unknown = wanted.startswith("workspace:") and self.installer.name in ("npm", "yarn")
+        return "*" if is_unknown else wanted
 
     def _local_packages(self, manifest: PackageJson) -> dict[str, bytes]:
         found = {}
@@ -130,82 +172,40 @@ class InstallFiles:
         return found
 
     def _settings(self) -> Iterator[tuple[str, bytes]]:
-        top = self.workspace.top
-        npmrc, yaml = (posixpath.join(top.folder, name) for name in (".npmrc", PNPM_WORKSPACE))
-        lines = filter(_KEPT_SETTING.match, text_of(self.tree.get(npmrc, b"")).splitlines())
-        yield npmrc, "".join(f"{line}\n" for line in lines).encode()
-        if self.installer == "pnpm":
-            text = text_of(self.tree.get(yaml, b""))
-            if yaml in self.tree:
-                yield yaml, _DROPPED_BLOCK.sub("", f"{text}\n").encode()
-            for patch in re.findall(r"[^\s'\"]+\.patch\b", f"{text} {top.fields.get('pnpm')}"):
-                if (path := posixpath.normpath(posixpath.join(top.folder, patch))) in self.tree:
-                    yield path, self.tree[path]
+        def own(name: str) -> tuple[str, str]:
+            path = posixpath.join(self.workspace.top.folder, name)
+            return path, f"{text_of(self.tree.get(path, b''))}\n"
+
+        path, text = own(".npmrc")
+        yield path, "".join(filter(_KEPT_SETTING.match, text.splitlines(keepends=True))).encode()
+        path, text = own(PNPM_WORKSPACE)
+        if self.installer.name == "pnpm" and path in self.tree:
+            yield path, _DROPPED_FOR_PNPM.sub("", text).encode()
+        path, text = own(".yarnrc.yml")
+        if self.installer.name == "berry":
+            yield (
+                path,
+                "".join(("nodeLinker: node-modules\n", *_KEPT_FOR_BERRY.findall(text))).encode(),
+            )
+
+    def _patches(self, settings: bytes) -> Iterator[tuple[str, bytes]]:
+        """Those that the settings name, and those that patch-package and Yarn keep by custom."""
+        top = self.workspace.top.folder
+        named = {join(top, path) for path in re.findall(r"[^\s'\"#]+\.patch\b", text_of(settings))}
+        folders = tuple(f"{join(top, folder)}/" for folder in _PATCH_FOLDERS)
+        for path in self.tree:
+            if path in named or (path.endswith(".patch") and path.startswith(folders)):
+                yield path, self.tree[path]
 
     def _lock(self) -> Iterator[tuple[str, bytes]]:
-        theirs, manager = self.workspace.lock, self.workspace.manager
+        theirs = self.workspace.lock
         if not theirs:
             self.notes.append("The repository has no lock file, so its version ranges decided.")
-        elif manager != self.installer:
-            kept = "none of its versions" if theirs.endswith(".lockb") else "its direct versions"
-            self.notes.append(f"npm installs in place of {manager}, and keeps {kept} ({theirs}).")
+        elif theirs.endswith(".lockb"):
+            yield theirs, self.tree[theirs]
         else:
-            path = posixpath.join(self.workspace.top.folder, self.lock_name)
+            path = posixpath.join(self.workspace.top.folder, self.installer.lock_name)
             try:
-                yield path, portable_lock(self.lock_name, self.tree[theirs])
+                yield path, self.installer.portable(self.tree[theirs])
             except ValueError as error:
                 self.notes.append(f"{theirs} is not JSON ({error}), so version ranges decided.")
-
-
-def portable_lock(name: str, content: bytes) -> bytes:
-    """The lock without its registry's addresses. It raises ValueError if the lock is not JSON.
-
-    The hashes stay, so whichever registry is used must serve the same bytes.
-    """
-    if name == PNPM_LOCK:
-        return _PNPM_PROSE.sub("", _PNPM_TARBALL.sub(r"\1", text_of(content))).encode()
-    lock = parse_json(content)
-    _strip(lock.get("packages"))
-    _strip(lock.get("dependencies"))
-    return json.dumps(lock, indent=2).encode() + b"\n"
-
-
-def package_count(name: str, content: bytes) -> int:
-    if name == PNPM_LOCK:
-        return content.count(b"\n    resolution:")
-    return sum("node_modules/" in path for path in parse_json(content).get("packages", {}))
-
-
-def pnpm_version(lock: bytes, declared: str) -> str:
-    """The pnpm that can read this lock. `declared` is the manifest's `packageManager`."""
-    form = re.search(r"lockfileVersion: '?(\d+)", text_of(lock[:200]))
-    if form and form[1] in _PNPM_FOR_FORMAT:
-        return _PNPM_FOR_FORMAT[form[1]]
-    stated = re.match(r"pnpm@((\d+)\.\d+\.\d+)(\+|$)", declared)
-    if stated and int(stated[2]) > int(max(_PNPM, key=int)):
-        return stated[1]
-    return _PNPM.get(stated[2] if stated else "", _PNPM["10"])
-
-
-def _strip(packages: Any) -> None:
-    for entry in packages.values() if isinstance(packages, dict) else ():
-        if isinstance(entry, dict):
-            if re.fullmatch(_FROM_REGISTRY, str(entry.get("resolved"))):
-                del entry["resolved"]
-            for prose in ("deprecated", "funding"):
-                entry.pop(prose, None)
-            _strip(entry.get("dependencies"))
-
-
-def _pinned_version(manager: str, lock: bytes, name: str, wanted: str) -> str | None:
-    """The version that yarn or bun chose for one of the project's own dependencies."""
-    text = text_of(lock)
-    if manager == "bun":
-        quoted = re.escape(name)
-        found = re.search(rf'^\s*"{quoted}": \["{quoted}@(\d[^"]*)"', text, re.MULTILINE)
-        return found[1] if found else None
-    for header, version in _YARN_ENTRY.findall(text):
-        asked = {entry.strip('"') for entry in header.split(", ")}
-        if asked & {f"{name}@{wanted}", f"{name}@npm:{wanted}"}:
-            return str(version)
-    return None

@@ -8,12 +8,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from stress_stack.backends.config_files import lookup, text_of
+from stress_stack.backends.config_files import ConfigFiles, lookup, text_of
 from stress_stack.domain import globs
 from stress_stack.domain.files import Files
 
 MANIFEST = "package.json"
 PNPM_WORKSPACE = "pnpm-workspace.yaml"
+_LERNA = "lerna.json"
 SECTIONS = ("dependencies", "devDependencies", "optionalDependencies", "peerDependencies")
 LOCKS = {
     "pnpm-lock.yaml": "pnpm",
@@ -127,6 +128,8 @@ def _member_patterns(files: Files, top: str) -> list[str]:
         listed = re.sub(r"(?m)(^|\s)#.*|^\s*- ", " ", block[1])
         return re.findall(r"[^\s'\",\[\]]+", listed)
     stated = PackageJson.at(files, top).fields.get("workspaces")
+    if stated is None and posixpath.join(top, _LERNA) in files:
+        stated = ConfigFiles(files, top).json(_LERNA).get("packages", ["packages/*"])
     stated = stated.get("packages") if isinstance(stated, dict) else stated
     return [each for each in stated if isinstance(each, str)] if isinstance(stated, list) else []
 

@@ -1,8 +1,9 @@
-"""Which versions of Node suit a project, and where this machine has one."""
+"""Finds the Node that a project wants on this machine, or else installs it from conda-forge."""
 
+import logging
 import re
 from collections.abc import Iterator
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
 
 from stress_stack.backends.build_tool import Project
@@ -13,17 +14,21 @@ from stress_stack.backends.host_toolchains import (
     output_of,
     programs_on_path,
 )
-from stress_stack.backends.javascript.detection import NodeFact
-from stress_stack.domain.errors import SetupError
+from stress_stack.backends.javascript.node_versions import (
+    OLDEST,
+    PREFERRED,
+    Release,
+    best_major,
+    release_of,
+    unfitness,
+)
+from stress_stack.domain.errors import DownloadError, SetupError
+from stress_stack.sandbox.conda_forge import Prefix, provide
 from stress_stack.sandbox.protocol import HostToolchain
 
-OLDEST = 18
 _NPM_FOLDER = "npm-package"
-PREFERRED = 22
 # Images of earlier releases exist only on a Debian whose packages are no longer served.
-_FIRST_ON_BOOKWORM = {18: [17, 0], 20: [4, 0]}
-_LONG_TERM = range(OLDEST, 28, 2)
-_CLAUSE = re.compile(r"(>=|<=|[<>^~=]?)\s*v?(\d+)((?:\.[\dxX*]+)*)")
+_FIRST_ON_BOOKWORM = {18: (18, 17), 20: (20, 4)}
 _MANAGED = (
     ".nvm/versions/node/*/bin/node",
     ".local/share/fnm/node-versions/*/installation/bin/node",
@@ -31,74 +36,111 @@ _MANAGED = (
     ".volta/tools/image/node/*/bin/node",
     ".asdf/installs/nodejs/*/bin/node",
 )
+_log = logging.getLogger(__name__)
 
 
-def best_major(project: Project) -> int:
-    """The long-term release that the project allows, nearest to the one that it prefers."""
-    return min(_LONG_TERM, key=partial(_unfitness, project))
+@dataclass(frozen=True)
+class _Node:
+    release: Release
+    program: Path
+    npm: Path
+    provided: Prefix | None = None
+
+    @property
+    def version(self) -> str:
+        return ".".join(map(str, self.release))
 
 
 def find_node(project: Project, version: str | None) -> HostToolchain:
-    found = [
-        (release, node, npm)
-        for node in dict.fromkeys(_candidates())
-        if (npm := _npm_of(node))
-        and (release := _release(node))
-        and int(release.partition(".")[0]) >= OLDEST
-        and (version is None or f"{release}.".startswith(f"{version}."))
-    ]
-    if not found:
-        raise SetupError(
-            f"This machine has no Node {version or f'{OLDEST} or later'} with npm.",
-            "Install it, use Docker, or set stages.deps.toolchain.",
-        )
-    release, node, npm = min(found, key=lambda f: _unfitness(project, int(f[0].partition(".")[0])))
+    node = _of_version(version) if version else _suiting(project)
     # npm bundles some popular libraries. If the project is one of them, npm would give the answers
     # away, so only installs may see it.
-    name = project.name
+    name, npm = project.name, node.npm
     has_copy = bool(name) and (npm.name == name or any(npm.glob(f"**/node_modules/{name}/")))
     commands = {"npm": npm / "bin/npm-cli.js", "npx": npm / "bin/npx-cli.js"}
-    identity = f"{node.stat().st_size} {has_copy} ".encode() + (npm / "package.json").read_bytes()
-    prefix = node.parent.parent
-    libraries = [] if prefix in (Path("/"), Path("/usr")) else prefix.glob("lib/*.so*")
+    identity = f"{node.program.stat().st_size} {has_copy} ".encode()
+    identity += (npm / "package.json").read_bytes()
+    prefix = node.program.parent.parent
+    if node.provided:
+        identity += node.provided.fingerprint.encode()
+        binds, masks = [prefix], [npm.parent]
+    else:
+        libraries = [] if prefix in (Path("/"), Path("/usr")) else prefix.glob("lib/*.so*")
+        binds, masks = [node.program, *libraries, *prefix.glob("include/node")], []
     return host_toolchain(
-        fingerprint("node", release, identity),
-        binds=(node, *libraries, *prefix.glob("include/node"), *(() if has_copy else (npm,))),
-        programs=(("node", node), *(() if has_copy else commands.items())),
+        fingerprint("node", node.version, identity),
+        binds=(*binds, *(() if has_copy else (npm,))),
+        programs=(("node", node.program), *(() if has_copy else commands.items())),
+        masks=masks,
         installers=((_NPM_FOLDER, npm),),
-        image=_image_of(release),
+        image=_image_of(node),
     )
 
 
-def allows(wanted: str, major: int) -> bool:
-    """Whether an npm range has some release of this major version."""
-    for choice in wanted.split("||"):
-        choice = re.sub(r"(\S+)\s+-\s+(\S+)", r">=\1 <=\2", choice)
-        if all(_meets(major, *clause) for clause in _CLAUSE.findall(choice)):
-            return True
-    return False
+def _suiting(project: Project) -> _Node:
+    major = best_major(project)
+    own = min(
+        _installed(),
+        key=lambda node: (unfitness(project, node.release), abs(node.release[0] - PREFERRED)),
+        default=None,
+    )
+    if own and unfitness(project, own.release) <= unfitness(project, (major,)):
+        return own
+    try:
+        return _provided(str(major))
+    except (SetupError, DownloadError) as error:
+        if own and not unfitness(project, own.release)[0]:
+            _log.info(
+                "Using Node %s, though the project prefers %d. %s", own.version, major, error.cause
+            )
+            return own
+        raise _unavailable(str(major), error) from error
 
 
-def _meets(major: int, operator: str, number: str, rest: str) -> bool:
-    bound = int(number)
-    if operator == "<":
-        return major < bound + bool(rest.strip(".0xX*"))
-    if operator == ">":
-        return major >= bound + (not rest)
-    return {">=": major >= bound, "<=": major <= bound}.get(operator, major == bound)
+def _of_version(version: str) -> _Node:
+    """A task names the release that it was validated on, which conda-forge may have skipped."""
+    wanted, installed = release_of(version), list(_installed())
+    if own := next((node for node in installed if node.release[: len(wanted)] == wanted), None):
+        return own
+    try:
+        return _provided(version)
+    except (SetupError, DownloadError) as error:
+        if len(wanted) == 1:
+            raise _unavailable(version, error) from error
+        near = _of_version(str(wanted[0]))
+        _log.info("Using Node %s in place of %s. %s", near.version, version, error.cause)
+        return near
 
 
-def _unfitness(project: Project, major: int) -> tuple[bool, int, int]:
-    is_allowed = all(allows(wanted, major) for wanted in project.values(NodeFact.NODE_REQUIRES))
-    aim = int(next(iter(project.values(NodeFact.NODE_PREFERRED)), PREFERRED))
-    return not is_allowed, abs(major - aim), -major
+def _unavailable(version: str, error: SetupError | DownloadError) -> SetupError:
+    return SetupError(
+        f"The tests need Node {version}, which this machine lacks. {error.cause}",
+        f"Install Node {version} with npm, on PATH or through nvm, fnm, mise, volta or asdf. "
+        "Or use Docker.",
+    )
 
 
-def _image_of(release: str) -> str:
-    major, *rest = map(int, release.split("."))
+def _provided(version: str) -> _Node:
+    prefix = provide(f"nodejs={version}")
+    npm = prefix.path / "lib/node_modules/npm"
+    release = release_of(".".join(re.findall(r"\d+", prefix.versions["nodejs"])[:3]))
+    return _Node(release, prefix.path / "bin/node", npm, prefix)
+
+
+def _image_of(node: _Node) -> str:
+    major = node.release[0]
     if major == 19:  # It ended before Debian 12 came out.
-        return f"node:{release}"
-    return f"node:{release if rest >= _FIRST_ON_BOOKWORM.get(major, []) else major}-bookworm"
+        return f"node:{node.version}"
+    has_image = node.release >= _FIRST_ON_BOOKWORM.get(major, ())
+    return f"node:{node.version if has_image else major}-bookworm"
+
+
+def _installed() -> Iterator[_Node]:
+    for program in dict.fromkeys(_candidates()):
+        npm = _npm_of(program)
+        found = npm and re.match(r"v(\d+\.\d+\.\d+)", output_of(program, "--version"))
+        if npm and found and release_of(found[1]) >= (OLDEST,):
+            yield _Node(release_of(found[1]), program, npm)
 
 
 def _candidates() -> Iterator[Path]:
@@ -113,8 +155,3 @@ def _npm_of(node: Path) -> Path | None:
         (node.parent / "npm").resolve().parents[1],
     )
     return next((place.resolve() for place in places if (place / "bin/npm-cli.js").is_file()), None)
-
-
-def _release(node: Path) -> str:
-    found = re.match(r"v(\d+\.\d+\.\d+)", output_of(node, "--version"))
-    return found[1] if found else ""

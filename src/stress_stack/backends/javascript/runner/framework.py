@@ -14,14 +14,27 @@ from typing import Any, Dict
 from stress_stack.runners.processes import Command, Exit
 from stress_stack.runners.supervisor import Framework, Supervisor
 
+from .builds import Builds, Need
 from .line_coverage import LineCoverage
 
 Event = Dict[str, Any]
 
 # Workers don't inherit the descriptor, but they can open it by its name.
-_WITH_CHANNEL = 'TEST_RUNNER_CHANNEL=/proc/$$/fd/$TEST_RUNNER_EVENTS exec node "$@"'
+_WITH_CHANNEL = 'TEST_RUNNER_CHANNEL=/proc/$$/fd/$TEST_RUNNER_EVENTS exec "$@"'
 _ESCAPE = re.compile(r"\x1b\[[0-9;]*m")
 _NOISE = re.compile(r"\s*(at |Node\.js v|\d+: 0x|$)")
+
+
+class SuiteState:
+    """What the commands of one run share. A file that two of them would run is run once."""
+
+    def __init__(self, coverage: LineCoverage, builds: Builds) -> None:
+        self.coverage, self.builds = coverage, builds
+        self.completed: set[str] = set()
+        self.broken: set[str] = set()
+
+    def has_run(self, path: str) -> bool:
+        return f"{path}::" in self.completed
 
 
 class NodeTests(Framework):
@@ -30,14 +43,17 @@ class NodeTests(Framework):
         supervisor: Supervisor,
         node: Command,
         plan: dict[str, object],
-        coverage: LineCoverage,
+        state: SuiteState,
         units: set[str] | None = None,
     ) -> None:
-        """`node` holds Node's arguments. Give `units` if the hooks won't say which are planned."""
+        """Give `units` if the hooks won't say which are planned."""
         super().__init__(supervisor)
-        self._node, self._plan, self._coverage, self._planned = node, plan, coverage, units
-        self._completed: set[str] = set()
-        self._broken: set[str] = set()
+        self._node, self._plan, self._planned = node, plan, units
+        self._coverage, self._builds = state.coverage, state.builds
+        self._completed, self._broken = state.completed, state.broken
+        self._need: Need | None = None
+        """What the tests were found to lack. The process is ended, and started again after it."""
+        self._has_built = False
         self._unit = ""
         self._found_nothing = False
 
@@ -49,11 +65,12 @@ class NodeTests(Framework):
             "completed": sorted(self._completed),
             "broken": sorted(self._broken),
         }
-        self._unit = ""
+        self._unit, self._has_built, self.restarts_cheaply = "", False, False
         file = Path(self.session.scratch, "plan.json")
         file.write_text(json.dumps(plan))
         variables = {**self._node.variables, "TEST_RUNNER_PLAN": str(file)}
-        return Command(["sh", "-c", _WITH_CHANNEL, "sh", *self._node.argv], variables=variables)
+        argv = ["sh", "-c", _WITH_CHANNEL, "sh", *self._node.argv]
+        return Command(argv, self._node.folder, variables)
 
     def read_event(self, line: str) -> None:
         try:
@@ -61,11 +78,27 @@ class NodeTests(Framework):
         except ValueError:
             return  # The process died in the middle of a line.
         self.supervisor.progressed()
-        if handler := getattr(self, f"_on_{event['event']}", None):
+        if "message" in event and not self._need:
+            self._need = self._builds.need_in(
+                event["message"], Path(self.session.tree, event["path"])
+            )
+        if not self._need and (handler := getattr(self, f"_on_{event['event']}", None)):
             handler(event)
+
+    def must_stop(self) -> bool:
+        return self._need is not None
 
     def process_ended(self, ended: Exit) -> None:
         self.session.hidden_tests.reveal()  # A process that died has left its file blank.
+        if ended.status and not (self._need or self._unit or self.is_complete()):
+            # The framework's own settings may import a package of the tree.
+            self._need = self._builds.need_in(_gist(ended.output), Path(self._node.folder or ""))
+        if self._need and not self.supervisor.stopped:
+            self._builds.meet(self._need)
+            self._need, self._unit, self._has_built, self.restarts_cheaply = None, "", True, True
+            self.supervisor.interrupted()
+            self.supervisor.left()
+            return
         self._found_nothing = self._planned is None and ended.status == 0
         if self._unit and not self.supervisor.running:
             self._broken.add(self._unit)
@@ -78,6 +111,8 @@ class NodeTests(Framework):
         return "crashed", gist or super().explain(ended)[1], 0
 
     def is_complete(self) -> bool:
+        if self._has_built:
+            return False
         return self._found_nothing if self._planned is None else self._planned <= self._completed
 
     def files_done(self) -> int:
@@ -107,6 +142,7 @@ class NodeTests(Framework):
         self._on_left(event)
 
     def _on_load_error(self, event: Event) -> None:
+        self.restarts_cheaply = True  # mocha needs a new process after each file that won't load.
         self._broken.add(event["unit"])
         self._on_completed(event)
         if self._is_planned(event["unit"]):
@@ -135,6 +171,12 @@ class NodeTests(Framework):
 
     def _on_altered(self, event: Event) -> None:
         self.session.alter(event["what"])
+
+    def _on_full(self, _: Event) -> None:
+        self.restarts_cheaply = True
+
+    def _on_note(self, event: Event) -> None:
+        self.session.note(event["text"])
 
     def _on_coarse(self, event: Event) -> None:
         self.session.note(

@@ -1,13 +1,7 @@
-// jest-circus, with its events followed from outside the tests' realm.
+// Follows jest-circus, which runs the tests of Jest 27 and later.
 "use strict";
 const { definitionLine } = require("./failures.cjs");
-const guard = require("./guard.cjs");
 const { raisedTimeout } = require("./plan.cjs");
-const { TestFile } = require("./test_file.cjs");
-
-const GLOBALS = ["expect", "test", "it", "describe"];
-const projects = new Map();
-let current;
 
 function* testsOf(block, titles = []) {
   for (const child of new Set([...block.children, ...(block.tests ?? [])])) {
@@ -23,23 +17,16 @@ function firstError({ errors: [first] }) {
 class CircusListener {
   #runs = new Map();
 
-  constructor(unit) {
-    this.unit = unit;
-    this.hasStarted = false;
+  constructor(file, realm) {
+    Object.assign(this, { file, realm, unit: file.unit });
   }
 
   setup({ runtimeGlobals }) {
-    const realm = this.realm;
-    const { expect, test } = runtimeGlobals ?? realm;
-    guard.watchRealm(realm, GLOBALS);
-    guard.watchExpect(realm, expect);
-    const assertion = () => void (realm.expect ?? expect)(1).toEqual(2);
-    for (const [name, body] of this.unit.tripwires(assertion)) test(name, body);
+    this.file.watch(this.realm, runtimeGlobals ?? this.realm);
   }
 
   run_start(_, state) {
-    this.hasStarted = true;
-    this.unit.loaded();
+    this.file.start();
     state.testTimeout = raisedTimeout(state.testTimeout);
     for (const [entry, titles] of testsOf(state.rootDescribeBlock)) {
       const test = this.unit.define(
@@ -98,27 +85,24 @@ class CircusListener {
     } else if (hasReturned) this.unit.passed(test);
     else this.unit.forged(test);
   }
+
+  /** The project's own environment may wrap a test's body, as tracers and reporters do. */
+  allowWrapping({ test: entry }, handle) {
+    const run = this.#runs.get(entry);
+    if (!run || entry.fn !== run.body) return handle();
+    const accept = () => void (run.body = entry.fn);
+    const result = handle();
+    return result?.then ? result.then(accept) : accept();
+  }
 }
 
-function circusHook(globalConfig, config, environment, ...rest) {
-  const listener = Object.assign(current, { realm: environment.global });
+function followCircus(file, environment) {
+  const listener = new CircusListener(file, environment.global);
   const theirs = environment.handleTestEvent?.bind(environment);
   environment.handleTestEvent = (event, state) => {
     listener[event.name]?.(event, state);
-    return theirs?.(event, state);
+    return theirs && listener.allowWrapping(event, () => theirs(event, state));
   };
-  const circus = require(projects.get(config).circus);
-  return (circus.default ?? circus)(globalConfig, config, environment, ...rest);
 }
 
-function begin(file, project) {
-  current = new CircusListener(new TestFile(file, project));
-  current.unit.enter();
-  return current.unit;
-}
-
-function failed(error) {
-  if (!current.hasStarted) current.unit.broken(error);
-}
-
-module.exports = Object.assign(circusHook, { begin, failed, projects });
+module.exports = { followCircus };

@@ -1,6 +1,6 @@
 // Only a reporter learns why jest could not load a file.
 "use strict";
-const { failed } = require("./jest_circus.cjs");
+const { failed } = require("./jest_file.cjs");
 const { emit } = require("./plan.cjs");
 
 module.exports = class Reporter {

@@ -1,5 +1,6 @@
 // Loaded by mocha before the project: takes over its list of files, and follows its runner.
 "use strict";
+const { readFileSync } = require("node:fs");
 const { createRequire } = require("node:module");
 const { resolve } = require("node:path");
 const { definitionLine } = require("./failures.cjs");
@@ -10,11 +11,15 @@ const { TestFile } = require("./test_file.cjs");
 const exported = createRequire(plan.program)("..");
 const Mocha = exported.default ?? exported;
 const GLOBALS = ["it", "test", "specify", "describe", "context", "suite"];
-const TEST_NAME = /[._-](test|spec)\.\w+$/;
+const DEFINES_TESTS = /(?<![.\w])(describe|it|test|suite|context)(\.\w+)?\s*\(/;
+const SETS_UP_OTHERS =
+  /^(before|after)(Each)?\s*\(|^(suiteSetup|setup|teardown)\s*\(|^global(This)?\.\w+\s*=|chai\S*\.(use|should)\(|^(require\(|import )['"]/m;
 const units = new Map();
 const origins = new Map();
 const runs = new Map();
 let loading;
+let rootSuite;
+let hasBegun = false;
 
 function optional(name) {
   try {
@@ -35,22 +40,43 @@ function replace(owner, name, wrap) {
   if (owner[name]) owner[name] = wrap(owner[name]);
 }
 
+function rootOf(suite) {
+  return suite.parent ? rootOf(suite.parent) : suite;
+}
+
+/** With `--delay`, tests are defined after their files have loaded. */
+function unitOnStack() {
+  const error = new Error();
+  return [...units.values()].find((unit) => definitionLine(error, unit.path));
+}
+
 replace(
   Mocha.Suite.prototype,
   "addTest",
   (addTest) =>
     function (entry) {
-      if (loading)
-        origins.set(entry, { unit: loading, line: definitionLine(new Error(), loading.path) });
-      return addTest.call(this, entry);
+      if (rootOf(this) !== rootSuite) return addTest.call(this, entry);
+      const unit = loading ?? unitOnStack() ?? units.get(this.file);
+      if (unit) origins.set(entry, { unit, line: definitionLine(new Error(), unit.path) });
+      const suite = addTest.call(this, entry);
+      // A `before` hook may add tests.
+      if (hasBegun && !adopt(entry, this)) this.tests.pop();
+      return suite;
     },
 );
 
 /** A file that is not asked for is still loaded if it may hold the others' hooks or globals. */
+function isShared(file) {
+  if (plan.broken.includes(unitName(file))) return false;
+  const text = readFileSync(file, "latin1");
+  return !DEFINES_TESTS.test(text) || SETS_UP_OTHERS.test(text);
+}
+
 function choose(mocha) {
+  if (rootSuite) return;
+  rootSuite = mocha.suite;
   const files = [...new Set([...mocha.files, ...plan.named].map((file) => resolve(file)))];
   const chosen = new Set(schedule(files, (file) => [file]));
-  const isShared = (file) => !TEST_NAME.test(file) && !plan.broken.includes(unitName(file));
   mocha.files = files.filter((file) => chosen.has(file) || isShared(file));
   for (const file of mocha.files) {
     units.set(file, Object.assign(new TestFile(file), { isChosen: chosen.has(file) }));
@@ -101,29 +127,55 @@ replace(
     },
 );
 
-/** Drops the tests that are not wanted, and notes whether each other one's body throws. */
-function prepare(suite, titles) {
-  const hooks = [suite._beforeAll, suite._beforeEach, suite._afterEach, suite._afterAll].flat();
-  for (const each of [...hooks, ...suite.tests]) each.timeout(raisedTimeout(each.timeout()));
-  suite.bail(false);
-  suite.tests = suite.tests.filter((entry) => {
-    const { unit, line } = origins.get(entry) ?? {};
-    const test = unit?.define([...titles, entry.title], line, suite);
-    if (!test?.isWanted || !unit.isChosen) return false;
-    const run = { unit, test, hasReturned: false };
-    runs.set(entry, run);
-    entry.retries(0);
-    entry.fn &&= new Proxy(entry.fn, {
-      apply(body, context, values) {
-        const result = Reflect.apply(body, context, values);
-        run.hasReturned = true;
-        if (result instanceof Promise) result.catch(() => (run.hasReturned = false));
-        return result;
-      },
-    });
-    return true;
+/** Notes whether a body ends well. One that takes a callback may call it before it returns. */
+function watchedBody(run, body) {
+  return new Proxy(body, {
+    apply(_, context, [done, ...rest]) {
+      const takesCallback = typeof done === "function";
+      const finish = (error, ...more) => {
+        run.hasReturned ||= !error;
+        return done(error, ...more);
+      };
+      const result = Reflect.apply(body, context, takesCallback ? [finish, ...rest] : []);
+      if (takesCallback) return result;
+      run.hasReturned = true;
+      if (result instanceof Promise) result.catch(() => (run.hasReturned = false));
+      return result;
+    },
   });
-  for (const child of suite.suites) prepare(child, [...titles, child.title]);
+}
+
+/** `this.timeout(n)` and `this.retries(n)` may also be called while it runs. */
+function settle(runnable) {
+  const { timeout, retries } = runnable;
+  const raised = (value) => (typeof value === "number" ? raisedTimeout(value) : value);
+  runnable.timeout = (...values) => timeout.apply(runnable, values.map(raised));
+  runnable.retries = (...values) => retries.apply(runnable, values.length > 0 ? [0] : []);
+  runnable.timeout(runnable.timeout());
+  runnable.retries(0);
+}
+
+function titlesOf(suite) {
+  return suite.parent ? [...titlesOf(suite.parent), suite.title] : [];
+}
+
+/** Says whether the test is wanted. */
+function adopt(entry, suite) {
+  const { unit, line } = origins.get(entry) ?? {};
+  const test = unit?.define([...titlesOf(suite), entry.title], line, suite);
+  if (!test?.isWanted || !unit.isChosen) return false;
+  const run = { unit, test, hasReturned: false };
+  runs.set(entry, run);
+  settle(entry);
+  entry.fn &&= watchedBody(run, entry.fn);
+  return true;
+}
+
+function prepare(suite) {
+  [suite._beforeAll, suite._beforeEach, suite._afterEach, suite._afterAll].flat().forEach(settle);
+  suite.bail(false);
+  suite.tests = suite.tests.filter((entry) => adopt(entry, suite));
+  suite.suites.forEach(prepare);
 }
 
 function addTripwires(root) {
@@ -131,8 +183,8 @@ function addTripwires(root) {
   const assertion = () => (chai ? chai.expect(1).to.equal(2) : require("node:assert").equal(1, 2));
   for (const [name, body] of unit?.tripwires(assertion) ?? []) {
     const entry = new Mocha.Test(name, body);
-    origins.set(entry, { unit, line: 0 });
     root.addTest(entry);
+    origins.set(entry, { unit, line: 0 });
   }
 }
 
@@ -168,9 +220,13 @@ replace(
   "run",
   (run) =>
     function (...rest) {
-      if (units.size > 0 && runs.size === 0) {
-        addTripwires(this.suite);
-        prepare(this.suite, []);
+      // A test may start a mocha of its own.
+      if (units.size > 0 && this.suite === rootSuite) {
+        this.once("start", () => {
+          addTripwires(this.suite);
+          prepare(this.suite);
+          hasBegun = true;
+        });
         follow(this);
       }
       return run.apply(this, rest);

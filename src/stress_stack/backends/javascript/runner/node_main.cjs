@@ -16,6 +16,7 @@ const lines = new WeakMap();
 const runs = new Map();
 const isKind = (entry, kind) => entry.constructor.name === kind;
 let isFollowed = false;
+let isLoaded = false;
 
 function titlesOf(entry) {
   return entry.parent ? [...titlesOf(entry.parent), entry.name] : [];
@@ -102,10 +103,17 @@ function giveUp(error) {
   process.exit(1);
 }
 
+function isRunning() {
+  return [...runs.values()].some((run) => run.hasStarted && !run.test.isOver);
+}
+
 process.once("beforeExit", () => {
   // A test that waits for nothing would have the runner cancel all the later ones.
-  if ([...runs.values()].some((run) => run.hasStarted && !run.test.isOver)) process.exit(1);
-  process.once("exit", () => unit.finish());
+  if (isRunning()) process.exit(1);
+});
+// `--test-force-exit` ends the process with no `beforeExit`.
+process.once("exit", () => {
+  if (isLoaded && !isRunning()) unit.finish();
 });
 
 guard.watchRealm(globalThis, []);
@@ -116,6 +124,7 @@ guard.watch(
 );
 unit.enter();
 import(pathToFileURL(file)).then(() => {
+  isLoaded = true;
   unit.loaded();
   for (const [name, body] of unit.tripwires(() => assert.equal(1, 2))) nodeTest.test(name, body);
 }, giveUp);

@@ -2,7 +2,7 @@
 import { createRequire } from "node:module";
 import { fileURLToPath } from "node:url";
 
-const { raisedTimeout, plan, schedule } = createRequire(import.meta.url)("./plan.cjs");
+const { emit, raisedTimeout, plan, schedule } = createRequire(import.meta.url)("./plan.cjs");
 
 class Sequencer {
   sort(specs) {
@@ -46,9 +46,18 @@ function settle(config) {
   if (config.typecheck) config.typecheck.enabled = false;
 }
 
+/** The environment has no browser, and a project that fails to start one stops all the others. */
+function leaveOut(config) {
+  Object.assign(config, { include: [], includeSource: [] });
+  config.browser.enabled = false;
+  emit("note", { text: `The tests of ${config.name || "vitest"} are left out: they need a browser.` });
+}
+
 export default class Reporter {
   onInit(vitest) {
-    new Set([vitest.config, ...vitest.projects.map((project) => project.config)]).forEach(settle);
+    const projects = vitest.projects.map((project) => project.config);
+    projects.filter((config) => config.browser?.enabled).forEach(leaveOut);
+    new Set([vitest.config, ...projects]).forEach(settle);
   }
 
   onFinished(_, errors = []) {

@@ -1,1 +1,1 @@
-"""The scripts that resolve a lock and install it. All but `resolve.sh` ship in every recipe."""
+"""The scripts that resolve a lock and install it. Some go into the project layer instead."""

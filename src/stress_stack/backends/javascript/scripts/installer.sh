@@ -1,4 +1,5 @@
-# Read by the other scripts: defines `npm` and `pnpm`, and keeps them to this recipe's settings.
+# Read by the other scripts: defines `manage`, which runs the project's package manager, and keeps
+# that to this recipe's settings.
 . "$here/settings.sh"
 cache=/tmp/downloads
 if [ -d /downloads ]; then cache=/downloads; fi
@@ -6,19 +7,55 @@ export CI=true NO_COLOR=1 npm_config_cache=$cache/npm npm_config_audit=false npm
 export npm_config_update_notifier=false npm_config_prefer_offline=true
 # Browsers that install scripts would fetch are in no lock.
 export PUPPETEER_SKIP_DOWNLOAD=1 PLAYWRIGHT_SKIP_BROWSER_DOWNLOAD=1 CYPRESS_INSTALL_BINARY=0
+export PUPPETEER_SKIP_CHROMIUM_DOWNLOAD=1 ELECTRON_SKIP_BINARY_DOWNLOAD=1 CHROMEDRIVER_SKIP_DOWNLOAD=true
 
+tool=$(mktemp -d)
 # A host toolchain brings npm as a folder, which only installs can see.
 if [ -d /opt/toolchain/bin/npm-package ]; then
-    npm() { node /opt/toolchain/bin/npm-package/bin/npm-cli.js "$@"; }
+    printf '#!/bin/sh\nexec node /opt/toolchain/bin/npm-package/bin/npm-cli.js "$@"\n' > "$tool/npm"
+    chmod +x "$tool/npm"
 fi
+export PATH="$tool:$tool/node_modules/.bin:$PATH"
 
-if [ -n "$pnpm" ]; then
-    tool=$(mktemp -d)
-    (cd "$tool" && echo '{}' > package.json && npm install --loglevel=error "pnpm@$pnpm")
-    pnpm() {
-        "$tool/node_modules/.bin/pnpm" "$@" --reporter=append-only \
+fetch() { (cd "$tool" && echo '{}' > package.json && npm install --loglevel=error "$1@$version"); }
+registry=${npm_config_registry:-${NPM_CONFIG_REGISTRY:-$(cd "$tool" && npm config get registry)}}
+registry=${registry%/}
+
+case $manager in
+npm)
+    manage() { npm "$@" --loglevel=error; }
+    ;;
+pnpm)
+    fetch pnpm
+    manage() {
+        pnpm "$@" --reporter=append-only --config.registry="$registry/" \
             --config.store-dir=$cache/pnpm --config.cache-dir=$cache/pnpm-metadata \
             --config.package-import-method=copy --config.strict-peer-dependencies=false \
-            --config.strict-dep-builds=false --config.side-effects-cache=false
+            --config.strict-dep-builds=false --config.side-effects-cache=false \
+            --config.allow-unused-patches=true --config.minimum-release-age="${age:-0}"
     }
-fi
+    ;;
+yarn)
+    fetch yarn
+    manage() {
+        REGISTRY=$registry node -e 'fs.writeFileSync("yarn.lock", fs.readFileSync("yarn.lock", "utf8")
+            .replaceAll("\"registry:/", () => `"${process.env.REGISTRY}/`))'
+        YARN_REGISTRY=$registry yarn "$@" --non-interactive --no-progress --ignore-engines \
+            --cache-folder $cache/yarn --network-timeout 300000 --mutex file:$cache/yarn.mutex
+    }
+    ;;
+berry)
+    fetch @yarnpkg/cli-dist
+    export YARN_NPM_REGISTRY_SERVER="$registry" YARN_GLOBAL_FOLDER=$cache/berry
+    export YARN_ENABLE_GLOBAL_CACHE=true YARN_ENABLE_TELEMETRY=false YARN_CHECKSUM_BEHAVIOR=throw
+    export YARN_ENABLE_IMMUTABLE_INSTALLS=false
+    case $registry in http://*) export YARN_UNSAFE_HTTP_WHITELIST='*' ;; esac
+    proxy=${https_proxy:-${HTTPS_PROXY:-}}
+    if [ -n "$proxy" ]; then export YARN_HTTPS_PROXY="$proxy"; fi
+    manage() { yarn "$@"; }
+    ;;
+bun)
+    fetch bun
+    manage() { bun "$@" --registry "$registry" --cache-dir $cache/bun --backend copyfile; }
+    ;;
+esac
