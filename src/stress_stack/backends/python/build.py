@@ -108,7 +108,7 @@ class PythonPackaging(BuildTool):
         )
         sandbox = LockSandbox(context, system)
         version = pretended_version(request.version)
-        packages = build_packages(sandbox, tree, layout, project, version)
+        packages = build_packages(sandbox, tree, layout, project, request)
         demands, left_out = select_requirements(sandbox, packages, request)
         resolution = resolve_what_builds(sandbox, demands)
         modules = {name for package in packages for name in installed_modules(package, tree)}
@@ -134,6 +134,8 @@ class PythonPackaging(BuildTool):
     def check_commands(self, folder: Path, virtualenv: str | None) -> Sequence[str]:
         names = ("pyproject.toml", "setup.cfg", "tox.ini", "setup.py", "pytest.ini")
         settings = "".join(working_text(folder / name) for name in names)
+        if "django" in working_text(folder / "manage.py") and "pytest" not in settings:
+            return [f"{_python_command(folder, virtualenv)} manage.py test"]
         if not (settings or any(folder.glob("test*/test_*.py")) or any(folder.glob("test_*.py"))):
             return ()
         python = _python_command(folder, virtualenv)

@@ -17,8 +17,9 @@ TOOLING = re.compile(
     r"|pytest-(randomly|random-order|sugar|watch(er)?|runner|github-actions-annotate-failures"
     r"|flake8|pep8|black|mypy|pylint|ruff|checkdocs|enabler)"
 )
-# Web servers that start an application and are never imported by it. They take long to compile.
-SERVERS = frozenset({"uwsgi", "mod-wsgi"})
+# Web servers that start an application, are never imported by it, and take long to compile; and
+# what `pip freeze` lists on Windows or Ubuntu, and no index has for Linux.
+NEVER_INSTALLED = frozenset({"uwsgi", "mod-wsgi", "pywin32", "pypiwin32", "pkg-resources"})
 # Database drivers that need a library of the system, and their makers' builds that bring it along.
 PREBUILT = {"psycopg2": ("psycopg2-binary", ()), "psycopg": ("psycopg", ("binary",))}
 # A module's distributions, listed only where their names can't be guessed from its own.

@@ -298,14 +298,14 @@ class _TestFinder:
 def _project_root(listing: ModuleListing) -> str:
     top = ProjectFiles(listing.files, "")
     code = [path for path in listing.modules if not is_incidental(path.partition("/")[0])]
-    if top.is_workspace:
-        # One that only gathers a single project is better known as that project.
-        members = local_packages(listing, "").members
-        is_bare = all(is_under(path, members) or path in _ASIDE_FILES for path in code)
-        return members[0] if len(members) == 1 and is_bare else ""
-    if top.is_packaged:
-        return ""
     packaged = packaged_folders(listing, "")
+    if top.is_packaged or top.is_workspace:
+        members = local_packages(listing, "").members
+        has_code = not all(is_under(p, members or packaged) or p in _ASIDE_FILES for p in code)
+        if has_code or len(members) > 1 or not (members or packaged):
+            return ""
+        # A top that only gathers a single project is better known as that project.
+        packaged = members or packaged
     if 2 * sum(is_under(path, packaged) for path in code) > len(code):
         return max(packaged, key=lambda folder: len(listing.under(folder)))
     is_declared_at_top = any(map(top.has, _DECLARATIONS))

@@ -85,6 +85,8 @@ def package(name: str, more: str = "", folder: str = "packages") -> dict[str, st
         ({"runtests.py": "import django\nimport pytest"}, None),
         ({"manage.py": MANAGE, "pytest.ini": "[pytest]\nDJANGO_SETTINGS_MODULE = s"}, None),
         ({"manage.py": MANAGE} | job("python manage.py migrate", "pytest"), None),
+        ({"manage.py": MANAGE} | job("./manage.py test", "pytest tools"), "manage.py test"),
+        ({"tests/site/manage.py": MANAGE, "setup.py": "setup(install_requires=['a'])"}, None),
         ({"example/manage.py": MANAGE}, None),
     ],
 )
@@ -101,6 +103,32 @@ def test_djangos_own_command(files, command):
 )
 def test_settings_that_no_command_names(files, module):
     assert variables(SITE | files)["DJANGO_SETTINGS_MODULE"] == module
+
+
+def test_static_files_are_collected_only_if_the_storage_needs_it():
+    files = SITE | {"manage.py": MANAGE} | job("./manage.py collectstatic", "./manage.py test")
+    assert "TEST_BUILD" not in variables(files)
+    files["config/settings.py"] = "STORAGE = 'ManifestStaticFilesStorage'"
+    assert variables(files)["TEST_BUILD"] == "python manage.py collectstatic --noinput"
+
+
+@pytest.mark.parametrize(
+    ("command", "path"),
+    [
+        ("python -m unittest discover -v -s tests/", "tests"),
+        ("python -m unittest discover -s tests -t .", None),
+        ("PYTHONPATH=.:/etc:tests pytest", "tests"),
+    ],
+)
+def test_folders_that_the_command_imports_from(command, path):
+    files = {"pkg/__init__.py": "", "tests/test_a.py": TEST} | job(command)
+    assert variables(files).get("PYTHONPATH") == path
+
+
+def test_a_manifest_that_gives_only_a_name():
+    files = {"pyproject.toml": "[project]\nname = 'all'", "requirements-test.txt": "one"}
+    assert survey(files | SITE)[1].values("test_requirement") == ["one", "Django"]
+    assert survey(files | package("shop"))[0].root == "packages/shop"
 
 
 def test_a_back_end_in_a_folder_of_its_own():

@@ -185,3 +185,10 @@ def test_another_date_beside_a_library_that_sets_the_clock(tmp_path, package, fr
     project = PythonProject(tmp_path, files).use(install(tmp_path, package))
     run = project.run(conditions={"days_ahead": 400})
     assert list(run.outcomes.values()) == ["passed"] * 2, run.log
+
+
+def test_a_build_comes_first_and_its_failure_stops_no_test(tmp_path):
+    project = PythonProject(tmp_path, {"test_it.py": "def test_it(): open('made').close()"})
+    run = project.run(variables=[["TEST_BUILD", "touch made; exit 4"]])
+    assert run.outcomes == {"test_it": "passed"}
+    assert "status 4" in run.report.notes[0]

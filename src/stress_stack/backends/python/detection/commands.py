@@ -32,7 +32,10 @@ _PIP_VALUE_OPTIONS = frozenset(
 )
 # The options of pytest that are taken over, since they choose or load tests. Others only report or
 # reorder, or run doctests, which a solver could edit.
-_SAFE_OPTIONS = ("-m", "--ignore", "--ignore-glob", "--import-mode", "--asyncio-mode", "--ds")
+_SAFE_OPTIONS = frozenset(
+    {"-m", "--ignore", "--ignore-glob", "--import-mode", "--asyncio-mode", "--ds", "--dc", "-p"}
+)
+_SAFE_FLAGS = ("--no-migrations", "--nomigrations")
 _SAFE_VARIABLES = frozenset(
     {"DJANGO_SETTINGS_MODULE", "DJANGO_CONFIGURATION", "FLASK_APP", "MPLBACKEND"}
     | {"QT_QPA_PLATFORM", "SDL_VIDEODRIVER", "SDL_AUDIODRIVER"}
@@ -145,7 +148,7 @@ def _safe_options(words: Sequence[str]) -> list[str]:
         if flag in _SAFE_OPTIONS
         and not COMPUTED.search(value)
         and (flag != "-m" or value.startswith("not "))
-    ]
+    ] + [word for word in words if word in _SAFE_FLAGS]
 
 
 def _read_selection(

@@ -10,7 +10,7 @@ from stress_stack.backends.ci import split_commands
 from stress_stack.backends.config_files import join, text_of
 from stress_stack.backends.python.detection.commands import COMPUTED
 from stress_stack.backends.python.detection.facts import Declarations, PythonFact
-from stress_stack.backends.python.runner.parts import DJANGO_COMMAND
+from stress_stack.backends.python.runner.parts import BUILD, DJANGO_COMMAND
 from stress_stack.domain.files import Files, Layout, Role, is_under
 
 SETTINGS = "DJANGO_SETTINGS_MODULE"
@@ -27,6 +27,7 @@ def read_django(declared: Declarations, layout: Layout, scripts: Sequence[str]) 
     packages = declared.names(*_KINDS)
     if not scripts and "django" not in packages:
         return
+    _read_build(declared, layout, scripts)
     own = [script for script in scripts if not re.search(rb"import pytest", files[script])]
     commands = list(_commands(declared, declared.job_commands, own))
     conftests = [text_of(files[path]) for path in files if basename(path) == "conftest.py"]
@@ -36,7 +37,9 @@ def read_django(declared: Declarations, layout: Layout, scripts: Sequence[str]) 
         + declared.values(CommonFact.TEST_OPTION)
     )
     may_use_pytest = "pytest-django" in packages or any("django" in text for text in conftests)
-    if declared.test_commands or has_settings or (may_use_pytest and not commands):
+    calls_pytest = bool(declared.test_commands)
+    is_pytests = calls_pytest and may_use_pytest if commands else calls_pytest or may_use_pytest
+    if has_settings or is_pytests:
         is_set_up = has_settings or any(
             re.search(rf"{SETTINGS}|\.configure\(", t) for t in conftests
         )
@@ -45,7 +48,8 @@ def read_django(declared: Declarations, layout: Layout, scripts: Sequence[str]) 
                 declared.set_variable(SETTINGS, module, origin)
         return
     commands += _commands(declared, _documented(declared), own)
-    commands += _guessed(declared, layout, own)
+    if not conftests and _is_built_on_django(declared, layout, own):
+        commands += _guessed(declared, layout, own)
     for command, origin in commands[:1]:
         declared.set_variable(DJANGO_COMMAND, command, origin)
         if "django" not in declared.names(PythonFact.REQUIREMENT, PythonFact.TEST_REQUIREMENT):
@@ -53,6 +57,34 @@ def read_django(declared: Declarations, layout: Layout, scripts: Sequence[str]) 
         if command.startswith("django-admin") and "--settings" not in command:
             for module, path in _settings(layout, files):
                 declared.set_variable(SETTINGS, module, path)
+
+
+def _is_built_on_django(declared: Declarations, layout: Layout, scripts: Sequence[str]) -> bool:
+    """As opposed to a library that has a Django site among its tests, to try one integration."""
+    return (
+        "django" in declared.names(PythonFact.REQUIREMENT)
+        or declared.config.name[0].lower().startswith("django")
+        or any(dirname(script) in (layout.root, *layout.import_roots) for script in scripts)
+    )
+
+
+def _read_build(declared: Declarations, layout: Layout, scripts: Sequence[str]) -> None:
+    """The static files and translations that the test job makes first, if the tests need them."""
+    files, steps = declared.config.files, []
+    called = {word: origin for words, origin in declared.job_commands for word in words}
+    manage = [script for script in scripts if basename(script) == "manage.py"]
+    if not manage:
+        return
+    settings = (files[path] for path in files if "settings" in path and layout.is_own_code(path))
+    if "collectstatic" in called and any(b"Manifest" in text for text in settings):
+        steps.append("collectstatic --noinput")
+    if "compilemessages" in called and not any(path.endswith(".mo") for path in files):
+        steps.append("compilemessages")
+        declared.add(CommonFact.SYSTEM_PACKAGE, "gettext", called["compilemessages"])
+    if steps:
+        program = f"python {_call(declared, manage[0], [], is_beside=False)}"
+        script = "; ".join(f"{program} {step}" for step in steps)
+        declared.set_variable(BUILD, script, called[steps[0].split()[0]])
 
 
 def _commands(

@@ -106,10 +106,18 @@ def read_variables(declared: Declarations, layout: Layout, django_scripts: Seque
 
 def _read_python_path(declared: Declarations, layout: Layout) -> None:
     value, origin = declared.job_variables.get("PYTHONPATH", ("", ""))
+    for words, source in declared.job_commands:
+        # With no other top folder named, unittest imports from the one that it starts in.
+        line = " ".join(words)
+        start = re.search(
+            r"unittest discover (?:(?:.* )?(?:-s|--start-directory)[ =])?(\w\S*)", line
+        )
+        if start and not re.search(r" (-t|--top-level)", line):
+            value, origin = f"{value}:{start[1].rstrip('/')}", origin or source
     folders = folders_above(declared.config.files) - {layout.root, *layout.import_roots}
     added = [e for e in value.split(":") if _is_plain(e) and declared.config.path(e) in folders]
     if added:
-        declared.set_variable("PYTHONPATH", ":".join(added), origin)
+        declared.set_variable("PYTHONPATH", ":".join(dict.fromkeys(added)), origin)
 
 
 def _is_plain(path: str) -> bool:

@@ -76,12 +76,16 @@ def _read_requirements(config: ProjectFiles, layout: Layout, jobs: Sequence[CiJo
     declared = Declarations(config)
     # The order matters: later files refer to the extras and groups that earlier ones define.
     read_manifests(declared)
-    for path, use in find_requirement_files(declared, layout).items():
+    listed = find_requirement_files(declared, layout)
+    for path, use in listed.items():
         read_requirement_file(declared, path, use)
     read_tox(declared)
     read_nox(declared)
     if not _lists_test_requirements(declared):
         declared.take_development()
+    if config.path("requirements.txt") in listed and not declared.values(PythonFact.REQUIREMENT):
+        # The manifest gives little more than a name, so the code's own needs are in this file.
+        read_requirement_file(declared, config.path("requirements.txt"), Purpose.TESTS)
     read_ci(declared, jobs)
     read_locks(declared)
     return declared

@@ -13,8 +13,8 @@ from stress_stack.backends.build_tool import CommonFact, LockRequest, Project
 from stress_stack.backends.config_files import join
 from stress_stack.backends.python.detection.facts import PythonFact, parse_requirement
 from stress_stack.backends.python.known_packages import (
+    NEVER_INSTALLED,
     PREBUILT,
-    SERVERS,
     TEST_GROUP,
     TOOLING,
     floors,
@@ -63,7 +63,7 @@ def select_requirements(
 
     oldest = pytest_versions(sandbox.minor)
     wanted = [Demand.of(requirement, firmness) for requirement, firmness in found]
-    wanted = [d for d in wanted if d.name not in SERVERS]
+    wanted = [d for d in wanted if d.name not in NEVER_INSTALLED]
     wanted += [_at_least(*floor, Firmness.FLOOR) for floor in floors(sandbox.minor).items()]
     wanted = [demand for demand in wanted if demand.name not in overridden] + extra
     wanted.append(_at_least("pytest", oldest.pytest, Firmness.FIXED))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from packaging.specifiers import SpecifierSet
 from packaging.version import InvalidVersion, Version
 
-from stress_stack.backends.build_tool import SCRIPTS, Project, ToolRun
+from stress_stack.backends.build_tool import SCRIPTS, LockRequest, Project, ToolRun
 from stress_stack.backends.config_files import join, string, strings, table
 from stress_stack.backends.python.detection.facts import PythonFact, parse_requirement
 from stress_stack.backends.python.detection.project import detect_package
@@ -85,17 +85,17 @@ class Package:
 
 
 def build_packages(
-    sandbox: LockSandbox, tree: Tree, layout: Layout, project: Project, version: str
+    sandbox: LockSandbox, tree: Tree, layout: Layout, project: Project, request: LockRequest
 ) -> list[Package]:
     """The project comes first."""
-    listing = ModuleListing(tree)
+    listing, version = ModuleListing(tree), pretended_version(request.version)
     folders = [join(folder) for folder in project.values(PythonFact.LOCAL_PACKAGE)]
     parts = [(project, layout.root), *((detect_package(tree, f), f) for f in folders)]
     packages = []
     for part, folder in parts:
         roots = import_roots_of(listing, folder)
         own = replace(layout, root=folder, import_roots=roots) if folders else layout
-        build = WheelBuilder(sandbox, tree, own, part, version).build()
+        build = WheelBuilder(sandbox, tree, own, part, version).build(request.as_of)
         packages.append(Package(part, own, build))
     return packages
 
@@ -108,7 +108,7 @@ class WheelBuilder:
     project: Project
     version: str
 
-    def build(self) -> WheelBuild:
+    def build(self, as_of: str | None) -> WheelBuild:
         if not self.project.values(PythonFact.BUILD_BACKEND):
             config = ProjectFiles(self.tree, self.layout.root)
             note = "There is no packaging, so the code is only put on the path."
@@ -116,19 +116,24 @@ class WheelBuilder:
                 None, {}, () if config.is_packaged or config.is_workspace else (note,)
             )
         wanted = self._demands(self.project.values(PythonFact.BUILD_REQUIREMENT))
-        first = self._build_with(wanted)
-        if first.wheel or all(demand.name != "setuptools" for demand in wanted):
+        first = self._build_with(Demands(wanted))
+        if any(demand.name == "setuptools" for demand in wanted):
+            older = Demands((*wanted, _LENIENT_SETUPTOOLS))
+        else:
+            older = Demands(wanted, as_of=as_of)
+        if first.wheel or older == Demands(wanted):
             return first
-        second = self._build_with((*wanted, _LENIENT_SETUPTOOLS))
+        second = self._build_with(older)
         return second if second.wheel else first
 
-    def _build_with(self, wanted: tuple[Demand, ...]) -> WheelBuild:
+    def _build_with(self, demands: Demands) -> WheelBuild:
         try:
-            resolution = resolve(self.sandbox, Demands(wanted), "build requirements")
+            resolution = resolve(self.sandbox, demands, "build requirements")
             run = self._call_backend(resolution)
             asked = self._demands(run.outputs.get("requires", b"").decode().splitlines())
             if not all(_is_met(demand, resolution) for demand in asked):
-                resolution = resolve(self.sandbox, Demands(wanted + asked), "build requirements")
+                demands = replace(demands, wanted=demands.wanted + asked)
+                resolution = resolve(self.sandbox, demands, "build requirements")
                 run = self._call_backend(resolution)
         except UnresolvableError as error:
             return self._failed(error.cause)

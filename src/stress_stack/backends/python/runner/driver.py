@@ -7,14 +7,15 @@ from __future__ import annotations
 import os
 import sys
 
+from stress_stack.runners.processes import Command
 from stress_stack.runners.request import Request
 from stress_stack.runners.session import Session
 from stress_stack.runners.start import MODULES, PACKAGE
-from stress_stack.runners.supervisor import Supervisor
+from stress_stack.runners.supervisor import Supervisor, run_timed
 from stress_stack.runners.variables import variables
 
 from .framework import Pytest
-from .parts import suite_parts
+from .parts import BUILD, suite_parts
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,6 +37,13 @@ def drive(session: Session, forked: Entry | None = None) -> None:
     if (request.hash_seed, request.time_zone, request.days_ahead) != (0, "UTC", 0):
         forked = None  # These are fixed when a process starts.
     with session.hidden_tests:
+        if build := request.variables.get(BUILD):
+            ended = run_timed(session, Command(["sh", "-c", build]))
+            if ended.timed_out:
+                session.load_error("", f"`{build}` took too long", timed_out=True)
+            elif ended.status:
+                # Most tests may not need what it makes.
+                session.note(f"`{build}` ended with status {ended.status}.")
         for part in suite_parts(request, session.tree):
             supervisor = Supervisor(session)
             session.report(supervisor.run(Pytest(supervisor, part, forked)))

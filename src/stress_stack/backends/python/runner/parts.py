@@ -11,6 +11,8 @@ import os
 
 from stress_stack.runners.request import Request
 
+BUILD = "TEST_BUILD"
+"""The variable that holds a shell command which makes files for all of the tests."""
 DJANGO_COMMAND = "DJANGO_TEST_COMMAND"
 """The variable that holds a Django project's own test command. It is not for the members."""
 MEMBERS = "TEST_MEMBERS"
