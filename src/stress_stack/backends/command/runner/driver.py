@@ -18,8 +18,9 @@ from .result_files import Case, read_cases
 
 _PROJECT = Path("/opt/project")
 _ADDED = Path("/opt/env/added")
-_LAST_LINES = 12
-_ERROR = re.compile(r"(?i)\b(?:error|cannot|can't|not found|no such)\b")
+_LAST_LINES = 5
+_ERROR = re.compile(r"(?i)(?:error|exception|cannot|can't|could not|not found|no such)\b")
+_FRAME = re.compile(r"\s*(?:#\d* |at |from ).*:\d+")
 
 
 def drive(session: Session) -> None:
@@ -74,8 +75,8 @@ def _remove_installed(added: Path, place: Path) -> None:
 
 
 def _without_results(ended: Exit, patterns: list[str]) -> str:
-    lines = [line for line in ended.output.splitlines() if line.strip()]
+    lines = [line for line in ended.output.splitlines() if line.strip() and not _FRAME.match(line)]
     errors = [line for line in lines if _ERROR.search(line)]
     how = f"the test command exited with status {ended.status}"
-    told = dict.fromkeys([*errors[:3], *lines[-_LAST_LINES:]])
+    told = dict.fromkeys([*errors[:4], *lines[-_LAST_LINES:]])
     return "\n".join([f"{how}, and wrote no results to {', '.join(patterns)}", *told])
