@@ -5,6 +5,7 @@ the user's cache, and keeps its versions for as long as it is there.
 """
 
 import hashlib
+import json
 import logging
 import os
 import re
@@ -143,6 +144,10 @@ async def _install(
         show_progress=False,
         alternative_target_prefix=mounted_at,
     )
+    # A sandbox can read these, and a mirror's address in them may hold a password.
+    for path in prefix.glob("conda-meta/*.json"):
+        package = json.loads(path.read_bytes())
+        path.write_text(json.dumps({key: package[key] for key in ("name", "version", "files")}))
     return records
 
 

@@ -20,7 +20,7 @@ fi
 python3 -m venv /tmp/rattler
 /tmp/rattler/bin/pip install --quiet --no-cache-dir --only-binary :all: 'py-rattler<=@VERSION@'
 /tmp/rattler/bin/python - <<'END'
-import asyncio, os, rattler
+import asyncio, glob, json, os, rattler
 
 async def install():
     mirror = os.environ.get("{MIRROR_VARIABLE}", "").rstrip("/")
@@ -30,6 +30,10 @@ async def install():
     await rattler.install(records, "{PROGRAMS}", show_progress=False)
 
 asyncio.run(install())
+# A mirror's address in these may hold a password.
+for path in glob.glob("{PROGRAMS}/conda-meta/*.json"):
+    package = json.load(open(path))
+    json.dump({{key: package[key] for key in ("name", "version", "files")}}, open(path, "w"))
 END
 """
 # The programs that were asked for come before the system's. Those that came along do not.
