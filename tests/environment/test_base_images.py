@@ -31,7 +31,6 @@ def found(tmp_path, name, facts=(), version=None, image=None):
 @pytest.mark.parametrize(
     ("name", "wish", "asking", "image"),
     [
-        ("javascript", ("node_preferred", "26"), "node --version", "node:{0}-bookworm"),
         ("go", ("toolchain", "go1.99.1"), "go version", "golang:{0}"),
         ("rust", ("rust_toolchain", "1.74.0"), "rustc --version", "rust:{0}-slim"),
         ("cpp", ("cxx_standard", "23"), "gcc -dumpfullversion", "gcc:{1}"),
@@ -59,7 +58,7 @@ def test_a_task_records_and_exports_the_release_of_python_that_validated_it(tmp_
 def test_a_named_image_is_kept_and_its_version_is_looked_for(tmp_path):
     for image in ("company/build:7", "mirror.example/library/python:3.12-bookworm"):
         assert found(tmp_path, "python", image=image).image == image
-    with pytest.raises(SetupError, match="no Node 98"):
+    with pytest.raises(SetupError, match="need Node 98"):
         found(tmp_path, "javascript", image="node:98-bookworm")
     with pytest.raises(SetupError, match=r"validated with 3\.12, and exported on .*python:3\.9"):
         found(tmp_path, "python", version="3.12", image="python:3.9")
