@@ -32,7 +32,8 @@ SIBLING = {
         "name": "is-even",
         "version": "9.0.0",
         "main": "dist/index.js",
-        "scripts": {"build": "yarn run -s make", "make": "mkdir dist && cp index.js dist"},
+        "scripts": {"build": "yarn run -s make", "make": "mkdirp dist && cp index.js dist"},
+        "devDependencies": {"mkdirp": "3.0.1"},
     },
     "p/sibling/index.js": 'module.exports = "from the tree";',
 }

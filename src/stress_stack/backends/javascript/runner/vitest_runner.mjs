@@ -4,6 +4,7 @@ import * as vitest from "vitest";
 
 const require = createRequire(import.meta.url);
 const guard = require("./guard.cjs");
+const { plan } = require("./plan.cjs");
 const { TestFile } = require("./test_file.cjs");
 
 // vitest 4.1 moved both to the main entry point. The names are hidden from vite's import analysis.
@@ -35,6 +36,9 @@ export default class Runner extends Base {
   #enter(file) {
     if (!this.#isWatching) {
       this.#isWatching = true;
+      // vitest 5 leaves source maps out of the scripts unless it thinks that a debugger is there.
+      const { inspector } = this.workerState.config;
+      if (inspector && plan.cover.length > 0) inspector.openInMainProcess = true;
       guard.watchRealm(globalThis, GLOBALS);
       guard.watchChai(vitest.chai);
       guard.watchExpect(globalThis, vitest.expect);

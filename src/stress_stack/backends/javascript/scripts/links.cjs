@@ -7,6 +7,8 @@ const { folder, members, own, programs } = require("./project.json");
 
 const PACKAGES = "/opt/env/packages";
 const LINKS = "/opt/env/links";
+// pnpm's programs in .bin find their code through ../.pnpm. Other such folders are caches.
+const HIDDEN_PACKAGES = [".bin", ".pnpm", ".bun", ".prisma"];
 const TREE = "/testbed";
 const PROGRAMS = ["vitest", "jest", "mocha", "tsc", "tsx", "eslint", "prettier"];
 
@@ -62,7 +64,7 @@ function visit(parent) {
       const installed = path.join(place, name);
       if (name.startsWith("@"))
         fs.readdirSync(installed).forEach((each) => link(path.join(installed, each)));
-      else if (name === ".bin" || !name.startsWith(".")) link(installed);
+      else if (!name.startsWith(".") || HIDDEN_PACKAGES.includes(name)) link(installed);
     }
   }
 }
