@@ -1,1 +1,1 @@
-tests()
+tests(needs={"test_conda_forge.py": ["src/stress_stack:program"]})

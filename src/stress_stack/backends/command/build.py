@@ -41,8 +41,9 @@ _PROGRAM = """\
 # Runs the project's tests, or else that command with what the tests would have.
 tree=${{TEST_TREE:-{tree}}}
 {set_up}cd "$tree"/{folder} || exit
-[ $# = 0 ] || exec "$@"
-exec sh -c {command}
+[ $# != 0 ] || set -- sh -c {command}
+# A Node project's layer has this, which gives the tree its packages.
+exec $(command -v with-modules) "$@"
 """
 
 
