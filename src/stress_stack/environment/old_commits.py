@@ -62,8 +62,11 @@ class EraSettings:
         except InputError as error:  # The project may have had another build tool then.
             return _no_environment(error)
         toolchain = self.toolchain
-        for version in () if self.is_toolchain_fixed else build_tool.versions_as_of(era.end):
-            with suppress(SetupError):
+        # The last resort is what the project asked for then, which may be older than today's.
+        for version in (
+            () if self.is_toolchain_fixed else (*build_tool.versions_as_of(era.end), None)
+        ):
+            with suppress(SetupError, InputError):
                 toolchain = context.sandbox.toolchain(build_tool.toolchain(project, version))
                 break
         request = replace(self.request, version=era.version, as_of=era.end)
