@@ -128,3 +128,23 @@ def test_a_script_that_holds_the_settings(tmp_path, django):
     (error,) = run(project, "django-admin test --settings=broken").report.load_errors
     assert "--settings=broken` failed" in error.message
     assert "No module named 'absent_driver'" in error.message
+
+
+def test_a_new_password_is_hashed_cheaply_and_a_known_one_really(tmp_path, django):
+    suite = """
+        import base64, hashlib
+        from django.conf import settings
+        from django.contrib.auth.hashers import PBKDF2PasswordHasher, check_password, make_password
+        settings.configure()
+        PBKDF2PasswordHasher.iterations = 9
+        def is_real(encoded):
+            _, _, salt, digest = encoded.split("$")
+            return base64.b64decode(digest) == hashlib.pbkdf2_hmac("sha256", b"a", salt.encode(), 9)
+        def test_it():
+            new = make_password("a")
+            assert new.startswith("pbkdf2_sha256$9$") and new != make_password("a")
+            assert check_password("a", new) and not check_password("b", new)
+            assert is_real(make_password("a", "given")) and not is_real(new)
+    """
+    ran = PythonProject(tmp_path, {"test_it.py": suite}).use(django).run()
+    assert ran.outcomes == {"test_it": "passed"}, ran.log

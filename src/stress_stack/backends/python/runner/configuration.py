@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, Generator
 
 import pytest
 
-from .determinism import has_time_machine, travel
 from .search_path import SearchPath
 
 if TYPE_CHECKING:
@@ -44,7 +43,6 @@ class Configuration:
     def __init__(self, plan: Plan, search_path: SearchPath) -> None:
         self._options = plan["options"]
         self._scratch = plan["scratch"]
-        self._days_by_time_machine = plan["days_ahead"] if has_time_machine() else 0
         self._search_path = search_path
 
     def arguments(self) -> list[str]:
@@ -76,9 +74,6 @@ class Configuration:
     def pytest_load_initial_conftests(
         self, early_config: Any, parser: Any, args: list[str]
     ) -> Generator[None, Any, None]:
-        if self._days_by_time_machine:
-            # It is a plugin too, and pytest warns of one that was imported before it started.
-            travel(self._days_by_time_machine)
         self._search_path.open()
         # The settings of a plugin that isn't there are unknown; the second name is pytest 6.0's.
         early_config._validate_config_options = early_config._validate_keys = lambda: None

@@ -9,7 +9,6 @@ from __future__ import annotations
 import gc
 import os
 import time
-from importlib.machinery import PathFinder
 from operator import attrgetter
 from typing import Any, Callable, Iterator
 
@@ -30,16 +29,6 @@ def pin_listing_order() -> None:
     pinned = {f.__name__: _BuiltIn("os", f.__name__, f) for f in (listdir, scandir)}
     vars(os).update(pinned)
     os.supports_fd.update(pinned.values())
-
-
-def has_time_machine() -> bool:
-    """It rewrites the clock's built-in functions in memory, so it would crash on our stand-ins."""
-    return PathFinder.find_spec("_time_machine") is not None
-
-
-def travel(days: int) -> None:
-    """Move the calendar forward with time-machine, whose travels nest."""
-    __import__("time_machine").travel(time.time() + days * 86400, tick=True).start()
 
 
 def shift_clock(days: int) -> None:

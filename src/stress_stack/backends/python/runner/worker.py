@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import os
 import sys
+from importlib.machinery import PathFinder
 
 from stress_stack.runners.start import MODULES, PACKAGE, RunnerFinder
 
@@ -53,7 +54,7 @@ def _run(plan: Plan, send: Send) -> None:
     # changes that it must see.
     import gc
 
-    from .determinism import has_time_machine, pin_listing_order, shift_clock
+    from .determinism import pin_listing_order, shift_clock
     from .hidden_values import HiddenValues
     from .loader import Loader
     from .origins import Origins
@@ -64,7 +65,8 @@ def _run(plan: Plan, send: Send) -> None:
     origins = Origins(plan["tree"])
     hidden = HiddenValues(plan, origins)
     loader = Loader(origins, hidden, send)
-    if plan["days_ahead"] and not has_time_machine():
+    travels = plan["days_ahead"] and PathFinder.find_spec("_time_machine")
+    if plan["days_ahead"] and not travels:
         shift_clock(plan["days_ahead"])
     coverage = None
     if plan["cover"]:
@@ -81,6 +83,7 @@ def _run(plan: Plan, send: Send) -> None:
 
     from .configuration import Configuration
     from .guard import Guard
+    from .password_hashing import CheapPasswords
     from .reads import Reads
     from .recorder import Recorder
     from .selection import Selection
@@ -92,6 +95,11 @@ def _run(plan: Plan, send: Send) -> None:
     configuration = Configuration(plan, search_path)
     recorder = Recorder(origins, guard, reads, coverage, calls, send)
     plugins = [configuration, Selection(plan, origins, loader, guard, send), recorder]
+    plugins.append(CheapPasswords(origins))
+    if travels:
+        from .time_travel import TimeTravel
+
+        plugins.append(TimeTravel(plan["days_ahead"]))
     arguments = configuration.arguments()
     if plan["django_command"]:
         from .django_command import OPTIONS, DjangoCommand
