@@ -171,6 +171,26 @@ def test_another_framework_gets_its_node_and_all_that_installs_do(tmp_path):
     assert f"node-{recorded}." in BUILD_TOOL.toolchain(None, recorded).find_on_host().fingerprint
 
 
+def test_vitest_works_from_outside_the_tree(tmp_path):
+    """vite treats `web.mjs` as it does jsdom."""
+    matchers = {"package.json": '{"version": "1.0.0"}', "setup.mjs": "globalThis.isReady = true;"}
+    needs = {"vitest": "3.2.4", "vite": "6.3.5", "typescript": "5.8.3", "more": "file:more.tgz"}
+    settings = {"environment": "./web.mjs", "setupFiles": ["more/setup.mjs"], "globals": True}
+    web = '{ name: "web", transformMode: "web", setup: () => ({ teardown() {} }) }'
+    files = {
+        "package.json": {"scripts": {"test": "vitest run"}, "devDependencies": needs},
+        "more.tgz": packed(tmp_path, matchers),
+        "vitest.config.mjs": f"export default {json.dumps({'test': settings})};",
+        "web.mjs": f"export default {web};",
+        "tsconfig.json": {"compilerOptions": {"types": [], "lib": ["es5"]}},
+        "a.test.js": 'it("is set up", () => { isReady; });',
+        "a.test-d.ts": 'declare const it: Function; it("has types", () => {});',
+    }
+    built = Built(tmp_path, files)
+    assert built.report().having(Outcome.PASSED) == {"a.test.js::is set up"}
+    assert built.sh("npm test -- --typecheck.only 2>&1 && echo accepted").endswith("accepted\n")
+
+
 @pytest.mark.parametrize(
     ("manifest", "cause"),
     [

@@ -42,7 +42,14 @@ from stress_stack.sandbox.protocol import ToolchainRequest
 from stress_stack.store.trees import Edit, Entry, Mode, Tree
 
 _REQUIREMENT = re.compile(r"((?:@[\w~-][\w.~-]*/)?[\w~-][\w.~-]*)(?:@(.+))?")
-_INSTALL_SCRIPTS = ("install.sh", "install_scripts.cjs", "links.cjs", "purge.cjs", "bundles.cjs")
+_INSTALL_SCRIPTS = (
+    "install.sh",
+    "install_scripts.cjs",
+    "links.cjs",
+    "purge.cjs",
+    "bundles.cjs",
+    "vitest.cjs",
+)
 _PROGRAMS = {
     **{name: name for name in ("link-modules", "run-scripts.cjs")},
     **dict.fromkeys(("with-modules", "npm", "npx", "pnpm", "yarn"), "with-modules"),

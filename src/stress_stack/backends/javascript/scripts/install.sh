@@ -26,5 +26,6 @@ fi
 node "$here/install_scripts.cjs"
 node "$here/purge.cjs"
 node "$here/bundles.cjs"
+node "$here/vitest.cjs"
 node "$here/links.cjs"
 cp "$here/project.json" /opt/env/project.json

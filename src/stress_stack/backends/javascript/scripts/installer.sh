@@ -5,6 +5,8 @@ cache=/tmp/downloads
 if [ -d /downloads ]; then cache=/downloads; fi
 export CI=true NO_COLOR=1 npm_config_cache=$cache/npm npm_config_audit=false npm_config_fund=false
 export npm_config_update_notifier=false npm_config_prefer_offline=true
+# npm 12 refuses these unless the project's .npmrc, which is not used here, allows them.
+export npm_config_allow_git=all npm_config_allow_remote=all
 # Browsers that install scripts would fetch are in no lock.
 export PUPPETEER_SKIP_DOWNLOAD=1 PLAYWRIGHT_SKIP_BROWSER_DOWNLOAD=1 CYPRESS_INSTALL_BINARY=0
 export PUPPETEER_SKIP_CHROMIUM_DOWNLOAD=1 ELECTRON_SKIP_BINARY_DOWNLOAD=1 CHROMEDRIVER_SKIP_DOWNLOAD=true

@@ -38,7 +38,7 @@ function link(installed) {
   fs.symlinkSync(target, path.join(LINKS, place));
 }
 
-/** An installed plugin may load a member as its peer, and vitest writes beside its own code. */
+/** An installed plugin may load a member as its peer. */
 function redirect(parent) {
   for (const entry of fs.readdirSync(parent, { withFileTypes: true })) {
     const place = path.join(parent, entry.name);
@@ -47,9 +47,6 @@ function redirect(parent) {
       fs.unlinkSync(place);
       fs.symlinkSync(path.join(TREE, inTree), place);
     } else if (entry.isDirectory()) redirect(place);
-  }
-  if (/\/node_modules\/vitest\/dist(\/(chunks|vendor))?$/.test(parent)) {
-    fs.symlinkSync("/tmp/vitest.tsbuildinfo", path.join(parent, "tsconfig.tmp.tsbuildinfo"));
   }
 }
 
