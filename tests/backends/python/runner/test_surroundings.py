@@ -113,6 +113,8 @@ def test_conditions_and_variables(tmp_path):
             assert (os.environ["SHADE"], os.environ["PYTHONHASHSEED"]) == ("red", "7")
             assert not {"CI", "PYTHONPATH", "KIT_CACHE", "KIT_PYTHON"} & set(os.environ)
             assert time.timezone == -9 * 3600
+            if os.path.isdir("/usr/share/zoneinfo/Etc"):
+                assert os.path.isfile("/usr/share/zoneinfo/" + os.environ["TZ"])
         def test_calendar():
             real = os.stat(__file__).st_mtime
             now = datetime.datetime.now()

@@ -1,7 +1,7 @@
 """The entry of Python's test runner, for `run.sh` and for `serve.sh`."""
 
 # Importing pathlib would be a large part of the runner's start-up time.
-# ruff: noqa: PTH120
+# ruff: noqa: PTH113, PTH120
 from __future__ import annotations
 
 import os
@@ -73,10 +73,18 @@ def python_variables(request: Request, folder: str, scratch: str) -> dict[str, s
     """The environment variables that Python's tests run with."""
     return {
         **variables(request, folder, scratch, os.path.dirname(sys.executable)),
+        "TZ": _named_zone(request.time_zone),
         "PYTHONHASHSEED": str(request.hash_seed),
         "PYTHONDONTWRITEBYTECODE": "1",
         "PYTHONNOUSERSITE": "1",
     }
+
+
+def _named_zone(zone: str) -> str:
+    """Settings and libraries look TZ up in the time zone database, which has no "JST-9"."""
+    hours = zone.lstrip("ABCDEFGHIJKLMNOPQRSTUVWXYZ").partition(":")[0]
+    named = f"Etc/GMT{hours}"
+    return named if hours and os.path.isfile(f"/usr/share/zoneinfo/{named}") else zone
 
 
 def _import_pytest(tree: str) -> bool:
