@@ -34,3 +34,10 @@ def test_a_comment_that_spells_out_the_body_is_a_copy(tmp_path, shown, twin):
     sides = (Tree.of(Objects(tmp_path), {"core.py": text}) for text in texts)
     matcher = LeakMatcher(Fix.between(language("python").syntax, *sides, Layout((".py",))))
     assert matcher.twin_in_fixed_file() == twin
+
+
+def test_another_projects_version_number_is_no_leak(tmp_path):
+    objects, text = Objects(tmp_path), b'VERSION = "0.%d.0"\n'
+    sides = (Tree.of(objects, {"pkg/version.py": text % minor}) for minor in (2, 3))
+    matcher = LeakMatcher(Fix.between(language("python").syntax, *sides, Layout((".py",))))
+    assert matcher.lines and not matcher.is_copied_in("site/other/version.py", matcher.lines)

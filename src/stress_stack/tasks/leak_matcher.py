@@ -10,6 +10,7 @@ from stress_stack.tasks.code_change import FileFix, Fix, lines_at
 
 _TOKEN = re.compile(r"\w+|[^\w\s]")
 _QUOTED = re.compile(r"\"[^\"]*\"|'[^']*'")
+_VERSION = re.compile(rb"(?i)[\w .$]*version\w*\W+v?\d+\.\d+")
 _PHRASE = 5
 _SHORT_LINE = 6
 _LONG_LINE = 20
@@ -43,7 +44,9 @@ class LeakMatcher:
         """
         for file in self._fix.files:
             is_namesake = path != file.path and _same_name(path, file.path)
-            if is_namesake and _mostly(new := self._new_lines(file), found, least=1):
+            new = self._new_lines(file) if is_namesake else set()
+            # Any other project may have a file that gives the same version number.
+            if _mostly(new, found, least=1) and not all(map(_VERSION.match, new)):
                 long = {line for line in new if len(line) >= _LONG_LINE} | _landmarks(file)
                 if not long or not long.isdisjoint(found):
                     return True
