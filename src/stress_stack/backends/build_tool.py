@@ -184,6 +184,9 @@ def working_text(path: Path) -> str:
 class BuildTool(ABC):
     """Only the first four methods must be implemented."""
 
+    locks_by_date = True
+    """Whether `LockRequest.as_of` can change a lock. Otherwise no second lock is tried with it."""
+
     @abstractmethod
     def layout(self, files: Files, root: str | None = None) -> Layout:
         """Tell the tree's code from its tests, and from the files that steer the test framework.

@@ -112,7 +112,7 @@ class TestResult:
 
 def without_parameters(test: str) -> str:
     """The id that all rows of a parametrized test share."""
-    return re.sub(r"(?s)(?<=\w)\[.*\]$", "", test)
+    return re.sub(r"(?s)(?<=[\w)])\[.*\]$", "", test)
 
 
 @dataclass(frozen=True)

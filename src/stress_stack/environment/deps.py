@@ -158,11 +158,15 @@ class ResolveDependencies(Step[LockedEnvironment]):
             environment, lock.toolchain_version, lock.packages, lock.notes + notes + best.notes
         )
 
+    @property
+    def _day(self) -> str:
+        return self.day if language(self.project.language).build_tool.locks_by_date else ""
+
     def _first(self, context: Context) -> _Attempt:
         try:
             return self._attempt(context, self.request, self.settings)
         except BuildError as error:
-            if not self.day or isinstance(error, DownloadError | BuildLimitError):
+            if not self._day or isinstance(error, DownloadError | BuildLimitError):
                 raise
             older = self._try(context, replace(self.request, as_of=self.day), self.settings)
             if older is None:
@@ -201,7 +205,11 @@ class ResolveDependencies(Step[LockedEnvironment]):
         return wanted
 
     def _as_of_its_day(self, context: Context, best: _Attempt) -> _Attempt:
-        if not self.day or best.request.as_of or not may_do_better(best.report, with_skipped=False):
+        if (
+            not self._day
+            or best.request.as_of
+            or not may_do_better(best.report, with_skipped=False)
+        ):
             return best
         context.say(f"trying the releases of {self.day}")
         other = self._try(context, replace(best.request, as_of=self.day), best.settings)
