@@ -142,6 +142,7 @@ def test_of_separate_packages_the_one_that_can_be_tested_is_taken():
         ({"test": "react-scripts test --watchAll=false"}, "react-scripts test"),
         ({"test": "mocha a && cd web && jest"}, "mocha a\ncd web && jest"),
         ({"test": "vitest --coverage.provider v8 && vitest bench"}, "vitest"),
+        ({"test": 'A="$A --more" B=${B:-1} jest'}, "A=--more B=1 jest"),
         ({"test": "make test"}, "mocha"),
         ({"test": "npm test", "pretest": "echo 'unclosed"}, "mocha"),
     ],
@@ -272,6 +273,28 @@ def test_a_recipe_has_no_script_credential_or_registry():
 )
 def test_other_locks_lose_their_registry_too(lock, theirs, ours):
     assert declared({"package.json": {}, lock: theirs}).files()[lock].decode() == ours
+
+
+@pytest.mark.parametrize(("wanted", "is_settled"), [("^1", True), ("^2", False)])
+def test_a_lock_of_yarn_is_resolved_again_only_if_it_lacks_an_entry(wanted, is_settled):
+    files = {
+        "package.json": {"dependencies": {"@x/a": wanted}, "devDependencies": {"husky": "9"}},
+        "yarn.lock": '"@x/a@1", "@x/a@^1":\r\n  version "1.2.3"\r\n',
+    }
+    assert declared(files).is_settled() is is_settled
+
+
+@pytest.mark.parametrize(
+    ("script", "obstacle"),
+    [
+        ("xo && c8 tap", "its tests are run by tap"),
+        ("playwright install && playwright test", "its tests need a browser"),
+        ("node test/a.js", "no script starts a known test framework"),
+    ],
+)
+def test_tests_that_cannot_be_run_are_an_obstacle(script, obstacle):
+    project = detected({"package.json": {"scripts": {"test": script}}, "test/a.js": ""})
+    assert (project.values("obstacle"), project.values("test_variable")) == ([obstacle], [])
 
 
 @pytest.mark.parametrize(

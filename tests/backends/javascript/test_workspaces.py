@@ -95,6 +95,17 @@ def test_a_package_makes_its_own_files(project, capsys, scripts, files, command)
     assert (outcomes(report), built) == ({"own": "passed"}, ["own"])
 
 
+@pytest.mark.parametrize("framework", ["vitest", "jest"])
+def test_an_import_of_the_package_by_its_folder_builds_it(tmp_path, framework):
+    project = NodeProject(tmp_path, framework)
+    files = {
+        "package.json": json.dumps({"main": "dist/index.js", "scripts": {"build": BUILD}}),
+        "src.js": project.module("const one = 1;", "one"),
+        "test/a.test.js": project.tests("\nit('own', () => assert.equal(own.one, 1));", own=".."),
+    }
+    assert outcomes(project.run(files)) == {"own": "passed"}
+
+
 def test_a_module_that_is_only_unwritten_starts_no_build(project, capsys):
     report, built = run(project, capsys, {**WORKSPACE, **a_test("app", 'require("./new");')})
     assert built == [] and "./new" in report.load_errors[0].message

@@ -107,6 +107,7 @@ class NodePackages(BuildTool):
         install = _install_files(tree, layout, project, request.extra)
         installer, top = install.installer, install.workspace.top.folder
         settings = {"top": top, "manager": installer.name, "version": installer.version}
+        settings["settled"] = "yes" * install.is_settled()
         tools = image_tools(request.system_packages)
         scripts = {
             "installer.sh": _script("installer.sh"),

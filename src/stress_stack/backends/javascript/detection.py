@@ -70,8 +70,7 @@ def _about(files: Files, manifest: PackageJson, workspace: NodeWorkspace) -> Ite
 def _commands(suites: list[Suite]) -> Iterator[Fact]:
     running = [suite for suite in suites if suite.calls]
     if not running:
-        for suite in (suite for suite in suites if suite.unsupported):
-            yield Fact(NodeFact.UNSUPPORTED_RUNNER, suite.unsupported, suite.package.path)
+        yield from _obstacle(suites)
         return
     for suite in running:
         yield from (Fact(NodeFact.RUNNER, call.framework, suite.origin) for call in suite.calls)
@@ -82,6 +81,17 @@ def _commands(suites: list[Suite]) -> Iterator[Fact]:
             yield Fact(NodeFact.UNTESTED, sentence, suite.package.path)
     if typed := [path for suite in running for path in suite.tests if _TYPE_TEST.search(path)]:
         yield Fact(NodeFact.UNTESTED, f"Tests of types are left out: {listed(typed, 3)}", typed[0])
+
+
+def _obstacle(suites: list[Suite]) -> Iterator[Fact]:
+    if suite := next((suite for suite in suites if suite.unsupported), None):
+        name, origin = suite.unsupported, suite.package.path
+        why = "need a browser" if name in IN_BROWSER else f"are run by {name}"
+        yield Fact(NodeFact.UNSUPPORTED_RUNNER, name, origin)
+        yield Fact(CommonFact.OBSTACLE, f"its tests {why}", origin)
+    elif suite := next((suite for suite in suites if suite.tests), None):
+        why = "no script starts a known test framework"
+        yield Fact(CommonFact.OBSTACLE, why, suite.package.path)
 
 
 def _untested(suite: Suite) -> str:

@@ -85,6 +85,22 @@ class InstallFiles:
             found[manifest.path] = json.dumps(self._reduced(manifest), indent=2).encode() + b"\n"
         return found | dict(self._patches(b"".join(found.values()))) | dict(self._lock())
 
+    def is_settled(self) -> bool:
+        """Whether Yarn 1's lock has an entry for all that is asked, and so needs no resolving."""
+        if self.installer.name != "yarn":
+            return False
+        headers = re.findall(r"(?m)^([^\s#].*):$", text_of(self.tree[self.workspace.lock]))
+        locked = {entry.strip('"') for header in headers for entry in header.split(", ")}
+        for member in self.workspace.members:
+            ranges = ("*", *(mark + member.text("version") for mark in ("", "^", "~")))
+            locked |= {f"{member.text('name')}@{wanted}" for wanted in ranges}
+        return locked.issuperset(
+            f"{name}@{wanted}"
+            for reduced in map(self._reduced, self.workspace.manifests)
+            for section in set(SECTIONS) - {"peerDependencies"}
+            for name, wanted in reduced.get(section, {}).items()
+        )
+
     def own_packages(self) -> Iterator[tuple[str, str | None]]:
         """Each published name, and its folder if Node can load it from there with no build."""
         for manifest in self.workspace.manifests:
@@ -140,6 +156,8 @@ class InstallFiles:
                 posixpath.relpath(m.folder, top.folder or ".") for m in self.workspace.members
             ]
             reduced = {"workspaces": folders, **reduced, "private": True}
+        if table(reduced, "pnpm", "patchedDependencies"):  # Its package may have been left out.
+            reduced["pnpm"] = {**reduced["pnpm"], "allowNonAppliedPatches": True}
         if manifest.folder in self.unneeded:
             return reduced
         added = dict(self.added) if manifest.folder == self.folder else {}

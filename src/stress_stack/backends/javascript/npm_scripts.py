@@ -38,6 +38,7 @@ _FOR_MEMBERS = re.compile(
     r"(-r|--recursive|recursive|-F|--filter|-ws?|(--)?workspaces?|--prefix|-C|--dir|--cwd)(=.*)?"
 )
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=.*", re.DOTALL)
+_VARIABLE = re.compile(r"\$(?:\w+|\{\w+(?::?[-=]([^}]*))?\})")
 _RUN_WORDS = ("run", "run-script", "-s", "--silent")
 _MOST_DEPTH = 8
 # Options that only report, watch, stop early or spread the work. The test runner decides those.
@@ -140,7 +141,8 @@ def unsupported_in(words: list[str]) -> str | None:
         return " ".join(names[:2])
     if "vitest" in names and any(re.match(r"--browser(?!.*=false)", word) for word in words):
         return "vitest --browser"
-    end = next((index for index, name in enumerate(names) if name in _FRAMEWORKS), len(names))
+    supported = (*_FRAMEWORKS, "--test")
+    end = next((index for index, name in enumerate(names) if name in supported), len(names))
     is_other_job = not {"install", "build", "lint"}.isdisjoint(words)
     return None if is_other_job else next((n for n in names[:end] if n in UNSUPPORTED), None)
 
@@ -149,7 +151,7 @@ def _call_in(words: list[str]) -> FrameworkCall | None:
     rest = _without_assignments(words)
     for index, name in enumerate(_programs(words)):
         before, after = words[: words.index(rest[index])], words[words.index(rest[index]) + 1 :]
-        assignments = [word for word in before if _ASSIGNMENT.fullmatch(word)]
+        assignments = [_unset(word) for word in before if _ASSIGNMENT.fullmatch(word)]
         launcher = _launcher(_without_assignments(before))
         if name in ("node", "tsx") and "--test" in after:
             loader = ("--import", "tsx") if name == "tsx" else ()
@@ -167,6 +169,12 @@ def _call_in(words: list[str]) -> FrameworkCall | None:
                 call.program, _kept(call.framework, after), tuple(assignments), launcher
             )
     return None
+
+
+def _unset(assignment: str) -> str:
+    """As a shell expands it where no variable is set, as in `A="$A --more"` or `A=${A:-1}`."""
+    name, _, value = assignment.partition("=")
+    return f"{name}={_VARIABLE.sub(lambda found: found[1] or '', value).strip()}"
 
 
 def _launcher(before: list[str]) -> tuple[str, ...]:

@@ -23,6 +23,7 @@ _LACKING = re.compile(
     r"|not found|ENOENT|is missing|does(n't| not) exist"
 )
 _WORD = re.compile(r"[\w@.~+/-]*[\w/]")
+_SPECIFIER = re.compile(r"""(?:(?<!\w)['"`]|\burl |\bPreset )([\w@.~+/-]+)""")
 _SUFFIXES = ("", ".js", ".cjs", ".mjs", ".ts", ".tsx", ".json")
 _OUTPUT_FOLDERS = ("dist", "lib", "build", "out", "cjs", "esm")
 _BEFORE_TESTS = "pretest"
@@ -57,7 +58,7 @@ class Builds:
         named = (start / word for word in words if word[0] != "." for start in starts)
         # Node and jest name the file whose import failed, and it need not be the test's.
         folder = next((path.parent for path in named if self._is_own_file(path)), folder)
-        needs = [self._for_package(word) for word in words if f"'{word}'" in _quoted(message)]
+        needs = [self._for_specifier(text, folder) for text in _SPECIFIER.findall(message)]
         for word in (word for word in words if "/" in word):
             is_import = word.startswith(("./", "../"))
             needs += [
@@ -74,7 +75,7 @@ class Builds:
             self.meet(need)
 
     def meet(self, need: Need) -> None:
-        siblings = [self._for_package(name) for name in need.package.needs]
+        siblings = [self._for_specifier(name, self._tree) for name in need.package.needs]
         # Marking them first ends a cycle of packages that need each other.
         scripts = [s for s in need.scripts if (need.package.folder, s) not in self._tried]
         self._tried.update((need.package.folder, script) for script in scripts)
@@ -97,14 +98,18 @@ class Builds:
         holders = (p for p in reversed(self._packages) if p.folder in (path, *path.parents))
         return next(holders, None)
 
-    def _for_package(self, specifier: str) -> Need | None:
-        name = "/".join(specifier.split("/")[: 1 + specifier.startswith("@")])
-        package = next((each for each in self._packages if each.name == name), None)
+    def _for_specifier(self, specifier: str, folder: Path) -> Need | None:
+        """An import of a package of the tree, by its name or by the path of its folder."""
+        if specifier.startswith((".", "/")):
+            place = Path(os.path.realpath(folder / specifier))
+            package, inside = next((p for p in self._packages if p.folder == place), None), ""
+        else:
+            name = "/".join(specifier.split("/")[: 1 + specifier.startswith("@")])
+            package = next((each for each in self._packages if each.name == name), None)
+            inside = specifier[len(name) + 1 :]
         if package is None:
             return None
-        if specifier != name and (
-            need := self._for_file(package.folder / specifier[len(name) + 1 :])
-        ):
+        if inside and (need := self._for_file(package.folder / inside)):
             return need
         absent = [path for path in package.entries if "*" not in str(path) and not _exists(path)]
         return self._to_build(package, tuple(absent)) if absent else None
@@ -175,10 +180,6 @@ def _steps(package: Package, script: str) -> list[str]:
     end = next((index for index, step in enumerate(own) if _TESTS.search(step)), 0)
     before = (*package.scripts.get(script, "").split("&&"), *own[:end])
     return [step for step in before if step.strip() and not _CHECKS.search(step)]
-
-
-def _quoted(message: str) -> str:
-    return message.replace('"', "'").replace("`", "'")
 
 
 def _exists(path: Path) -> bool:

@@ -28,6 +28,8 @@ _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 _NODE_VALUED = ("--import", "--require", "-r", "--loader", "--experimental-loader", "-C")
 _NODE_VALUED_TOO = ("--conditions", "--env-file", "--test-name-pattern", "--test-skip-pattern")
 _NODE_TEST = re.compile(r"(^|/)(test/.*|test|test-[^/]*|[^/]*[._-]test)\.[cm]?[jt]s$")
+# With the first release that has each. Before 6, mocha refuses an option that it does not know.
+_MOCHA_OPTIONS = {"--full-trace": 3, "--exit": 4, "--no-bail": 6, "--no-parallel": 6}
 _TAKES_PATTERN = re.compile(r"(?i)-[^=]*(ignore|exclude|pattern|match|regex)[^=]*$")
 _SCRIPT = re.compile(r"\.[cm]?[jt]sx?$")
 
@@ -106,6 +108,13 @@ def _program(package: str, name: str, *starts: Path) -> Path:
     raise UnrunnableError(f"Cannot find module '{package}'")
 
 
+def _major_of(program: Path) -> int:
+    manifest = next(
+        up / "package.json" for up in program.parents if (up / "package.json").is_file()
+    )
+    return int(json.loads(manifest.read_bytes())["version"].partition(".")[0])
+
+
 def named_places(command: TestCommand, folder: Path) -> list[Path]:
     """The files and folders that the command may take its tests from."""
     pairs = zip(["", *command.arguments], command.arguments)
@@ -121,14 +130,9 @@ def hooked(command: TestCommand, folder: Path, hooks: Path, asked: list[Path]) -
     """
     theirs = command.arguments
     if command.framework == "mocha":
-        ours = [
-            "--reporter",
-            f"{hooks}/mocha_reporter.cjs",
-            "--exit",
-            "--full-trace",
-            "--no-bail",
-            "--no-parallel",
-        ]
+        ours = ["--reporter", f"{hooks}/mocha_reporter.cjs"]
+        major = _major_of(programs_of(command, folder)[1])
+        ours += [option for option, since in _MOCHA_OPTIONS.items() if major >= since]
         return ["--require", f"{hooks}/mocha_hook.cjs", *theirs, *ours]
     theirs = [
         found

@@ -28,7 +28,7 @@ pnpm)
     }
     ;;
 # The others are used only where the repository has their lock, which then decides.
-yarn) lock=yarn.lock end= && resolve() { manage install --ignore-scripts; } ;;
+yarn) lock=yarn.lock end= && resolve() { [ -n "$settled" ] || manage install --ignore-scripts; } ;;
 berry) lock=yarn.lock end= && resolve() { manage install --mode=update-lockfile; } ;;
 bun)
     lock=bun.lock end=
