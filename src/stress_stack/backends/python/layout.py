@@ -231,7 +231,9 @@ class _TestFinder:
         """Whether it is a unittest module that pytest can run, but would not collect."""
         if self._own_patterns or self._is_collected(path) or basename(path) == "conftest.py":
             return False
-        is_named = _UNITTEST_FILE.fullmatch(basename(path)) or basename(path) == "__init__.py"
+        is_named = _UNITTEST_FILE.fullmatch(basename(path)) or (
+            basename(path) == "__init__.py" and b"def test" in self._listing.files[path]
+        )
         likely = is_named or not any(map(self._is_collected, tests))
         return bool(likely) and self._listing.summary(path).has_tests
 

@@ -9,10 +9,10 @@ from posixpath import basename, dirname
 from stress_stack.domain.files import Files, is_under
 from stress_stack.store.trees import by_content
 
-_TEST = re.compile(
-    rb"^[ \t]*(?:async )?def test\w*\(|^class (Test\w*\(|\w+\([^)]*Test)", re.MULTILINE
-)
-_CHECK = re.compile(rb"assert|unittest|pytest|TestCase|class \w+\([^)]*Test")
+# A class may have only the tests that it inherits, unless its base is unittest's or Django's own.
+_INHERITS = rb"^class \w*Test\w*\((?!(\w+\.)?(Simple|Transaction)?TestCase\))[^)]*Test"
+_TEST = re.compile(rb"(?m)^[ \t]*(?:async )?def test\w*\(|^class Test\w*\(|" + _INHERITS)
+_CHECK = re.compile(rb"(?m)assert|unittest|pytest|TestCase|" + _INHERITS)
 _IMPORT = re.compile(
     rb"^(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+(\([^)]*\)|[^\n#;]*)", re.MULTILINE
 )

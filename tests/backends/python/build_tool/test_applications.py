@@ -149,6 +149,7 @@ def test_only_variables_that_the_settings_need_get_a_value():
             URL, HOST = os.environ["SITE_URL"], env.str("MAIL_HOST")
             DEBUG, DSN = env.bool("DEBUG", default=False), os.getenv("REPORT_TO")
             STORE, MODE = os.environ["STORE"], os.getenv("APP_ENV", "production")
+            CACHE = env("CACHE") if DEPLOYED else env("CACHE", default="memory")
             PROGRAMS = os.environ["PATH"]
             class Settings(BaseSettings):
                 project_name: str
@@ -164,6 +165,7 @@ def test_only_variables_that_the_settings_need_get_a_value():
             REPORT_TO=x
             STORE=disk
             WORKERS=9
+            CACHE=redis://cache
             PATH=/x
             """,
     } | job("APP_ENV=test pytest", more="env: {MAIL_HOST: localhost, TOKEN: abc}")
@@ -204,6 +206,7 @@ def test_what_the_job_makes_before_the_tests():
         {"noxfile.py": "def test(s): s.install(*nox.project.dependency_groups(TOML, 'more'))"},
         {"noxfile.py": "def add(s): s.install('.[words]')\ndef check(s): add(s); s.run('pytest')"},
         job("pip install .[${{matrix.x}}]", "pytest", more="strategy: {matrix: {x: [words, gpu]}}"),
+        job("uv run --no-dev --with one pytest"),
         job("make check") | {"Makefile": "check: env\n\tpytest\nenv:\n\tpip install .[words]"},
         job("scripts/test")
         | {"scripts/test": "#!/bin/sh\nif $OLD; then\n pip install two .[words]\nfi\npytest"},

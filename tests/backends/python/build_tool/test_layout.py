@@ -105,6 +105,12 @@ def test_tests_inside_the_package():
         ({"tests.py": CASE}, ("tests.py",)),
         ({"pkg/tests.py": CASE, "tests/test_a.py": TEST}, ("pkg/tests.py", "tests/test_a.py")),
         ({"tests/parsing.py": CASE, "tests/data.py": ""}, ("tests/parsing.py",)),
+        ({"pkg/tests.py": "class ATests(BaseTests): ..."}, ("pkg/tests.py",)),
+        ({"tests/__init__.py": "class BaseTest(TestCase): ...", "tests/test_a.py": TEST}, ()),
+        (
+            {"tests/__init__.py": CASE, "tests/test_a.py": TEST},
+            ("tests/__init__.py", "tests/test_a.py"),
+        ),
         ({"tests/base.py": CASE, "tests/test_a.py": TEST}, ()),
         ({"tests/test_a.py": TEST, "examples/test_b.py": TEST}, ("tests",)),
         ({"tests/a_tests.py": CASE, "tox.ini": "[pytest]\npython_files = *_tests.py"}, ()),

@@ -55,7 +55,8 @@ def _called(config: ConfigFiles, words: Sequence[str]) -> Iterator[tuple[str, st
             for task in filter(None, map(tasks.get, rest[:2])):
                 script = string(task) or string(task, "cmd") or string(task, "shell")
                 yield script, config.path("pyproject.toml")
-        if at == 0 or words[at - 1] in ("sh", "bash", "source", ".", "run"):
+        is_first = all("=" in earlier for earlier in words[:at])
+        if is_first or words[at - 1] in ("sh", "bash", "source", ".", "run"):
             for path in _existing(config, word):
                 text = text_of(config.files[path])
                 if basename(path).endswith(".sh") or re.match(r"#!.*\b(ba|z)?sh\b", text):

@@ -159,6 +159,10 @@ def _read_selection(
         names = [] if COMPUTED.search(value) else re.findall(r"[\w.-]+", value)
         if flag in ("--extra", "--extras", "-E"):
             declared.take_extras(names, purpose, origin)
+        elif flag == "--with" and "uv" in words and not COMPUTED.search(value):
+            read_target(declared, value, purpose, origin)
+        elif flag == "--with-requirements":
+            read_requirement_file(declared, declared.config.path(value), purpose)
         elif flag in ("--group", "--only-group", "-G", "--with", "--only"):
             declared.take_groups(names, purpose)
             if flag == "-G":  # PDM has one option for both.

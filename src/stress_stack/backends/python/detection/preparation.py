@@ -33,6 +33,9 @@ _REQUIRED = re.compile(
     rf"|\b(?:env|config)(?:\.(?!get\b)\w+)?\(\s*{_NAME}\s*(?:, *cast=\w+)?\)"
 )
 _WITHOUT_DEFAULT = re.compile(rf"(?:getenv|environ\.get)\(\s*{_NAME}\s*\)")
+_WITH_DEFAULT = re.compile(
+    rf"(?:getenv|environ\.get|\benv(?:\.\w+)?|\bconfig)\(\s*{_NAME}\s*,(?!\s*(?:cast=\w+)?\s*\))"
+)
 _OPTIONAL = re.compile(
     rf"(?:setdefault|setenv)\(\s*{_NAME}|environ\[{_NAME}\] *=[^=]"
     rf"|{_NAME} (?:not )?in (?:os\.)?environ"
@@ -83,12 +86,15 @@ def read_variables(declared: Declarations, layout: Layout, django_scripts: Seque
     code = "\n".join(text for text in texts if re.search(r"environ|getenv|Settings|decouple", text))
     optional = _names(_OPTIONAL, code) | _set_by_pytest(declared)
     bare = _names(_WITHOUT_DEFAULT, code)
+    # Settings for production often demand what those for tests can do without.
+    optional |= {n for n in bare | _names(_WITH_DEFAULT, code) if not _SECRET.fullmatch(n)}
     required = _names(_REQUIRED, code) | set(filter(_SECRET.fullmatch, bare)) | set(_fields(code))
     if declared.has_variable(DJANGO_COMMAND) and not any(
         SETTINGS.encode() in config.files[script] or b".configure(" in config.files[script]
         for script in django_scripts
     ):
         required.add(SETTINGS)
+        optional.discard(SETTINGS)
     offered = {**dict(reversed(list(_example_values(declared)))), **declared.job_variables}
     prefixes = ("", *re.findall(r"""env_prefix *= *["'](\w+)""", code.replace('":', '" =')))
     for name in sorted(required - optional):
