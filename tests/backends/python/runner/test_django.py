@@ -148,3 +148,12 @@ def test_a_new_password_is_hashed_cheaply_and_a_known_one_really(tmp_path, djang
     """
     ran = PythonProject(tmp_path, {"test_it.py": suite}).use(django).run()
     assert ran.outcomes == {"test_it": "passed"}, ran.log
+
+
+def test_another_time_zone_is_the_machines_and_not_a_setting(tmp_path, django):
+    suite = """
+        import os, time
+        def test_it(): assert (os.getenv("TZ"), time.timezone) == ("UTC", -3600)
+    """
+    project = PythonProject(tmp_path, {"test_it.py": suite}).use(django)
+    assert project.run(conditions={"time_zone": "CET-1"}).outcomes == {"test_it": "passed"}

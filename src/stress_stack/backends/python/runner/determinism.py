@@ -31,6 +31,14 @@ def pin_listing_order() -> None:
     os.supports_fd.update(pinned.values())
 
 
+def hide_time_zone() -> None:
+    """The process stays in its zone, but `os.environ` shows TZ as it is in every other run.
+
+    Django's settings often take their zone from there. Such a project is in UTC on any machine.
+    """
+    vars(os.environ)["_data"][b"TZ"] = b"UTC"
+
+
 def shift_clock(days: int) -> None:
     """Move the calendar forward for this process."""
     import datetime  # Few runs need it this early, and start-up time counts.

@@ -81,7 +81,7 @@ def python_variables(request: Request, folder: str, scratch: str) -> dict[str, s
 
 
 def _named_zone(zone: str) -> str:
-    """Settings and libraries look TZ up in the time zone database, which has no "JST-9"."""
+    """Libraries look TZ up in the time zone database, which has no "JST-9"."""
     hours = zone.lstrip("ABCDEFGHIJKLMNOPQRSTUVWXYZ").partition(":")[0]
     named = f"Etc/GMT{hours}"
     return named if hours and os.path.isfile(f"/usr/share/zoneinfo/{named}") else zone

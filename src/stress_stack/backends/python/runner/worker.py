@@ -54,7 +54,7 @@ def _run(plan: Plan, send: Send) -> None:
     # changes that it must see.
     import gc
 
-    from .determinism import pin_listing_order, shift_clock
+    from .determinism import hide_time_zone, pin_listing_order, shift_clock
     from .hidden_values import HiddenValues
     from .loader import Loader
     from .origins import Origins
@@ -65,6 +65,8 @@ def _run(plan: Plan, send: Send) -> None:
     origins = Origins(plan["tree"])
     hidden = HiddenValues(plan, origins)
     loader = Loader(origins, hidden, send)
+    if os.environ["TZ"] != "UTC" and PathFinder.find_spec("django"):
+        hide_time_zone()
     travels = plan["days_ahead"] and PathFinder.find_spec("_time_machine")
     if plan["days_ahead"] and not travels:
         shift_clock(plan["days_ahead"])
