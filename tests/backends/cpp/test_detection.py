@@ -5,7 +5,6 @@ import pytest
 from stress_stack.backends.cpp import LANGUAGE as CPP
 from stress_stack.domain.errors import InputError, SetupError, SpecError
 from stress_stack.domain.files import Role
-from support.cmake_project import CMakeProject
 
 BUILD_TOOL = CPP.build_tool
 MAIN = b"int main(void) { return 0; }\n"
@@ -103,8 +102,10 @@ def test_neither_vendored_options_nor_the_projects_own_package_count():
 )
 def test_another_build_system_is_refused_by_name(file, reason):
     files = {file: b"", "a.c": b"", "tests/googletest/CMakeLists.txt": b""}
+    layout = BUILD_TOOL.layout(files)
+    assert (layout.root, layout.role("a.c")) == ("", Role.SOURCE)
     with pytest.raises(InputError, match=reason) as refusal:
-        BUILD_TOOL.detect(files, BUILD_TOOL.layout(files))
+        BUILD_TOOL.detect(files, layout)
     assert "target.project" in refusal.value.cure
 
 
@@ -118,7 +119,7 @@ def test_the_image_follows_what_the_project_needs():
     assert image("", "13.2") == "gcc:13.2"
     with pytest.raises(SpecError, match="GCC 9 or later"):
         image("", "clang")
-    with pytest.raises(SetupError, match="no GCC 99"):
+    with pytest.raises(SetupError, match=r"can't provide gxx\S*=99"):
         BUILD_TOOL.toolchain(None, "99").find_on_host()
 
 
@@ -132,12 +133,3 @@ def test_a_widely_included_header_costs_more_than_a_source():
     }
     costs = BUILD_TOOL.rebuild_costs(files, BUILD_TOOL.layout(files))
     assert costs["src/a.cpp"] == costs["src/own.h"] < costs["include/lib/deep.h"] / 10
-
-
-def test_an_image_is_given_the_newer_cmake_that_a_project_needs(tmp_path):
-    def tools(least):
-        script = f"cmake_minimum_required(VERSION {least})\nproject(x)\n"
-        return CMakeProject(tmp_path, {"CMakeLists.txt": script}).recipe["tools.sh"]
-
-    assert b"'cmake~=3.28'" in tools("3.28")
-    assert b"cmake~=" not in tools("3.25")

@@ -18,7 +18,7 @@ from stress_stack.backends.cpp.detection import read_project
 from stress_stack.backends.cpp.layout import find_layout, included_by, project_folder
 from stress_stack.backends.cpp.lock import Dependencies, lock_dependencies
 from stress_stack.backends.cpp.runner.source_files import SUFFIXES, UNITS
-from stress_stack.backends.cpp.toolchain import exact_toolchain, newer_cmake, suitable_toolchain
+from stress_stack.backends.cpp.toolchain import choose_toolchain, newer_cmake
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.files import Files, Layout, Role
 from stress_stack.sandbox.protocol import ToolchainRequest
@@ -48,7 +48,7 @@ class CMake(BuildTool):
         return read_project(files, layout)
 
     def toolchain(self, project: Project | None, version: str | None) -> ToolchainRequest:
-        return exact_toolchain(version) if version else suitable_toolchain(project)
+        return choose_toolchain(project, version)
 
     def lock(
         self,

@@ -73,7 +73,7 @@ def _scripts(files: Files, layout: Layout) -> Iterator[str]:
 def _requirements(commands: Sequence[CMakeCommand]) -> Iterator[Fact]:
     for command in commands:
         said = " ".join(command.arguments)
-        least = re.match(r"VERSION (\d+\.\d+)", said)
+        least = re.match(r"VERSION (\d+\.\d+(?:\.[1-9]\d*)?)", said)
         if command.name == "cmake_minimum_required" and least:
             yield Fact(CMakeFact.CMAKE_REQUIRED, least[1], command.path)
         if standard := re.search(r"(?:CXX_STANDARD |cxx_std_)(\d\d)\b", said):

@@ -19,6 +19,7 @@ from stress_stack.backends.cpp.cmake_language import MANIFEST
 from stress_stack.backends.cpp.detection import CMakeFact
 from stress_stack.backends.cpp.libraries import StandIn, debian_packages, stand_in
 from stress_stack.backends.cpp.runner.cmake import LOCK, cmake_command
+from stress_stack.backends.cpp.toolchain import recorded_version
 from stress_stack.backends.recipes import APT, image_tools
 from stress_stack.domain.errors import BuildError, DownloadError
 from stress_stack.domain.files import Layout
@@ -162,7 +163,7 @@ def lock_dependencies(
     return Lock(
         context.tree(_recipe_files(dependencies, found)).digest,
         context.tree({f"tree/{path}": text for path, text in laid.items()}).digest,
-        outputs["gcc"].decode().partition(".")[0],
+        recorded_version(outputs["gcc"].decode().strip(), dependencies.cmake),
         len(found) + len(dependencies.sources),
         tuple(notes),
     )
