@@ -49,7 +49,9 @@ def test_each_file_has_its_role():
         "examples/demo/main.go": ("package main", Role.OTHER),
         "_old/old_test.go": ("package old", Role.OTHER),
         "generator/go.mod": ("module generator", Role.RUNNER),
-        "generator/main_test.go": ("package main", Role.OTHER),
+        "generator/main.go": ("package main", Role.OTHER),
+        "examples/web/go.mod": ("module web", Role.RUNNER),
+        "examples/web/main_test.go": ("package main", Role.OTHER),
     }
     layout = layout_of(SHOP | {path: text for path, (text, _) in expected.items()})
     assert {path: layout.role(path) for path in expected} == {
@@ -61,7 +63,22 @@ def test_the_project_is_the_module_with_the_tests():
     files = {"go.mod": "module tools", **inside("server", SHOP), "other/go.mod": "module other"}
     assert layout_of(files).root == "server"
     assert layout_of(files, "other").root == "other"
-    assert layout_of(files | SHOP).role("server/shop.go") is Role.OTHER
+
+
+def test_with_no_go_work_the_project_is_each_module_with_tests_and_those_that_they_require():
+    files = {
+        "go/api/go.mod": "module a.example/api\n\nrequire a.example/money v1.0.0\n",
+        "go/api/api_test.go": "package api\n",
+        "go/money/go.mod": "module a.example/money\n",
+        "go/money/money.go": "package money\n",
+        "go/unused/go.mod": "module a.example/unused\n",
+        "go/unused/unused.go": "package unused\n",
+        **inside("go/shop", SHOP),
+    }
+    layout = layout_of(files)
+    assert (layout.root, layout.aside) == ("go", ("go/unused",))
+    assert layout.import_roots == ("go/api", "go/money", "go/shop")
+    assert layout_of(files, "go/api").import_roots == ("go/api",)
 
 
 def test_a_workspace_is_its_modules():
@@ -121,7 +138,7 @@ def test_the_toolchain_is_new_enough():
     assert BUILD_TOOL.toolchain(project_of(SHOP), None).image == "golang:1.26"
     assert BUILD_TOOL.toolchain(future, None).image == "golang:1.99"
     assert BUILD_TOOL.toolchain(future, "1.24.3").image == "golang:1.24.3"
-    with pytest.raises(SetupError, match=r"no Go 1\.99\.0 or later\. It has 1\."):
+    with pytest.raises(SetupError, match=r"can't provide go-nocgo 1\.99"):
         BUILD_TOOL.toolchain(future, None).find_on_host()
     for wrong in ("1.20", "latest", "1.24 --x"):
         with pytest.raises(SpecError, match=r"stages\.deps\.toolchain"):

@@ -106,8 +106,12 @@ def shop(locked, proxy):
     return project
 
 
+def locked_modules(project):
+    return {at: needs["modules"] for at, needs in json.loads(project.recipe["needs.json"]).items()}
+
+
 def test_the_lock_has_hashes_and_no_address(shop):
-    assert shop.recipe["modules.txt"] == b"modules.test/expect@v1.0.0\n"
+    assert locked_modules(shop) == {"": ["modules.test/expect@v1.0.0"]}
     assert b"modules.test/expect v1.0.0 h1:" in shop.recipe["locked/go.sum"]
     assert not any(re.search(rb"127\.0\.0\.1|https?://", text) for text in shop.recipe.values())
 
@@ -152,7 +156,7 @@ def test_a_solver_cannot_swap_a_dependency(shop):
 
 def test_a_tree_with_no_go_mod_is_locked_by_its_imports(locked, proxy):
     project = locked({**SHOP, "go.mod": None}, **proxy.variables)
-    assert project.recipe["modules.txt"] == b"modules.test/expect@v1.0.0\n"
+    assert locked_modules(project) == {"": ["modules.test/expect@v1.0.0"]}
     assert "taken for modules.test/shop" in project.lock.notes[0]
 
 
@@ -180,6 +184,34 @@ def test_a_workspace_with_cgo_is_tested_whole(locked, proxy):
     passing = {f"shop/{PRICE}", "till/till_test.go::TestPrice"}
     assert report.having(Outcome.PASSED) == passing == report.coverage[0].lines.keys()
     assert b"gcc" in project.recipe["tools.sh"]
+
+
+@pytest.mark.parametrize("work", [None, "go 1.21\n\nuse (\n\t.\n\t./till\n\t./lost\n)\n"])
+def test_modules_get_their_siblings_from_the_tree_and_one_that_fails_is_left_out(
+    locked, proxy, work
+):
+    """The release that `till` requires has no Price."""
+    till = GO_MOD.replace("test/shop", "test/till")
+    files = {
+        **SHOP,
+        "go.work": work,
+        "till/go.mod": f"{till}require modules.test/shop v1.0.0\n",
+        "till/till_test.go": TEST,
+        "lost/go.mod": GO_MOD.replace("test/shop", "test/lost").replace("v1.0.0", "v1.0.404"),
+        "lost/lost_test.go": TEST,
+    }
+    project = locked(files, **proxy.variables)
+    assert locked_modules(project) == {at: ["modules.test/expect@v1.0.0"] for at in ("", "till")}
+    (note,) = project.lock.notes
+    assert note.startswith("The module in lost is left out") and "v1.0.404" in note
+    if work:
+        return
+    report = project.run(cover=("shop.go",))
+    passing = {PRICE, "till/till_test.go::TestPrice"}
+    assert report.having(Outcome.PASSED) == passing == report.coverage[0].lines.keys()
+    (error,) = report.load_errors
+    assert error.path == "lost/lost_test.go" and "v1.0.404" in error.message
+    assert project.sh("cd till && go test -vet=off .").split()[:2] == ["ok", "modules.test/till"]
 
 
 def test_what_cannot_be_had_is_named(locked, proxy):

@@ -15,6 +15,7 @@ from stress_stack.domain.files import Files, Layout, Role, is_under
 _CGO = re.compile(rb'^(import\s+|\s+)"C"\s*$', re.MULTILINE)
 _PACKAGE = re.compile(rb'^package (\w+)(?:\s*// import "([^"]+)")?', re.MULTILINE)
 _IMPORT = re.compile(rb'^(?:import)?\s+(?:[\w.]+ )?"([\w-]+\.[\w.-]+/[\w./~-]+)"\s*$', re.MULTILINE)
+_TOOL = re.compile(rb'\btool(?:",\s*"| )(addr2line|buildid|covdata|nm|objdump|pack|test2json)\b')
 _UNNAMED = "example.com/project"
 _GO_TEST = r"(?:\bgo|\$[({]GO[)}])\s+test|\bgotestsum"
 _TAGS = re.compile(r"""\s--?tags[= ]\s*(?:"([^"]*)"|'([^']*)'|(\S+))""")
@@ -30,6 +31,8 @@ class GoFact(StrEnum):
     WORKSPACE = "workspace"
     VENDORED = "vendored"
     CGO = "cgo"
+    TOOL = "go_tool"
+    """One of Go's own that a test starts, and that `go tool` would otherwise compile each time."""
 
 
 def detect_project(files: Files, layout: Layout) -> Project:
@@ -45,6 +48,9 @@ def detect_project(files: Files, layout: Layout) -> Project:
         facts += _undeclared(files, layout.root, code)
     if native := next((path for path in code if _CGO.search(files[path])), None):
         facts += [Fact(GoFact.CGO, "true", native), *_system_packages(files, layout.root)]
+    tests = (path for path in code if layout.role(path) is Role.TEST)
+    tools = {name.decode(): path for path in tests for name in _TOOL.findall(files[path])}
+    facts += [Fact(GoFact.TOOL, name, path) for name, path in sorted(tools.items())]
     facts += [*_test_options(files, layout.root), *licence_facts(files, layout.root)]
     module = next(fact.value for fact in facts if fact.name == GoFact.MODULE)
     return Project("go", basename(re.sub(r"[/.]v\d+$", "", module)), tuple(facts))

@@ -3,14 +3,15 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
-from posixpath import basename, dirname, join
+from posixpath import basename, commonpath, dirname, join
 
-from stress_stack.backends.go.runner.modules import is_ignored, used_folders
+from stress_stack.backends.go.runner.modules import directive, directives, is_ignored, used_folders
 from stress_stack.domain.files import Files, Layout, folders_above, is_under, outermost
 
 # A `replace` or a vendored copy could swap the library that the tests assert with.
 _SETTINGS = ("go.mod", "go.sum", "go.work", "go.work.sum")
 _ASIDE = frozenset({"example", "examples", "docs", "doc", "scripts", "hack", "tools", "benchmarks"})
+_NO_MEMBER = re.compile(r"(^|/)(examples?|samples?|docs?|benchmarks?|fixtures|third[-_]party)(/|$)")
 _GENERATED_OR_IGNORED = re.compile(
     rb"^// Code generated .* DO NOT EDIT\.\r?$|^//(go:build| \+build) (ignore|tools)\r?$",
     re.MULTILINE,
@@ -22,9 +23,12 @@ _FOR_TESTS = re.compile(r"(?<!la)(?<!at)(?<!con)test|^(mock|fake|assert|require|
 
 def find_layout(files: Files, wanted: str | None) -> Layout:
     code = sorted(path for path in files if path.endswith(".go"))
-    modules = {dirname(p) for p in files if basename(p) == "go.mod" and not _is_ignored_by_go(p)}
+    modules = _module_folders(files)
     root = _root(files, code, modules, wanted)
-    roots = _workspace(files, root, modules) or (root,)
+    roots = _workspace(files, root, modules)
+    if not roots:
+        roots = _members(files, code, modules, root, wanted)
+        root = commonpath(roots) if wanted is None else root
     built = [
         path
         for path in code
@@ -49,6 +53,41 @@ def find_layout(files: Files, wanted: str | None) -> Layout:
         settings_names=_SETTINGS,
         settings_folders=tuple(sorted(folders_above(code) | modules)),
     )
+
+
+def siblings(files: Files) -> dict[str, str]:
+    """The folder of each module that the repository's others may import, by the module's path."""
+    folders = [folder for folder in _module_folders(files) if not _NO_MEMBER.search(folder)]
+    names = {folder: directive(files[join(folder, "go.mod")], "module") for folder in folders}
+    counts = Counter(names.values())
+    return {name: folder for folder, name in sorted(names.items()) if name and counts[name] == 1}
+
+
+def _module_folders(files: Files) -> set[str]:
+    return {dirname(p) for p in files if basename(p) == "go.mod" and not _is_ignored_by_go(p)}
+
+
+def _members(
+    files: Files, code: list[str], modules: set[str], root: str, wanted: str | None
+) -> tuple[str, ...]:
+    """With no go.work: `root`, the other modules that have tests, and those that these require."""
+    if modules <= {root} or (root not in modules and wanted is None):
+        return (root,)
+    allowed = {
+        folder
+        for folder in modules
+        if not wanted or is_under(folder, (wanted,))
+        if not _NO_MEMBER.search(folder.removeprefix(wanted or ""))
+    }
+    tests = (path for path in code if path.endswith("_test.go") and not _is_ignored_by_go(path))
+    tested = {_nearest(dirname(path), modules) for path in tests}
+    known, members = siblings(files), set()
+    waiting = [folder for folder in modules if folder == root or folder in allowed & tested]
+    while waiting:
+        members.add(folder := waiting.pop())
+        required = (words[0] for words in directives(files[join(folder, "go.mod")], "require"))
+        waiting += allowed.intersection(map(known.get, required)) - members
+    return tuple(sorted(members)) or (root,)
 
 
 def _root(files: Files, code: list[str], modules: set[str], wanted: str | None) -> str:

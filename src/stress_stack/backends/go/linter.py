@@ -18,6 +18,7 @@ from stress_stack.store.trees import Tree
 
 _HEADING = re.compile(r'\t"(\w+)": \[')
 _FINDING = re.compile(r'"posn": "(.+?):(\d+):\d+",(?:\s*"end": .*)?\s*"message": (".*")')
+_FROM_ROOT = r"""sed -E 's|^(vet: )?(\./)?([^ /][^ ]*\.go:[0-9])|'"$PWD"'/\3|'"""
 _TYPE_ERROR = re.compile(r"^(?:vet: )?(\S+\.go):(\d+):\d+: (.*)", re.MULTILINE)
 
 
@@ -32,10 +33,15 @@ def _tools(tree: Tree, context: LintContext) -> LintTools:
     folders = (
         f"{folder}/".removeprefix(root).lstrip("/") for folder in context.layout.import_roots
     )
-    packages = shlex.join(f"./{folder}..." for folder in folders)
+    # Modules with no go.work can only be checked from their own folders. A type error's path then
+    # starts there.
+    check = "; ".join(
+        f"(cd {shlex.quote(f'./{folder}')} && go vet -json {tags} ./... 2>&1 | {_FROM_ROOT})"
+        for folder in folders
+    )
     return LintTools(
         Formatter("gofmt", "command -v gofmt", 'gofmt -w "$@"'),
-        Checker("go vet", "go tool -n vet", f"go vet -json {tags} {packages}", _findings),
+        Checker("go vet", "go tool -n vet", check, _findings),
     )
 
 

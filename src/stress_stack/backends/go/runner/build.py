@@ -16,8 +16,8 @@ from stress_stack.runners.session import Session
 
 from .build_cache import BuildCache
 from .failures import build_failure
-from .modules import LOCKED, Modules
-from .toolchain import COMPILED, SETTINGS, Toolchain, without_telemetry
+from .modules import LOCKED, SETTINGS, Modules
+from .toolchain import COMPILED, Toolchain, without_telemetry
 
 _EXCLUDED = "build constraints exclude all Go files"
 _EMBEDS = "{{range .EmbedFiles}}{{$.Dir}}/{{.}}\n{{end}}"
@@ -31,7 +31,7 @@ _MOST_TREE_BYTES = 20 * 2**20
 
 class Builder:
     def __init__(self, session: Session, modules: Modules, options: list[str]) -> None:
-        self._session = session
+        self._session, self._modules = session, modules
         self.options = list(options)
         scratch = Path(session.scratch)
         self.toolchain = Toolchain(modules, scratch)
@@ -43,7 +43,6 @@ class Builder:
             **without_telemetry(scratch),
             **({} if _NEED_CGO.isdisjoint(options) else {"CGO_ENABLED": "1"}),
             **asked,
-            "GOFLAGS": f"{own['GOFLAGS']} {asked.get('GOFLAGS', '')}",
             "GOCACHE": self._cache.folder,
             "GOGC": "400",
         }
@@ -95,12 +94,22 @@ class Builder:
         return not hidden.isdisjoint(self._run(command).output.split("\n"))
 
     def _command(self, package: str, *arguments: str) -> Command:
-        place = posixpath.relpath(Path(self._session.tree, package), self._session.folder)
-        argv = [self.toolchain.go, *arguments, *self.options, f"./{place}"]
-        return Command(argv, variables=self.variables)
+        folder = Path(self._session.tree, package)
+        home = self._modules.home_of(folder)
+        argv = [
+            self.toolchain.go,
+            *arguments,
+            *self.options,
+            f"./{posixpath.relpath(folder, home)}",
+        ]
+        asked = self._session.request.variables.get("GOFLAGS", "")
+        flags = f"{self.toolchain.flags_in(home)} {asked}"
+        return Command(argv, str(home), {**self.variables, "GOFLAGS": flags})
 
     def _run(self, command: Command) -> Exit:
-        return self._session.run(command.argv, variables=command.variables, quiet=command.quiet)
+        return self._session.run(
+            command.argv, command.folder, command.variables, quiet=command.quiet
+        )
 
 
 class _CompiledPackages:

@@ -14,23 +14,28 @@ from stress_stack.runners.supervisor import Supervisor
 from .build import Builder
 from .framework import HookedTests
 from .line_coverage import LineCoverage
-from .modules import Modules
+from .modules import Modules, read_settings
 from .overlay import DAYS_AHEAD
 from .selection import Package, remove_solvers_tests, sort_options, wanted_packages
 from .test2json import JsonTests
 
 # With one test at a time, a crash and each line that runs have one test to belong to.
 _ALWAYS = ("-test.parallel=1", "-test.paniconexit0")
+# A test may start the `go` in GOROOT, and not the environment's, which would set these itself.
+_FOR_GO = ("GOMODCACHE", "GOPROXY", "GOSUMDB", "GOTOOLCHAIN")
 
 
 def drive(session: Session) -> None:
     request, scratch = session.request, Path(session.scratch)
-    modules = Modules(Path(session.tree), Path(session.folder))
+    settings = read_settings()
+    modules = Modules(Path(session.tree), Path(session.folder), settings.get("separate", ()))
+    left_out = {modules.tree / name: why for name, why in settings.get("left_out", {}).items()}
     remove_solvers_tests(modules, request)
     options = sort_options(request.options)
     builder = Builder(session, modules, options.build)
     coverage = LineCoverage(session, builder)
-    variables = {"TZ": _readable_zone(request.time_zone, scratch)}
+    variables = {name: builder.variables[name] for name in _FOR_GO if name in builder.variables}
+    variables["TZ"] = _readable_zone(request.time_zone, scratch)
     if request.days_ahead:
         variables[DAYS_AHEAD] = str(request.days_ahead)
         if "time" not in builder.toolchain.patches:
@@ -38,7 +43,13 @@ def drive(session: Session) -> None:
     for package in wanted_packages(modules, request):
         folder = Path(session.tree, package.folder)
         argv = [str(scratch / f"{folder.name}.test"), *_ALWAYS, *options.run]
-        _test_package(session, builder, coverage, package, Command(argv, str(folder), variables))
+        if why := left_out.get(modules.home_of(folder)):
+            for path in package.paths:
+                session.load_error(path, f"its module is left out: {why}")
+        else:
+            _test_package(
+                session, builder, coverage, package, Command(argv, str(folder), variables)
+            )
         if request.fail_fast and _lacks_required(session, package):
             return
 

@@ -116,7 +116,7 @@ class JsonTests(GoTests):
         flags += [f"-test.run={wanted}", f"-test.skip={'|'.join(skipped)}"]
         go = self._builder.test_command(self._package.folder, Path(binary), "-json", "-timeout=0")
         variables = {**go.variables, **self._plain.variables}
-        return Command([*go.argv, "-count=1", "-args", *flags], variables=variables, quiet=True)
+        return Command([*go.argv, "-count=1", "-args", *flags], go.folder, variables, quiet=True)
 
     def read_output(self, line: str) -> None:
         try:

@@ -9,13 +9,12 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
-from .modules import ENVIRONMENT, Modules, content
+from .modules import ENVIRONMENT, SETTINGS, Modules, content, read_settings
 from .overlay import PATCHES, patch_package
 
 COMPILED = ENVIRONMENT / "compiled"
 """A build cache with the standard library and the dependencies."""
 DEPENDENCIES = ENVIRONMENT / "modules"
-SETTINGS = ENVIRONMENT / "settings.json"
 _UNFIT = ENVIRONMENT / "unfit-patches.txt"
 """The packages whose patches matched this Go's source, but did not compile."""
 
@@ -46,24 +45,27 @@ class Toolchain:
         self.patches = {name: own for name, own in patches.items() if own and name not in unfit}
         """For each patched package of the standard library, the files that replace its own."""
         self.replace(modules.stand_ins(scratch))
-        flags = [
-            f"-overlay={self._overlay}",
-            f"-mod={'vendor' if modules.is_vendored else 'readonly'}",
-            "-buildvcs=false",
-            "-gcflags=all=-dwarf=false",
-        ]
+        self._modules = modules
         self.variables = {
-            "GOFLAGS": " ".join(flags),
+            "GOFLAGS": f"-overlay={self._overlay} -buildvcs=false -gcflags=all=-dwarf=false",
             "GOWORK": str(modules.work or "off"),
             "GO111MODULE": "on",
             "GOENV": "off",
             "GOTOOLCHAIN": "local",
             "GOPROXY": "off",
             "GOSUMDB": "off",
+            # These are Go's usual ones, but conda-forge's build has no default.
+            "CC": os.environ.get("CC", "gcc"),
+            "CXX": os.environ.get("CXX", "g++"),
         }
-        if settings := content(SETTINGS):
+        if settings := read_settings():
             self.variables["GOMODCACHE"] = str(DEPENDENCIES)
-            self.variables["CGO_ENABLED"] = str(int(json.loads(settings)["cgo"]))
+            self.variables["CGO_ENABLED"] = str(int(settings["cgo"]))
+
+    def flags_in(self, home: Path) -> str:
+        """GOFLAGS for a build of the project's own, which starts in one of its modules' homes."""
+        mode = "vendor" if self._modules.is_vendored(home) else "readonly"
+        return f"{self.variables['GOFLAGS']} -mod={mode}"
 
     def replace(self, files: dict[str, str]) -> None:
         """Build as if each of these paths held the file that it is mapped to."""
@@ -77,8 +79,7 @@ class Toolchain:
         A release can keep the lines that a patch looks for, and still rename what it uses.
         """
         # It builds outside the tree, or a solution could break the build to be rid of the hooks.
-        flags = variables["GOFLAGS"].replace("-mod=vendor", "")
-        outside = {**variables, "GOFLAGS": flags, "GOWORK": "off", "PWD": "/"}
+        outside = {**variables, "GOFLAGS": self.variables["GOFLAGS"], "GOWORK": "off", "PWD": "/"}
         for package in list(self.patches):
             if subprocess.run([self.go, "build", package], cwd="/", env=outside).returncode:
                 del self.patches[package]

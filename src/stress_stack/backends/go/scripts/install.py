@@ -12,8 +12,14 @@ import tempfile
 from pathlib import Path
 
 from stress_stack.backends.go.runner.build_cache import BuildCache
-from stress_stack.backends.go.runner.modules import ENVIRONMENT, LOCKED, Modules
-from stress_stack.backends.go.runner.toolchain import COMPILED, DEPENDENCIES, SETTINGS, Toolchain
+from stress_stack.backends.go.runner.modules import (
+    ENVIRONMENT,
+    LOCKED,
+    SETTINGS,
+    Modules,
+    read_settings,
+)
+from stress_stack.backends.go.runner.toolchain import COMPILED, DEPENDENCIES, Toolchain
 
 from .downloads import download_variables
 
@@ -31,25 +37,29 @@ def main() -> None:
     shutil.copytree(recipe / "locked", LOCKED)
     shutil.copytree(recipe / "installer", ENVIRONMENT / "installer")
     shutil.copy(recipe / "settings.json", SETTINGS)
-    settings = json.loads(SETTINGS.read_text())
+    settings = read_settings()
     tree = Path(shutil.copytree(recipe / "locked", scratch / "tree"))
-    if settings["vendored"]:
-        tree = scratch / "bare"
-        (tree / settings["folder"]).mkdir(parents=True)
-        (tree / settings["folder"] / "go.mod").write_text("module bare\n")
-    os.chdir(tree / settings["folder"])
-    toolchain = Toolchain(Modules(tree, Path.cwd()), scratch)
-    shared = download_variables()
-    online = {**os.environ, **shared, "GOWORK": toolchain.variables["GOWORK"]}
-    _fetch(toolchain.go, (recipe / "modules.txt").read_text().split(), online)
-    offline = {**online, **toolchain.variables, "GOGC": "400"}
+    modules = Modules(tree, tree / settings["folder"], settings["separate"])
+    toolchain, shared = Toolchain(modules, scratch), download_variables()
+    offline = {**os.environ, **shared, **toolchain.variables, "GOGC": "400"}
+    DEPENDENCIES.mkdir()
     toolchain.settle_patches(offline)
-    packages = (recipe / "packages.txt").read_text().split()
-    _compile(toolchain.go, packages, settings["tags"], offline)
+    for folder, needs in json.loads((recipe / "needs.json").read_text()).items():
+        # The recipe has no vendor folder, so only the standard library can be compiled for one.
+        os.chdir(_bare_module(scratch) if needs["vendored"] else tree / folder)
+        work = {"GOWORK": "off" if needs["vendored"] else toolchain.variables["GOWORK"]}
+        _fetch(toolchain.go, needs["modules"], {**os.environ, **shared, **work})
+        _compile(toolchain.go, needs["packages"], settings["tags"], {**offline, **work})
     launcher = ENVIRONMENT / "bin/go"
     launcher.parent.mkdir(exist_ok=True)
     launcher.write_text(_LAUNCHER)
     launcher.chmod(0o755)
+
+
+def _bare_module(scratch: Path) -> Path:
+    folder = Path(tempfile.mkdtemp(dir=scratch))
+    (folder / "go.mod").write_text("module bare\n")
+    return folder
 
 
 def _fetch(go: str, modules: list[str], variables: dict[str, str]) -> None:
@@ -57,7 +67,6 @@ def _fetch(go: str, modules: list[str], variables: dict[str, str]) -> None:
 
     The shared cache can't be used as it is: it may hold the project's own releases.
     """
-    DEPENDENCIES.mkdir()
     if not modules:
         return
     variables = {**variables, "GOFLAGS": "-modcacherw"}
