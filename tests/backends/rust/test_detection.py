@@ -62,6 +62,7 @@ def test_a_workspace_is_read_by_what_declares_each_file(saved):
         ("build_script", "crates/a/make/main.rs", "crates/a/Cargo.toml"),
         ("proc_macro", "derive", "derive/Cargo.toml"),
         ("feature", "a/io", "crates/a/Cargo.toml"),
+        ("unified_features", "true", "Cargo.toml"),
     }
 
 
@@ -98,8 +99,45 @@ def test_what_cargo_cannot_build_is_refused(files, said):
         detected(files)
 
 
+FEATURES = """\
+[package]
+name = "a"
+[dependencies]
+serde = { version = "1", optional = true }
+log = { version = "1", optional = true }
+[features]
+default = ["std"]
+std = []
+json = ["dep:log"]
+nightly = []
+simd = ["nightly"]
+"""
+MATRIX = "strategy: {matrix: {features: %s}}, steps: [run: 'cargo test %s']"
+
+
+@pytest.mark.parametrize(
+    ("job", "features"),
+    [
+        ("steps: [run: cargo test --all-features]", "json serde"),
+        ("steps: [run: cargo test, run: 'cargo nextest run -F \"std a/json\"']", "json"),
+        ("steps: [{with: {command: test, args: --features=serde}}]", "serde"),
+        (MATRIX % ("[json, json serde]", '--features "${{ matrix.features }}"'), "json serde"),
+        (
+            MATRIX % ("[no-default-features, all-features]", "--${{ matrix.features }}"),
+            "json serde",
+        ),
+        ("steps: [run: cargo test --no-default-features --features json]", ""),
+        ("steps: [run: cargo +nightly test --all-features, run: cargo doc --all-features]", ""),
+        ("steps: [run: cargo test -p other --all-features]", ""),
+    ],
+)
+def test_the_features_of_ci_are_those_of_its_widest_test_command(job, features):
+    files = {"Cargo.toml": FEATURES, ".github/workflows/ci.yml": f"jobs: {{test: {{{job}}}}}"}
+    assert detected(files)[1].values("ci_feature") == [f"a/{name}" for name in features.split()]
+
+
 def test_a_toolchain_that_cannot_be_had_names_its_key():
     with pytest.raises(SpecError, match=r"stages\.deps\.toolchain"):
         CARGO.toolchain(None, "1.30")
-    with pytest.raises(SetupError, match=r"no Rust 1\.999"):
+    with pytest.raises(SetupError, match=r"can't provide rust=1\.999"):
         CARGO.toolchain(None, "1.999").find_on_host()

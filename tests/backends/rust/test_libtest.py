@@ -183,6 +183,16 @@ def test_a_profile_of_an_unknown_version_costs_only_the_lines_of_its_test(sums):
     assert "llvm-tools" in note
 
 
+def test_the_examples_of_an_included_page_and_of_a_variant_run(sums):
+    example = ("```", "assert_eq!(sums::twice(1), 2);", "```")
+    variant = "".join(f"/// {line}\n" for line in example) + "#[allow(unused)] Even"
+    library = f'#![doc = include_str!("../README.md")]\n{LIBRARY}pub enum Kind {{ Odd, {variant} }}'
+    page = "\n".join(("```toml", "sums = 1", "```", *example))
+    tests = ("README.md::doc#1", "src/lib.rs::doc::Kind::Even#1")
+    report = sums.run({"src/lib.rs": library, "README.md": page}, tests=tests)
+    assert report.having(Outcome.PASSED) == set(tests)
+
+
 def test_a_lint_does_not_keep_a_solver_from_running_the_tests(sums):
     old = "#![deny(unused_variables)]\n#[test] fn old() { let unused = 1; }"
     assert "1 passed" in sums.sh("cargo test --test old", {"tests/old.rs": old})

@@ -80,7 +80,7 @@ def story(tmp_path_factory):
     story.commit("start", "Start", {p: text.replace("@SOON@", soon) for p, text in FILES.items()})
     spec = {"version": 1, "target": {"repo": "project"}, "sandbox": {"backend": "bubblewrap"}}
     (story.folder / "stress.yaml").write_text(json.dumps(spec))
-    story.said = story.cli("coverage")
+    story.cli("coverage")
     return story
 
 
@@ -89,8 +89,7 @@ def test_every_member_is_tested_and_namesakes_stay_apart(story):
     baseline = json.loads((folder / "baseline.json").read_bytes())
     assert baseline["failing"] == ["rs/tool/src/main.rs::same_name"]
     assert baseline["unsteady"] == ["rs/tool/tests/cli.rs::is_soon"]
-    assert (baseline["passed"], baseline["unloadable"]) == (3, [])
-    assert "own has a harness of its own" in story.said.out + story.said.err
+    assert (baseline["passed"], baseline["unloadable"]) == (4, [])
 
 
 def test_coverage_follows_a_program_that_a_test_starts(story):

@@ -43,12 +43,22 @@ class Manifest:
         return [self.path(path) for t in self.targets(kind) if (path := string(t, "path"))]
 
     def path_dependencies(self) -> Iterator[str]:
+        for _, dependency in self._dependencies():
+            if isinstance(path := dependency.get("path"), str):
+                yield self.path(path)
+
+    def features(self) -> dict[str, list[str]]:
+        """What each turns on. An optional dependency is one too, unless `dep:` names it."""
+        declared = {name: strings(on) for name, on in table(self.content, "features").items()}
+        named = {entry for entries in declared.values() for entry in entries}
+        optional = (name for name, each in self._dependencies() if each.get("optional") is True)
+        return {name: [] for name in optional if f"dep:{name}" not in named} | declared
+
+    def _dependencies(self) -> Iterator[tuple[str, Table]]:
         holders = [self.content, table(self.content, "workspace")]
         for holder in (*holders, *table(self.content, "target").values()):
             for kind in _DEPENDENCIES:
-                for dependency in table(holder, kind).values():
-                    if isinstance(dependency, dict) and isinstance(dependency.get("path"), str):
-                        yield self.path(dependency["path"])
+                yield from ((name, table(each)) for name, each in table(holder, kind).items())
 
 
 @lru_cache(maxsize=128)
@@ -112,7 +122,9 @@ def require_manifest(files: Files, root: str) -> Manifest:
             f"The Rust code has no {manifest.path()}: only Cargo projects are supported.",
             "If the manifest is in another folder, name that in target.project.",
         )
-    for each in (manifest, *members(files, root)):
+    # A member that can't be read is left out when the workspace is locked, if there are others.
+    own = members(files, root)
+    for each in (manifest, *(own if all(member.problem for member in own) else ())):
         if each.problem:
             raise InputError(f"{each.path()} can't be read: {each.problem}.")
     return manifest

@@ -69,7 +69,7 @@ class CargoBuilder:
             if self.folder.is_incremental
             else ["-Cstrip=none", "-Cdebuginfo=line-tables-only"]
         )
-        self._variables = {
+        self.variables = {
             **PROFILE,
             "CARGO_TARGET_DIR": str(self.folder.path),
             "CARGO_BUILD_BUILD_DIR": str(self.folder.path),
@@ -77,6 +77,8 @@ class CargoBuilder:
             "RUSTC_WORKSPACE_WRAPPER": str(self.folder.wrapper),
             "TEST_RUNNER_RUSTC_FLAGS": " ".join(flags + ["-Cinstrument-coverage"] * self._covers),
         }
+        self.script_variables: dict[str, dict[str, str]] = {}
+        """Those that each package's build script gave, by the package's id."""
         self._is_afresh = False
 
     @property
@@ -84,12 +86,15 @@ class CargoBuilder:
         return bool(self._session.request.cover)
 
     def build(
-        self, package: CargoPackage, targets: list[CargoTarget]
+        self, package: CargoPackage, targets: list[CargoTarget], needs_folder: bool = False
     ) -> dict[CargoTarget, BuildResult]:
-        """A target that doesn't compile costs only its own tests."""
+        """A target that doesn't compile costs only its own tests.
+
+        With `needs_folder`, the tests use more of the target folder than their own programs.
+        """
         built: dict[CargoTarget, BuildResult] = {}
         with self._sources.applied():
-            keys = self._keys(package, targets)
+            keys = {} if needs_folder else self._keys(package, targets)
             for target, key in keys.items():
                 if program := self._session.cache.get(key):
                     built[target] = BuildResult(program, [])
@@ -103,6 +108,12 @@ class CargoBuilder:
         for target, key in keys.items():
             self._keep(key, *built[target])
         return built
+
+    def build_program(self, package: CargoPackage, selector: str) -> None:
+        """For a test to start. If it does not compile, that test fails."""
+        with self._sources.applied():
+            self.folder.prepare()
+            self._cargo(["build", selector], package)
 
     def _keys(self, package: CargoPackage, targets: list[CargoTarget]) -> dict[CargoTarget, str]:
         """Their keys in the build cache. A package with programs has none: tests may start them."""
@@ -130,20 +141,8 @@ class CargoBuilder:
         self, package: CargoPackage, targets: list[CargoTarget]
     ) -> dict[CargoTarget, BuildResult]:
         """Gives a result for at least one target. Cargo stops at the first that fails."""
-        command = ["cargo", "test", "--no-run", "--offline", "--ignore-rust-version"]
-        command += ["--message-format=json", "--color=never", *self._options.cargo]
-        command += ["--manifest-path", f"{self._session.tree}/{package.manifest}"]
-        command += ["--package", package.id if " " not in package.id else package.name]
-        command += [f"--features={name}" for name in package.chosen]
-        command += [word for target in targets for word in target.selector]
-        log = _CargoLog(self._session.tree, self._workspace)
-        ran = self._session.run(command, variables=self._variables, on_line=log.read, quiet=True)
-        self.executables.update(log.executables)
-        if ran.status and not self._is_afresh and _READ_ONLY.search(ran.output):
-            # Cargo wants to compile a dependency again, and can't where it lies.
-            self._is_afresh = True
-            self.folder.start_afresh()
-            return self._compile(package, targets)
+        selectors = [word for target in targets for word in target.selector]
+        log = self._cargo(["test", "--no-run", *selectors], package)
         results = {u: BuildResult(log.tests[u.root], []) for u in targets if u.root in log.tests}
         for target in targets:
             if target not in results and target.root in log.errors:
@@ -153,6 +152,23 @@ class CargoBuilder:
         errors = [error for found in log.errors.values() for error in found]
         cause = errors or [RustcError(package.manifest, 0, log.plain_error())]
         return dict.fromkeys(targets, BuildResult(None, cause))
+
+    def _cargo(self, arguments: list[str], package: CargoPackage) -> _CargoLog:
+        command = ["cargo", *arguments, "--offline", "--ignore-rust-version"]
+        command += ["--message-format=json", "--color=never", *self._options.cargo]
+        command += ["--manifest-path", f"{self._session.tree}/{package.manifest}"]
+        command += ["--package", package.id if " " not in package.id else package.name]
+        command += [f"--features={name}" for name in (*package.chosen, *package.of_dependencies)]
+        log = _CargoLog(self._session.tree, self._workspace)
+        ran = self._session.run(command, variables=self.variables, on_line=log.read, quiet=True)
+        self.executables.update(log.executables)
+        self.script_variables.update(log.script_variables)
+        if ran.status and not self._is_afresh and _READ_ONLY.search(ran.output):
+            # Cargo wants to compile a dependency again, and can't where it lies.
+            self._is_afresh = True
+            self.folder.start_afresh()
+            return self._cargo(arguments, package)
+        return log
 
 
 class TargetFolder:
@@ -214,6 +230,7 @@ class _CargoLog:
         self.tests: dict[str, str] = {}
         self.executables: dict[str, str] = {}
         self.errors: dict[str, list[RustcError]] = {}
+        self.script_variables: dict[str, dict[str, str]] = {}
         self._said: list[str] = []
 
     def read(self, line: str) -> None:
@@ -226,6 +243,9 @@ class _CargoLog:
             print(line)
         elif "target" in message:
             self._note(message, os.path.relpath(message["target"]["src_path"], self._tree))
+        elif message["reason"] == "build-script-executed":
+            given = {**dict(message["env"]), "OUT_DIR": message["out_dir"]}
+            self.script_variables[message["package_id"]] = given
 
     def _note(self, message: dict[str, Any], root: str) -> None:
         if program := message.get("executable"):

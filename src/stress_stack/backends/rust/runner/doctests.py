@@ -5,9 +5,10 @@ That costs one compilation, where rustdoc would make one for each example.
 
 from __future__ import annotations
 
+import posixpath
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
 from .parser import ParsedFile, RustItem, needs_test
@@ -21,6 +22,7 @@ _HIDDEN = re.compile(r"^(\s*)#(?: |\t|$|(?=#))")
 _EXTERN = re.compile(r"^[ \t]*(#\[macro_use\]\s*)?extern crate (\w+(?: as \w+)?);", re.MULTILINE)
 _CRATE_ATTRIBUTE = re.compile(r"^#!\[.*\][ \t]*$", re.MULTILINE)
 _MAIN = re.compile(r"^[ \t]*(pub )?(async )?fn main\s*\(", re.MULTILINE)
+_INCLUDED = re.compile(r'(?:^|,)doc=include_str!\("([^"]+)"\)|\bdoctest ! \( "([^"]+)"')
 _NOT_RUN = {"ignore", "compile_fail", "test_harness"}
 _CHECK = (
     "fn check_doctest<T: ::std::process::Termination>(result: T) { assert_eq!("
@@ -44,7 +46,7 @@ def doctests(source: ParsedFile) -> list[Doctest]:
     seen: Counter[str] = Counter()
     for item, path, conditions in _documented(source.root, [], []):
         for start, end, tags, code in _blocks(_lines(source, item)):
-            if "rust" in tags or all(map(_RUSTDOC_TAG.fullmatch, tags)):
+            if _is_rust(tags):
                 seen[path] += 1
                 found.append(Doctest(f"{path}#{seen[path]}", start, end, tags, conditions, code))
     return found
@@ -61,6 +63,25 @@ class PackageDoctest(NamedTuple):
     @property
     def is_skipped(self) -> bool:
         return not _NOT_RUN.isdisjoint(self.doctest.tags)
+
+    @property
+    def why_skipped(self) -> str:
+        tag = min(_NOT_RUN.intersection(self.doctest.tags))
+        return "it is ignored" if tag == "ignore" else f"a {tag} example can't be built with others"
+
+
+def included_doctests(
+    source: ParsedFile, path: str, read: Callable[[str], str]
+) -> Iterator[PackageDoctest]:
+    """Those of the pages, such as a README, that the file at `path` takes as documentation."""
+    for item, name, conditions in _documented(source.root, [], []):
+        for named in _INCLUDED.findall(",".join([*item.attributes, item.head])):
+            page = posixpath.normpath(posixpath.join(posixpath.dirname(path), "".join(named)))
+            blocks = _blocks(enumerate(read(page).replace("\r", "").split("\n"), 1))
+            examples = (block for block in blocks if _is_rust(block[2]))
+            for number, (start, end, tags, code) in enumerate(examples, 1):
+                doctest = Doctest(f"{name}#{number}", start, end, tags, conditions, code)
+                yield PackageDoctest(page, doctest)
 
 
 class DoctestCrate:
@@ -92,6 +113,10 @@ class DoctestCrate:
         return example, example.doctest.start + line - self._starts[above[-1]]
 
 
+def _is_rust(tags: list[str]) -> bool:
+    return "rust" in tags or all(map(_RUSTDOC_TAG.fullmatch, tags))
+
+
 def _documented(
     item: RustItem, names: list[str], conditions: list[str]
 ) -> Iterator[tuple[RustItem, str, list[str]]]:
@@ -99,7 +124,7 @@ def _documented(
         names = [*names, item.name] if item.name else names
         conditions = conditions + [text for text in item.attributes if text.startswith("cfg(")]
         yield item, "::".join(["doc", *names]), conditions
-        for child in item.children:
+        for child in (*item.members, *item.children):
             yield from _documented(child, names, conditions)
 
 

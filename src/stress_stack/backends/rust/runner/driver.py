@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import os
 import re
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from stress_stack.runners.hidden_tests import EMBEDDED
@@ -13,9 +14,10 @@ from stress_stack.runners.session import Session
 
 from .cargo import BuildResult, CargoBuilder
 from .doctests import DoctestCrate, PackageDoctest
-from .environment import ENVIRONMENT
+from .environment import ENVIRONMENT, LEFT_OUT
 from .libtest import LibtestCase, LibtestProgram
 from .line_coverage import LineCoverage
+from .own_harness import HarnessProgram
 from .packages import (
     DOCTESTS,
     CargoError,
@@ -23,9 +25,11 @@ from .packages import (
     CargoPackage,
     CargoTarget,
     read_packages,
+    with_members,
 )
 from .parser import to_bytes
 from .source_edits import SourceEdits
+from .started_programs import StartedPrograms, linked_as_target
 
 _MOST_DOCTEST_BUILDS = 4
 _LISTS_TESTS = re.compile(rb"autotests\s*=\s*false|\[\[\s*test\s*\]\]")
@@ -33,14 +37,17 @@ _LISTS_TESTS = re.compile(rb"autotests\s*=\s*false|\[\[\s*test\s*\]\]")
 
 def drive(session: Session) -> None:
     options = CargoOptions.of(session.request.options)
+    sources = SourceEdits(session)
+    _leave_out_members(session, sources)
     try:
-        folder, packages = read_packages(session, options)
+        with sources.applied():
+            folder, packages = read_packages(session, options)
     except CargoError as error:
         session.load_error("", str(error))
         return
-    workspace = _Workspace(session, options, folder)
+    workspace = _Workspace(session, sources, options, folder)
     # Every package makes its edits before any is built, since one may depend on another.
-    all_tests = [_PackageTests(workspace, package) for package in packages]
+    all_tests = [_PackageTests(workspace, package, packages) for package in packages]
     if workspace.sources.embeds_tests(session.request.hidden):
         session.alter(EMBEDDED)
     for tests in all_tests:
@@ -50,12 +57,30 @@ def drive(session: Session) -> None:
         workspace.coverage.report()
 
 
+def _leave_out_members(session: Session, sources: SourceEdits) -> None:
+    """Cargo builds nothing of a workspace while one member's dependencies can't be had."""
+    record, tree = ENVIRONMENT / LEFT_OUT, Path(session.tree)
+    left_out = json.loads(record.read_bytes()) if record.exists() else {}
+    present = {
+        path: why for path, why in left_out.get("reasons", {}).items() if (tree / path).exists()
+    }
+    if present and (top := tree / left_out["workspace"]).exists():
+        kept = (tree / path for path in left_out["kept"])
+        folders = [os.path.relpath(path.parent, top.parent) for path in kept if path.exists()]
+        sources.edits[left_out["workspace"]] = with_members(top.read_bytes(), folders)
+    if session.request.tests is None and not session.request.paths:
+        for manifest, why in present.items():
+            session.load_error(manifest, f"this member is left out: {why}")
+
+
 class _Workspace:
     """What all packages share."""
 
-    def __init__(self, session: Session, options: CargoOptions, folder: str) -> None:
+    def __init__(
+        self, session: Session, sources: SourceEdits, options: CargoOptions, folder: str
+    ) -> None:
         self.session, self.options, self.folder = session, options, folder
-        self.sources = SourceEdits(session)
+        self.sources = sources
         self.builder = CargoBuilder(session, self.sources, options, folder)
         # An older commit's own lock may name releases that were never fetched.
         with suppress(OSError):
@@ -78,9 +103,8 @@ class _Workspace:
         places = self.session.request.paths
         return not places or any(not p or f"{path}/".startswith(f"{p}/") for p in places)
 
-    def program(self, package: CargoPackage, root: str, path: str) -> LibtestProgram:
-        """The test program at `path`, to be started as `cargo test` would start it."""
-        folder = f"{self.session.tree}/{package.folder}".rstrip("/")
+    def command(self, package: CargoPackage, path: str, started: StartedPrograms) -> Command:
+        """Starts the test program at `path` as `cargo test` would."""
         libraries = [self.libraries, str(Path(path).parent)]
         libraries += filter(None, [self.session.variables.get("LD_LIBRARY_PATH")])
         variables = {
@@ -88,26 +112,36 @@ class _Workspace:
                 f"CARGO_BIN_EXE_{name}": f"{Path(path).parents[1]}/{name}"
                 for name in package.programs
             },
+            **package.variables,
+            **(self._for_cargo(package, started) if started.needs_target_folder else {}),
             "CARGO": "cargo",
-            "CARGO_MANIFEST_DIR": folder,
-            "CARGO_PKG_NAME": package.name,
-            "CARGO_PKG_VERSION": package.version,
             "LD_LIBRARY_PATH": ":".join(libraries),
             "RUST_BACKTRACE": "0",
             **(self.coverage.variables if self.coverage else {}),
             **self._clock,
         }
-        command = Command([path], folder, variables)
-        return LibtestProgram(self.session, root, command, self.options.libtest, self.folder)
+        return Command([path], package.variables["CARGO_MANIFEST_DIR"], variables)
+
+    def _for_cargo(self, package: CargoPackage, started: StartedPrograms) -> dict[str, str]:
+        """With these, a cargo that a test starts works offline and reuses what is compiled."""
+        variables = {**self.builder.script_variables.get(package.id, {}), **self.builder.variables}
+        if (ENVIRONMENT / "cargo").is_dir():
+            variables.update(CARGO_HOME=str(ENVIRONMENT / "cargo"), CARGO_NET_OFFLINE="true")
+        if started.compares_diagnostics:
+            variables["RUSTC_WORKSPACE_WRAPPER"] = ""
+        return variables
 
 
 class _PackageTests:
     """One package's tests. Its edits never depend on the request, so that builds can be shared."""
 
-    def __init__(self, workspace: _Workspace, package: CargoPackage) -> None:
+    def __init__(
+        self, workspace: _Workspace, package: CargoPackage, members: list[CargoPackage]
+    ) -> None:
         self._workspace, self._session, self._package = workspace, workspace.session, package
-        for target in package.targets:
-            workspace.sources.crate(target.root)
+        modules = (m for target in package.targets for m in workspace.sources.crate(target.root))
+        texts = [module.source.text for module in modules if module.is_file]
+        self._started = StartedPrograms.of(package, texts, members)
         features = (f'feature="{name}"' for name in package.features)
         enabled = {*workspace.conditions, "doc", "doctest", *features}
         library = package.library
@@ -117,7 +151,8 @@ class _PackageTests:
         )
         if self._doctests:
             self._merge({})
-            manifest = Path(workspace.session.tree, package.manifest).read_bytes()
+            written = Path(workspace.session.tree, package.manifest).read_bytes()
+            manifest = workspace.sources.edits.get(package.manifest, written)
             if _LISTS_TESTS.search(manifest):
                 entry = f'\n[[test]]\nname = "{DOCTESTS}"\npath = "tests/{DOCTESTS}.rs"\n'
                 workspace.sources.edits[package.manifest] = manifest + entry.encode()
@@ -132,14 +167,16 @@ class _PackageTests:
         """Returns whether to go on to the next package."""
         targets = [target for target in self._package.targets if self._is_needed(target)]
         targets += [self._doctest_target] * any(map(self._wants_doctest, self._doctests))
-        fail_fast = self._session.request.fail_fast
+        fail_fast, builder = self._session.request.fail_fast, self._workspace.builder
+        needs_folder = self._started.needs_target_folder
+        for package, selector in self._started.builds if targets else ():
+            builder.build_program(package, selector)
         # A wrong solution mostly fails in the first program, so the others wait to be built.
         for group in filter(None, [targets[:1], targets[1:]] if fail_fast else [targets]):
-            for target, built in sorted(
-                self._workspace.builder.build(self._package, group).items()
-            ):
+            for target, built in sorted(builder.build(self._package, group, needs_folder).items()):
                 final = self._without_broken_doctests(built) if target.is_doctests else built
-                with self._session.hidden_tests:
+                link = linked_as_target(builder.folder.path, self._workspace.folder)
+                with self._session.hidden_tests, link if needs_folder else nullcontext():
                     ran = self._test(target, final)
                 if fail_fast and not ran:
                     return False
@@ -178,7 +215,7 @@ class _PackageTests:
         for example in filter(self._wants_doctest, self._doctests):
             if example.is_skipped or example.id in unbuilt:
                 outcome = "skipped" if example.is_skipped else "unbuilt"
-                message = unbuilt.get(example.id, "")
+                message = unbuilt.get(example.id) or example.why_skipped
                 self._session.record(
                     example.id, outcome, example.path, example.doctest.start, message
                 )
@@ -190,7 +227,12 @@ class _PackageTests:
             session.load_error(error.path, error.message)
         if built.program is None:
             return False
-        program = workspace.program(self._package, target.root, built.program)
+        command = workspace.command(self._package, built.program, self._started)
+        if target.has_own_harness:
+            self._run_own_harness(target, command)
+            return True
+        options = workspace.options.libtest
+        program = LibtestProgram(session, target.root, command, options, workspace.folder)
         names = program.list_names()
         if names is None:
             return False
@@ -206,6 +248,14 @@ class _PackageTests:
         else:
             program.run(cases)
         return True
+
+    def _run_own_harness(self, target: CargoTarget, command: Command) -> None:
+        workspace = self._workspace
+        line = workspace.sources.locate(target.root, "main").line
+        program = HarnessProgram(self._session, target.root, line, command)
+        for case in program.cases(self._package.may_list):
+            if self._wants(case.id, target.root):
+                program.run(case, workspace.coverage, workspace.builder.executables)
 
     def _function_case(self, target: CargoTarget, name: str) -> LibtestCase | None:
         sources = self._workspace.sources

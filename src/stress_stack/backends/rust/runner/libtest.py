@@ -248,7 +248,7 @@ class _Libtest(Framework):
         output = self.outputs.get(running.id, "") if running else ended.output
         # A panic that can't unwind, as in a destructor, aborts. It is wrong behaviour all the same.
         if " panicked at " in output:
-            return "failed", _panic_message(output), 0
+            return "failed", panic_message(output), 0
         cause = "overflowed its stack" if "overflowed its stack" in output else "ended the process"
         return "crashed", f"it {cause}, with status {ended.status}", 0
 
@@ -258,10 +258,10 @@ class _Libtest(Framework):
         if test in self._notes:
             return _without_places(self._notes[test])
         if test not in self._should_panic:
-            return _panic_message(output)
+            return panic_message(output)
         # libtest says what was wrong only in its summary, which a later crash prevents.
         if _PANIC.search(output):
-            return f"it did not panic as expected: {_panic_message(output)}"
+            return f"it did not panic as expected: {panic_message(output)}"
         return "test did not panic as expected"
 
     def _start(self, name: str, should_panic: str | None) -> None:
@@ -309,7 +309,7 @@ def _module(test: str) -> str:
     return test.rpartition("::")[0]
 
 
-def _panic_message(output: str) -> str:
+def panic_message(output: str) -> str:
     """The message of the first panic, or else the error that the test returned."""
     if panic := _PANIC.search(output):
         return _AFTER_MESSAGE.split(output[panic.end() :])[0].strip()

@@ -41,7 +41,9 @@ class RustItem:
         self.attributes: list[str] = []
         """Outer and inner attributes, each without its brackets or any space."""
         self.docs: list[tuple[int, str]] = []
-        """Each documentation comment with its offset, including those of fields and variants."""
+        """Each documentation comment with its offset."""
+        self.members: list[RustItem] = []
+        """Its documented fields or variants, which have only a name and documentation."""
         self.children: list[RustItem] = []
         self.close: int | None = None
         """The offset of its body's closing brace."""
@@ -124,7 +126,7 @@ class ParsedFile:
         elif token == "{":
             body = self._group()
             if item.kind in ("struct", "enum", "union"):
-                item.docs += [entry for entry in body if _OUTER_DOC.match(entry[1])]
+                item.members = list(_documented_members(body))
         elif token == ";" or self._at == first:
             self._at += 1
         offset, last = self._tokens[self._at - 1]
@@ -209,6 +211,23 @@ def _tokens(text: str) -> Iterator[tuple[int, str]]:
         is_comment = token.startswith(("//", "/*"))
         if not is_comment or token.startswith(_INNER_DOC) or _OUTER_DOC.match(token):
             yield start, token
+
+
+def _documented_members(body: list[tuple[int, str]]) -> Iterator[RustItem]:
+    """A member's name is the first word after its documentation, attributes and visibility."""
+    member, depth = None, 0
+    for offset, token in body:
+        if _OUTER_DOC.match(token):
+            member = member or RustItem(offset)
+            member.docs.append((offset, token))
+        elif member and not depth and token != "pub" and token[-1:].isalnum():
+            member.name = token
+            yield member
+            member = None
+        elif member:
+            depth += (token in "([") - (token in ")]")
+    if member:
+        yield member
 
 
 def _kind(words: list[str]) -> tuple[str, str]:

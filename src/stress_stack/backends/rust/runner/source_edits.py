@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from stress_stack.runners.session import Session
 
-from .doctests import PackageDoctest, doctests
+from .doctests import PackageDoctest, doctests, included_doctests
 from .inline_tests import FileTests, graft, is_test_function
 from .parser import (
     RustItem,
@@ -39,6 +39,7 @@ class TestLocation(NamedTuple):
 class SourceEdits:
     def __init__(self, session: Session) -> None:
         self._tree = Path(session.tree)
+        self._is_graded = session.request.restores
         self._restored = session.request.restore_folders
         self._texts: dict[str, str | None] = {}
         self._file_tests: dict[str, FileTests] = {}
@@ -62,10 +63,15 @@ class SourceEdits:
         for module in self.crate(root):
             if module.is_file and module.path not in seen:
                 stored = self._file_tests.get(module.path)
-                for doctest in stored.doctests if stored else doctests(module.source):
-                    if cfg_holds([*module.attributes, *doctest.conditions], enabled.__contains__):
+                own = stored.doctests if stored else doctests(module.source)
+                examples = [PackageDoctest(module.path, doctest) for doctest in own]
+                if not self._is_graded:  # A solver can edit a page, so no task requires these.
+                    examples += included_doctests(module.source, module.path, self._page)
+                for example in examples:
+                    conditions = [*module.attributes, *example.doctest.conditions]
+                    if cfg_holds(conditions, enabled.__contains__):
                         seen.add(module.path)
-                        yield PackageDoctest(module.path, doctest)
+                        yield example
 
     def embeds_tests(self, hidden: Collection[str]) -> bool:
         """Whether the solver's code includes, as data, a file that has tests during the build."""
@@ -141,10 +147,16 @@ class SourceEdits:
 
     def _read(self, path: str) -> str | None:
         if path not in self._texts:
-            is_inside = f"{os.path.realpath(self._tree / path)}".startswith(f"{self._tree}/")
-            content = _content(self._tree / path) if is_inside else None
+            content = self._own_content(path)
             self._texts[path] = None if content is None else self._grafted(path, to_text(content))
         return self._texts[path]
+
+    def _page(self, path: str) -> str:
+        return to_text(self._own_content(path) or b"")
+
+    def _own_content(self, path: str) -> bytes | None:
+        is_inside = f"{os.path.realpath(self._tree / path)}".startswith(f"{self._tree}/")
+        return _content(self._tree / path) if is_inside else None
 
     def _grafted(self, path: str, text: str) -> str:
         if content := _content(self._tree / INLINE_TESTS / f"{path}.json"):
