@@ -45,6 +45,12 @@ def test_a_project_below_the_top_is_found_and_the_rest_is_aside():
     assert (layout.root, layout.test_folders, layout.aside) == ("cpp", ("cpp/test",), ("py",))
 
 
+def test_a_small_part_with_a_cmake_file_is_not_the_project_of_another_build():
+    paths = ("meson.build", "src/a.c", "test/a.c", "ports/esp/CMakeLists.txt", "ports/esp/port.c")
+    layout = BUILD_TOOL.layout(dict.fromkeys(paths, b""))
+    assert (layout.root, layout.test_folders) == ("", ("test",))
+
+
 def test_the_options_that_turn_tests_on_are_set_and_no_others():
     project = detected("""
         project(demo)

@@ -278,7 +278,7 @@ def test_a_package_that_cannot_start_costs_only_its_own_tests(report):
     assert "undefined: missing" in errors["broken/broken_test.go"]
     assert "too early" in errors["early/early_test.go"]
     assert report.outcome("leaky/leaky_test.go::TestSame") is Outcome.ERRORED
-    assert report.outcome("nested/nested_test.go::TestSame") is Outcome.ABSENT
+    assert report.outcome("nested/nested_test.go::TestSame") is Outcome.PASSED
 
 
 def test_lines_are_recorded_for_each_test(report):

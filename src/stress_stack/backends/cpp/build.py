@@ -39,6 +39,8 @@ _PER_BYTE = 2e-5
 
 
 class CMake(BuildTool):
+    locks_by_date = False
+
     def layout(self, files: Files, root: str | None = None) -> Layout:
         return find_layout(files, project_folder(files) if root is None else root)
 

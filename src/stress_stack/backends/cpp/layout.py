@@ -31,6 +31,7 @@ _FRAMEWORK_FOLDER = re.compile(
     r"(?i)(google(test|mock)|gtest|gmock|unity|doctest|catch2?|munit|cmocka)([-_.]?v?\d[\w.-]*)?"
 )
 _INCLUDE = re.compile(rb"""^[ \t]*\#[ \t]*include[ \t]*["<]([^">\n]+)""", re.MULTILINE)
+_OTHER_BUILDS = ("meson.build", "configure.ac", "Makefile", "GNUmakefile", "makefile")
 _DEEPEST_PROJECT = 3
 
 
@@ -73,7 +74,10 @@ def included_by(source: bytes) -> Iterator[str]:
 
 
 def project_folder(files: Files) -> str:
-    """The top if it has a CMake file; else the folder with one that holds the most code."""
+    """The top if it has a CMake file; else the folder with one that holds the most code.
+
+    If the top has another build, a CMake file for a small part of the code is not the project's.
+    """
     if MANIFEST in files:
         return ""
     folders = [
@@ -89,7 +93,8 @@ def project_folder(files: Files) -> str:
     ]
     code = [path for path in files if path.endswith(SUFFIXES)]
     sizes = Counter(f for f in sorted(folders) for path in code if is_under(path, (f,)))
-    return sizes.most_common(1)[0][0] if sizes else ""
+    folder, size = sizes.most_common(1)[0] if sizes else ("", 0)
+    return "" if 2 * size < len(code) and any(name in files for name in _OTHER_BUILDS) else folder
 
 
 def _outermost(paths: list[str], root: str, name: re.Pattern[str], depth: int = 99) -> set[str]:

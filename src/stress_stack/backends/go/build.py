@@ -19,6 +19,8 @@ module stress-stack-output
 
 
 class GoModules(BuildTool):
+    locks_by_date = False
+
     def layout(self, files: Files, root: str | None = None) -> Layout:
         return find_layout(files, root)
 
