@@ -20,6 +20,8 @@ _PROJECT = Path("/opt/project")
 _ADDED = Path("/opt/env/added")
 _LAST_LINES = 5
 _ERROR = re.compile(r"(?i)(?:error|exception|cannot|can't|could not|not found|no such)\b")
+# A name may show an object, whose address differs from run to run.
+_ADDRESS = re.compile(r"\b0x[0-9a-f]{9,}\b")
 _FRAME = re.compile(r"\s*(?:#\d* |at |from ).*:\d+")
 
 
@@ -47,6 +49,7 @@ def drive(session: Session) -> None:
     namesakes: Counter[str] = Counter()
     for case in cases:
         name = "::".join(filter(None, (case.group, case.name))).replace(f"{session.tree}/", "")
+        name = _ADDRESS.sub("0x", name)
         path, line = places.of(case, namesakes[name])
         namesakes[name] += 1
         test = name if namesakes[name] == 1 else f"{name} #{namesakes[name]}"
