@@ -137,7 +137,7 @@ class CheckContainer(Step[ContainerResult]):
         context.say("running the suite twice, and once at another time and place")
         once = RunTests(self.environment, self.tree, request)
         runs = [context.get(once)]
-        self._tally(context, runs[0].load(objects), set(), [once])
+        self._tally(context, [runs[0].load(objects)], set(), [once])
         again = RunTests(
             self.environment, self.tree, repeated(request, 1), None, 1, runs[0].build_cache
         )
@@ -148,7 +148,7 @@ class CheckContainer(Step[ContainerResult]):
         ids = {test for report in reports[:2] for test in report.by_id}
         unsteady = first.flaky(reports[1], ids) | first.differing(reports[2], ids)
         passing = sorted(first.having(Outcome.PASSED) - unsteady)
-        tally = self._tally(context, first, unsteady, [once, again, elsewhere])
+        tally = self._tally(context, reports, unsteady, [once, again, elsewhere])
         failing = ids - unsteady - first.having(Outcome.PASSED) - first.having(Outcome.SKIPPED)
         baseline = Baseline(
             put_value(objects, passing),
@@ -164,18 +164,22 @@ class CheckContainer(Step[ContainerResult]):
         return ContainerResult(baseline, context.get(image))
 
     def _tally(
-        self, context: Context, report: RunReport, unsteady: set[str], steps: list[RunTests]
+        self, context: Context, reports: list[RunReport], unsteady: set[str], steps: list[RunTests]
     ) -> SuiteTally:
         """Raises if too little of the suite passes."""
         tree = Tree(context.objects, self.tree)
-        tally = SuiteTally.of(report, tree, self.environment.layout, unsteady)
+        tally = SuiteTally.of(reports[0], tree, self.environment.layout, unsteady)
         counts = tally.counts
         if counts.passed and counts.passed / counts.total >= self.min_running:
             return tally
         # The remedy may be to install a program on this machine, which would change no key.
         for step in steps:
             context.forget(step)
-        error = _too_few(tally, self.min_running) if counts.passed else _nothing_passes(report)
+        worst = min(reports, key=lambda report: len(report.having(Outcome.PASSED)))
+        error = _too_few(tally, self.min_running) if counts.passed else _nothing_passes(worst)
+        if worst is not reports[0] and not counts.passed:
+            when = "The suite passes once, but not when it is run again or at another date."
+            error = InputError(f"{when} {error.cause}", error.cure)
         error.details["tests"] = plain(counts)
         raise error
 
