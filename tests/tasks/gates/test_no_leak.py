@@ -56,6 +56,16 @@ def test_a_copy_in_the_environment_rejects(objects):
     assert said == "no_leak: the environment holds a copy of the answer | /lib/post.py"
 
 
+def test_a_function_that_the_recipe_found_in_a_bundle_rejects(objects):
+    task = prepared(objects)
+    other, own = (
+        ScriptedRuns(installed={"/copies.py": f"# irremovable copy: {name};"})
+        for name in ("fees", "fee")
+    )
+    assert no_leak(task, task.input, other).status == "passed"
+    assert rejection(no_leak, task, task.input, own).endswith("has bundled fees.py::fee")
+
+
 @pytest.mark.parametrize(
     ("files", "where"),
     [

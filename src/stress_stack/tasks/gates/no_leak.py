@@ -15,6 +15,7 @@ from pathlib import PurePosixPath
 
 from stress_stack.domain.files import Role
 from stress_stack.domain.prose import listed
+from stress_stack.domain.symbols import Symbol
 from stress_stack.domain.text import decode
 from stress_stack.store.trees import Tree
 from stress_stack.tasks.code_change import Fix
@@ -36,8 +37,14 @@ def no_leak(task: PreparedTask, shipped_input: Tree, runs: Runs) -> GateResult:
     _check_files(task, shipped_input)
     if not task.leaks.lines:
         return not_applicable("the fix adds no line that could be searched for")
-    for path, found in runs.search(task.leaks.sought, task.language.suffixes).items():
+    marks = {function.id: _mark_of(function) for function in task.fix.functions}
+    sought = task.leaks.sought.union(marks.values())
+    for path, found in runs.search(sought, task.language.suffixes).items():
         _check_found(task, "the environment", path, found)
+        if bundled := [name for name, mark in marks.items() if mark in found]:
+            reason = "the environment holds a copy of the answer"
+            detail = f"an installed package has bundled {listed(bundled)}"
+            raise UnfitFunctions(_GATE, reason, detail, bundled)
     # It gives no count of files, since on bubblewrap a task's record would then vary with the host.
     return passed("the fix is not in the statement, input, project layer or any installed source")
 
@@ -67,6 +74,11 @@ def screen_input(task: PreparedTask) -> None:
         raise UnfitFunctions(_GATE, "the input holds a copy of the answer", twins[0], twins)
     tests = (path for path in task.input if task.layout.role(path) is Role.TEST)
     _check_files(task, task.input.edit(dict.fromkeys(tests)))
+
+
+def _mark_of(function: Symbol) -> bytes:
+    """How a recipe lists a definition that some package has compiled into its own code."""
+    return f"irremovable copy: {function.shown_name.partition('.')[0]};".encode()
 
 
 def _words(tree: Tree, paths: Iterable[str]) -> Counter[str]:
