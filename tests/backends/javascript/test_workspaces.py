@@ -60,6 +60,12 @@ def test_a_selected_test_starts_and_builds_nothing_else(project, capsys):
     assert (outcomes(report), built, report.load_errors) == ({"alone": "passed"}, [], ())
 
 
+def test_a_build_that_the_reference_did_not_need_is_tampering(project, capsys):
+    allowed = ["the build script of base was needed"]
+    report, _ = run(project, capsys, hidden=["p/app/a.test.js"], allowed_alterations=allowed)
+    assert report.tampering == ("the build script of core was needed",)
+
+
 def test_a_build_is_repeated_only_if_what_it_reads_has_changed(project, capsys, monkeypatch):
     write(project.root, {"cache/.keep": ""})
     monkeypatch.setenv("KIT_CACHE", str(project.root / "cache"))

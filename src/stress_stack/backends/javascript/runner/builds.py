@@ -158,7 +158,11 @@ class Builds:
     def _run(self, package: Package, script: str) -> None:
         """tsc fails on a type error and still writes its output, so every step is run."""
         session, steps = self._session, _steps(package, script)
-        print(f"Running the {script} script of {package.name or package.folder}.")
+        what = f"the {script} script of {package.name or package.folder.relative_to(self._tree)}"
+        print(f"Running {what}.")
+        if session.request.hidden:
+            # A build can read the hidden tests, so a solution may start only the reference's.
+            session.alter(f"{what} was needed")
         variables = {**package.variables(script, session.variables["PATH"]), "CI": "true"}
 
         def build() -> None:

@@ -50,7 +50,9 @@ function settle(config) {
 function leaveOut(config) {
   Object.assign(config, { include: [], includeSource: [] });
   config.browser.enabled = false;
-  emit("note", { text: `The tests of ${config.name || "vitest"} are left out: they need a browser.` });
+  emit("note", {
+    text: `The tests of ${config.name || "vitest"} are left out: they need a browser.`,
+  });
 }
 
 export default class Reporter {

@@ -9,7 +9,8 @@ export npm_config_update_notifier=false npm_config_prefer_offline=true
 export npm_config_allow_git=all npm_config_allow_remote=all
 # Browsers that install scripts would fetch are in no lock.
 export PUPPETEER_SKIP_DOWNLOAD=1 PLAYWRIGHT_SKIP_BROWSER_DOWNLOAD=1 CYPRESS_INSTALL_BINARY=0
-export PUPPETEER_SKIP_CHROMIUM_DOWNLOAD=1 ELECTRON_SKIP_BINARY_DOWNLOAD=1 CHROMEDRIVER_SKIP_DOWNLOAD=true
+export PUPPETEER_SKIP_CHROMIUM_DOWNLOAD=1 ELECTRON_SKIP_BINARY_DOWNLOAD=1
+export CHROMEDRIVER_SKIP_DOWNLOAD=true
 
 tool=$(mktemp -d)
 # A host toolchain brings npm as a folder, which only installs can see.
@@ -40,8 +41,9 @@ pnpm)
 yarn)
     fetch yarn
     manage() {
-        REGISTRY=$registry node -e 'fs.writeFileSync("yarn.lock", fs.readFileSync("yarn.lock", "utf8")
-            .replaceAll("\"registry:/", () => `"${process.env.REGISTRY}/`))'
+        REGISTRY=$registry node -e 'const lock = fs.readFileSync("yarn.lock", "utf8");
+            const start = () => `"${process.env.REGISTRY}/`;
+            fs.writeFileSync("yarn.lock", lock.replaceAll(`"registry:/`, start))'
         YARN_REGISTRY=$registry yarn "$@" --non-interactive --no-progress --ignore-engines \
             --cache-folder $cache/yarn --network-timeout 300000 --mutex file:$cache/yarn.mutex
     }

@@ -1,5 +1,5 @@
 // Runs scripts and programs as pnpm, Yarn or npm would. The real ones can't be used on a tree whose
-// packages are read-only links: they check the install first, and try to download their own release.
+// packages are read-only links: they check the install first, and may try to download themselves.
 // Usage: node run-scripts.cjs MANAGER ARGUMENTS...
 "use strict";
 const { spawnSync } = require("node:child_process");
@@ -97,7 +97,9 @@ function run(each, { isProgram }, isOneOfMany) {
 
 const options = readOptions();
 if (words.length === 0 || INSTALLS.includes(words[0])) {
-  console.error(`Here ${manager} only runs scripts and programs. The packages are installed already.`);
+  console.error(
+    `Here ${manager} only runs scripts and programs. The packages are installed already.`,
+  );
   process.exit(Number(words.slice(1).some((word) => !word.startsWith("-"))));
 }
 const isForMany = options.isRecursive || options.filters.length > 0;
