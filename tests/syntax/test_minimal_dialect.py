@@ -158,14 +158,24 @@ def test_without_a_resolver_calls_are_linked_by_name(syntax):
         ("Cart.java::Cart.score", "Cart.java::Cart.weigh", 13),
         ("CartTest.java::CartTest.scores", "Cart.java::Cart", 3),
         ("CartTest.java::CartTest.scores", "Cart.java::Cart.weigh", 5),
+        ("CartTest.java::CartTest.scores", "Cart.java::Cart.score#int_limit", 6),
     }
-    assert dict(graph.unresolved) == {"ambiguous name": 1, "no definition found": 3}
+    assert dict(graph.unresolved) == {"no definition found": 3}
 
 
 def test_a_callee_in_the_caller_s_own_file_comes_first(syntax):
-    graph = syntax.graph(FILES | {"Till.java": b"class Till { void weigh() {} }"}, LAYOUT)
+    files = {"Cart.java": CART + b"// Till", "Till.java": b"class Till { int weigh(int p) {} }"}
+    graph = syntax.graph(files, LAYOUT)
     callers = {e.source for e in graph.edges if e.kind is EdgeKind.CALLS and "weigh" in e.target}
     assert callers == {"Cart.java::Cart.score"}
+
+
+def test_of_two_namesakes_only_one_in_a_class_that_the_caller_names_is_linked(syntax):
+    files = FILES | {"Till.java": b"class Till { int weigh(int price) {} }"}
+    edges = syntax.graph(files, LAYOUT).edges
+    assert "Till.java::Till.weigh" not in {e.target for e in edges if e.kind is EdgeKind.CALLS}
+    files["CartTest.java"] = TEST.replace(b"int unused = 1", b"Till till")
+    assert dict(syntax.graph(files, LAYOUT).unresolved)["ambiguous name"] == 1
 
 
 def test_what_the_dialect_leaves_out_does_nothing(syntax):

@@ -1,13 +1,16 @@
 """Taking the work out of functions: deleting them, or giving them a failing or a trivial body."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import StrEnum
+
+from tree_sitter import Node
 
 from stress_stack.domain.symbols import Symbol, SymbolKind
 from stress_stack.syntax.definitions import Definition
 from stress_stack.syntax.dialect import Dialect, Statements, TrivialBodies
-from stress_stack.syntax.tree import Parsed, block_removal, spliced, without
+from stress_stack.syntax.tree import Edit, Parsed, block_removal, parts, removal, spliced, without
 
 _NOISE = re.compile(r"//.*|/\*(?s:.*?)\*/|\(void\) ?\w+|void \[.*?\]|\breturn\b|[\s;{}]")
 _ZERO = re.compile(
@@ -84,6 +87,17 @@ def settled(dialect: Dialect, path: str, before: Parsed, edited: bytes) -> bytes
     if dialect.stubs.settle is None or edited == before.source:
         return edited
     return spliced(edited, dialect.stubs.settle(path, before, dialect.parse(edited)))
+
+
+def without_unused_imports(
+    imported_name: Callable[[Parsed, Node], str], before: Parsed, after: Parsed
+) -> Iterator[Edit]:
+    """For `Stubs.settle`, where each import is a statement that brings one name."""
+    was, now = (Counter(re.findall(rb"[\w$]+", each.source)) for each in (before, after))
+    for node in parts(after.root):
+        name = after.encode(imported_name(after, node))
+        if was[name] > now[name] == 1:
+            yield removal(after, *node.byte_range)
 
 
 def _with_bodies(

@@ -151,7 +151,8 @@ class IdiomaticTest(TestCode):
         names = sorted(self.names(self.head))
         around = dict.fromkeys(node for name in names for node in self.support.get(name, ()))
         found = (self.table_in(node, self._checking) for node in (*self.body, *around))
-        return list(filter(None, found))
+        given = self.dialect.idioms.parameter_table(self.parsed, self.head)
+        return list(filter(None, (given, *found)))
 
     def span(self) -> Span:
         first = self.head

@@ -12,7 +12,10 @@ from stress_stack.syntax.tree import COMMENTS, Edit, Parsed, parts, spliced
 
 _FIELD = r"\\.|%(?:\(\w+\))?[-#0+]*[\d*]*(?:\.[\d*]+)?[a-zA-Z]|\{[\w.]*(?:![rsa])?(?::[^{}\s]*)?\}"
 _WORD_OR_FIELD = re.compile(rf"{_FIELD}|([A-Za-z]+)")
-_LISTS = ("list", "array", "array_expression", "literal_value", "initializer_list")
+_LISTS = (
+    *("list", "array", "array_expression"),
+    *("literal_value", "initializer_list", "array_initializer"),
+)
 _RETURN = re.compile(r"\breturn\b")
 _BRANCH = re.compile(r"(if|for|while|switch|match)\b")
 _LOGIC = ("and", "or", "&&", "||")
@@ -20,7 +23,9 @@ _TERNARIES = ("conditional_expression", "ternary_expression")
 _PLAIN_NUMBERS = (0, 1)
 _CHARACTER_SET = re.compile(r"(?<!\\)\[\^?((?:\\.|[^\]\\])+)\]")
 _SET_MEMBER = re.compile(r"(?:\\x\w\w|\\u\w{4}|\\.|.)(?:-(?:\\x\w\w|\\u\w{4}|\\.|.))?")
-_PATTERN_CALL = re.compile(rb"(?:\bre\.\w+|Compile|Regex(?:p)?(?:::new)?|RegExp)\(\s*$")
+_PATTERN_CALL = re.compile(
+    rb"(?:\bre\.\w+|Compile|Pattern\.compile|Regex(?:p)?(?:::new)?|RegExp)\(\s*$"
+)
 
 
 def choices(

@@ -156,6 +156,12 @@ class TestIdioms:
     """A comment that says what a test demands outside its statements, such as a panic."""
     renamed: Callable[[Parsed, Node, int], Iterable[Edit]] = _nothing
     """The edits that give the nth copy of a test its own name. With none, no check is derived."""
+    parameter_table: Callable[[Parsed, Node], Node | None] = lambda parsed, test: None
+    """The list whose rows the test framework passes to a test one by one."""
+    has_cells: NodeTest = _never
+    """Whether a piece of a string is a row of values with commas between them."""
+    needs_header: NodeTest = _never
+    """Whether a test's body says too little without its header, such as its parameters."""
     has_free_blocks: bool = False
     """Whether tests may stand in a bare block, in which a copy can have a table of its own."""
 

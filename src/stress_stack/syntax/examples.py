@@ -14,7 +14,15 @@ from stress_stack.domain.symbols import Cases, Example, Span
 from stress_stack.syntax.checks import CHECK_NAME, IdiomaticTest, read_test, statements
 from stress_stack.syntax.dialect import Dialect
 from stress_stack.syntax.slicing import SliceStep, backward_slice, table_rows
-from stress_stack.syntax.tree import COMMENTS, Edit, Parsed, attributes_above, spliced, walk
+from stress_stack.syntax.tree import (
+    COMMENTS,
+    Edit,
+    Parsed,
+    ancestors,
+    attributes_above,
+    spliced,
+    walk,
+)
 
 _MOST_HELPER_LINES = 30
 # These mark, until an excerpt is tidied, where text was removed and a line end inside a string.
@@ -44,17 +52,16 @@ def example(dialect: Dialect, parsed: Parsed, lines: Sequence[int], cases: Cases
     if test is None or not test.body:
         return None
     remark = idioms.remark(parsed, test.head)
-    kept = (
-        set()
-        if remark or re.search(idioms.indivisible, test.code(test.head))
-        else _needed(test, lines)
-    )
-    kept = kept or set(test.body)
-    own = [node for node in test.body if node in kept]
+    has_header = idioms.needs_header(parsed, test.head)
+    is_indivisible = remark or has_header or re.search(idioms.indivisible, test.code(test.head))
+    kept = (set() if is_indivisible else _needed(test, lines)) or set(test.body)
+    own = [test.head] if has_header else [node for node in test.body if node in kept]
     edits = list(_pruned(test, kept))
     names = _words(_excerpt(test, node, edits) for node in own)
     if test.head not in own:
         names |= set(re.findall(r"\(\s*(\w+),", test.code(test.head, test.levels[-1].start_byte)))
+    if given := idioms.parameter_table(parsed, test.head):
+        names.update(name for outer in ancestors(given) for name in _sibling_names(test, outer))
     around = _around(test, names)
     tables = list(_tables(test, [*around, *kept], lines, cases))
     edits += [edit for table in tables for edit in _without_rows(table)]
@@ -84,6 +91,12 @@ def example(dialect: Dialect, parsed: Parsed, lines: Sequence[int], cases: Cases
     )
     code = "\n".join(filter(None, [*texts, remark]))
     return Example(tuple(dict.fromkeys(imports)), helpers, code, is_whole)
+
+
+def _sibling_names(test: IdiomaticTest, node: Node) -> Iterable[str]:
+    """The names that a node declares, if it stands beside the test."""
+    is_sibling = node != test.head and node.parent == test.head.parent
+    return test.dialect.idioms.declared(test.parsed, node) if is_sibling else ()
 
 
 def _derives(parsed: Parsed, node: Node) -> list[str]:
@@ -259,6 +272,7 @@ def _tables(
     parsed = test.parsed
     checking = "\n".join(test.code(node) for node in shown if test.has_check(node))
     found = {table for node in shown if (table := test.table_in(node, checking))}
+    found.update(filter(None, [test.dialect.idioms.parameter_table(parsed, test.head)]))
     # Arrays of the same length may be the columns of one table, so they show the same rows.
     choices: dict[int, set[int]] = {}
     for table in sorted(found, key=lambda node: node.start_byte):

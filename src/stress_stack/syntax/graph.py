@@ -1,12 +1,16 @@
 """The symbol graph of a tree: what contains, imports, calls and extends what."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+
+from tree_sitter import Node
 
 from stress_stack.domain.files import Files, Layout, Role
 from stress_stack.domain.symbols import Edge, EdgeKind, Graph, SourceFile, Symbol
 from stress_stack.syntax.dialect import Dialect
 from stress_stack.syntax.resolver import LOCAL, IndexedFile, Reference, Resolver, Unknown, only
+from stress_stack.syntax.tree import parts
 
 _TOO_DEEP = "file nested too deeply"
 
@@ -50,25 +54,38 @@ def graph(dialect: Dialect, files: Files, layout: Layout) -> Graph:
 class _CallsByName(Resolver):
     """For a dialect with no resolver: a call leads to the only definition that has its name.
 
-    One in the caller's own file comes first. Nothing is known of receivers or imports, so a call
-    of a library's method is linked to the project's if they share a name.
+    Of several, those that take as many arguments come first, then those in the caller's own file,
+    and then those of a class that it names. Nothing is known of receivers, so a call of a
+    library's method is linked to the project's if they share a name.
     """
 
     def __init__(self, dialect: Dialect, units: Mapping[str, IndexedFile]) -> None:
         self._calls = dialect.calls
         self._declared: dict[str, list[Symbol]] = defaultdict(list)
+        self._arities: dict[Symbol, int | None] = {}
         for unit in units.values():
-            for symbol in unit.symbols.values():
+            for span, symbol in unit.symbols.items():
+                node = unit.parsed.root.descendant_for_byte_range(*span)
+                self._arities[symbol] = _count(node, "parameters")
                 *owners, name = symbol.shown_name.split(".")
                 # A constructor has the name of its class, which is then what a call leads to.
                 if owners[-1:] != [name]:
                     self._declared[name].append(symbol)
 
     def references(self, unit: IndexedFile) -> Iterator[Reference]:
+        words = set(re.findall(r"\w+", unit.parsed.text(unit.parsed.root)))
         for name in self._calls(unit.parsed):
             found = self._declared.get(unit.parsed.text(name), [])
-            nearest = [each for each in found if each.path == unit.path] or found
-            yield Reference(EdgeKind.CALLS, name, only(nearest))
+            arity = _count(name.parent, "arguments")
+            found = [each for each in found if self._arities[each] == arity] or found
+            found = [each for each in found if each.path == unit.path] or found
+            found = [each for each in found if each.name.partition(".")[0] in words] or found
+            yield Reference(EdgeKind.CALLS, name, only(found))
+
+
+def _count(node: Node | None, field: str) -> int | None:
+    listing = node.child_by_field_name(field) if node else None
+    return len(parts(listing)) if listing else None
 
 
 def _containment(unit: IndexedFile) -> Iterator[Edge]:

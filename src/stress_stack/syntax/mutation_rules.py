@@ -44,14 +44,14 @@ _BRANCHES = ("if_statement", "if_expression", "ternary_expression", "conditional
 _BRACKETS = ("parenthesized_expression", "condition_clause")
 _DECIMAL = re.compile(r"(-?)(0|[1-9]\d*)((?:\.\d+)?(?:[uUlLfFn]*|_?[iuf](?:\d+|size)))")
 _LIMITS = {2**bits - 1 for bits in (7, 8, 15, 16, 31, 32, 63, 64)}
-_CHARACTERS = ("char_literal", "rune_literal")
+_CHARACTERS = ("char_literal", "rune_literal", "character_literal")
 _USES_TEXT = ("return_statement", "return_expression", "binary_expression", "match_arm", "block")
 _INITIALISERS = ("init_declarator", "variable_declarator", "let_declaration")
 _BLOCKS = ("statement_list", "block", "statement_block", "compound_statement", "switch_case")
 _EFFECTS = _ASSIGNMENTS | _STEPS | {"await_expression", "try_expression"}
 _JUMPS = ("break_statement", "continue_statement", "break_expression", "continue_expression")
 _SWITCHES = {"switch_statement", "expression_switch_statement", "type_switch_statement"}
-_SWITCHES |= {"select_statement"}
+_SWITCHES |= {"select_statement", "switch_expression"}
 _CONSTANTS = ("true", "false", "null", "nullptr", "undefined", "nil", "none", "{}", "[]")
 # Tests do not notice freed memory or locks, and without a panic a function may lack a result.
 _UNSEEN = re.compile(

@@ -137,7 +137,7 @@ def _orphans(
 
 def _may_be_found(parsed: Parsed, node: Node) -> bool:
     """Whether the test framework may use it though no code names it."""
-    return bool(re.search(r"autouse|\b(?:def|func|fn|class) [tT]est", parsed.text(node)))
+    return bool(re.search(r"autouse|\b(?:def|func|fn|class) [tT]est|^@[A-Z]", parsed.text(node)))
 
 
 def _extent(parsed: Parsed, node: Node) -> Span:

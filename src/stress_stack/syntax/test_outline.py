@@ -15,9 +15,11 @@ from stress_stack.syntax.tree import COMMENTS, Parsed
 # What stands before a string that names a test or its parameters, or reports its failure.
 _LABEL = re.compile(
     rb"(?:\bt\.(?:Error|Fatal|Log|Skip|Run)f?\(|\b(?:it|test|describe|TEST_CASE)\(\(?"
-    rb"|\bparametrize\(\s*(?:[(\[](?:\s*.\w+.,)*)?"
+    rb"|@(?:DisplayName|Disabled|Tag|MethodSource|SuppressWarnings|ParameterizedTest)\((?:name =)?"
+    rb"|\bfail\(|\bparametrize\(\s*(?:[(\[](?:\s*.\w+.,)*)?"
     rb"|\b(?:name|desc|description):|\b(?:id|reason|msg)=)\s*$"
 )
+_CELL = re.compile(rb"-?(\d+(?:\.\d+)?)(?=[ \t]*(?:,|\r?\n|$))|'([^']*)'|[^,\s](?:[^,\n]*[^,\s])?")
 _LONGEST_LABEL = 200
 
 
@@ -95,11 +97,18 @@ def _part(dialect: Dialect, parsed: Parsed, span: Span, shape: str) -> TestPart:
 
 @lru_cache(maxsize=16)
 def _values(dialect: Dialect, parsed: Parsed) -> tuple[LiteralValue, ...]:
-    found = (
-        LiteralValue(node.byte_range, parsed.text(node), node.type in dialect.mutations.numbers)
-        for node in _literals(dialect, parsed)
-    )
+    found = (v for node in _literals(dialect, parsed) for v in _values_of(dialect, parsed, node))
     return tuple(sorted(found, key=lambda value: value.span))
+
+
+def _values_of(dialect: Dialect, parsed: Parsed, node: Node) -> Iterator[LiteralValue]:
+    if not dialect.idioms.has_cells(parsed, node):
+        is_number = node.type in dialect.mutations.numbers
+        yield LiteralValue(node.byte_range, parsed.text(node), is_number)
+        return
+    for cell in _CELL.finditer(parsed.source, *node.byte_range):
+        span = cell.span(cell.lastindex or 0)
+        yield LiteralValue(span, parsed.between(*span), cell[1] is not None)
 
 
 def _literals(dialect: Dialect, parsed: Parsed) -> Iterator[Node]:
