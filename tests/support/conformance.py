@@ -63,8 +63,8 @@ class Sample:
     """The outcomes of those, by id. One passes, after the others."""
     unbuildable: dict
     """Files with which the mended function does not compile."""
-    untidy: str
-    """A file of `files` that the formatter would change."""
+    untidy: str | None
+    """A file of `files` that the formatter would change. None if the back end has no linter."""
     reader: dict
     """A file with a test that reads `expected/total.txt`."""
     stages: dict = field(default_factory=dict)
@@ -224,8 +224,11 @@ class Conformance:
         assert {report.outcome(t) for t in self.sample.targets} <= {Outcome.UNBUILT, Outcome.ABSENT}
         assert report.load_errors or report.having(Outcome.UNBUILT)
 
-    def test_hygiene_formats_the_copy(self, built):
+    def test_hygiene_formats_the_copy_if_there_is_a_formatter(self, built):
         path = self.sample.untidy
+        if path is None:
+            assert (built.story.output / "repo" / built.path).read_bytes() == built.tree[built.path]
+            return
         assert path in built.document("hygiene/report.json")["formatted"]
         assert (built.story.output / "repo" / path).read_bytes() != built.tree[path]
 

@@ -4,4 +4,7 @@ python_sources(
     overrides={"runner_files.py": {"dependencies": ["src/stress_stack/runners"]}},
 )
 
-target(name="all", dependencies=["./cpp", "./go", "./javascript", "./python", "./rust"])
+target(
+    name="all",
+    dependencies=["./command", "./cpp", "./go", "./java", "./javascript", "./python", "./rust"],
+)

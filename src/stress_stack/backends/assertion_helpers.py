@@ -61,6 +61,7 @@ _FAILS = tuple(
 )
 _DEFINITION = re.compile(
     r"d(?<!\wd)ef\s+(\w+)|f(?<!\wf)(?:n|unction)\s+(\w+)|m(?<!\wm)acro_rules!\s+(\w+)"
+    r"|p(?<!\wp)ublic (?:(?:final |abstract )?class (\w+)|static (?:<.*?> )?void (\w+)\()"
     r"|\n(?=[A-Za-z#])(?:(?:def|fn|function|macro_rules!)\s+(\w+)|func (?:\([^)]*\) )?(\w+)"
     r"|(?:export )?(?:const |exports\.)(\w+)\s*=|\#[ \t]*define[ \t]+(\w+)\("
     r"|[A-Za-z][\w:<> \t*&]{0,80}[ *&](\w+)\([^;{}()]{0,400}\)\s*\{)"

@@ -56,7 +56,7 @@ class Workspace:
         self.tree = tree
         self.folder = f"{tree}/{request.folder}".rstrip("/")
         for folder in request.restore_folders:
-            _remove_folder(tree, folder)
+            remove_folder(tree, folder)
         self.lookalikes: list[str] = []
         """Files that are named like settings, in folders where no tool should read them."""
         self._remove_by_name(request)
@@ -172,7 +172,7 @@ def _walk(root: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
             yield prefix + entry.name, entry
 
 
-def _remove_folder(tree: str, folder: str) -> None:
+def remove_folder(tree: str, folder: str) -> None:
     """If a link lies on the way to the folder, that link is removed in its place."""
     path = tree
     for part in folder.split("/"):

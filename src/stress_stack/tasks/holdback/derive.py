@@ -42,6 +42,10 @@ _WORD = re.compile(r"\\[a-zA-Z]\w?|%\w\w?|\{\w*\}|&\w+;|([^\W\d_]+)")
 _PRINTED = re.compile(
     r"""(?<![\w.])(\d+(?:\.\d{1,4})?)(?![\w.])|"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'"""
 )
+# JUnit prints values in angle brackets, and Truth prints them bare.
+_UNQUOTED = re.compile(
+    r"expected: ?<(.*)> but was: ?<(.*)>$|^expected: (.*)\nbut was : (.*)$", re.MULTILINE
+)
 _VOWELS, _CONSONANTS = "aeiou", "bcdfghjklmnpqrstvwxyz"
 
 
@@ -332,6 +336,7 @@ def _expecting(trial: _Trial) -> Iterator[DerivedCheck]:
     """
     check = trial.check
     message = next((r.message for r in trial.results if r.outcome is Outcome.FAILED), "")
+    message = _UNQUOTED.sub(_quoted, message)
     printed = [
         (found[found.lastindex or 0], bool(found[1])) for found in _PRINTED.finditer(message)
     ]
@@ -344,6 +349,13 @@ def _expecting(trial: _Trial) -> Iterator[DerivedCheck]:
                 if mended.texts not in seen and len(seen) < 4:
                     seen.add(mended.texts)
                     yield mended
+
+
+def _quoted(values: re.Match[str]) -> str:
+    texts = [text for text in values.groups() if text is not None]
+    if values[0].startswith("expected:<"):  # JUnit 4 puts brackets around where they differ.
+        texts = [re.sub(r"\[(.*)\]", r"\1", text) for text in texts]
+    return " ".join(text if re.fullmatch(r"[-\d.]+", text) else f'"{text}"' for text in texts)
 
 
 def _beside(printed: list[tuple[str, bool]], wanted: list[tuple[str, bool]]) -> Iterator[list[str]]:

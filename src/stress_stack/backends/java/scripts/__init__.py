@@ -1,0 +1,1 @@
+"""Programs that run in the sandbox while it has the network, on Python 3.8 or later."""

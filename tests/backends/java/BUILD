@@ -1,0 +1,1 @@
+tests(["src/stress_stack/backends/java"], together="java")
