@@ -1,1 +1,1 @@
-tests(["src/stress_stack/backends/go"], together="go")
+tests(["src/stress_stack/backends/go"], together="go", long=["test_started_tools.py"])

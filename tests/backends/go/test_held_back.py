@@ -58,7 +58,8 @@ def test_tests_that_run_a_function_in_passing_do_not_make_it_proof_against_a_tab
     tests = [SALE.format(n, n * 5 + 2) for n in range(100, 145)]
     tests += [FEE.format(n, n * 3) for n in range(10, 17)]
     tests += [FEE.replace("Fee", "Tip").format(n, n * 2 + 2) for n in (20, 21)]
-    files = {"go.mod": "module example.invalid/till\n\ngo 1.21\n", "till.go": TILL}
+    # With the conformance sample's go.mod it shares that environment, which is slow to compile.
+    files = {"go.mod": "module example.com/sums\n\ngo 1.20\n", "till.go": TILL}
     files["till_test.go"] = 'package till\n\nimport "testing"\n' + "".join(tests)
     scenario = Scenario(tmp_path)
     scenario.commit("start", "Start", files)

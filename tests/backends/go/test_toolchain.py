@@ -1,4 +1,4 @@
-"""A Go that the project names is provided, and tests can use its tools."""
+"""A Go that the project names is provided."""
 
 from stress_stack.backends.go import LANGUAGE as GO
 from stress_stack.domain.runner_protocol import Outcome
@@ -12,16 +12,6 @@ VERSION_TEST = """
         if !strings.HasPrefix(runtime.Version(), "go1.22.") || Three != 3 { t.Fail() }
     }
 """
-TOOL_TEST = """
-    package main
-    import ("os/exec"; "strings"; "testing")
-    func TestSymbols(t *testing.T) {
-        program := t.TempDir() + "/program"
-        exec.Command("go", "build", "-o", program).Run()
-        said, _ := exec.Command("go", "tool", "nm", program).CombinedOutput()
-        if !strings.Contains(string(said), "main.main") { t.Fatal(string(said)) }
-    }
-"""
 
 
 def test_the_toolchain_line_is_followed_and_grading_finds_the_same_go(locked):
@@ -33,9 +23,3 @@ def test_the_toolchain_line_is_followed_and_grading_finds_the_same_go(locked):
     assert (report.protection, project.lock.notes) == ("hardened", ())
     assert project.environment.recipe.toolchain.image.startswith("golang:1.22.")
     assert GO.build_tool.toolchain(None, "1.22").find_on_host().image.startswith("golang:1.22.")
-
-
-def test_a_test_can_build_a_program_and_start_a_tool_of_gos(locked):
-    files = {"go.mod": "module a.example/shop\n", "main.go": "package main\nfunc main() {}\n"}
-    report = locked(files | {"main_test.go": TOOL_TEST}).run()
-    assert report.outcome("main_test.go::TestSymbols") is Outcome.PASSED

@@ -11,7 +11,7 @@ from stress_stack.backends.rust.manifests import MANIFEST, read_toml
 from stress_stack.backends.rust.recipe import install_files, system_packages, toolchain_recipe
 from stress_stack.backends.rust.resolution import PackageMetadata, Resolution, from_root, resolve
 from stress_stack.backends.rust.runner.environment import PROFILE
-from stress_stack.backends.rust.runner.packages import LIBRARIES
+from stress_stack.backends.rust.runner.packages import LIBRARIES, feature_closure
 from stress_stack.backends.rust.toolchain import recorded_version
 from stress_stack.domain.errors import SpecError
 from stress_stack.domain.files import Layout
@@ -101,7 +101,8 @@ def _features(
     wanted = {*detected.required, *more}
     chosen = {f for f in package["features"] if wanted & {f, f"{package['name']}/{f}"}}
     if detected.are_unified and len(found.own) > 1:
-        chosen |= found.unified_features(package)
+        usual = feature_closure(["default"], package["features"])
+        chosen |= found.unified_features(package) - usual
     return sorted(chosen)
 
 
