@@ -6,6 +6,7 @@ It rewrites the clock's built-in functions in memory, so it would crash on the r
 from __future__ import annotations
 
 import time
+from importlib import import_module
 
 import pytest
 
@@ -17,4 +18,4 @@ class TimeTravel:
     @pytest.hookimpl(tryfirst=True)
     def pytest_load_initial_conftests(self) -> None:
         """It is a plugin too, and pytest warns of one that was imported before it started."""
-        __import__("time_machine").travel(time.time() + self._days * 86400, tick=True).start()
+        import_module("time_machine").travel(time.time() + self._days * 86400, tick=True).start()
