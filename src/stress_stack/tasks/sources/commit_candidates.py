@@ -1,8 +1,8 @@
 """Making a candidate of a commit, or saying why it is none. Three sources share this."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import lru_cache
@@ -29,7 +29,6 @@ from stress_stack.tasks.inline_tests import InlineSplit
 from stress_stack.tasks.sources.ranking import Scored, size_score
 from stress_stack.tasks.sources.source import (
     MOSTLY_TEXT,
-    CandidatePool,
     Codebase,
     Dropped,
     TaskSource,
@@ -239,17 +238,6 @@ class CommitExaminer:
         changed = {part for file in fix.files for name in file.touched for part in name.split(".")}
         thorough = min(lines / fix.lines, 1.0) * 1.2 + 0.2 * math.log1p(min(lines, 20))
         return thorough + (0.3 if names & changed else 0.0)
-
-
-@contextmanager
-def dropping(pool: CandidatePool, name: str, commit: str) -> Iterator[None]:
-    """Note why a commit is no candidate, if its examination ends so."""
-    try:
-        yield
-    except Dropped as why:
-        pool.drop(name, commit, why)
-    except FileTooLargeError as error:
-        pool.drop(name, commit, Dropped("its tree has a file that is too large", error.cause))
 
 
 def _spanning(before: Layout, after: Layout) -> Layout:

@@ -42,16 +42,14 @@ class ExcisionSource(TaskSource):
         named_in_tests, base = _named_in_tests(codebase), codebase.tree.digest
         for function in covered_functions(codebase):
             name = f"excision-{function.name}"
-            try:
+            with pool.dropping(name, function.symbol.id):
                 _check(codebase, function)
                 # The body is cut below, and only for the candidates that make the ranking.
                 change = TaskChange(name, self.name, self.policy, base, base, codebase.layout)
                 change = replace(change, stubs=(function.symbol,), covering=function.tests)
                 candidate = base_candidate(codebase, change, [function], len(function.body))
                 pool.offer(Scored(candidate, _score(function, named_in_tests)))
-            except Dropped as why:
-                pool.drop(name, function.symbol.id, why)
-        return [_with_body_cut(codebase, candidate) for candidate in pool.best()]
+        return pool.best(lambda candidate: _with_body_cut(codebase, candidate))
 
     @staticmethod
     def describe(draft: StatementDraft) -> Iterator[str]:

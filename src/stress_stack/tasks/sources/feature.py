@@ -72,7 +72,7 @@ class FeatureSource(TaskSource):
             name = f"feature-{feature.name}"
             name += f"-{short_digest(repr(sorted(feature.ids)))}" * (name in taken)
             taken.add(name)
-            try:
+            with pool.dropping(name, feature.functions[0].symbol.id):
                 if len(feature.functions) < 2 or feature.lines < _LEAST_LINES:
                     raise Dropped("too little code is reached by its tests alone")
                 covering = sorted({test for each in feature.functions for test in each.tests})
@@ -84,13 +84,10 @@ class FeatureSource(TaskSource):
                 change = replace(change, covering=tuple(covering), cut=cut)
                 candidate = base_candidate(codebase, change, feature.functions, feature.lines)
                 pool.offer(Scored(candidate, _score(feature)), [symbol.path for symbol in cut])
-            except Dropped as why:
-                pool.drop(name, feature.functions[0].symbol.id, why)
         syntax, tree = codebase.language.syntax, codebase.tree
-        return [
-            replace(c, change=with_functions_cut(syntax, c.change, tree, c.change.cut))
-            for c in pool.best()
-        ]
+        return pool.best(
+            lambda c: replace(c, change=with_functions_cut(syntax, c.change, tree, c.change.cut))
+        )
 
     @staticmethod
     def describe(draft: StatementDraft) -> Iterator[str]:

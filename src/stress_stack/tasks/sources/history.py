@@ -10,7 +10,6 @@ from stress_stack.tasks.candidate import Candidate
 from stress_stack.tasks.sources.commit_candidates import (
     COMMIT_POLICY,
     CommitExaminer,
-    dropping,
     recency_score,
 )
 from stress_stack.tasks.sources.ranking import size_score
@@ -46,7 +45,7 @@ class HistorySource(TaskSource):
         with codebase.context.repository.importer(codebase.tree.objects) as tree_of:
             for number, commit in enumerate(_by_promise(codebase, plausible), 1):
                 name = _task_id(commit)
-                with dropping(pool, name, commit.id):
+                with pool.dropping(name, commit.id):
                     if len(pool.scored) >= enough:
                         raise Dropped("smaller or older than the commits that were ranked")
                     codebase.context.say(f"commit {number:,} of {len(plausible):,}")

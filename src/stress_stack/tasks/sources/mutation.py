@@ -55,11 +55,9 @@ class MutationSource(TaskSource):
         """Whether the suite notices each fault is left to validation, which runs it anyway."""
         choices: dict[CoveredFunction, list[tuple[Mutant, ...]]] = {}
         for function in covered_functions(codebase):
-            try:
+            with pool.dropping(f"mutation-{function.name}", function.symbol.id):
                 function.check_tested()
                 choices[function] = _faults(codebase, function)
-            except Dropped as why:
-                pool.drop(f"mutation-{function.name}", function.symbol.id, why)
         offered: dict[str, _Faults] = {}
         for faults, score in _combinations(choices):
             functions, mutants = list(faults), [m for own in faults.values() for m in own]
@@ -67,16 +65,14 @@ class MutationSource(TaskSource):
             name, base = f"mutation-{functions[0].name}-{mark}", codebase.tree.digest
             # The faults are put in below, and only for those that make the ranking.
             change = TaskChange(name, self.name, self.policy, base, base, codebase.layout)
-            try:
+            with pool.dropping(name, functions[0].symbol.id):
                 if name not in offered:
                     pool.offer(
                         Scored(base_candidate(codebase, change, functions, len(mutants)), score)
                     )
                     offered[name] = faults
-            except Dropped as why:
-                pool.drop(name, functions[0].symbol.id, why)
         distances = _Distances(codebase)
-        return [_injected(codebase, c, offered[c.id], distances) for c in pool.best()]
+        return pool.best(lambda c: _injected(codebase, c, offered[c.id], distances))
 
     @staticmethod
     def describe(draft: StatementDraft) -> Iterable[str]:

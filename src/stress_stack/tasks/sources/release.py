@@ -12,7 +12,7 @@ from stress_stack.environment.job import Job
 from stress_stack.spec.top_level_keys import Spec
 from stress_stack.store.repository import Commit
 from stress_stack.tasks.candidate import Candidate, CandidateOrigin, SourcePolicy, TargetTests
-from stress_stack.tasks.sources.commit_candidates import CommitExaminer, dropping
+from stress_stack.tasks.sources.commit_candidates import CommitExaminer
 from stress_stack.tasks.sources.source import CandidatePool, Codebase, Dropped, TaskSource, slug
 from stress_stack.tasks.statement.commit_message import without_code
 from stress_stack.tasks.statement.markdown import printable
@@ -57,7 +57,7 @@ class ReleaseSource(TaskSource):
                     if len(pool.scored) >= enough:
                         break
                     end = span.commits[-1]
-                    with dropping(pool, span.name, end.id):
+                    with pool.dropping(span.name, end.id):
                         codebase.context.say(span.name)
                         if any(commit.moves_submodule for commit in span.commits):
                             raise Dropped("it moves a submodule, which a task's trees do not hold")

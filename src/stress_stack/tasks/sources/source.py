@@ -9,11 +9,13 @@ import os
 import re
 import unicodedata
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
 
 from stress_stack.backends.language import Language
+from stress_stack.domain.errors import StressStackError
 from stress_stack.domain.files import Digest, Layout
 from stress_stack.domain.symbols import Graph
 from stress_stack.engine.context import Context
@@ -24,6 +26,7 @@ from stress_stack.environment.target import BaseCommit
 from stress_stack.knowledge.coverage import Coverage
 from stress_stack.spec.expressions import Predicate
 from stress_stack.spec.top_level_keys import Spec
+from stress_stack.store.repository import FileTooLargeError
 from stress_stack.store.trees import Tree
 from stress_stack.tasks.candidate import Candidate, CandidateStatus, Disposition, SourcePolicy
 from stress_stack.tasks.inline_tests import InlineSplit
@@ -31,6 +34,7 @@ from stress_stack.tasks.sources.ranking import Scored, ranked
 from stress_stack.tasks.statement.sections import StatementDraft
 
 MOSTLY_TEXT = "most of it is a long text, which could only be copied"
+_BUG = "a bug in stress-stack stopped its examination"
 
 
 @dataclass(frozen=True)
@@ -142,12 +146,33 @@ class CandidatePool:
             Disposition(name, source, status, why.reason, why.detail, subject=subject)
         )
 
-    def best(self) -> list[Candidate]:
-        """As many as the limit allows, best first. The rest are dropped."""
+    @contextmanager
+    def dropping(self, name: str, subject: str) -> Iterator[None]:
+        """Note why something is no candidate, if its examination ends so."""
+        try:
+            yield
+        except Dropped as why:
+            self.drop(name, subject, why)
+        except FileTooLargeError as error:
+            self.drop(name, subject, Dropped("its tree has a file that is too large", error.cause))
+        except (StressStackError, OSError, MemoryError):
+            raise
+        except Exception as error:  # One odd file must not cost the other candidates.
+            detail = f"{type(error).__name__}: {error}"[:300]
+            if not any(each.reason == _BUG for each in self.dropped):
+                self.notes.append(f"{name}: {_BUG}: {detail}")
+            self.drop(name, subject, Dropped(_BUG, detail))
+
+    def best(self, complete: Callable[[Candidate], Candidate] = lambda c: c) -> list[Candidate]:
+        """As many as the limit allows, best first and completed. The rest are dropped."""
         order, limit = ranked(self.scored), self.source.limit
         beyond = f"ranked beyond stages.mine.{self.source.name}_limit"
         self.dropped += [c.disposition(CandidateStatus.DROPPED, beyond) for c in order[limit:]]
-        return order[:limit]
+        found = []
+        for candidate in order[:limit]:
+            with self.dropping(candidate.id, candidate.origin.symbol or candidate.origin.commit):
+                found.append(complete(candidate))
+        return found
 
 
 def slug(text: str, most: int = 40) -> str:
