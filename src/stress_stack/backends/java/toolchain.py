@@ -10,6 +10,7 @@ from stress_stack.backends.host_toolchains import (
     fingerprint,
     home_folder,
     host_toolchain,
+    output_of,
     programs_on_path,
 )
 from stress_stack.backends.java.detection import JavaFact
@@ -80,9 +81,10 @@ class JavaToolchain:
             prefix = provide(f"openjdk={self.jdk}", f"{self.tool}={series}").path
             provided = _homes([prefix / "bin/javac", prefix / "bin" / program])
             jdk, tool, bound = jdk or provided[0], tool or provided[1], jdk or prefix
-        build = (jdk / "release").read_bytes() + bytes(min(tool.glob(core)).relative_to(tool))
+        # Not every JDK has a `release` file.
+        build = output_of(jdk / "bin/java", "-Xinternalversion") + min(tool.glob(core)).name
         return host_toolchain(
-            fingerprint("java", str(self), build),
+            fingerprint("java", str(self), build.encode()),
             (bound or jdk,),
             [(name, jdk / "bin" / name) for name in ("java", "javac", "javap", "jar")],
             (tool, *(Path("/usr/share", name) for name in _SYSTEM_JARS)),

@@ -9,6 +9,7 @@ import json
 import os
 import re
 import shutil
+import subprocess
 import sys
 from functools import lru_cache
 from pathlib import Path
@@ -223,9 +224,10 @@ def _regexes(files: dict[str, Any]) -> FileSet:
     return {"folder": files["folder"], "includes": includes, "excludes": excludes, "target": target}
 
 
+@lru_cache(None)
 def _jdk() -> str:
-    release = Path(shutil.which("javac") or "").resolve().parent.with_name("release").read_text()
-    return str(re.findall(r'JAVA_VERSION="(?:1\.)?(\d+)', release)[0])
+    said = subprocess.run(["java", "-version"], capture_output=True, text=True).stderr
+    return str(re.findall(r'version "(?:1\.)?(\d+)', said)[0])
 
 
 def _toolchain(tool: str) -> str:
