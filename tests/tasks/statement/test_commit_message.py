@@ -6,6 +6,7 @@ from stress_stack.tasks.statement.commit_message import (
     without_code,
     without_pointers,
 )
+from stress_stack.tasks.statement.description import elements_at
 from stress_stack.tasks.statement.markdown import block, code
 
 
@@ -68,3 +69,8 @@ def test_a_changelogs_links_leave_nothing_behind():
 @pytest.mark.parametrize(("language", "spelt"), [("rust", r"\u{a0}"), ("go", r"\u00a0")])
 def test_an_invisible_character_is_spelt_as_the_language_spells_it(language, spelt):
     assert block('"é\xa0"', language) == f'```{language}\n"é{spelt}"\n```'
+
+
+def test_an_xml_changelog_gives_only_the_text_of_its_new_lines():
+    log = b'<log>\n<action dev="a">Old.</action>\n<action dev="b">Read a &lt;BOM&gt;.</action>\n'
+    assert elements_at(log, frozenset({3})) == "Read a <BOM>."

@@ -38,6 +38,7 @@ _WORTH_SKIPPING = 100
 _MOST_BROKEN = 0.5
 _MISSING_PACKAGE = re.compile(
     r"No module named|no required module|[Cc]annot find (?:module|package)|missing go\.sum"
+    r"|error: package \S+ does not exist"
 )
 
 

@@ -70,6 +70,10 @@ def try_choices(shown: ShownRuns, split: CheckSplit, choices: Sequence[Choice]) 
     on_shown = Observations(shown.on_reference(split))
     passing = on_shown.reference.having(Outcome.PASSED)
     passing = _reaching(passing, seen) if seen.coverage else passing
+    # A test runner that can't select ran the other files too, and one may have a flaky test.
+    paths = {case.path for case in split.shown}
+    if not task.language.runner.selects_tests:
+        passing = {test for test in passing if on_shown.reference.by_id[test].path in paths}
     first = _run(shown, with_tests_of(task, tests), on_shown, passing, variants, fail_fast=True)
     noticed = [group for group, run in zip(groups, first, strict=False) if _noticed(run)]
     demanded += [choice for group in noticed if len(group) == 1 for choice in group]

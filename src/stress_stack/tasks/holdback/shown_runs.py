@@ -73,6 +73,8 @@ def trim(
 
     Each round tries one set of checks in every case at once. A set that is missed is halved.
     """
+    # Without coverage, nothing shows that a check of another shape asks for nothing new.
+    only_repeats |= shown.seen.coverage is None
     queues = {
         case: deque(_sets_to_try(shown, split, case, traits, only_repeats)) for case in split.shown
     }

@@ -1,5 +1,6 @@
 """What a change says of itself in words: its message, its documentation and its interface."""
 
+import html
 import re
 import textwrap
 from collections.abc import Sequence
@@ -13,7 +14,7 @@ from stress_stack.domain.text import decode
 from stress_stack.store.patches import changed_lines
 from stress_stack.store.trees import Tree
 from stress_stack.tasks.candidate import TaskChange
-from stress_stack.tasks.code_change import Fix, changed_paths, unstyled
+from stress_stack.tasks.code_change import Fix, changed_paths, lines_at, unstyled
 from stress_stack.tasks.leak_matcher import LeakMatcher
 from stress_stack.tasks.statement.commit_message import (
     informative_words,
@@ -89,6 +90,8 @@ class Description:
                 is_log = is_changelog(path)
                 old = _paragraphs_at(before, lines.removed, ()) if is_log else decode(before)
                 text = _paragraphs_at(self.solution[path], added, paragraphs(old))
+                if path.endswith(".xml"):
+                    text = elements_at(self.solution[path], added)
                 bare = without_pointers(_MARKUP.sub("", textwrap.dedent(text)))
                 bare = _CREDITS.sub("", bare) if is_log else bare
                 passage = without_code(bare, self.leaks.is_quoted_in)
@@ -154,6 +157,13 @@ def _is_news(paragraph: str, old: Sequence[str]) -> bool:
 @lru_cache(maxsize=4096)
 def _wording(paragraph: str) -> str:
     return " ".join(without_pointers(paragraph).split())
+
+
+def elements_at(content: bytes, lines: frozenset[int]) -> str:
+    """The text on these lines of XML, as in Maven's changes.xml, with a paragraph for each tag."""
+    added = "\n".join(map(decode, lines_at(content, lines)))
+    texts = (" ".join(html.unescape(text).split()) for text in re.split(r"<[^<>]*>", added))
+    return "\n\n".join(filter(None, texts))
 
 
 def _paragraphs_at(content: bytes, lines: frozenset[int], old: Sequence[str]) -> str:
