@@ -182,10 +182,12 @@ class RunReport:
     def flaky(self, repeat: "RunReport", tests: Iterable[str]) -> set[str]:
         """Those that differ in the repeat, and the other rows of their tables.
 
-        A race is in a test's code, so its other rows have agreed only by luck.
+        A race is in a test's code, so its other rows have agreed only by luck. A row that is
+        missing from the repeat only has an id that varies, such as one with the time in it.
         """
         found = self.differing(repeat, tests)
-        places = {(r.path, r.line) for r in self.results if r.id in found and r.line}
+        raced = {test for test in found if repeat.outcome(test) is not Outcome.ABSENT}
+        places = {(r.path, r.line) for r in self.results if r.id in raced and r.line}
         return found | {r.id for r in self.results if (r.path, r.line) in places}
 
     @property

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from stress_stack.domain.runner_protocol import RunReport, RunRequest
+from stress_stack.domain.runner_protocol import Outcome, RunReport, RunRequest
 from stress_stack.domain.symbols import Symbol
 from stress_stack.environment.container import repeated
 from stress_stack.environment.run_tests import timeout_after
@@ -32,6 +32,14 @@ class Observations:
     """The calls into the fix that each of them made, if the test runner can record those."""
     input_repeat: RunReport | None = None
     """The screen's run of the input, which can serve as the first repeat."""
+
+    @property
+    def selectable(self) -> set[str]:
+        """The tests that pass on the reference, and have the same id on the input.
+
+        An id with the time or a random value in it would name no test in the next run.
+        """
+        return self.reference.having(Outcome.PASSED) & self.input.by_id.keys()
 
 
 def observe_reference(

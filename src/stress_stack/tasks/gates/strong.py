@@ -13,7 +13,7 @@ from itertools import zip_longest
 
 from stress_stack.domain.files import Files
 from stress_stack.domain.prose import counted, listed
-from stress_stack.domain.runner_protocol import Outcome, RunRequest
+from stress_stack.domain.runner_protocol import Outcome, RunRequest, without_parameters
 from stress_stack.domain.symbols import Mutant, Symbol
 from stress_stack.environment.mutant_batches import UnreliableError, Variant
 from stress_stack.environment.run_tests import TestRun
@@ -103,8 +103,11 @@ def screen_strength(
     for name in trivial_bodies(task):
         tried.pop(name, None)
     sampler = _Sampler(task, seen, targets, runs, strictness, tried)
+    # An unsteady test that this run lacks has an id that varies, and is here under another.
+    tables = {without_parameters(test) for test in unsteady.difference(seen.reference.by_id)}
+    doubtful = {test for test in tests - targets if without_parameters(test) in tables}
     with suppress(UnreliableError):  # A test is unsteady, and another gate will set it aside.
-        sampler.sample(tests - unsteady)
+        sampler.sample(tests - unsteady - doubtful)
 
 
 def trivial_bodies(task: PreparedTask) -> dict[str, Variant]:

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from stress_stack.domain.runner_protocol import Outcome
+from stress_stack.domain.runner_protocol import Outcome, without_parameters
 from stress_stack.domain.symbols import Choice, ChoiceKind, Mutant
 from stress_stack.domain.text import decode
 from stress_stack.environment.mutant_batches import UnreliableError, Variant
@@ -68,7 +68,7 @@ def try_choices(shown: ShownRuns, split: CheckSplit, choices: Sequence[Choice]) 
 
     tests = shown.tree(split)
     on_shown = Observations(shown.on_reference(split))
-    passing = on_shown.reference.having(Outcome.PASSED)
+    passing = _steadily_named(on_shown.reference.having(Outcome.PASSED), seen, split)
     passing = _reaching(passing, seen) if seen.coverage else passing
     # A test runner that can't select ran the other files too, and one may have a flaky test.
     paths = {case.path for case in split.shown}
@@ -84,7 +84,7 @@ def try_choices(shown: ShownRuns, split: CheckSplit, choices: Sequence[Choice]) 
         choice for choice in reached if choice.kind in _STATED_KINDS and choice not in demanded
     ]
     trials = [*left, *([(stated, _variant(task, stated))] if stated and held else [])]
-    ids = {test for case in held for test in case.ids} & seen.reference.having(Outcome.PASSED)
+    ids = {test for case in held for test in case.ids} & seen.selectable
     second = _run(shown, task.solution, seen, ids, [v for _, v in trials], fail_fast=False)
     unnoticed = [variant for _, variant in left]
     for (group, variant), run in zip(trials, second, strict=False):
@@ -144,6 +144,15 @@ def _run(
     with suppress(UnreliableError):
         return shown.runs.variants(Gate.FAIR, tree, [request], variants, len(variants), 0)
     raise Rejected(Gate.DETERMINISTIC, "the reference failed its tests when they were run again")
+
+
+def _steadily_named(tests: set[str], seen: Observations, split: CheckSplit) -> set[str]:
+    """Without those whose id is new in each run. Rows that were held back may rename the rest."""
+    edited = (case for case in split.cases if case in split.hidden or case in split.trimmed)
+    tables = {without_parameters(test) for case in edited for test in case.ids}
+    names = {without_parameters(test) for test in seen.reference.by_id.keys() - seen.selectable}
+    renamed = tables - names
+    return {t for t in tests if t in seen.reference.by_id or without_parameters(t) in renamed}
 
 
 def _reaching(passing: set[str], seen: Observations) -> set[str]:

@@ -40,7 +40,7 @@ def _failures(shown: ShownRuns, targets: Sequence[TestCase]) -> Iterator[Mapping
     if len(variants) < 2:
         yield {r.id: r.failure_line for r in seen.input.results if r.outcome is Outcome.FAILED}
         return
-    tests = {test for case in targets for test in case.ids} & seen.reference.having(Outcome.PASSED)
+    tests = {test for case in targets for test in case.ids} & seen.selectable
     request = replace(request_to_fail_fast(task, seen, tests), fail_fast=False, sources=())
     try:
         runs = shown.runs.variants("symptoms", task.solution, [request], variants, len(variants), 0)
