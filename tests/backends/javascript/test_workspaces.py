@@ -92,8 +92,13 @@ def test_a_build_is_repeated_only_if_what_it_reads_has_changed(project, capsys, 
             a_test("own"),
             "node --test out/*.test.js",
         ),
+        (
+            {"test": "npm run test:a", "test:a": "echo BUILT own && touch made.js && node --test"},
+            {".gitignore": "made.js\n", **a_test("own", 'require("./made");')},
+            "node --test",
+        ),
     ],
-    ids=["a generated module", "compiled tests"],
+    ids=["a generated module", "compiled tests", "a step of another test script"],
 )
 def test_a_package_makes_its_own_files(project, capsys, scripts, files, command):
     files = {**package("own", **scripts), **files}

@@ -181,6 +181,8 @@ class _Sampler:
 
     def sample(self, tests: frozenset[str]) -> StrengthSample:
         """A wrong solution that can't be built says nothing of the tests, so another is drawn."""
+        if not self.task.policy.shares_base_tree:  # A cut needs all its unfit functions at once.
+            _untested(self.task, self.seen, ())  # Coverage alone may reject it, with no run.
         alone = function_bodies(self.task)
         if pending := {name: each for name, each in alone.items() if name not in self.tried}:
             self._try(pending, tests, self.targets, len(pending), ())

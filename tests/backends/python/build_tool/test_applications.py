@@ -105,6 +105,18 @@ def test_settings_that_no_command_names(files, module):
     assert variables(SITE | files)["DJANGO_SETTINGS_MODULE"] == module
 
 
+def test_a_script_in_another_folder_gives_the_mode_and_the_migrations():
+    files = {
+        "pyproject.toml": "[project]\nname = 'shop'\nversion = '1'",
+        "api/app.py": "",
+        "api/alembic.ini": "",
+        "api/tests/test_a.py": TEST,
+        "api/scripts/ci.sh": "alembic upgrade head\nWEB_ENV=testing DEPLOY_ENV=eu pytest",
+    }
+    found = variables(files | job("bash scripts/ci.sh"))
+    assert found == {"WEB_ENV": "testing", "TEST_BUILD": "cd api && python -m alembic upgrade head"}
+
+
 def test_static_files_are_collected_only_if_the_storage_needs_it():
     files = SITE | {"manage.py": MANAGE} | job("./manage.py collectstatic", "./manage.py test")
     assert "TEST_BUILD" not in variables(files)

@@ -30,6 +30,7 @@ _BEFORE_TESTS = "pretest"
 _BUILDERS = ("build", "compile", _BEFORE_TESTS, "prepare", "prepack")
 _GENERATORS = (_BEFORE_TESTS, "generate", "codegen", "prebuild", "postinstall", "prepare")
 _TESTS = re.compile(r"\b(_?mocha|jest|vitest|(test|spec|unit|coverage)s?)(\s|$|:)|--test\b")
+_CALLS_SCRIPT = re.compile(r"\s*(?:npm|pnpm|yarn) (?:run(?:-script)? )?(?:-\S+ )*(\S+)")
 _CHECKS = re.compile(r"(?i)lint|prettier|format|check|noEmit|docker|husky|\b(xo|standard|tsd)\b")
 
 
@@ -180,10 +181,19 @@ def _steps(package: Package, script: str) -> list[str]:
             return [step for step in text.split("&&") if step and not _CHECKS.search(step)]
         steps = (package.scripts.get(f"{when}{script}", "") for when in ("pre", "", "post"))
         return [step for step in steps if step]
-    own = package.scripts.get("test", "").split("&&")
-    end = next((index for index, step in enumerate(own) if _TESTS.search(step)), 0)
-    before = (*package.scripts.get(script, "").split("&&"), *own[:end])
+    before = (*package.scripts.get(script, "").split("&&"), *_before_tests(package, "test"))
     return [step for step in before if step.strip() and not _CHECKS.search(step)]
+
+
+def _before_tests(package: Package, script: str, depth: int = 3) -> list[str]:
+    """The steps of a test script that come before its tests, which may be in another script."""
+    own = package.scripts.get(script, "").split("&&")
+    end = next((index for index, step in enumerate(own) if _TESTS.search(step)), 0)
+    called = _CALLS_SCRIPT.match(own[end])
+    if not (called and depth):
+        return own[:end]
+    first = package.scripts.get(f"pre{called[1]}", "").split("&&")
+    return [*own[:end], *first, *_before_tests(package, called[1], depth - 1)]
 
 
 def _exists(path: Path) -> bool:

@@ -64,8 +64,14 @@ def _called(config: ConfigFiles, words: Sequence[str]) -> Iterator[tuple[str, st
 
 
 def _existing(config: ConfigFiles, name: str) -> list[str]:
-    """The file of this name in the project's folder, or else at the top."""
-    return [path for path in (config.path(name), join(name)) if path in config.files][:1]
+    """The file of this name in the project's folder, or else at the top.
+
+    A step may run in another folder, so failing those it is the only file whose path ends so.
+    """
+    found = [path for path in (config.path(name), join(name)) if path in config.files][:1]
+    if not found and name.endswith(".sh"):
+        found = [path for path in config.files if path.endswith(f"/{join(name)}")]
+    return found if len(found) == 1 else []
 
 
 def _substituted(text: str) -> str:

@@ -1,14 +1,15 @@
-"""The variables, files and folders that an application needs before it can be imported."""
+"""The variables, files and tables that an application needs before it can be tested."""
 
 import re
+import shlex
 from collections.abc import Iterator, Sequence
-from posixpath import basename, dirname
+from posixpath import basename, dirname, relpath
 
 from stress_stack.backends.config_files import join, text_of
 from stress_stack.backends.python.detection.commands import COMPUTED
 from stress_stack.backends.python.detection.django_tests import SETTINGS
 from stress_stack.backends.python.detection.facts import Declarations, PythonFact
-from stress_stack.backends.python.runner.parts import DJANGO_COMMAND
+from stress_stack.backends.python.runner.parts import BUILD, DJANGO_COMMAND
 from stress_stack.domain.files import Layout, Role, folders_above
 
 # The first to have a value for a variable gives it.
@@ -45,6 +46,9 @@ _FIELD = re.compile(r"(?m)^    (\w+): [^=\n]*[^=\n,(\[]$")
 _SECRET = re.compile(r"\w*SECRET(_KEY)?")
 _PLACEHOLDER = "only-for-tests-" + "0123456789" * 4
 _CHOOSES_SETTINGS = re.compile(r"\w*(SETTINGS|CONFIG(URATION)?|ENV(IRONMENT)?|TESTING)(_MODULE)?")
+# A framework reads these from a variable such as FLASK_ENV, which the project's code never names.
+_MODES = ("test", "testing", "development", "dev", "local", "ci")
+_MIGRATES = re.compile(r"\b(alembic (?:-c [\w./-]+ )?upgrade heads?|flask db upgrade)$")
 _OURS = re.compile(r"PATH|HOME|PWD|TZ|LANG|CI|VIRTUAL_ENV|(LD|LC|KIT|PYTEST|GITHUB)_.*|PYTHON.*")
 _TEMPLATE = re.compile(r"(?i)(?<![a-z])(example|sample|template|dist|default|ci|test\w*|dev)\b")
 
@@ -69,6 +73,18 @@ def read_prepared_files(declared: Declarations, layout: Layout) -> None:
             is_safe = layout.role(original) is not Role.SOURCE or _TEMPLATE.search(original)
             if original in config.files and copy not in config.files and is_safe:
                 declared.add(PythonFact.PREPARED_FILE, f"{copy}={original}", origin)
+
+
+def read_migrations(declared: Declarations) -> None:
+    """Where the test job makes the database's tables, the tests count on them."""
+    config = declared.config
+    homes = [dirname(path) for path in sorted(config.files) if basename(path) == "alembic.ini"]
+    for words, origin in declared.job_commands:
+        if found := _MIGRATES.search(" ".join(words)):
+            is_plain = found[1].startswith("alembic upgrade") and not config.has("alembic.ini")
+            folder = relpath(homes[0] or ".", config.root or ".") if is_plain and homes else "."
+            move = f"cd {shlex.quote(folder)} && " if folder != "." else ""
+            declared.set_variable(BUILD, f"{move}python -m {found[1]}", origin)
 
 
 def read_variables(declared: Declarations, layout: Layout, django_scripts: Sequence[str]) -> None:
@@ -105,7 +121,8 @@ def read_variables(declared: Declarations, layout: Layout, django_scripts: Seque
             declared.set_variable(name, _PLACEHOLDER, "stress-stack")
     for name, (value, origin) in declared.job_variables.items():
         is_read = re.search(rf"""["']{re.escape(name)}["']""", code) and not _OURS.fullmatch(name)
-        if is_read and (name in bare or _CHOOSES_SETTINGS.fullmatch(name)) and "://" not in value:
+        is_needed = is_read and (name in bare or _CHOOSES_SETTINGS.fullmatch(name))
+        if (is_needed and "://" not in value) or (name.endswith("_ENV") and value in _MODES):
             declared.set_variable(name, value, origin)
     _read_python_path(declared, layout)
 

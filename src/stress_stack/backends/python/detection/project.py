@@ -21,7 +21,11 @@ from stress_stack.backends.python.detection.manifests_and_locks import (
     read_python_version,
 )
 from stress_stack.backends.python.detection.nox import read_nox
-from stress_stack.backends.python.detection.preparation import read_prepared_files, read_variables
+from stress_stack.backends.python.detection.preparation import (
+    read_migrations,
+    read_prepared_files,
+    read_variables,
+)
 from stress_stack.backends.python.detection.requirement_files import (
     find_requirement_files,
     read_requirement_file,
@@ -52,6 +56,7 @@ def detect_project(files: Files, layout: Layout) -> Project:
     scripts = django_scripts(ModuleListing(files), layout.root)
     read_django(declared, layout, scripts)
     read_prepared_files(declared, layout)
+    read_migrations(declared)
     read_variables(declared, layout, scripts)
     read_licence(declared)
     read_python_version(declared, layout)
