@@ -111,7 +111,9 @@ def test_a_script_in_another_folder_gives_the_mode_and_the_migrations():
         "api/app.py": "",
         "api/alembic.ini": "",
         "api/tests/test_a.py": TEST,
-        "api/scripts/ci.sh": "alembic upgrade head\nWEB_ENV=testing DEPLOY_ENV=eu pytest",
+        "api/scripts/ci.sh": "alembic upgrade head\nbash scripts/test.sh",
+        "api/scripts/test.sh": "WEB_ENV=testing DEPLOY_ENV=eu pytest",
+        "scripts/test.sh": "WEB_ENV=local pytest",
     }
     found = variables(files | job("bash scripts/ci.sh"))
     assert found == {"WEB_ENV": "testing", "TEST_BUILD": "cd api && python -m alembic upgrade head"}

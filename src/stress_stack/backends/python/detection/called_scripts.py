@@ -1,12 +1,13 @@
 """The commands behind a call such as `make test` or `scripts/install`."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from posixpath import basename
 
 from stress_stack.backends.ci import split_commands
 from stress_stack.backends.config_files import ConfigFiles, join, string, table, text_of
+from stress_stack.domain.files import folders_above
 
 _DEPTH = 3
 _MOST_COMMANDS = 500
@@ -29,7 +30,7 @@ def with_called(config: ConfigFiles, commands: Iterable[ShellCommand]) -> list[S
 
     def follow(command: ShellCommand, depth: int) -> None:
         found.append(command)
-        for script, origin in _called(config, command.words) if depth < _DEPTH else ():
+        for script, origin in _called(config, command) if depth < _DEPTH else ():
             branches = 0
             for words in split_commands(script):
                 branches += (words[0] in ("if", "case")) - (words[0] in ("fi", "esac"))
@@ -42,8 +43,9 @@ def with_called(config: ConfigFiles, commands: Iterable[ShellCommand]) -> list[S
     return found
 
 
-def _called(config: ConfigFiles, words: Sequence[str]) -> Iterator[tuple[str, str]]:
+def _called(config: ConfigFiles, command: ShellCommand) -> Iterator[tuple[str, str]]:
     """The text of each thing that is called, with its file."""
+    words = command.words
     for at, word in enumerate(words):
         rest = [argument for argument in words[at + 1 :] if re.fullmatch(r"\w[\w.:-]*", argument)]
         for name in _TASK_FILES.get(word, ()):
@@ -57,21 +59,25 @@ def _called(config: ConfigFiles, words: Sequence[str]) -> Iterator[tuple[str, st
                 yield script, config.path("pyproject.toml")
         is_first = all("=" in earlier for earlier in words[:at])
         if is_first or words[at - 1] in ("sh", "bash", "source", ".", "run"):
-            for path in _existing(config, word):
+            for path in _script(config, word, command.origin):
                 text = text_of(config.files[path])
                 if basename(path).endswith(".sh") or re.match(r"#!.*\b(ba|z)?sh\b", text):
                     yield _substituted(text), path
 
 
 def _existing(config: ConfigFiles, name: str) -> list[str]:
-    """The file of this name in the project's folder, or else at the top.
+    """The file of this name in the project's folder, or else at the top."""
+    return [path for path in (config.path(name), join(name)) if path in config.files][:1]
 
-    A step may run in another folder, so failing those it is the only file whose path ends so.
-    """
-    found = [path for path in (config.path(name), join(name)) if path in config.files][:1]
-    if not found and name.endswith(".sh"):
-        found = [path for path in config.files if path.endswith(f"/{join(name)}")]
-    return found if len(found) == 1 else []
+
+def _script(config: ConfigFiles, name: str, caller: str) -> list[str]:
+    """A step may run in any folder: one above its own script, or the only one with such a file."""
+    if not name.endswith(".sh"):
+        return _existing(config, name)
+    above = sorted(folders_above([caller]), key=len, reverse=True)
+    near = [path for folder in above if folder and (path := join(folder, name)) in config.files]
+    anywhere = [path for path in config.files if path.endswith(f"/{join(name)}")]
+    return near[:1] or _existing(config, name) or (anywhere if len(anywhere) == 1 else [])
 
 
 def _substituted(text: str) -> str:
