@@ -1,9 +1,10 @@
 """The validate stage: candidates in the order of their ranking, until the quotas are met."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from copy import copy
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from stress_stack.backends.language import language
 from stress_stack.domain.files import Digest
@@ -24,6 +25,8 @@ from stress_stack.tasks.validation_result import (
     TaskProof,
     TaskVerdict,
 )
+
+_FAILURES_THAT_POSTPONE = 2
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,11 @@ class Verdicts:
         return [each for each in self.dispositions if each.status is CandidateStatus.ERRORED]
 
 
+class _Turn(NamedTuple):
+    candidate: Candidate
+    may_wait: bool = True
+
+
 class _Tally:
     """What the verdicts so far come to. It sees them in the ranking's order, whatever ran first."""
 
@@ -61,6 +69,19 @@ class _Tally:
         self.validated: tuple[Validated, ...] = ()
         self.dispositions: tuple[Disposition, ...] = ()
         self.unsteady: frozenset[str] = frozenset()
+        self._days_that_ran: tuple[str, ...] = ()
+        self._days_that_failed: tuple[str, ...] = ()
+
+    def postpones(self, candidate: Candidate) -> bool:
+        """Whether the candidate seems too old to run, and so should wait for all the others.
+
+        That is so once the tests of a few commits have failed on their references, and no commit
+        as old as those has done better. Finding it out for each can take many minutes.
+        """
+        oldest = min(self._days_that_ran, default="9999")
+        failed = [day for day in self._days_that_failed if day < oldest]
+        is_old = len(failed) >= _FAILURES_THAT_POSTPONE and candidate.origin.date <= max(failed)
+        return is_old and not candidate.change.policy.shares_base_tree
 
     def passes_over(self, candidate: Candidate) -> Disposition | None:
         """Why the candidate need not be tried, if it need not."""
@@ -78,6 +99,7 @@ class _Tally:
 
     def admit(self, candidate: Candidate, verdict: TaskVerdict) -> None:
         self.unsteady = self.unsteady.union(verdict.unsteady)
+        self._note_age(candidate, verdict)
         if isinstance(verdict.outcome, GateRejection):
             self._reject(candidate, verdict.outcome)
         else:
@@ -94,6 +116,14 @@ class _Tally:
                 self._reject(
                     task.candidate, GateRejection(Gate.DETERMINISTIC, reason, listed(varying))
                 )
+
+    def _note_age(self, candidate: Candidate, verdict: TaskVerdict) -> None:
+        if candidate.change.policy.shares_base_tree:
+            return
+        if isinstance(why := verdict.outcome, GateRejection) and why.gate is Gate.PASS_AFTER:
+            self._days_that_failed += (candidate.origin.date,)
+        elif verdict.evidence:
+            self._days_that_ran += (candidate.origin.date,)
 
     def _reject(self, candidate: Candidate, why: GateRejection) -> None:
         disposition = candidate.disposition(CandidateStatus.REJECTED, why.reason, why.detail)
@@ -134,13 +164,17 @@ class ValidateCandidates(Step[Verdicts]):
         started: dict[str, Future[TaskVerdict]] = {}
         rejected_runs = {}
         current, judged = self, 0
+        queue = [_Turn(candidate) for candidate in self.candidates]
         with context.fan_out() as fan:
-            for position, candidate in enumerate(self.candidates):
+            for position, (candidate, may_wait) in enumerate(queue):
                 if disposition := tally.passes_over(candidate):
                     tally.dispositions += (disposition,)
                     continue
+                if may_wait and tally.postpones(candidate):
+                    queue.append(_Turn(candidate, may_wait=False))
+                    continue
                 context.say(f"{len(tally.validated)} of {self.quotas.total} tasks")
-                pending = current._await(context, fan, started, position, tally)
+                pending = current._await(context, fan, started, queue[position:], tally)
                 try:
                     verdict = fan.result(pending)
                 except Exception as error:
@@ -180,15 +214,15 @@ class ValidateCandidates(Step[Verdicts]):
         context: Context,
         fan: FanOut,
         started: dict[str, Future[TaskVerdict]],
-        position: int,
+        queue: Sequence[_Turn],
         tally: _Tally,
     ) -> Future[TaskVerdict]:
-        """While this verdict is pending, idle workers start on those likely to be needed next."""
-        candidate = self.candidates[position]
+        """While the first verdict is pending, idle workers start on those likely to come next."""
+        candidate = queue[0].candidate
         if candidate.id not in started:
             started[candidate.id] = self._start(context, fan, candidate, is_due=True)
         while not started[candidate.id].done():
-            likely = self._likely(position, copy(tally), started)
+            likely = _likely(queue, copy(tally), started)
             while len(fan.running()) < context.session.jobs and (later := next(likely, None)):
                 started[later.id] = self._start(context, fan, later, is_due=False)
             wait(fan.running(), return_when=FIRST_COMPLETED)
@@ -209,15 +243,16 @@ class ValidateCandidates(Step[Verdicts]):
             settled.set_exception(error)
         return settled
 
-    def _likely(
-        self, position: int, guess: _Tally, started: dict[str, Future[TaskVerdict]]
-    ) -> Iterator[Candidate]:
-        """The unstarted candidates that are still wanted, going by the verdicts that are in."""
-        for candidate in self.candidates[position:]:
-            future = started.get(candidate.id)
-            if guess.passes_over(candidate):
-                continue
-            if future is None:
-                yield candidate
-            elif future.done() and not future.exception():
-                guess.admit(candidate, future.result())
+
+def _likely(
+    queue: Sequence[_Turn], guess: _Tally, started: dict[str, Future[TaskVerdict]]
+) -> Iterator[Candidate]:
+    """The unstarted candidates that are still wanted, going by the verdicts that are in."""
+    for candidate, may_wait in queue:
+        future = started.get(candidate.id)
+        if guess.passes_over(candidate) or (may_wait and guess.postpones(candidate)):
+            continue
+        if future is None:
+            yield candidate
+        elif future.done() and not future.exception():
+            guess.admit(candidate, future.result())
