@@ -9,7 +9,7 @@ Those results are kept in FOLDER/NAME.results, and used again. FOLDER/NAME.yaml,
 the spec.
 
 A test is at parity if it passes in every run of `stress-stack container`. Each of the others is
-listed with the reason that we give. With --tasks, that many tasks are then asked for.
+listed with the reason that we give. With --tasks, that many tasks are then asked for, of any mix.
 """
 
 import argparse
@@ -140,6 +140,7 @@ def measure(source: Path, clone: Path, tasks: int, flags: list[str]) -> dict:
     figures |= compare(own, clone / ".stress_stack/container")
     if tasks:
         timed(clone, "spec", "set", "quotas.total", str(tasks))
+        timed(clone, "spec", "set", "quotas.prefer", "[]")
         run = timed(clone, "run", ".", "--json", *flags)
         made = len(list(Path(run.result.get("output", clone / "output")).glob("tasks/*/task.json")))
         figures |= {"tasks": made, "task_seconds": round(run.seconds)}
