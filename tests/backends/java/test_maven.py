@@ -351,3 +351,50 @@ def test_a_solver_can_run_the_tests_with_no_network(shop):
     said = shop.sh(script, edited(shop, PRICES, "price + FEE", "price"))
     assert "expected:<7> but was:<5>" in said and "PricesTest.java:10" in said
     assert said.endswith("2 of 3 tests passed\nstatus 1\n")
+
+
+def test_several_executions_of_the_compiler_make_one_program():
+    def compiles(name, settings):
+        goal = "<goals><goal>compile</goal></goals>"
+        return (
+            f"<execution><id>{name}</id>{goal}<configuration>{settings}</configuration></execution>"
+        )
+
+    notes, newer = "<each>**/package-info.java</each>", "${project.basedir}/src/main/java17"
+    runs = (
+        "<execution><id>default-compile</id><phase>none</phase></execution>",
+        compiles("notes", f"<includes>{notes}</includes>"),
+        compiles("base", f"<excludes>{notes}</excludes>"),
+        compiles(
+            "newer",
+            f"<compileSourceRoots><root>{newer}</root></compileSourceRoots>"
+            "<multiReleaseOutput>true</multiReleaseOutput>",
+        ),
+    )
+    overlay = "<each>${project.build.outputDirectory}/META-INF/versions/17</each>"
+    more = f"<additionalClasspathElements>{overlay}</additionalClasspathElements>"
+    files = {
+        "pom.xml": f"""
+            <project><modelVersion>4.0.0</modelVersion>
+            <groupId>shop</groupId><artifactId>parts</artifactId><version>1</version>
+            <properties><maven.compiler.release>17</maven.compiler.release></properties>
+            <dependencies>{dependency("junit:junit:4.11")}</dependencies><build><plugins>
+            {plugin("maven-compiler-plugin", f"<executions>{''.join(runs)}</executions>")}
+            {plugin("maven-surefire-plugin", f"<configuration>{more}</configuration>")}
+            </plugins></build></project>
+        """,
+        "src/main/java/shop/package-info.java": "@Deprecated package shop;",
+        "src/main/java/shop/Base.java": "package shop; class Base {}",
+        "src/main/java17/shop/Newer.java": "package shop; class Newer extends Base {}",
+        "src/test/java/shop/PartsTest.java": """
+            package shop;
+            public class PartsTest {
+                @org.junit.Test public void areAllThere() throws Exception {
+                    assert Class.forName("shop.Newer").getSuperclass() == Base.class;
+                    assert Base.class.getPackage().isAnnotationPresent(Deprecated.class);
+                }
+            }
+        """,
+    }
+    (result,) = LockedProject(JAVA, (), shared_folder() / "java", files).run().results
+    assert result.outcome is Outcome.PASSED, result.message

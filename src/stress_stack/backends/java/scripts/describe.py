@@ -39,16 +39,6 @@ def describe(tool: str, folder: Path) -> tuple[list[Module], str]:
 
 def _maven_module(module: Element) -> Module:
     base, sets = _text(module, "folder"), {}
-    for goal, skip in (("compile", "skipMain"), ("testCompile", "skip")):
-        # Further executions are mostly for module-info.java, or for the classes of a newer JDK.
-        runs = (
-            each
-            for each in module.findall(goal)
-            if _text(each, skip) != "true" and _list(each, "includes") != ["module-info.java"]
-        )
-        if (settings := next(runs, None)) is not None:
-            output = _path(base, _text(settings, "outputDirectory") or _text(module, "output"))
-            sets[output] = _maven_set(base, settings, output)
     properties = dict(each.partition("=")[::2] for each in _texts(module, "properties/property"))
     tested = (
         each
@@ -56,6 +46,12 @@ def _maven_module(module: Element) -> Module:
         if "true" not in (_text(each, name) for name in ("skip", "skipTests", "skipExec"))
     )
     suites = [_maven_suite(base, each, properties) for each in tested]
+    used = {entry for suite in suites for entry in suite["classpath"]}
+    for goal, skip in (("compile", "skipMain"), ("testCompile", "skip")):
+        runs = [each for each in module.findall(goal) if _text(each, skip) != "true"]
+        for at, (output, own) in enumerate(_by_output(module, runs).items()):
+            if at == 0 or output in used:
+                sets[output] = _joined_set(base, own, output)
     return {
         "name": _text(module, "name"),
         "output": _text(module, "output"),
@@ -66,6 +62,40 @@ def _maven_module(module: Element) -> Module:
         "problems": _texts(module, "problem"),
         "skipped": _texts(module, "skipped"),
     }
+
+
+def _by_output(module: Element, runs: list[Element]) -> dict[str, list[Element]]:
+    """The compiler's executions. The main one comes first, before those for a part of the files."""
+    found: dict[str, list[Element]] = {}
+
+    def is_overlay(run: Element) -> bool:
+        return _text(run, "multiReleaseOutput") == "true"
+
+    for each in sorted(runs, key=lambda run: (is_overlay(run), bool(_list(run, "includes")))):
+        output = _text(each, "outputDirectory") or _text(module, "output")
+        if is_overlay(each):
+            output += f"/META-INF/versions/{_text(each, 'release')}"
+        if _list(each, "includes") != ["module-info.java"]:
+            found.setdefault(_path(_text(module, "folder"), output), []).append(each)
+    return found
+
+
+def _joined_set(base: str, runs: list[Element], output: str) -> dict[str, Any]:
+    """The first execution, with the files of those others that its settings can compile too."""
+
+    def level(run: Element) -> int:
+        named = _text(run, "release") or _text(run, "target")
+        return int(re.sub(r"^1\.|\D", "", named) or 0)
+
+    first, *others = (_maven_set(base, each, output) for each in runs)
+    for each, other in zip(runs[1:], others):
+        if level(each) <= level(runs[0]) and other["processors"] == first["processors"]:
+            first["sources"] += [
+                files for files in other["sources"] if files not in first["sources"]
+            ]
+    if _text(runs[0], "multiReleaseOutput") == "true":
+        first["resources"] = []
+    return first
 
 
 def _maven_set(base: str, settings: Element, output: str) -> dict[str, Any]:
