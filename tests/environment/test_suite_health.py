@@ -78,6 +78,27 @@ def test_a_suite_that_mostly_does_not_run_stops_the_run_with_the_reasons(tmp_pat
     assert any("needs a printer" in note for note in allowed["notes"])
 
 
+def test_a_test_that_breaks_a_limit_of_the_sandbox_hides_no_other(tmp_path):
+    tests = """
+        import threading, time
+        def test_before(): pass
+        def test_greedy():
+            for _ in range(600):
+                threading.Thread(target=time.sleep, args=(50,)).start()
+                time.sleep(0.002)
+            time.sleep(50)
+        def test_after(): pass
+    """
+    scenario = Scenario(tmp_path)
+    scenario.commit("start", "Start", SHOP | {"test_shop.py": tests})
+    ran = container(scenario)
+    assert ran["tests"] == {"passed": 2, "failed": 1, "skipped": 0, "unloaded": 0}
+    assert (
+        "test_shop.py::test_greedy: it is not run, as it goes past sandbox.processes."
+        in ran["notes"]
+    )
+
+
 @pytest.mark.parametrize(("old", "new"), [("", "raise SystemError"), ("raise SystemError", "")])
 def test_the_releases_of_the_commits_day_are_taken_only_if_more_tests_pass(tmp_path, old, new):
     scenario = Scenario(tmp_path)

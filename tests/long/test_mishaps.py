@@ -122,15 +122,10 @@ def test_a_hostile_test_is_named_and_stopped(parcels, earlier, what):
         )
         status = run.end()
     await_end(started)
-    if what in ("hangs", "prints"):
-        assert status == 0, run.said
-        assert "test_hostile" in " ".join(run.json["notes"])
-        request = json.loads(next(parcels.output.glob("tasks/*/verifier/request.json")).read_text())
-        assert request["patience"] == 12, "a solver's code is given the usual time"
-    else:
-        assert status == 2, run.said
-        assert f"{what} in tests/test_hostile.py::test_hostile" in run.json["error"]
-        assert "sandbox." in run.json["cure"]
+    assert status == 0, run.said
+    assert "test_hostile" in " ".join(run.json["notes"])
+    request = json.loads(next(parcels.output.glob("tasks/*/verifier/request.json")).read_text())
+    assert request["patience"] == 12, "a solver's code is given the usual time"
     assert shipped(parcels.output).keys() == earlier.keys()
 
 

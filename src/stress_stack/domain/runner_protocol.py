@@ -79,6 +79,8 @@ class RunRequest:
     """The path and `Symbol.shown_name` of each function whose calls are recorded for each test."""
     hidden: tuple[str, ...] = ()
     """Files of tests that are blank while tests run, so that no solution can read the answers."""
+    avoided: tuple[tuple[str, str], ...] = ()
+    """Tests that are ended as they start, since they would bring the run down; each with why."""
 
 
 class Outcome(StrEnum):

@@ -23,7 +23,12 @@ from stress_stack.domain.runner_protocol import Outcome, RunReport, Service
 from stress_stack.engine.context import Context
 from stress_stack.engine.step import NOT_KEYED, Step, named
 from stress_stack.environment.declared_services import declared_services
-from stress_stack.environment.run_tests import RunTests, TestEnvironment, timeout_after
+from stress_stack.environment.run_tests import (
+    RunTests,
+    TestEnvironment,
+    limit_breaker,
+    timeout_after,
+)
 from stress_stack.environment.suite_tally import may_do_better
 from stress_stack.sandbox.conda_forge import package_name, solve
 from stress_stack.sandbox.process import Limits, Recipe, Toolchain
@@ -31,6 +36,7 @@ from stress_stack.sandbox.programs import with_programs
 from stress_stack.spec.top_level_keys import Spec
 from stress_stack.store.trees import Tree
 
+_MOST_AVOIDED = 3
 _MOST_RETRIES = 3
 
 
@@ -154,8 +160,12 @@ class ResolveDependencies(Step[LockedEnvironment]):
             environment = replace(environment, test_timeout=test_timeout)
         added = best.request.extra[len(self.request.extra) :]
         notes = (f"The tests also needed {', '.join(added)}.",) if added else ()
+        avoided = tuple(f"{test}: {why}." for test, why in environment.avoided)
         return LockedEnvironment(
-            environment, lock.toolchain_version, lock.packages, lock.notes + notes + best.notes
+            environment,
+            lock.toolchain_version,
+            lock.packages,
+            lock.notes + notes + best.notes + avoided,
         )
 
     @property
@@ -232,7 +242,6 @@ class ResolveDependencies(Step[LockedEnvironment]):
     def _attempt(self, context: Context, request: LockRequest, settings: RunSettings) -> _Attempt:
         """It locks again for as long as the tests lack a package that the repository declares."""
         build_tool = language(self.project.language).build_tool
-        tree = Tree(context.objects, self.tree)
         for retries_left in reversed(range(_MOST_RETRIES + 1)):
             context.say("locking")
             inputs = (self.tree, self.layout, self.project, self.toolchain)
@@ -241,14 +250,27 @@ class ResolveDependencies(Step[LockedEnvironment]):
             context.say(f"installing {lock.packages} packages")
             context.build(environment.recipe)
             context.say("running the suite, to see whether it lacks a package")
-            run = context.get(RunTests(environment, self.tree, environment.whole_suite(tree)))
-            report = run.load(tree.objects)
+            environment, report = self._run_suite(context, environment)
             lacking = build_tool.missing(self.project, report)
             missing = tuple(name for name in lacking if name not in request.extra)
             if not missing or not retries_left:
                 break
             request = replace(request, extra=request.extra + missing)
         return _Attempt(request, settings, lock, environment, report, ())
+
+    def _run_suite(
+        self, context: Context, environment: TestEnvironment
+    ) -> tuple[TestEnvironment, RunReport]:
+        """A test that breaks a limit would hide all the others, so a few of those are avoided."""
+        tree = Tree(context.objects, self.tree)
+        while True:
+            run = context.get(RunTests(environment, self.tree, environment.whole_suite(tree)))
+            breaker = limit_breaker(report := run.load(tree.objects))
+            avoided = environment.avoided
+            if not breaker or breaker in avoided or len(avoided) == _MOST_AVOIDED:
+                return environment, report
+            context.say(f"running the suite without {breaker[0]}")
+            environment = replace(environment, avoided=(*avoided, breaker))
 
     def _environment(self, lock: Lock, settings: RunSettings) -> TestEnvironment:
         detected = (entry.partition("=") for entry in self.project.values(CommonFact.TEST_VARIABLE))

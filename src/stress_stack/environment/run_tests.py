@@ -42,6 +42,10 @@ _MIN_TEST_TIMEOUT = 2
 _TIMEOUT_FACTOR = 5
 _COMPILED = "cache"
 _RUNNING = "running"
+_LIMIT_KEYS = {
+    Ending.OUT_OF_MEMORY: "sandbox.memory",
+    Ending.TOO_MANY_PROCESSES: "sandbox.processes",
+}
 
 
 class RunnerStartError(SandboxError):
@@ -67,6 +71,8 @@ class TestEnvironment:
     """Set below `max_test_timeout` if a test hangs, or every run would wait that long."""
     hanging: tuple[str, ...] = ()
     """The tests and files that outlast their time on the base tree, and so are expected to."""
+    avoided: tuple[tuple[str, str], ...] = ()
+    """The tests that break one of the sandbox's limits on the base tree, each with why."""
 
     @property
     def plugins(self) -> tuple[str, ...]:
@@ -96,6 +102,7 @@ class TestEnvironment:
             sources=source_files(tree, self.layout),
             watchful=False,
             watched=_data_folders(tree, self.layout),
+            avoided=self.avoided,
         )
 
     def verifier(self, objects: Objects, request: RunRequest, files: Digest | None) -> Tree:
@@ -223,6 +230,16 @@ def void_run(objects: Objects, cause: str, log: Digest) -> TestRun:
     """A run that left no report. `cause` completes the sentence "the test run ..."."""
     report = RunReport(load_errors=(LoadError("", f"the test run {cause}"),))
     return TestRun(put_value(objects, report), log, accepted=False)
+
+
+def limit_breaker(report: RunReport) -> tuple[str, str] | None:
+    """The test in which a run was stopped for its memory or its processes, and why to avoid it."""
+    for ending, key in _LIMIT_KEYS.items():
+        start = f"the test run {ending.value} in "
+        for error in report.load_errors:
+            if not error.path and error.message.startswith(start):
+                return error.message.removeprefix(start), f"it is not run, as it goes past {key}"
+    return None
 
 
 def timeout_after(report: RunReport) -> int:

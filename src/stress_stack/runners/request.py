@@ -51,6 +51,7 @@ class Request:
         self.assertions: list[str] = (restore or {}).get("assertions", [])
         self.watched = [_inside(path) for path in fields.get("watched", [])]
         self.hidden = [_inside(path) for path in fields.get("hidden", [])]
+        self.avoided: dict[str, str] = dict(fields.get("avoided", []))
         if "" in self.restore_folders:
             raise RunnerError("request.json: restore.folders names the whole tree")
 

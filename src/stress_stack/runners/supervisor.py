@@ -98,7 +98,7 @@ class Supervisor:
         """The tests that the current process has started and not finished."""
         self.running: TestRecord | None = None
         self.stopped = False
-        """The verdict is settled, so the process is ended and no other is started."""
+        """The process is to be ended. No other is started, unless that is to avoid a test."""
         self._must_pass = (
             session.request.required if fail_fast and session.request.fail_fast else ()
         )
@@ -106,6 +106,8 @@ class Supervisor:
         self._tests: dict[str, TestRecord] = {}
         self._files: list[str] = []
         self._interruptions = 0
+        self._avoidance = ""
+        """Why the test that has just started must not go on, if it must not."""
         self._framework = Framework(self)
         self._timer = _Timer(session, 0)
 
@@ -116,9 +118,13 @@ class Supervisor:
         while restarts < _MOST_RESTARTS:
             progress = self._progress()
             ended = self._run_process()
-            if self.stopped:
+            if self._avoidance:
+                cause = ("crashed", self._avoidance, 0)
+                self.stopped, self._avoidance = False, ""
+            elif self.stopped:
                 break
-            cause = self._timer.cause() if ended.timed_out else framework.explain(ended)
+            else:
+                cause = self._timer.cause() if ended.timed_out else framework.explain(ended)
             is_blamed = self.died(*cause)
             if self.stopped or framework.is_complete():
                 break
@@ -163,6 +169,9 @@ class Supervisor:
             self.running = self._tests[test]
             self.open_tests.add(test)
             self.session.results.announce(test)
+            # Not every framework can be told to leave one test out, but each can be ended at it.
+            self._avoidance = self.session.request.avoided.get(test, "")
+            self.stopped = bool(self._avoidance)
 
     def finished(
         self,
