@@ -90,11 +90,11 @@ def test_a_test_that_breaks_a_limit_of_the_sandbox_hides_no_other(tmp_path):
         def test_after(): pass
     """
     scenario = Scenario(tmp_path)
-    scenario.commit("start", "Start", SHOP | {"test_shop.py": tests})
+    scenario.commit("start", "Start", SHOP | {"tests/test_shop.py": tests})
     ran = container(scenario)
     assert ran["tests"] == {"passed": 2, "failed": 1, "skipped": 0, "unloaded": 0}
     assert (
-        "test_shop.py::test_greedy: it is not run, as it goes past sandbox.processes."
+        "tests/test_shop.py::test_greedy: it is not run, as it goes past sandbox.processes."
         in ran["notes"]
     )
 
