@@ -30,6 +30,9 @@ npm)
     ;;
 pnpm)
     fetch pnpm
+    # The age is for what is newly resolved. pnpm 11 would also hold each locked package against it,
+    # and fail on one that a mirror lacks, though it is for another platform.
+    export pnpm_config_trust_lockfile=true
     manage() {
         pnpm "$@" --reporter=append-only --config.registry="$registry/" \
             --config.store-dir=$cache/pnpm --config.cache-dir=$cache/pnpm-metadata \
