@@ -13,6 +13,7 @@ listed with the reason that we give. With --tasks, that many tasks are then aske
 """
 
 import argparse
+import html
 import json
 import os
 import re
@@ -30,8 +31,8 @@ _PROBLEMS = ("failure", "error", "skipped")
 
 
 def words(text: str) -> tuple[str, ...]:
-    """Tools put other marks between a name's parts, and escape other characters."""
-    return tuple(re.findall(r"[^\W_]+", text))
+    """Tools put other marks between a name's parts, and escape other characters, even twice."""
+    return tuple(re.findall(r"[^\W_]+", html.unescape(text)))
 
 
 def own_passes(source: Path) -> list[tuple[str, str]]:
