@@ -33,7 +33,7 @@ def test_each_gets_its_brief_its_model_and_a_read_only_mode(name):
     assert writing.brief_on_stdin != in_arguments
     assert "m" in writing.argv and "--model" not in line(harness, model=None).argv
     assert (reading != writing) == (name != "mini")
-    assert can_use_proxy(harness) == (name in ("pi", "opencode", "aider", "mini"))
+    assert can_use_proxy(harness) == (name not in ("gemini", "cursor-agent"))
 
 
 @pytest.mark.parametrize("name", ["pi", "opencode"])
@@ -42,7 +42,7 @@ def test_a_models_name_stays_text_in_a_config_file(name):
     configs = [json.loads(text) for file, text in served.files.items() if file.endswith(".json")]
 
     assert json.dumps('a"\\{brief}') in json.dumps(configs)
-    assert "token-1" in served.variables.values() and "token-1" not in str(served.argv)
+    assert "token-1" in str([served.variables, configs]) and "token-1" not in str(served.argv)
 
 
 def test_a_brief_too_long_for_an_argument_is_pointed_to():

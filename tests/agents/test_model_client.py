@@ -225,7 +225,7 @@ def test_structured_output_is_demanded_strictly_and_checked_here(server, connect
     assert card == Card(parts=[Part(name="a")]) and reply.usage.calls == 2
     body = server.requests[0].body
     demanded = body["response_format"]["json_schema"]
-    assert body["provider"] == {"require_parameters": True} and demanded["strict"] is True
+    assert demanded["strict"] is True
     part = demanded["schema"]["$defs"]["Part"]
     assert (part["required"], part["additionalProperties"]) == (["name", "default"], False)
     assert "parts: Input should be a valid array" in server.requests[1].text

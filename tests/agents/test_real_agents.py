@@ -1,4 +1,4 @@
-"""The real pi and mini-swe-agent, through `dispatch`, against a scripted model."""
+"""The real pi, mini-swe-agent and claude, through `dispatch`, against a scripted model."""
 
 import pytest
 
@@ -12,15 +12,20 @@ EDIT = calls("bash", command="echo 'x = 2' > auth/login.py; env")
 
 @pytest.fixture(scope="module")
 def programs():
-    return {"pi": real_agents.pi(), "mini": real_agents.mini()}
+    return {name: real_agents.from_npm(name) for name in ("pi", "claude")} | {
+        "mini": real_agents.mini(),
+        "node": real_agents.node(),
+    }
 
 
 @pytest.fixture
 def hire(programs, project, service):
-    def configure(name, role):
-        project.link("node")
+    def configure(name, role, **route):
+        project.link(programs["node"])
         harnesses = {name: {"program": str(programs[name])}}
-        project.spec(harnesses=harnesses, roles={role: {"harness": name, "model": "vendor/small"}})
+        roles = {role: {"harness": name, "model": "vendor/small", **route}}
+        services = {"vendor": {"base_url": service.base_url, "key": "VENDOR_KEY"}}
+        project.spec(harnesses=harnesses, roles=roles, services=services)
 
     return configure
 
@@ -43,6 +48,20 @@ def test_it_edits_the_checkout_and_never_sees_the_key(project, service, hire, na
     assert first.body["model"] == "vendor/small" and "auth/AGENTS.md" in first.text
     assert "STRESS_STACK_ROLE=implement" in last.text and KEY not in last.text
     assert project.files_with(KEY) == []
+
+
+def test_claude_calls_a_named_service_and_never_sees_its_key(project, service, hire, monkeypatch):
+    hire("claude", "implement", service="vendor")
+    service.key = "made-up-vendor-key"
+    monkeypatch.setenv("VENDOR_KEY", service.key)
+    service.script += [calls("Bash", command="echo 'x = 2' > auth/login.py; env"), says("Set.")]
+
+    run = project.send("implement")
+
+    assert (run.status, run.cost) == (DispatchStatus.REPORTED, 2 * COST), run.message
+    assert (project.root / "auth/login.py").read_text() == "x = 2\n"
+    seen = service.requests[-1].text
+    assert "STRESS_STACK_ROLE=implement" in seen and service.key not in seen
 
 
 def test_a_read_only_pi_has_no_shell_and_a_refusal_is_its_failure(project, service, hire):

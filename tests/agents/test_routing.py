@@ -4,7 +4,7 @@ import pytest
 
 from stress_stack.agents.dispatch.plan import plan_dispatch
 from stress_stack.agents.dispatch.routing import DispatchOrder
-from stress_stack.agents.role_routes import Route, family_of, ladder, model_for
+from stress_stack.agents.role_routes import Route, family_of, ladder, plain_route
 from stress_stack.domain.errors import InputError, SpecError
 from stress_stack.spec.top_level_keys import Spec
 
@@ -131,8 +131,8 @@ def test_a_stages_model(project):
         tiers={"t": {"model": "a/b"}}, roles={"worker": {"tier": "t"}, "plan": {"harness": "pi"}}
     )
     spec = project.load().spec
-    assert (model_for(spec, "worker"), model_for(spec, "plan")) == ("a/b", None)
-    assert "/" in model_for(spec, "reasoning")
+    assert (plain_route(spec, "worker").model, plain_route(spec, "plan").model) == ("a/b", None)
+    assert "/" in plain_route(spec, "reasoning").model
 
 
 @pytest.mark.parametrize(

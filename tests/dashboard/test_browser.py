@@ -24,7 +24,7 @@ from stress_stack.workflow.lessons.store import LessonStore
 from support.browser import chromium_page
 from support.product import shared_folder
 from support.repos import Repo, write
-from support.showcase import recorded_output, run_everything
+from support.showcase import attempted, multiply, recorded_output, run_everything
 
 SCRIPT = "<script>document.title='ran'</script><img src=x onerror=\"document.title='ran'\">"
 SPEC = "version: 1  # kept\nquotas:\n  total: 1\n"
@@ -204,6 +204,45 @@ def test_the_eval_view_has_the_scores_that_eval_gave(showcase, view, page):
         expect(row.locator(".num b")).to_have_text(f"{rate:.0%}")
     expect(page.locator(".plot").last).to_contain_text("careful over lazy")
     expect(page.locator("main")).to_contain_text(f"${showcase.printed['eval']['cost']:.3f} in all")
+
+
+@both
+def test_the_grid_leads_to_an_attempts_patch_and_transcript(view, page):
+    page.goto(view("eval"))
+    expect(page.locator(".scatter circle")).to_have_count(1)
+    page.locator("table.grid a[title=resolved]").click()
+    shown = page.locator("main .view:target, body:not(.report) main")
+    expect(shown.locator(".lines .add")).to_contain_text("MOST = 9")
+    expect(shown.locator(".transcript")).to_contain_text("sed -i s/99/9/ calc.py")
+    expect(shown.locator(".transcript details").last).to_contain_text(SCRIPT)
+    expect(shown.locator(".facts")).to_contain_text("made/up")
+    shown.get_by_role("link", name="All attempts").click()
+    page.locator("table.grid a[title=unresolved]").click()
+    expect(shown.locator(".notice")).to_contain_text("the patch is empty")
+    assert page.title() != "ran"
+
+
+def test_among_five_thousand_attempts_any_failed_one_leads_to_its_transcript(page, tmp_path):
+    output = recorded_output(tmp_path)
+    multiply(output, 1000)
+    attempted(output, contenders=5, turns=2)
+    report = write_report(ResultPaths(output))
+    assert report.stat().st_size < 12 * 2**20
+
+    for cell in ("first", "last"):
+        page.goto(f"{report.as_uri()}#eval")
+        expect(page.locator("table.grid tbody tr")).to_have_count(1000)
+        failed = getattr(page.locator("table.grid a.bad"), cell)
+        task = failed.locator("xpath=ancestor::tr/th").inner_text()
+        failed.click()
+        shown = page.locator("main .view:target, .alone main")
+        expect(shown.locator(".heading")).to_contain_text(task)
+        expect(shown.locator(".names")).to_contain_text("tests/test_rates.py::test_rounding")
+        expect(shown.locator(".transcript details").last).to_have_css("padding-left", "12px")
+        expect(shown.locator(".transcript")).to_contain_text(f"Step 2 of {task}")
+        assert page.url.startswith(report.as_uri()) == (cell == "first")
+    shown.get_by_role("link", name="All attempts").click()
+    expect(page.locator("table.grid")).to_be_visible()
 
 
 @both

@@ -1,5 +1,6 @@
 """The manual's links lead somewhere, and its specs and commands are real."""
 
+import json
 import re
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -90,7 +91,9 @@ def test_the_specs_are_found():
 def test_a_spec_is_valid(tmp_path, name):
     (tmp_path / "stress.yaml").write_text(SPECS[name], encoding="utf-8")
     assert load_spec(folder=tmp_path).origins["version"] == "project"
-    jsonschema.Draft202012Validator(json_schema()).validate(yaml.safe_load(SPECS[name]))
+    # Editors read YAML 1.2, in which a day is text.
+    as_edited = json.loads(json.dumps(yaml.safe_load(SPECS[name]), default=str))
+    jsonschema.Draft202012Validator(json_schema()).validate(as_edited)
 
 
 @pytest.mark.parametrize("name", MANUAL)

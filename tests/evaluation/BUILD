@@ -1,1 +1,5 @@
-tests(["src/stress_stack:program", "tests:released"], long=["test_guest.py", "test_real_agent.py"])
+tests(
+    ["src/stress_stack:program", "tests:released"],
+    needs={"test_scores.py": ["benchmarks/intervals.py"]},
+    long=["test_guest.py"],
+)

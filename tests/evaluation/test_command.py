@@ -1,7 +1,6 @@
 """`eval` through the command line, with contenders that are small scripts."""
 
 import json
-import shutil
 import sys
 import threading
 from functools import partialmethod
@@ -12,13 +11,13 @@ from stress_stack.agents.models.proxy import Proxy
 from stress_stack.report.paths import ResultPaths
 from stress_stack.report.results import ResultReader
 from stress_stack.spec.loader import load_spec
+from support.evals import SOLVE, enter, evaluate, latest, lines, rates, shell, stored
 from support.model_server import COST, KEY, Raw, Says, by_turn, calls, fails, model_server, says
 from support.parcels import ANSWER, LABELS, PRICES, SHIPPING, Parcels
 from support.product import shared_folder
 from support.repos import write
 from support.shipped import edit_record
 
-SOLVE = f"cat > parcels/prices.py <<'END'\n{SHIPPING}END\n"
 BARE = {"bare": {"model": "made/up"}}
 # Like some real harnesses, it exits with 0 whatever its model says.
 ASKER = """
@@ -54,58 +53,6 @@ SEARCHER = """
 """
 
 
-@pytest.fixture(scope="module")
-def shipped(tmp_path_factory):
-    parcels = Parcels(tmp_path_factory.mktemp("shipped"))
-    assert sorted(parcels.run()["task_ids"]) == [LABELS, PRICES]
-    return parcels.output
-
-
-@pytest.fixture
-def parcels(shipped, tmp_path):
-    own = Parcels(tmp_path)
-    shutil.copytree(shipped, own.output, symlinks=True)
-    return own
-
-
-def shell(script):
-    return {"command": ["sh", "-c", script]}
-
-
-def enter(parcels, harnesses, **settings):
-    contenders = {name: {"harness": name} for name in harnesses}
-    settings = {
-        "contenders": contenders,
-        "controls": False,
-        "where": 'symbol == "shipping"',
-        **settings,
-    }
-    parcels.spec(harnesses=harnesses, eval=settings)
-
-
-def evaluate(parcels, *arguments, **options):
-    return parcels.cli("eval", "--trust", "--jobs", 1, *arguments, **options)
-
-
-def lines(parcels):
-    return [
-        json.loads(line) for line in (parcels.output / "results.jsonl").read_text().splitlines()
-    ]
-
-
-def latest(parcels):
-    return {line["contender"]: line for line in lines(parcels)}
-
-
-def rates(summary):
-    found = {score["contender"]: score["overall"]["solve_rate"] for score in summary["scores"]}
-    return {name: rate and (rate["value"], rate["tasks"]) for name, rate in found.items()}
-
-
-def stored(parcels):
-    return json.loads((parcels.output / "evaluation.json").read_text())
-
-
 def shown(results):
     scores = results.evaluation.scores
     return {s.contender: (s.overall.solve_rate.value, s.overall.solve_rate.tasks) for s in scores}
@@ -115,7 +62,7 @@ def test_each_kind_of_ending_is_told_apart_and_a_second_run_adds_nothing(parcels
     litter = "python -c 'import parcels.prices'; echo x > run.log; git status --short"
     litter += "; mkdir -p env web/node_modules/a; touch env/pyvenv.cfg web/node_modules/a/b.js"
     harnesses = {
-        "right": shell(f"{SOLVE}{litter}"),
+        "right": shell(f"{SOLVE}{litter}; mkdir .own; touch .own/db") | {"litter": ".own/"},
         "wrong": shell("echo '# tried' >> parcels/prices.py"),
         "broken": shell("echo no licence >&2; exit 3"),
     }
@@ -137,7 +84,7 @@ def test_each_kind_of_ending_is_told_apart_and_a_second_run_adds_nothing(parcels
     }
     assert "target tests did not pass" in by_name["noop"]["reason"]
     assert "no licence" in by_name["broken"]["reason"]
-    assert "discarded: run.log" in by_name["right"]["reason"]
+    assert "discarded: .own, run.log" in by_name["right"]["reason"]
     patch = (parcels.output / by_name["right"]["patch"]).read_bytes()
     with_tests = (parcels.output / "tasks" / PRICES / "solution.diff").read_bytes()
     assert patch == with_tests.partition(b"diff --git a/tests/")[0]
@@ -280,7 +227,8 @@ def test_an_attempt_that_the_service_cut_short_is_made_again_even_if_solved(parc
     settings = {"contenders": BARE, "controls": False, "where": 'symbol == "shipping"'}
     parcels.spec(eval=settings, models={"retries": 0})
     with model_server() as server:
-        server.script += [calls("bash", command=SOLVE), fault, says("I can't.")]
+        server.script += [calls("bash", command=SOLVE), fault]
+        server.always = says("I can't.")
         first = evaluate(parcels, env=server.variables, status=2).json
         second = evaluate(parcels, env=server.variables).json
 

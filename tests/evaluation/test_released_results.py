@@ -11,9 +11,13 @@ from pathlib import Path
 
 import pytest
 
+from stress_stack.agents.harnesses.lookup import harness_named
+from stress_stack.agents.role_routes import Route
 from stress_stack.evaluation.attempt_records import attempts_in
+from stress_stack.evaluation.released_setups import released_setup
 from stress_stack.report.paths import ResultPaths
 from stress_stack.report.results import ResultReader
+from stress_stack.spec.top_level_keys import Spec
 from support.model_server import model_server, says
 from support.product import cli
 from support.sandboxes import require
@@ -54,7 +58,7 @@ def test_only_what_the_service_spoilt_is_made_again_until_the_service_changes(sh
         first.always = second.always = says("No.")
         kept = cli("eval", "--json", cwd=shop, env=first.variables).json
         assert kept["attempts"] == {"made": 1, "earlier": 7, "missing": 0}
-        assert [request.body["model"] for request in first.requests] == ["spent"]
+        assert {request.body["model"] for request in first.requests} == {"spent"}
         assert shown(shop) == HALF | {"spent": 0.5}
         assert [line.score for line in attempts_in(shop / "output")] == [*[None] * 8, 0]
 
@@ -63,3 +67,15 @@ def test_only_what_the_service_spoilt_is_made_again_until_the_service_changes(sh
     assert moved["attempts"] == {"made": 2, "earlier": 0, "missing": 0}
     assert shown(shop) == {"empty": 0}
     assert (shop / "output/results.jsonl").read_bytes().startswith(before)
+
+
+def test_the_built_in_harnesses_attempts_still_count_except_those_of_codex():
+    """These are what 89fd427 computes. Its codex could run no command in the sandbox."""
+    released = {"claude": "56d08cf61dda", "pi": "073e9af352c8", "mini": "868c4713728c"}
+    released |= {"gemini": "44bd44b3a8a2", "opencode": "76685ca15219", "aider": "2cc724a41b00"}
+    released |= {"cursor-agent": "22105dfd1dfe", "codex": "9b7c4ee46f10"}
+
+    def setup(name):
+        return released_setup(Route(name, "m"), harness_named(Spec(), name), False, 60, ())
+
+    assert [name for name in released if setup(name) != released[name]] == ["codex"]

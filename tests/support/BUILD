@@ -5,11 +5,12 @@ python_sources(
         "example.py": {"dependencies": ["//:example"]},
         "forgeries.py": {"dependencies": ["benchmarks/forgeries.py"]},
         "harnesses.py": {"dependencies": [":locks", "./harbor_docker.py"]},
+        "local_model.py": {"dependencies": [":locks", "./to_gguf.py"]},
         "product.py": {"dependencies": ["src/stress_stack/__main__.py", "src/stress_stack/cli:task-commands"]},
         "real_agents.py": {"dependencies": [":locks"]},
         "shipped.py": {"dependencies": ["tests:released"]},
-        "showcase.py": {"dependencies": ["//:evidence"]},
+        "showcase.py": {"dependencies": ["//:evidence", "benchmarks/made_up_attempts.py"]},
     },
 )
 
-files(name="locks", sources=["*.lock", "agent_packages/*"])
+files(name="locks", sources=["*.lock", "agent_packages/**/*"])

@@ -92,14 +92,15 @@ def run(*command, cwd=None, env=None):
 
 
 @cache
-def programs():
-    name = f"harnesses-{hashlib.sha256(LOCK.read_bytes()).hexdigest()[:12]}"
+def programs(lock=LOCK):
+    """The bin/ of a venv with what this lock pins."""
+    name = f"{lock.stem}-{hashlib.sha256(lock.read_bytes()).hexdigest()[:12]}"
     venv = shared_folder().parent / name
     with hold(venv.with_suffix(".lock")):
         if not (venv / "complete").exists():
             uv = (sys.executable, "-m", "uv", "--quiet")
             run(*uv, "venv", "--clear", "--python", Path(sys.executable).resolve(), venv)
-            run(*uv, "pip", "install", "--python", venv, "--require-hashes", "-r", LOCK)
+            run(*uv, "pip", "install", "--python", venv, "--require-hashes", "-r", lock)
             (venv / "complete").touch()
     return venv / "bin"
 
@@ -109,8 +110,8 @@ def only_task(output):
     return task
 
 
-def export(output, harness, to):
-    flags = ("--format", harness, "--to", to, "--base-image", IMAGE, "--json")
+def export(output, harness, to, *more):
+    flags = ("--format", harness, "--to", to, "--base-image", IMAGE, "--json", *more)
     return cli("export", output, *flags, cwd=output.parent).json
 
 

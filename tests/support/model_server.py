@@ -1,4 +1,4 @@
-"""A chat-completions server on loopback, whose replies a test scripts.
+"""A model service on loopback, whose replies a test scripts. It speaks the three APIs of the proxy.
 
 with model_server() as server:
     server.script += [calls("bash", command="ls"), says("Done.")]
@@ -29,7 +29,10 @@ class Says:
 
 @dataclass(frozen=True)
 class Raw:
-    """A response as it stands. `body` is JSON data or bytes. With no status, it hangs up."""
+    """A response as it stands. With no status, it hangs up.
+
+    `body` is JSON data, bytes, or an iterator of bytes that are sent as they come.
+    """
 
     status: int | None
     body: object = b""
@@ -41,20 +44,30 @@ class Request:
     path: str
     authorization: str | None
     body: dict
+    headers: dict = field(default_factory=dict)
+
+    @property
+    def messages(self) -> list[dict]:
+        return self.body.get("messages") or self.body["input"]
 
     @property
     def text(self) -> str:
         """Every message's text."""
-        contents = (message.get("content") or "" for message in self.body["messages"])
-        return "\n".join(
-            c if isinstance(c, str) else "".join(part.get("text", "") for part in c)
-            for c in contents
-        )
+        return "\n".join(map(_text, self.messages))
 
     @property
     def turn(self) -> int:
         """How many replies the conversation already holds."""
-        return sum(message["role"] == "assistant" for message in self.body["messages"])
+        return sum(
+            message.get("role") == "assistant" or message.get("type", "").endswith("_call")
+            for message in self.messages
+        )
+
+
+def _text(part) -> str:
+    if isinstance(part, dict):
+        return _text(part.get("text") or part.get("content") or part.get("output") or "")
+    return part if isinstance(part, str) else "".join(map(_text, part))
 
 
 Step = Says | Raw | Callable[[Request], Says | Raw]
@@ -82,6 +95,8 @@ def by_turn(*steps: Says | Raw) -> Step:
 class ModelServer:
     def __init__(self) -> None:
         self.port = 0
+        self.key: str | None = KEY
+        """With None, it refuses a request that has one."""
         self.script: list[Step] = []
         """Given out first, one to a request."""
         self.always: Step = fails(400, "the script has ended")
@@ -101,13 +116,14 @@ class ModelServer:
         with self._lock:
             self.requests.append(request)
             number = len(self.requests)
-            if request.path != f"{_PREFIX}/chat/completions":
+            respond = _APIS.get(request.path.removeprefix(_PREFIX))
+            if respond is None:
                 return fails(404, "no such path")
-            if request.authorization != f"Bearer {KEY}":
+            if request.authorization != (self.key and f"Bearer {self.key}"):
                 return fails(401, f"wrong key: {request.authorization}")
             step = self.script.pop(0) if self.script else self.always
         reply = step(request) if callable(step) else step
-        return reply if isinstance(reply, Raw) else _response(reply, request, number)
+        return reply if isinstance(reply, Raw) else respond(reply, request, number)
 
 
 @contextmanager
@@ -117,13 +133,19 @@ def model_server() -> Iterator[ModelServer]:
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            raw = server.answer(Request(self.path, self.headers["Authorization"], body))
+            headers = {name.lower(): value for name, value in self.headers.items()}
+            raw = server.answer(Request(self.path, headers.get("authorization"), body, headers))
             if raw.status is None:
                 return
-            content = raw.body if isinstance(raw.body, bytes) else json.dumps(raw.body).encode()
             self.send_response(raw.status)
             for name, value in ({"Content-Type": "application/json"} | raw.headers).items():
                 self.send_header(name, value)
+            if isinstance(raw.body, Iterator):
+                self.end_headers()
+                for piece in raw.body:
+                    self.wfile.write(piece)
+                return
+            content = raw.body if isinstance(raw.body, bytes) else json.dumps(raw.body).encode()
             self.send_header("Content-Length", str(len(content)))
             self.end_headers()
             self.wfile.write(content)
@@ -140,7 +162,73 @@ def model_server() -> Iterator[ModelServer]:
             http.shutdown()
 
 
-def _response(reply: Says, request: Request, number: int) -> Raw:
+def event(kind: str, **fields) -> bytes:
+    data = json.dumps({"type": kind, **fields}, ensure_ascii=False)
+    return f"event: {kind}\ndata: {data}\n\n".encode()
+
+
+def stream(events) -> Raw:
+    return Raw(200, iter(events), {"Content-Type": "text/event-stream"})
+
+
+def _message(reply: Says, request: Request, number: int) -> Raw:
+    """Anthropic's. Of 100 tokens in, 60 were read from the cache and 30 written to it."""
+    blocks = [{"type": "text", "text": reply.content}] if reply.content else []
+    blocks += [
+        {"type": "tool_use", "id": f"toolu_{number}_{at}", "name": name, "input": json.loads(given)}
+        for at, (name, given) in enumerate(reply.tool_calls)
+    ]
+    reasons = {"tool_calls": "tool_use", "length": "max_tokens", "content_filter": "refusal"}
+    ending = {"stop_reason": reasons.get(reply.finish_reason, "end_turn"), "stop_sequence": None}
+    usage = {"input_tokens": 10, "cache_read_input_tokens": 60, "cache_creation_input_tokens": 30}
+    last = {"output_tokens": 10} | ({} if reply.cost is None else {"cost": reply.cost})
+    head = {"id": f"msg_{number}", "type": "message", "role": "assistant", "content": []}
+    head["model"] = request.body["model"]
+    if not request.body.get("stream"):
+        return Raw(200, head | ending | {"content": blocks, "usage": usage | last})
+    events = [event("message_start", message=head | {"usage": usage | {"output_tokens": 1}})]
+    for at, block in enumerate(blocks):
+        is_text = block["type"] == "text"
+        kind, name = ("text_delta", "text") if is_text else ("input_json_delta", "partial_json")
+        text = block["text"] if is_text else json.dumps(block["input"])
+        empty = block | ({"text": ""} if is_text else {"input": {}})
+        events += [event("content_block_start", index=at, content_block=empty), event("ping")]
+        for piece in (text[:3], text[3:]):
+            events.append(event("content_block_delta", index=at, delta={"type": kind, name: piece}))
+        events.append(event("content_block_stop", index=at))
+    return stream(
+        [*events, event("message_delta", delta=ending, usage=last), event("message_stop")]
+    )
+
+
+def _responses(reply: Says, request: Request, number: int) -> Raw:
+    """OpenAI's. Of 100 tokens in, 60 were cached. Arguments that are text make a custom call."""
+    content = [{"type": "output_text", "text": reply.content, "annotations": []}]
+    items = [{"type": "message", "role": "assistant", "content": content}] if reply.content else []
+    for at, (name, given) in enumerate(reply.tool_calls):
+        call = {"call_id": f"call_{number}_{at}", "name": name}
+        is_json = given.startswith("{")
+        kind, key = ("function_call", "arguments") if is_json else ("custom_tool_call", "input")
+        items.append(call | {"type": kind, key: given})
+    usage = {"input_tokens": 100, "input_tokens_details": {"cached_tokens": 60}}
+    usage |= {"output_tokens": 10, "total_tokens": 110}
+    usage |= {} if reply.cost is None else {"cost": reply.cost}
+    why = {"length": "max_output_tokens", "content_filter": "content_filter"}.get(
+        reply.finish_reason
+    )
+    head = {"id": f"resp_{number}", "object": "response", "error": None, "output": []}
+    whole = head | {"status": "incomplete" if why else "completed", "usage": usage}
+    whole["incomplete_details"] = why and {"reason": why}
+    if not request.body.get("stream"):
+        return Raw(200, whole | {"output": items})
+    done = (
+        event("response.output_item.done", output_index=at, item=i) for at, i in enumerate(items)
+    )
+    last = event(f"response.{whole['status']}", response=whole)
+    return stream([event("response.created", response=head), *done, last])
+
+
+def _chat_completion(reply: Says, request: Request, number: int) -> Raw:
     tool_calls = [
         {"id": f"call_{number}_{at}", "type": "function", "function": {"name": n, "arguments": a}}
         for at, (n, a) in enumerate(reply.tool_calls)
@@ -160,5 +248,8 @@ def _response(reply: Says, request: Request, number: int) -> Raw:
     chunks = [{"choices": [{"index": 0, "delta": d, "finish_reason": None}]} for d in deltas]
     chunks += [{"choices": [ending | {"delta": {}}]}, {"choices": [], "usage": usage}]
     events = [json.dumps(head | {"object": "chat.completion.chunk"} | chunk) for chunk in chunks]
-    stream = ": OPENROUTER PROCESSING\n\n" + "".join(f"data: {e}\n\n" for e in [*events, "[DONE]"])
-    return Raw(200, stream.encode(), {"Content-Type": "text/event-stream"})
+    lines = [": OPENROUTER PROCESSING", *(f"data: {each}" for each in [*events, "[DONE]"])]
+    return stream(f"{line}\n\n".encode() for line in lines)
+
+
+_APIS = {"/chat/completions": _chat_completion, "/messages": _message, "/responses": _responses}

@@ -1,11 +1,11 @@
-"""The real mini-swe-agent and pi, installed from pinned packages into a cache of the tests' own.
+"""The real agents, installed from pinned packages into a cache of the tests' own.
 
 mini.lock leaves out `datasets` and `boto3`, which a run never imports:
 
     uv pip compile - --excludes FILE --generate-hashes --no-header --no-annotate
     npm install --package-lock-only --omit-lockfile-registry-resolved
 
-Then drop the `funding` entries of package-lock.json: no lock holds an address.
+Then drop the `funding` entries of each package-lock.json: no lock holds an address.
 """
 
 import fcntl
@@ -18,7 +18,7 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
-from support.sandboxes import require
+from stress_stack.sandbox.conda_forge import provide
 
 _PINS = Path(__file__).with_name("agent_packages")
 
@@ -37,17 +37,25 @@ def mini() -> Path:
 
 
 @cache
-def pi() -> Path:
-    """Its program, in node_modules/.bin/. It needs `node` 20.6 or later on PATH."""
-    require("node", "npm")
+def node() -> Path:
+    """One that is new enough for all of them. Its folder must lead PATH."""
+    return provide("nodejs=22").path / "bin/node"
+
+
+@cache
+def from_npm(name: str) -> Path:
+    """The program of claude, codex or pi, in node_modules/.bin/."""
 
     def install(folder: Path) -> None:
-        for name in ("package.json", "package-lock.json"):
-            shutil.copy(_PINS / name, folder)
+        shutil.copytree(_PINS / name, folder, dirs_exist_ok=True)
         quietly = ("--no-audit", "--no-fund", "--no-update-notifier")
-        _run("npm", "ci", "--ignore-scripts", "--omit=optional", *quietly, cwd=folder)
+        path = f"PATH={node().parent}:{os.environ['PATH']}"
+        _run("env", path, "npm", "ci", "--ignore-scripts", *quietly, cwd=folder)
+        # It puts this platform's program in place.
+        for script in folder.glob("node_modules/@anthropic-ai/claude-code/install.cjs"):
+            _run(node(), script)
 
-    return _installed("pi", "package-lock.json", install) / "node_modules/.bin/pi"
+    return _installed(name, f"{name}/package-lock.json", install) / "node_modules/.bin" / name
 
 
 def _installed(name: str, lock_name: str, install: Callable[[Path], None]) -> Path:

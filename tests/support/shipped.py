@@ -54,19 +54,30 @@ def in_process(*arguments, cwd, status=0):
     return Ran(status, out.getvalue(), err.getvalue())
 
 
-def edit_record(output, task, edit):
-    """Let `edit` change a task's task.json, and mend the manifests so that it counts as intact."""
+def edit_task(output, task, name, edit):
+    """Let `edit` reword a task's file, and mend the manifests so that it counts as intact."""
 
     def rewrite(path, change):
-        change(document := json.loads(path.read_text()))
-        path.write_text(json.dumps(document))
+        path.write_text(change(path.read_text()))
         return digest_of(path.read_bytes())
-
-    folder = output / "tasks" / task
-    record = {"task.json": f"100644 {rewrite(folder / 'task.json', edit)}"}
-    manifest = rewrite(folder / "manifest.json", lambda document: document["files"].update(record))
 
     def name_manifest(index):
         next(entry for entry in index["tasks"] if entry["id"] == task)["manifest"] = manifest
 
-    rewrite(output / "tasks.json", name_manifest)
+    folder = output / "tasks" / task
+    file = {name: f"100644 {rewrite(folder / name, edit)}"}
+    manifest = rewrite(folder / "manifest.json", _in_json(lambda own: own["files"].update(file)))
+    rewrite(output / "tasks.json", _in_json(name_manifest))
+
+
+def edit_record(output, task, edit):
+    """Likewise for its task.json, which `edit` changes in place."""
+    edit_task(output, task, "task.json", _in_json(edit))
+
+
+def _in_json(edit):
+    def reworded(text):
+        edit(document := json.loads(text))
+        return json.dumps(document)
+
+    return reworded

@@ -5,6 +5,7 @@ Only the agents are scripted. `text` goes wherever a model's or a program's word
 
 import json
 import re
+import runpy
 import tarfile
 from contextlib import chdir
 from dataclasses import dataclass
@@ -21,6 +22,9 @@ from support.product import shared_folder
 from support.repos import Repo, write
 from support.sandboxes import require
 
+attempted = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/made_up_attempts.py"))[
+    "attempted"
+]
 _SHOWN = re.compile(r"output/(tasks/[^/]+/)?\w+\.\w+|.*/(fail_before|pass_after)\.(log|xml)")
 _CODE = """\
 MOST = 99

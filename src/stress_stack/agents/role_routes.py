@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from stress_stack.agents.harnesses.lookup import harness_named
+from stress_stack.agents.models.prices import Price
 from stress_stack.spec.agent_keys import RouteChoice, Tier
 from stress_stack.spec.top_level_keys import Spec
 
@@ -41,6 +42,9 @@ class Route:
     tier: str | None = None
     family: str = ""
     """Who makes the model, as far as can be told."""
+    service: str | None = None
+    """None for the default service, or for the harness's own login."""
+    price: Price | None = None
 
     @property
     def label(self) -> str:
@@ -48,7 +52,8 @@ class Route:
         return f"{name} (tier {self.tier})" if self.tier else name
 
     def same_as(self, other: "Route") -> bool:
-        return (self.harness, self.model) == (other.harness, other.model)
+        own = (self.harness, self.model, self.service)
+        return own == (other.harness, other.model, other.service)
 
 
 def route_of(spec: Spec, choice: Tier) -> Route | None:
@@ -61,9 +66,10 @@ def route_of(spec: Spec, choice: Tier) -> Route | None:
     if not (harness or model):
         return None
     family = choice.family or (base.family if model == base.model else None)
-    return Route(
-        harness, model, tier, family_of(spec, None if family else harness, family or model)
-    )
+    service = choice.service or base.service
+    price = choice.price or (base.price if (model, service) == (base.model, base.service) else None)
+    family = family_of(spec, None if family else harness, family or model)
+    return Route(harness, model, tier, family, service, Price.of(price) if price else None)
 
 
 def tier_route(spec: Spec, tier: str) -> Route:
@@ -72,12 +78,12 @@ def tier_route(spec: Spec, tier: str) -> Route:
     return route
 
 
-def model_for(spec: Spec, role: str) -> str | None:
-    """The model for a stage to call as `role`. None if the role has none, or needs a harness."""
+def plain_route(spec: Spec, role: str) -> Route:
+    """What a stage calls as `role`. It has no model if the role has none, or needs a harness."""
     route = route_of(spec, spec.roles[role]) if role in spec.roles else None
     if route is None:
-        return DEFAULT_MODELS.get(role)
-    return None if route.harness else route.model
+        return Route(None, DEFAULT_MODELS.get(role))
+    return Route(None, None) if route.harness else route
 
 
 def family_of(spec: Spec, harness: str | None, model: str | None) -> str:

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from functools import partial
 
-from flask import Flask, Response, abort
+from flask import Flask, Response, abort, request
 
 from stress_stack.dashboard.pages import PAGE_ROWS, filter_for, link, page, paginate, results
+from stress_stack.report.attempt_view import Grid, attempt_page
 from stress_stack.report.results import ResultReader
 from stress_stack.report.search import is_found, words_of
 from stress_stack.report.task_view import neighbours, page_of, row_of, title_of
@@ -21,6 +22,7 @@ def register(app: Flask) -> None:
     app.get("/coverage")(coverage)
     app.get("/timeline")(timeline)
     app.get("/eval", endpoint="eval")(evaluation)
+    app.get("/attempt")(attempt)
     app.get("/hunts")(hunts)
 
 
@@ -47,7 +49,7 @@ def task(id: str) -> Response:
     among = _matching(own, also=entry)
     position = next(at for at, each in enumerate(among) if each is entry)
     before, after = neighbours(among, position)
-    task_page = page_of(own.paths.output, entry, _FILE_BYTES)
+    task_page = page_of(own, entry, _FILE_BYTES)
     return page(
         "task",
         "tasks",
@@ -73,7 +75,26 @@ def timeline() -> Response:
 
 
 def evaluation() -> Response:
-    return page("eval", "eval", evaluation=results().evaluation)
+    own = results()
+    summary = own.evaluation
+    return page(
+        "eval",
+        "eval",
+        evaluation=summary,
+        grid=summary and Grid.of(summary, own.attempts),
+        task_pages_for=own.shipped.positions if own.shipped else (),
+        attempt_address=lambda each: link("attempt", id=each.name),
+        attempts_outside=0,
+    )
+
+
+def attempt() -> Response:
+    own, name = results(), request.args.get("id", "")
+    record = next((record for record in own.attempts if record.name == name), None)
+    if record is None:
+        abort(404, f"There is no attempt {name}.")
+    shown = attempt_page(own.paths.output, record, _FILE_BYTES)
+    return page("attempt", "eval", title=name, attempt=shown, back=link("eval"))
 
 
 def hunts() -> Response:

@@ -8,16 +8,17 @@ from threading import Lock
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from stress_stack.agents.models.budget import Usage
+from stress_stack.agents.models.budget import Budget, Usage
 from stress_stack.agents.models.endpoint import ModelService, base_url
 from stress_stack.agents.models.errors import ModelError, NoKeyError, UnavailableError
 from stress_stack.agents.models.keys import KEY_VARIABLE, is_configured
-from stress_stack.agents.role_routes import model_for
+from stress_stack.agents.models.prices import Price
+from stress_stack.agents.role_routes import plain_route
 from stress_stack.domain.prose import counted, listed
 from stress_stack.engine.context import Context
 from stress_stack.engine.scheduler import in_parallel
 from stress_stack.spec.loader import LoadedSpec
-from stress_stack.spec.trust import is_asked_for
+from stress_stack.spec.trust import is_asked_for, spending_cap
 from stress_stack.store.store import Results
 
 if TYPE_CHECKING:
@@ -51,21 +52,15 @@ class ModelAnswers[T, R]:
 
 
 class ModelAccess:
-    """One client and one spending cap for a whole run."""
+    """The clients of a whole run, which share one spending cap."""
 
     def __init__(self, loaded: LoadedSpec, replies: Results) -> None:
-        self._spec = loaded.spec
+        self._loaded = loaded
         self._replies = replies
         self._lock = Lock()
-        self._client: ModelClient | None = None
-        self._address = ""
-        self._service: ModelService | ModelError
-        try:
-            self._service = ModelService.of(loaded)
-        except UnavailableError as refusal:
-            self._service = refusal
-        with suppress(UnavailableError):
-            self._address = base_url(loaded)
+        self._budget = Budget(spending_cap(loaded, "models.max_cost"))
+        self._clients: dict[ModelService, ModelClient] = {}
+        self._services: dict[tuple[str | None, Price | None], ModelService | ModelError] = {}
         self._wanted = [stage for stage, key in _SWITCHES.items() if attrgetter(key)(loaded.spec)]
         if not loaded.spec.stages.testgen.enabled and "testgen" in self._wanted:
             self._wanted.remove("testgen")
@@ -80,34 +75,41 @@ class ModelAccess:
 
         With no service it must be asked for by name, or no plan would ever be complete.
         """
-        return stage in goals or (
-            isinstance(self._service, ModelService) and stage in self._allowed
-        )
+        return stage in goals or (stage in self._allowed and not self._refusal(stage))
 
     @property
     def recipients(self) -> dict[str, str]:
-        """The service that each stage of a whole run would send code to."""
-        return {stage: self._address for stage in self._allowed if self.is_offered(stage, ())}
+        """The services that each stage of a whole run would send code to."""
+        return {
+            stage: " ".join(dict.fromkeys(self.voice(role).service for role in self._roles(stage)))
+            for stage in self._allowed
+            if self.is_offered(stage, ())
+        }
 
     def forecast(self) -> tuple[str, ...]:
         """Notes for a plan: where the code would be sent, and which stages are left out."""
-        if not isinstance(self._service, ModelService):
-            return () if isinstance(self._service, NoKeyError) else self.notes(())
-        if not (asking := self._allowed):
-            return self.notes(())
-        host, cap = urlsplit(self._service.base_url).netloc, self._service.max_cost
+        if not (asking := self.recipients):
+            lacks_key = any(isinstance(self._refusal(stage), NoKeyError) for stage in self._wanted)
+            return () if lacks_key and not self._names_a_service else self.notes(())
+        hosts = dict.fromkeys(urlsplit(url).netloc for url in " ".join(asking.values()).split())
         sending = (
-            f"The repository's code goes to {host}, for at most ${cap:g}: {listed(asking, 4)}."
+            f"The repository's code goes to {listed(hosts)}, for at most ${self._budget.cap:g}: "
+            f"{listed(asking, 4)}."
         )
         return (sending, *self.notes(()))
 
     def notes(self, goals: Sequence[str]) -> tuple[str, ...]:
-        if goals or not self._wanted:
+        if goals:
             return ()
-        if isinstance(self._service, NoKeyError):
-            return ("With no model key, the model stages were skipped. No task depends on them.",)
-        if isinstance(self._service, ModelError):
-            return (f"The model stages were skipped. {_error_text(self._service)}",)
+        if refused := {stage: why for stage in self._wanted if (why := self._refusal(stage))}:
+            refusal = next(iter(refused.values()))
+            if len(refused) < len(self._wanted):
+                return (f"No model is asked in {listed(refused, 4)}. {_error_text(refusal)}",)
+            if isinstance(refusal, NoKeyError) and not self._names_a_service:
+                return (
+                    "With no model key, the model stages were skipped. No task depends on them.",
+                )
+            return (f"The model stages were skipped. {_error_text(refusal)}",)
         if unasked := [stage for stage in self._wanted if stage not in self._allowed]:
             return (
                 f"No model is asked in {listed(unasked, 4)}: a key in {KEY_VARIABLE} is not enough "
@@ -117,7 +119,10 @@ class ModelAccess:
         return ()
 
     def voice(self, role: str) -> ModelChoice:
-        return ModelChoice(role, model_for(self._spec, role), self._address)
+        route, address = plain_route(self._loaded.spec, role), ""
+        with suppress(UnavailableError):
+            address = base_url(self._loaded, route.service)
+        return ModelChoice(role, route.model, address)
 
     def ask_each[T, R](
         self,
@@ -132,7 +137,7 @@ class ModelAccess:
         if not (model := voice.model):
             return ModelAnswers(trouble=f"roles.{voice.role} must name a model, and no harness.")
         try:
-            client = self._shared_client().metered()
+            client = self._client(voice.role).metered()
         except ModelError as error:
             return ModelAnswers(trouble=_error_text(error))
         given: dict[int, R] = {}
@@ -152,20 +157,43 @@ class ModelAccess:
             [(items[at], given[at]) for at in sorted(given)], client.budget.spent, trouble
         )
 
-    def _shared_client(self) -> "ModelClient":
-        if isinstance(self._service, ModelError):
-            raise self._service
+    @property
+    def _names_a_service(self) -> bool:
+        roles = (role for stage in self._wanted for role in self._roles(stage))
+        return any(plain_route(self._loaded.spec, role).service for role in roles)
+
+    def _roles(self, stage: str) -> tuple[str, ...]:
+        own = {"enrich": ("worker", "synthesis"), "adjudicate": ("reasoning",)}
+        return own.get(stage) or (attrgetter(_SWITCHES[stage])(self._loaded.spec),)
+
+    def _refusal(self, stage: str) -> ModelError | None:
+        services = map(self._service, self._roles(stage))
+        return next((each for each in services if isinstance(each, ModelError)), None)
+
+    def _service(self, role: str) -> ModelService | ModelError:
+        route = plain_route(self._loaded.spec, role)
+        if (choice := (route.service, route.price)) not in self._services:
+            try:
+                self._services[choice] = ModelService.of(self._loaded, *choice)
+            except UnavailableError as refusal:
+                self._services[choice] = refusal
+        return self._services[choice]
+
+    def _client(self, role: str) -> "ModelClient":
+        if isinstance(service := self._service(role), ModelError):
+            raise service
         # httpx is slow to import, and most runs ask no model.
         from stress_stack.agents.models.client import ModelClient
 
         with self._lock:
-            self._client = self._client or ModelClient(self._service, self._replies)
-            return self._client
+            if service not in self._clients:
+                self._clients[service] = ModelClient(service, self._replies, self._budget)
+            return self._clients[service]
 
 
 def with_cost(summary: str, usage: Usage) -> str:
     """The summary, with the tokens and the money that it took."""
-    tokens = counted(usage.prompt_tokens + usage.completion_tokens, "token")
+    tokens = counted(usage.tokens, "token")
     return f"{summary}; {tokens} for ${usage.cost:.2f}" if usage.calls else summary
 
 

@@ -1,13 +1,13 @@
 """One attempt: start the model proxy, run the harness, grade its patch, and keep the files."""
 
+import os
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from threading import Lock
-from typing import Any
 
+from stress_stack.agents.harnesses.lookup import redactor_for
 from stress_stack.agents.models.budget import Budget, Usage
 from stress_stack.agents.models.client import ModelClient
 from stress_stack.agents.models.errors import (
@@ -16,29 +16,32 @@ from stress_stack.agents.models.errors import (
     UnavailableError,
     indicates_outage,
 )
+from stress_stack.agents.models.keys import all_keys
 from stress_stack.agents.models.proxy import Proxy
 from stress_stack.agents.redaction import Redactor
 from stress_stack.domain.errors import CancelledError, SandboxError
 from stress_stack.evaluation.attempt_records import (
-    FORMAT_VERSION,
+    GRADE_LOG,
+    HARNESS_LOG,
     NOOP,
+    PATCH,
+    TRANSCRIPT,
     AttemptKey,
     AttemptRecord,
     AttemptStatus,
     folder_of,
     own_path,
 )
-from stress_stack.evaluation.contenders import Contender, files_in
+from stress_stack.evaluation.contenders import Contender
 from stress_stack.evaluation.eval_task import EvalTask
+from stress_stack.evaluation.harness_mounts import files_in
+from stress_stack.evaluation.recording import blank_record, with_files, with_usage, with_verdict
 from stress_stack.evaluation.sandbox_run import HarnessRun, HarnessRunner, ProxySocket, brief_of
+from stress_stack.evaluation.transcripts import Transcript
 from stress_stack.runners.verdict import left_out_lines
-from stress_stack.store.atomic import write_atomically
-from stress_stack.store.records import now
-from stress_stack.store.values import encode
+from stress_stack.spec.top_level_keys import Spec
 from stress_stack.tasks.grade import Grade, Grader
 
-_PATCH = "patch.diff"
-_TRANSCRIPT = "transcript.jsonl"
 _MOST_LOST = 0.1
 """The share of its time that the service may take from an attempt which then runs out of it."""
 
@@ -48,11 +51,16 @@ class PlannedAttempt:
     task: EvalTask
     contender: Contender
     number: int
+    output: Path
 
     @property
     def key(self) -> AttemptKey:
         task, contender = self.task, self.contender
         return contender.name, contender.setup, task.id, task.digest, self.number
+
+    @property
+    def folder(self) -> str:
+        return folder_of(self.contender.name, self.contender.setup, self.task.id, self.number)
 
 
 @dataclass(frozen=True)
@@ -62,47 +70,23 @@ class FinishedAttempt:
     """A failure of the model service, after which this contender makes no more attempts."""
 
 
-class Transcript:
-    """What passed between a harness and its model. Safe to share between threads."""
-
-    def __init__(self, brief: str) -> None:
-        self._lines = [encode({"format_version": FORMAT_VERSION, "kind": "brief", "text": brief})]
-        self._earlier: list[Any] = []
-        self._lock = Lock()
-
-    def add_call(self, request: Mapping[str, Any], response: Mapping[str, Any]) -> None:
-        """Each request repeats the messages of the last, so only the new ones are kept."""
-        sent = request.get("messages")
-        messages = sent if isinstance(sent, list) else [sent]
-        with self._lock:
-            pairs = enumerate(zip(messages, self._earlier, strict=False))
-            shortest = min(len(messages), len(self._earlier))
-            repeated = next((at for at, (new, old) in pairs if new != old), shortest)
-            self._earlier = messages
-            call = {"kind": "call", "repeated": repeated, "messages": messages[repeated:]}
-            reply = {"reply": response["choices"][0].get("message"), "usage": response.get("usage")}
-            self._lines.append(encode(call | reply))
-
-    def content(self, report: str) -> bytes:
-        with self._lock:
-            return b"\n".join([*self._lines, encode({"kind": "report", "text": report}), b""])
-
-
 class AttemptRunner:
     """Makes attempts. Safe to share between threads."""
 
     def __init__(
-        self, grader: Grader, output: Path, budget: Budget, client: ModelClient | None
+        self, grader: Grader, budget: Budget, clients: Mapping[str, ModelClient], spec: Spec
     ) -> None:
+        """`clients` are by the names of the contenders that call the proxy."""
+        keys = [key.secret for key in all_keys()] + [c.service.key for c in clients.values()]
         self._grader = grader
-        self._harness_runner = HarnessRunner(grader)
-        self._output = output
+        self._harness_runner = HarnessRunner(grader, keys)
         self._budget = budget
-        self._client = client
+        self._clients = clients
+        self._redactor = Redactor.of(*keys, *map(os.fsdecode, redactor_for(spec).secrets))
         self._mounted: dict[str, list[Path]] = {}
 
     def run(self, planned: PlannedAttempt) -> FinishedAttempt:
-        task, contender = planned.task, planned.contender
+        task, contender, redactor = planned.task, planned.contender, self._redactor
         attempt = self._blank_record(planned)
         if leak := task.copy_of_answer(self._mounted_files(contender)):
             reason = f"its harness holds a copy of the answer, {'/'.join(leak.parts[-3:])}"
@@ -120,34 +104,38 @@ class AttemptRunner:
             except (CancelledError, SandboxError) as error:
                 # The attempt is still recorded, or what it cost would be forgotten.
                 error_reason = error.cause
-        spent = proxy.spent if proxy else self._reported_usage(run)
-        redactor = Redactor.of_user(contender.harness.secrets)
         outage = proxy.outage if proxy else _reported_outage(contender, run, redactor)
         # An outage outranks the grade. Keeping the successes among the attempts that were cut
         # short, and repeating only the others, would raise the solve rate.
         error_reason = outage.cause if outage else error_reason or _delay(contender, run, proxy)
         if error_reason or grade is None:
-            outcome, reason, score = AttemptStatus.ERROR, error_reason, None
+            attempt = replace(attempt, reason=error_reason)
         else:
-            outcome, reason = _status(run, grade, proxy.failure if proxy else None)
-            score = grade.score
-        folder = self._save_files(planned, run, grade, transcript, redactor)
-        attempt = replace(
-            attempt,
-            outcome=outcome,
-            resolved=None if outcome is AttemptStatus.ERROR else outcome is AttemptStatus.RESOLVED,
-            score=score,
-            reason=redactor.text(reason),
-            seconds=round(run.seconds, 2),
-            cost=None if spent.unpriced and not spent.cost else round(spent.cost, 9),
-            calls=spent.calls,
-            prompt_tokens=spent.prompt_tokens,
-            completion_tokens=spent.completion_tokens,
-            estimated_cost=round(spent.estimated, 9),
-            patch=f"{folder}/{_PATCH}",
-            transcript=f"{folder}/{_TRANSCRIPT}",
+            outcome, reason, limit = _ending(contender, run, grade, proxy)
+            attempt = replace(with_verdict(attempt, grade, outcome, reason), limit=limit)
+        attempt = with_usage(attempt, proxy.spent if proxy else self._reported_usage(run))
+        texts = {
+            TRANSCRIPT: transcript.content(run.report),
+            HARNESS_LOG: run.log,
+            GRADE_LOG: grade.log.encode(errors="replace") if grade else b"",
+        }
+        files = {PATCH: run.patch} | {name: redactor.clean(text) for name, text in texts.items()}
+        attempt = replace(attempt, reason=redactor.text(attempt.reason))
+        attempt = replace(attempt, seconds=round(run.seconds, 2))
+        return FinishedAttempt(with_files(planned.output, attempt, files), outage)
+
+    def regrade(self, planned: PlannedAttempt, earlier: AttemptRecord) -> FinishedAttempt:
+        """Only the task's verifier has changed since `earlier`, so its patch still stands."""
+        patch = own_path(planned.output, f"{earlier.folder}/{PATCH}").read_bytes()
+        grade, task = self._grader.grade(planned.task.shipped, patch), planned.task
+        is_plain = grade.resolved or earlier.outcome is AttemptStatus.RESOLVED
+        outcome = AttemptStatus.UNRESOLVED if is_plain else earlier.outcome
+        reason = earlier.reason if outcome is AttemptStatus.HARNESS_FAILED else grade.reason
+        attempt = with_verdict(replace(earlier, task_digest=task.digest), grade, outcome, reason)
+        log = self._redactor.clean(grade.log.encode(errors="replace"))
+        return FinishedAttempt(
+            with_files(planned.output, task.described(attempt), {GRADE_LOG: log})
         )
-        return FinishedAttempt(attempt, outage)
 
     def _mounted_files(self, contender: Contender) -> list[Path]:
         if contender.name not in self._mounted:
@@ -159,12 +147,12 @@ class AttemptRunner:
     def _proxy(
         self, contender: Contender, transcript: Transcript
     ) -> Iterator[tuple[Proxy | None, ProxySocket | None]]:
-        if not (self._client and contender.is_proxied and contender.route.model):
+        if not (contender.is_proxied and (model := contender.route.model)):
             yield None, None
             return
         with tempfile.TemporaryDirectory(prefix="proxy-") as folder:
-            socket = Path(folder, "socket")
-            with Proxy(self._client, contender.route.model, socket, transcript.add_call) as proxy:
+            socket, client = Path(folder, "socket"), self._clients[contender.name]
+            with Proxy(client, model, socket, transcript.add_call, contender.terms) as proxy:
                 yield proxy, ProxySocket(socket, proxy.token)
 
     def _reported_usage(self, run: HarnessRun) -> Usage:
@@ -179,57 +167,16 @@ class AttemptRunner:
         # `grade` refuses an empty patch without a run, which would prove nothing about the tests.
         return self._grader.judge(task.shipped, self._grader.run_verifier(task, task.input))
 
-    def _save_files(
-        self,
-        planned: PlannedAttempt,
-        run: HarnessRun,
-        grade: Grade | None,
-        transcript: Transcript,
-        redactor: Redactor,
-    ) -> str:
-        contender = planned.contender
-        folder = folder_of(contender.name, contender.setup, planned.task.id, planned.number)
-        files = {
-            _PATCH: run.patch,
-            _TRANSCRIPT: redactor.clean(transcript.content(run.report)),
-            "harness.log": redactor.clean(run.log),
-            "grade.log": redactor.clean(grade.log.encode(errors="replace") if grade else b""),
-        }
-        place = own_path(self._output, folder)
-        for name, content in files.items():
-            write_atomically(place / name, content)
-        return folder
-
     def _blank_record(self, planned: PlannedAttempt) -> AttemptRecord:
-        contender, record = planned.contender, planned.task.record
-        return AttemptRecord(
-            format_version=FORMAT_VERSION,
-            contender=contender.name,
-            task=record.id,
-            attempt=planned.number,
-            outcome=AttemptStatus.ERROR,
-            resolved=None,
-            reason="",
+        contender, backend = planned.contender, self._harness_runner.prepare(planned.task)
+        return replace(
+            blank_record(planned.task, contender.name, contender.setup, planned.number, backend),
             harness=contender.route.harness,
             model=contender.route.model,
             network="open" if contender.is_online else "proxy",
-            setup=contender.setup,
-            task_digest=planned.task.digest,
-            source=record.source,
-            difficulty=record.difficulty,
-            module=record.module,
-            language=record.language,
-            backend=self._harness_runner.prepare(planned.task),
-            started=now("seconds"),
-            seconds=0,
-            cost=0,
-            calls=0,
-            prompt_tokens=0,
-            completion_tokens=0,
-            patch=None,
-            transcript=None,
             service=contender.service,
-            limits=planned.task.limits,
+            service_name=contender.service_name,
+            harness_version=contender.version,
         )
 
 
@@ -251,15 +198,24 @@ def _delay(contender: Contender, run: HarnessRun, proxy: Proxy | None) -> str:
     return ""
 
 
-def _status(run: HarnessRun, grade: Grade, refusal: ModelError | None) -> tuple[AttemptStatus, str]:
-    if grade.resolved:
-        return AttemptStatus.RESOLVED, grade.reason
+def _ending(
+    contender: Contender, run: HarnessRun, grade: Grade, proxy: Proxy | None
+) -> tuple[AttemptStatus, str, str | None]:
+    """The outcome unless the patch resolves the task, the reason, and the limit that ended it."""
+    refusal = proxy.failure if proxy else None
+    if proxy and (reached := proxy.limit_reached):
+        return AttemptStatus.UNRESOLVED, f"{reached.cause}; {grade.reason}", reached.limit
     if isinstance(refusal, DeclinedError):
-        return AttemptStatus.UNRESOLVED, f"{refusal.cause.rstrip('.')}; {grade.reason}"
+        return AttemptStatus.UNRESOLVED, f"{refusal.cause.rstrip('.')}; {grade.reason}", None
     if refusal:
-        return AttemptStatus.HARNESS_FAILED, refusal.cause
+        return AttemptStatus.HARNESS_FAILED, refusal.cause, None
     if run.timed_out:
-        return AttemptStatus.TIMED_OUT, f"its time ran out; {grade.reason}"
+        reason = f"its time ran out (eval.timeout); {grade.reason}"
+        return AttemptStatus.TIMED_OUT, reason, "eval.timeout"
+    if proxy and proxy.was_cut_short:
+        most = f" ({contender.terms.max_tokens:,})" if contender.terms.max_tokens else ""
+        reason = f"its last reply reached max_tokens{most}; {grade.reason}"
+        return AttemptStatus.UNRESOLVED, reason, "max_tokens"
     if run.failure:
-        return AttemptStatus.HARNESS_FAILED, run.failure
-    return AttemptStatus.UNRESOLVED, grade.reason
+        return AttemptStatus.HARNESS_FAILED, run.failure, None
+    return AttemptStatus.UNRESOLVED, grade.reason, None

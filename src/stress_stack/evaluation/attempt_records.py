@@ -1,14 +1,16 @@
 """results.jsonl: a line for each attempt. The file only grows, so a kill loses no finished one."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 from threading import Lock
 
+from stress_stack.agents.models.budget import Usage
 from stress_stack.agents.models.errors import ErrorSource, error_source, indicates_outage
+from stress_stack.agents.models.prices import Price
 from stress_stack.domain.errors import InputError
 from stress_stack.store.locks import hold_or_raise
 from stress_stack.store.records import DamagedRecordError, parse_record, read_record, write_record
@@ -20,6 +22,13 @@ ATTEMPTS = "attempts"
 ORACLE = "oracle"
 NOOP = "noop"
 CONTROLS = (ORACLE, NOOP)
+IMPORTED = "imported"
+"""The `setup` of every imported attempt."""
+PATCH = "patch.diff"
+TRANSCRIPT = "transcript.jsonl"
+HARNESS_LOG = "harness.log"
+GRADE_LOG = "grade.log"
+MOST_FAILED = 200
 _SETUPS = f"{ATTEMPTS}/setups.json"
 _STATUS = re.compile(r"The model service answered (\d{3})(.*)", re.DOTALL)
 
@@ -74,10 +83,63 @@ class AttemptRecord:
     """The task's memory, processes and time. None if they were not recorded."""
     score: float | None = None
     """The patch's, from 0 to 1. None if there is no verdict, or if it was not recorded."""
+    failed: dict[str, str] = field(default_factory=dict)
+    """The required tests that did not pass, up to MOST_FAILED of them, each with its outcome."""
+    failures: int = 0
+    """How many there are in all."""
+    targets: int = 0
+    """How many target tests the task has."""
+    limit: str | None = None
+    """The spec's name for the limit that ended it, if one did."""
+    harness_version: str | None = None
+    service_name: str | None = None
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+    assumed_cost: float = 0
+    """What the budget counts for its calls of no known cost."""
+    solver_digest: str = ""
+    """A digest of what the solver was given. While that holds, its patch can be graded anew."""
+    origin: str = ""
+    """For an imported attempt, a digest by which it is known if it is imported again."""
+    date: str = ""
+    """That of the task's commit."""
+    is_from_commit: bool = False
+    """Whether the task asks for what that commit brought, and was not just cut from its tree."""
+    repository: str = ""
+    """It is set only in a comparison of several output folders."""
 
     @property
     def is_verdict(self) -> bool:
         return self.resolved is not None
+
+    @property
+    def folder(self) -> str:
+        """Where its files are, from the output folder."""
+        recorded = (self.patch or "").rpartition("/")[0]
+        # An output folder may have come with a clone, so a line can't lead out of it.
+        if recorded.startswith(f"{ATTEMPTS}/") and ".." not in recorded.split("/"):
+            return recorded
+        return folder_of(self.contender, self.setup, self.task, self.attempt)
+
+    @property
+    def name(self) -> str:
+        """As `explain` and the report know it."""
+        return f"{self.contender}/{self.task}/{self.attempt}"
+
+    @property
+    def usage(self) -> Usage:
+        return Usage(
+            *(self.calls, self.prompt_tokens, self.completion_tokens, self.cost or 0),
+            cached_tokens=self.cached_tokens,
+            cache_write_tokens=self.cache_write_tokens,
+            assumed=self.assumed_cost,
+        )
+
+    def priced(self, price: Price | None) -> "AttemptRecord":
+        """With a cost by its tokens, if it was made before its model had a price."""
+        if price and self.cost is None and self.usage.tokens:
+            return replace(self, cost=round(price.cost(self.usage), 9), assumed_cost=0)
+        return self
 
     @property
     def key(self) -> "AttemptKey":
@@ -166,6 +228,11 @@ def read_results(path: Path) -> list[AttemptRecord]:
                 "Delete the line, and that attempt is made again.",
             ) from None
     return attempts
+
+
+def imported_names(lines: Iterable[AttemptRecord]) -> list[str]:
+    """The contenders whose attempts were imported."""
+    return list(dict.fromkeys(line.contender for line in lines if line.setup == IMPORTED))
 
 
 def folder_of(contender: str, setup: str, task: str, attempt: int) -> str:

@@ -1,30 +1,35 @@
 """Those who attempt the tasks: the spec's contenders, and the two controls."""
 
 import hashlib
+import json
 import os
 import re
 import stat
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
 from stress_stack.agents.harnesses.launch import can_use_proxy, needs_proxy
 from stress_stack.agents.harnesses.lookup import find_program, harness_named
-from stress_stack.agents.models.endpoint import base_url
+from stress_stack.agents.models.endpoint import OPENROUTER, base_url
 from stress_stack.agents.models.keys import key_file
+from stress_stack.agents.models.terms import Terms
 from stress_stack.agents.role_routes import Route, route_of
 from stress_stack.domain.errors import InputError, SpecError, StressStackError
 from stress_stack.domain.prose import did_you_mean, quote
 from stress_stack.evaluation.attempt_records import CONTROLS, NOOP, ORACLE, AttemptRecord
-from stress_stack.evaluation.harness_mounts import HarnessMounts, StartCommand, mounts_for
+from stress_stack.evaluation.harness_mounts import HarnessMounts, StartCommand, files_in, mounts_for
+from stress_stack.evaluation.harness_version import version_of
+from stress_stack.evaluation.released_setups import released_setup
 from stress_stack.sandbox.protocol import place_of
-from stress_stack.spec.agent_keys import Harness, RouteChoice
+from stress_stack.spec.agent_keys import ContenderKeys, Harness
 from stress_stack.spec.loader import LoadedSpec
 from stress_stack.spec.trust import require_trust
 from stress_stack.store.values import encode
+from stress_stack.version import VERSION
 
 SCRIPTS = "/opt/attempt"
 REFERENCE = "/opt/reference"
@@ -33,6 +38,7 @@ LOOP_SCRIPT = "attempt/loop.py"
 _LOOP = Harness(
     command=("python3", "-I", "-S", f"{SCRIPTS}/{LOOP_SCRIPT}", "{base_url}", "{api_key}")
 )
+_LOOP_TURNS = 100
 _ROUTING = re.compile(r"(URL|BASE|HOST|ENDPOINT|MODEL)$", re.IGNORECASE)
 """The names of the variables, among a harness's secrets, that choose the service or model."""
 _CONTROLS = {
@@ -50,12 +56,16 @@ class Contender:
     is_proxied: bool = False
     is_online: bool = False
     seconds: int = 600
+    terms: Terms = field(default_factory=Terms)
+    version: str | None = None
+    """Its harness's."""
     setup: str = ""
     """A digest of all that could change its results. Attempts with another don't count."""
-    earlier_setup: str = ""
-    """That digest as release 0.1.0 computed it, from fewer inputs."""
+    released_setup: str = ""
+    """That digest as release 0.1.0 computed it, if that release had all that it uses."""
     service: str | None = None
     """A digest of the model service's address."""
+    service_name: str | None = None
 
     @property
     def is_control(self) -> bool:
@@ -110,15 +120,23 @@ def is_routed_as(loaded: LoadedSpec, line: AttemptRecord) -> bool:
     No more can be checked of a contender whose harness is not installed here, or is not trusted.
     """
     route = route_of(loaded.spec, loaded.spec.eval.contenders[line.contender])
+    if route is None or (route.harness, route.model) != (line.harness, line.model):
+        return False
     with suppress(StressStackError):
-        if line.service not in (None, _service(loaded)):
-            return False
-    return route is not None and route.same_as(Route(line.harness, line.model))
+        return line.service in (None, _service(loaded, route))
+    return True
+
+
+def is_proxied(harness: Harness, route: Route, is_online: bool) -> bool:
+    if harness.prefers_login and is_online and not route.service:
+        return False
+    return can_use_proxy(harness) and bool(route.model or needs_proxy(harness))
 
 
 def _contender(loaded: LoadedSpec, name: str, network: str) -> Contender:
     spec = loaded.spec
-    route = route_of(spec, spec.eval.contenders.get(name, RouteChoice()))
+    keys = spec.eval.contenders.get(name, ContenderKeys())
+    route = route_of(spec, keys)
     if name in CONTROLS and route is None:
         return Contender(name, Route(name, None), _CONTROLS[name], _unmounted(_CONTROLS[name]))
     if name in CONTROLS:
@@ -128,26 +146,37 @@ def _contender(loaded: LoadedSpec, name: str, network: str) -> Contender:
     is_online = network == "open"
     if is_online:
         require_trust(loaded, "eval.network")
-    harness, mounts = _LOOP, _unmounted(_LOOP)
+    asked = Terms(keys.max_turns, keys.max_tokens, keys.max_total_tokens, keys.parameters)
     if route.harness:
         require_trust(loaded, f"harnesses.{route.harness}", "eval.harness_files")
-        harness, mounts = _with_mounts(loaded, route.harness)
-    is_proxied = can_use_proxy(harness) and bool(route.model or needs_proxy(harness))
-    contender = Contender(name, route, harness, mounts, is_proxied, is_online, spec.eval.timeout)
+        described, terms = harness_named(spec, route.harness), asked
+        program = find_program(route.harness, described, loaded.folder)
+        harness, mounts = _with_mounts(loaded, route.harness, program)
+        is_built_in = not spec.harnesses.get(route.harness, Harness()).command
+        version = version_of(program, is_built_in)
+    else:
+        described, harness, mounts, version = _LOOP, _LOOP, _unmounted(_LOOP), VERSION
+        turns, tokens = keys.max_turns or _LOOP_TURNS, keys.max_tokens or spec.models.max_tokens
+        terms = replace(asked, max_turns=turns, max_tokens=tokens)
+    proxied, seconds = is_proxied(harness, route, is_online), spec.eval.timeout
+    contender = Contender(name, route, harness, mounts, proxied, is_online, seconds, terms, version)
     _check_model_access(contender)
-    earlier, service = _earlier_setup(loaded, contender), _service(loaded) if is_proxied else None
-    contender = replace(contender, earlier_setup=earlier, service=service)
-    return replace(contender, setup=_setup(loaded, contender))
+    if proxied:
+        service, shown = _service(loaded, route), route.service or _default_service(loaded)
+        contender = replace(contender, service=service, service_name=shown)
+    released = released_setup(route, described, is_online, seconds, mounts.files)
+    is_as_released = asked == Terms() and not route.service
+    setup = _setup(loaded, contender, released, described)
+    return replace(contender, setup=setup, released_setup=released if is_as_released else "")
 
 
 def _unmounted(harness: Harness) -> HarnessMounts:
     return HarnessMounts((StartCommand(harness.command[:1]),))
 
 
-def _with_mounts(loaded: LoadedSpec, name: str) -> tuple[Harness, HarnessMounts]:
+def _with_mounts(loaded: LoadedSpec, name: str, program: Path) -> tuple[Harness, HarnessMounts]:
     """A script that its command names is mounted. Other relative paths mean the task's files."""
-    harness = harness_named(loaded.spec, name)
-    mounts = mounts_for(find_program(name, harness, loaded.folder))
+    harness, mounts = harness_named(loaded.spec, name), mounts_for(program)
     # Only the spec's own words count, since they were trusted. A built-in command names no file.
     own = loaded.spec.harnesses.get(name, Harness())
     operands = [w for w in (*own.command[1:], *own.arguments) if not w.startswith("-")]
@@ -179,12 +208,19 @@ def _check_model_access(contender: Contender) -> None:
     harness, route, place = contender.harness, contender.route, f"eval.contenders.{contender.name}"
     if contender.is_proxied and route.model:
         return
-    if contender.is_proxied or (can_use_proxy(harness) and not contender.is_online):
+    needs_one = route.service or not contender.is_online
+    if contender.is_proxied or (can_use_proxy(harness) and needs_one):
         raise SpecError(f"{place} has no model for the proxy to serve.", f"Set {place}.model.")
     if (harness.secrets or harness.own_login) and not contender.is_online:
         raise SpecError(
             f"{place}: {route.harness} can't use the proxy, and the sandbox has no other way out.",
-            "Use a harness such as pi or mini, or set eval.network to open.",
+            "Use a harness such as claude, codex, pi or mini, or set eval.network to open.",
+        )
+    given = {"service": route.service, "price": route.price, **vars(contender.terms)}
+    for key in (key for key, value in given.items() if value):
+        raise SpecError(
+            f"{place}.{key} applies in the proxy, and {route.harness} does not call that.",
+            "Remove it, or name a model and a service for a harness that can.",
         )
 
 
@@ -200,15 +236,21 @@ def _check_mounts(contender: Contender, private: PrivateFolders) -> None:
             )
 
 
-def _service(loaded: LoadedSpec) -> str:
+def _service(loaded: LoadedSpec, route: Route) -> str:
     """A digest of the service's address, because the address may be private and results shared."""
-    return hashlib.sha256(base_url(loaded).encode()).hexdigest()[:12]
+    return hashlib.sha256(base_url(loaded, route.service).encode()).hexdigest()[:12]
 
 
-def _setup(loaded: LoadedSpec, contender: Contender) -> str:
+def _default_service(loaded: LoadedSpec) -> str:
+    return "openrouter" if base_url(loaded) == OPENROUTER else "default"
+
+
+def _setup(loaded: LoadedSpec, contender: Contender, released: str, described: Harness) -> str:
     routing = {name: value for name, value in contender.secrets.items() if _ROUTING.search(name)}
     image = loaded.spec.stages.container.base_image
-    digest = hashlib.sha256(encode([contender.earlier_setup, contender.service, routing, image]))
+    keys = described.model_dump(exclude_defaults=True, exclude={"install"})
+    terms = json.dumps(vars(contender.terms), sort_keys=True)
+    digest = hashlib.sha256(encode([released, keys, terms, contender.service, routing, image]))
     if not contender.route.harness:
         digest.update(files("stress_stack.evaluation.scripts").joinpath("loop.py").read_bytes())
     for folder in filter(Path.is_dir, contender.mounts.files):
@@ -225,25 +267,3 @@ def _file_digest(path: str, *_stamp: int) -> bytes:
     with suppress(PermissionError), Path(path).open("rb") as file:
         return hashlib.file_digest(file, "sha256").digest()
     return b""
-
-
-def _earlier_setup(loaded: LoadedSpec, contender: Contender) -> str:
-    """Stored attempts are found by this digest, so its inputs must never change."""
-    route = contender.route
-    described = harness_named(loaded.spec, route.harness) if route.harness else _LOOP
-    settings = (route.harness, route.model, contender.is_online, contender.seconds)
-    digest = hashlib.sha256(encode([settings, described.model_dump(exclude_defaults=True)]))
-    for path in contender.mounts.files:
-        if path.is_file():
-            with path.open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-        else:
-            digest.update(b"%d" % sum(file.lstat().st_size for file in files_in(path)))
-    return digest.hexdigest()[:12]
-
-
-def files_in(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    walk = (entry for entry in path.walk() if "__pycache__" not in entry[0].parts)
-    return [parent / name for parent, _, names in walk for name in names]

@@ -1,27 +1,22 @@
-"""A shipped task as `eval` uses it, and the choice of the tasks to attempt."""
+"""A shipped task as `eval` uses it."""
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from stress_stack.backends.language import language
-from stress_stack.domain.errors import InputError
 from stress_stack.domain.files import Layout
-from stress_stack.domain.prose import did_you_mean, quote
 from stress_stack.evaluation.attempt_records import AttemptRecord
-from stress_stack.spec.expression_fields import TASK_FIELDS
-from stress_stack.spec.expressions import parse_predicate
-from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Tree
 from stress_stack.store.values import encode
 from stress_stack.tasks import task as parts
 from stress_stack.tasks.code_change import Fix
 from stress_stack.tasks.leak_matcher import LeakMatcher
-from stress_stack.tasks.task import StoredTask, TaskRecord, listing, load_tasks
+from stress_stack.tasks.task import StoredTask, listing
 
-_DECISIVE = (parts.INSTRUCTION, parts.INPUT, parts.VERIFIER, parts.ENVIRONMENT)
+_GIVEN = (parts.INSTRUCTION, parts.INPUT, parts.ENVIRONMENT)
 
 
 @dataclass(frozen=True)
@@ -35,13 +30,11 @@ class EvalTask(StoredTask):
     @cached_property
     def digest(self) -> str:
         """A digest of what a solver gets and is judged by. Attempts at another one don't count."""
-        files = dict(self.shipped.manifest.files)
-        if self.record.trees:  # A task has the same digest in either layout.
-            files |= {f"{parts.INPUT}/{path}": entry for path, entry in listing(self.input).items()}
-        decisive = sorted(
-            entry for entry in files.items() if entry[0].partition("/")[0] in _DECISIVE
-        )
-        return hashlib.sha256(encode(decisive)).hexdigest()[:12]
+        return self._digest_of((*_GIVEN, parts.VERIFIER))
+
+    @cached_property
+    def solver_digest(self) -> str:
+        return self._digest_of(_GIVEN)
 
     @property
     def limits(self) -> tuple[int, ...]:
@@ -75,30 +68,26 @@ class EvalTask(StoredTask):
                 return file
         return None
 
+    def described(self, line: AttemptRecord) -> AttemptRecord:
+        """The attempt, with what is now known of its task."""
+        record = self.record
+        return replace(
+            line,
+            source=record.source,
+            difficulty=record.difficulty,
+            module=record.module,
+            date=record.provenance.date,
+            is_from_commit=record.provenance.parent is not None,
+            targets=len(record.fail_to_pass),
+        )
+
+    def _digest_of(self, wanted: tuple[str, ...]) -> str:
+        files = dict(self.shipped.manifest.files)
+        if self.record.trees:  # A task has the same digest in either layout.
+            files |= {f"{parts.INPUT}/{path}": entry for path, entry in listing(self.input).items()}
+        entries = sorted(entry for entry in files.items() if entry[0].partition("/")[0] in wanted)
+        return hashlib.sha256(encode(entries)).hexdigest()[:12]
+
     def _read(self, folder: str) -> Tree:
         self.shipped.require_intact(folder)
         return super()._read(folder)
-
-
-def eval_tasks_in(
-    output: Path, objects: Objects, where: str | None, ids: Iterable[str]
-) -> list[EvalTask]:
-    tasks = {task.id: task for task in load_tasks(output)}
-    for name in (name for name in ids if name not in tasks):
-        raise InputError(f"{output} has no task {quote(name)}.", did_you_mean(name, tasks))
-    chosen = [tasks[name] for name in dict.fromkeys(ids)] or list(tasks.values())
-    if where:
-        condition = parse_predicate(where, TASK_FIELDS)
-        chosen = [task for task in chosen if condition.test(_row(task.record))]
-    if not chosen:
-        hint = "Widen eval.where." if tasks else f"Its {parts.INDEX} says why."
-        raise InputError(f"{output} has no tasks to attempt.", hint)
-    return [EvalTask(task, objects) for task in chosen]
-
-
-def _row(record: TaskRecord) -> dict[str, object]:
-    """The fields that `eval.where` sees, which are those of a candidate's row."""
-    origin = record.provenance
-    symbol = origin.symbol and origin.symbol.rpartition("::")[2]
-    fields = {name: getattr(record, name, None) for name in TASK_FIELDS}
-    return fields | {"path": record.module, "symbol": symbol, "date": origin.date}

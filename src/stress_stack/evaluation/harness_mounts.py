@@ -1,7 +1,10 @@
 """Which of this machine's files are mounted in a sandbox for a harness, and how it is started."""
 
+import os
 import re
+import subprocess
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import dropwhile
 from pathlib import Path
@@ -108,7 +111,18 @@ def _node(program: Path) -> HarnessMounts:
     real, in_sandbox = program.resolve(), StartCommand(("node",))
     if program.parent.name == "shims":
         return HarnessMounts((in_sandbox,))
-    return HarnessMounts((StartCommand((place_of(real),), ("--version",)), in_sandbox), (real,))
+    starts = (StartCommand((place_of(real),), ("--version",)), in_sandbox)
+    return HarnessMounts(starts).with_files([real, *_own_libraries(real)])
+
+
+def _own_libraries(program: Path) -> list[Path]:
+    """The shared libraries that it finds beside itself, as conda's and Homebrew's builds do."""
+    with suppress(OSError, subprocess.SubprocessError):
+        listed = decode(subprocess.check_output(["ldd", program], stderr=subprocess.DEVNULL))
+        found = re.findall(rf"=> ({re.escape(str(program.parent))}/.*) \(0x", listed)
+        paths = [Path(os.path.normpath(path)) for path in found]
+        return [*paths, *(path.resolve() for path in paths)]
+    return []
 
 
 def _package(program: Path) -> Path:
@@ -120,3 +134,10 @@ def _package(program: Path) -> Path:
     # A global package holds its own dependencies, so the packages beside it are not needed.
     own = modules.joinpath(*names[: 2 if names[0].startswith("@") else 1])
     return own if modules.parent.name == "lib" else modules
+
+
+def files_in(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    walk = (entry for entry in path.walk() if "__pycache__" not in entry[0].parts)
+    return [parent / name for parent, _, names in walk for name in names]

@@ -21,7 +21,7 @@ from stress_stack.store.patches import diff
 from stress_stack.store.trees import Tree
 
 _ROLE = "implement"
-_OWN_KEYS = ("harness", "model", "family")
+_OWN_KEYS = ("harness", "model", "family", "service", "price")
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,19 @@ def propose(
         return RoutingProposal(
             None, "There is nothing to compare: that takes verdicts on two contenders."
         )
+    spec = loaded.spec
+    scores = [score for score in scores if score.contender in spec.eval.contenders]
+    pairs = [pair for pair in pairs if {pair.better, pair.worse} <= spec.eval.contenders.keys()]
+    if not pairs:
+        return RoutingProposal(None, "An imported contender has no route, so none is proposed.")
     beaten = {pair.worse for pair in pairs if pair.apart}
     winners = {pair.better for pair in pairs if pair.apart} - beaten
+    if not winners and (here := [pair for pair in pairs if pair.apart_here]):
+        return RoutingProposal(
+            None,
+            f"{here[0].better} solves more than {here[0].worse} on these repositories. "
+            "It would take more repositories to show that it does on others.",
+        )
     if not winners:
         tasks = counted(max(pair.difference.tasks for pair in pairs), "task")
         return RoutingProposal(
@@ -52,7 +63,6 @@ def propose(
             f"The data can't tell the contenders apart: on {tasks}, the gaps may be luck. "
             "More tasks would help more than more attempts.",
         )
-    spec = loaded.spec
     routes = {s.contender: route_of(spec, spec.eval.contenders[s.contender]) for s in scores}
     current = route_of(spec, spec.roles.get(_ROLE, RoleKeys()))
     for name, route in routes.items():
@@ -90,8 +100,10 @@ def _edit(loaded: LoadedSpec, objects: Objects, name: str, route: Route) -> str:
     after = before or SpecText(path.name, f"version: {VERSION}\n")
     tier = _tier_for(loaded.spec, name, route)
     if tier not in loaded.spec.tiers:
-        pairs = (("harness", route.harness), ("model", route.model))
-        choice: Data = {key: value for key, value in pairs if value}
+        pairs = (("harness", route.harness), ("model", route.model), ("service", route.service))
+        choice: dict[str, Data] = {key: value for key, value in pairs if value}
+        if route.price:
+            choice["price"] = {key: f"{value:g}" for key, value in vars(route.price).items()}
         after = set_key(after, ("tiers", tier), choice)
     if route.harness:
         after = set_key(after, ("roles", _ROLE, "tier"), tier)

@@ -4,6 +4,7 @@ import json
 import secrets
 import shlex
 import tempfile
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.resources import files
@@ -17,7 +18,6 @@ from stress_stack.agents.harnesses.launch import (
     launch,
 )
 from stress_stack.agents.harnesses.output import read_harness_output
-from stress_stack.agents.models.keys import all_keys
 from stress_stack.agents.redaction import Redactor
 from stress_stack.domain.errors import SandboxError
 from stress_stack.environment.run_tests import log_tail
@@ -80,8 +80,10 @@ class _HarnessEnding:
 class HarnessRunner:
     """It uses the grader's sandboxes, so a contender works in the environment that judges it."""
 
-    def __init__(self, grader: Grader) -> None:
+    def __init__(self, grader: Grader, keys: Iterable[str]) -> None:
+        """`keys` are those of the model services, which no attempt's files may hold."""
         self._grader = grader
+        self._keys = tuple(keys)
         self._objects = grader.objects
 
     def prepare(self, task: EvalTask) -> str:
@@ -113,7 +115,7 @@ class HarnessRunner:
             tuple(own_keys.items()),
             limits=limits,
         )
-        hidden = Redactor.of(*own_keys.values(), *(key.secret for key in all_keys())).secrets
+        hidden = Redactor.of(*own_keys.values(), *self._keys).secrets
         socket, mounts = access.socket if access else None, contender.mounts
         guest = Guest(mounts.files, mounts.runtimes, socket, contender.is_online, hidden)
         return self._read(task, contender, sandbox.run(process, self._grader.cancel, guest))
@@ -141,7 +143,7 @@ class HarnessRunner:
         )
         removed = dict.fromkeys(path for path in ending.removed if path in task.input.entries)
         solved = task.input.edit(removed).edit(outputs.folder("changed").entries)
-        kept, ignored = _unignored(task.input, solved)
+        kept, ignored = _unignored(task.input, solved, contender.harness.litter)
         return HarnessRun(
             diff(task.input, kept),
             out + err + outputs.get(REPORT_FILE, b""),
@@ -169,7 +171,7 @@ def _job(task: EvalTask, contender: Contender, access: ProxySocket | None) -> by
     )
     brief, model = brief_of(task, contender), contender.route.model
     command = launch(
-        contender.harness, HarnessJob(brief, model, False, TREE, _SCRATCH, model_access)
+        contender.harness, HarnessJob(brief, model, False, TREE, _SCRATCH, model_access, True)
     )
     return encode(
         {
@@ -200,11 +202,11 @@ def _reference(task: EvalTask) -> Tree:
     return Tree.of(task.objects, {**new, "apply.sh": script})
 
 
-def _unignored(start: Tree, solved: Tree) -> tuple[Tree, tuple[str, ...]]:
+def _unignored(start: Tree, solved: Tree, litter: Iterable[str]) -> tuple[Tree, tuple[str, ...]]:
     """The tree without the new files that .gitignore names, as in `grade --tree`, and those."""
     if solved.entries.keys() <= start.entries.keys():
         return solved, ()
     with tempfile.TemporaryDirectory() as folder:
         solved.write_to(Path(folder))
-        kept = read_checkout(start, Path(folder))
+        kept = read_checkout(start, Path(folder), litter)
         return kept, tuple(left_out(kept, Path(folder)))

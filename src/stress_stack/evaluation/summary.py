@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from stress_stack.agents.models.prices import Price
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.prose import counted, listed
 from stress_stack.evaluation.attempt_records import (
@@ -22,12 +23,21 @@ from stress_stack.evaluation.attempt_records import (
 from stress_stack.evaluation.eval_task import EvalTask
 from stress_stack.evaluation.routing_proposal import RoutingProposal
 from stress_stack.evaluation.scores import ContenderScore, PairComparison, comparisons_of, scores_of
+from stress_stack.evaluation.task_scores import (
+    EstimateAgreement,
+    SuspectCheck,
+    TaskScore,
+    estimate_agreement,
+    suspect_checks,
+    task_scores,
+)
 from stress_stack.store.objects import Objects
 from stress_stack.store.records import require_record
 from stress_stack.store.values import encode
 from stress_stack.tasks.task import INDEX, TASKS, load_index, load_task
 
 SUMMARY = "evaluation.json"
+_ENOUGH_REPOSITORIES = 5
 _NO_PROPOSAL = RoutingProposal(
     None, "Run `stress-stack eval` for a proposal that rests on these figures."
 )
@@ -40,6 +50,15 @@ class AttemptCounts:
     earlier: int
     missing: int
     """Not made, or ended by an error. The next run takes them up."""
+
+
+@dataclass(frozen=True)
+class Roster:
+    """What the figures need to know of the contenders, by name."""
+
+    setups: Mapping[str, str]
+    cutoffs: Mapping[str, str]
+    prices: Mapping[str, Price]
 
 
 @dataclass(frozen=True)
@@ -60,6 +79,16 @@ class Evaluation:
     """For each contender, the setup whose attempts count."""
     tasks_digest: str = ""
     """A digest of all the folder's tasks, as they were when this was written."""
+    cutoffs: dict[str, str] = field(default_factory=dict)
+    prices: dict[str, Price] = field(default_factory=dict)
+    by_task: tuple[TaskScore, ...] = ()
+    suspect_checks: tuple[SuspectCheck, ...] = ()
+    estimate_agreement: EstimateAgreement | None = None
+
+    @property
+    def separating(self) -> list[TaskScore]:
+        """The tasks on which the contenders differ, those with the widest spread first."""
+        return sorted((s for s in self.by_task if s.spread), key=lambda s: -(s.spread or 0))
 
     @property
     def is_complete(self) -> bool:
@@ -79,8 +108,8 @@ def current_summary(path: Path) -> Evaluation:
         # A compact task's input has to be put together, and a view writes to no store.
         with tempfile.TemporaryDirectory() as scratch:
             lines = current_attempts(output, Objects(Path(scratch)), history, setups)
-        summary = summarise(output, lines, history, setups)
-        if (summary.scores, summary.comparisons) == (stored.scores, stored.comparisons):
+        summary = summarise(lines, history, Roster(setups, stored.cutoffs, stored.prices))
+        if _verdicts(summary) == _verdicts(stored):
             summary = replace(summary, proposal=stored.proposal)
     if (unscored := len(_manifests(output)) - summary.tasks) > 0:
         note = f"There are no scores for {counted(unscored, 'task')}: new, changed or not chosen."
@@ -112,46 +141,62 @@ def current_attempts(
 
 
 def latest_of(history: Iterable[AttemptRecord], tasks: Iterable[EvalTask]) -> list[AttemptRecord]:
-    """The last line of each attempt, with its task's present source, difficulty and module."""
+    """The last line of each attempt, with what is now known of its task."""
     by_id, latest = {task.id: task for task in tasks}, {}
     for line in history:
         if (task := by_id.get(line.task)) and task.is_task_of(line):
-            record = task.record
-            latest[line.key] = replace(
-                line, source=record.source, difficulty=record.difficulty, module=record.module
-            )
+            latest[line.key] = task.described(line)
     return list(latest.values())
 
 
 def summarise(
-    output: Path,
     lines: Sequence[AttemptRecord],
     history: Sequence[AttemptRecord],
-    setups: Mapping[str, str],
+    roster: Roster,
     unsound: Mapping[str, str] | None = None,
 ) -> Evaluation:
     """The figures of `lines`, with no proposal. `history` also has the lines that they replaced."""
     faults = {line.task: fault for line in reversed(lines) if (fault := control_failure(line))}
     faults = dict(sorted({**faults, **(unsound or {})}.items()))
     keys = {line.key for line in lines}
-    past = [line for line in history if line.key in keys]
+    lines = [line.priced(roster.prices.get(line.contender)) for line in lines]
+    past = [line.priced(roster.prices.get(line.contender)) for line in history if line.key in keys]
     sound = [line for line in lines if line.contender in CONTROLS or line.task not in faults]
     compared = [line for line in sound if line.contender not in CONTROLS]
     missing = sum(line.outcome is AttemptStatus.ERROR for line in sound)
+    by_task = task_scores(compared)
     return Evaluation(
         FORMAT_VERSION,
         len({line.task for line in lines}),
         AttemptCounts(0, len(sound) - missing, missing),
         round(sum(line.cost or 0 for line in past), 6),
-        tuple(scores_of(sound)),
+        tuple(scores_of(sound, roster.cutoffs)),
         tuple(comparisons_of(compared)),
         _NO_PROPOSAL,
         faults,
         (),
         (*_notes_on_rates(compared, past), *_notes_on_cost(past)),
-        dict(setups),
-        _tasks_digest(output),
+        dict(roster.setups),
+        cutoffs=dict(roster.cutoffs),
+        prices=dict(roster.prices),
+        by_task=tuple(by_task),
+        suspect_checks=tuple(suspect_checks(compared)),
+        estimate_agreement=estimate_agreement(by_task),
     )
+
+
+def attempts_behind(summary: Evaluation, output: Path) -> list[AttemptRecord]:
+    """The contenders' attempts that a folder's summary rests on. No task is read."""
+    tasks = {score.task: score for score in summary.by_task}
+    latest = {
+        line.key: line.priced(summary.prices.get(line.contender))
+        for line in attempts_in(output)
+        if (task := tasks.get(line.task))
+        and line.contender not in CONTROLS
+        and (line.setup, line.task_digest) == (summary.setups.get(line.contender), task.digest)
+        and line.limits in (None, task.limits)
+    }
+    return sorted(latest.values(), key=lambda line: line.attempt)
 
 
 def control_failure(line: AttemptRecord) -> str:
@@ -162,10 +207,22 @@ def control_failure(line: AttemptRecord) -> str:
     return ""
 
 
+def tasks_digest(output: Path) -> str:
+    return hashlib.sha256(encode(sorted(_manifests(output).items()))).hexdigest()[:12]
+
+
+def _verdicts(summary: Evaluation) -> object:
+    """What a proposal rests on."""
+    rates = [(s.contender, s.overall.solve_rate, s.overall.cost) for s in summary.scores]
+    return rates, [(pair.better, pair.worse, pair.apart) for pair in summary.comparisons]
+
+
 def _is_current(path: Path, stored: Evaluation) -> bool:
     output, index = path.parent, path.with_name(INDEX)
-    if stored.tasks_digest or (output / RESULTS).is_file():
-        return stored.tasks_digest == _tasks_digest(output)
+    if (output / RESULTS).is_file() and not stored.by_task:
+        return False
+    if stored.tasks_digest:
+        return stored.tasks_digest == tasks_digest(output)
     # A summary of 0.1 does not name its tasks. Without its attempts, only its age can tell.
     return index.is_file() and index.stat().st_mtime_ns <= path.stat().st_mtime_ns
 
@@ -182,10 +239,6 @@ def _manifests(output: Path) -> dict[str, str]:
     return {entry.id: entry.manifest for entry in entries}
 
 
-def _tasks_digest(output: Path) -> str:
-    return hashlib.sha256(encode(sorted(_manifests(output).items()))).hexdigest()[:12]
-
-
 def _positions(names: Iterable[str]) -> dict[str, int]:
     return {name: position for position, name in enumerate(names)}
 
@@ -193,6 +246,16 @@ def _positions(names: Iterable[str]) -> dict[str, int]:
 def _notes_on_rates(lines: Sequence[AttemptRecord], past: Sequence[AttemptRecord]) -> Iterator[str]:
     if online := dict.fromkeys(line.contender for line in lines if line.network == "open"):
         yield f"The network was open to {listed(online)}, who could have fetched the answers."
+    if imported := dict.fromkeys(line.contender for line in lines if line.origin):
+        yield (
+            f"The attempts of {listed(imported)} were made elsewhere and graded here. What they "
+            "could see, and what limits they had, is not known."
+        )
+    if len(repositories := {line.repository for line in lines}) in range(2, _ENOUGH_REPOSITORIES):
+        yield (
+            f"The intervals allow for other repositories being unlike these {len(repositories)}. "
+            "More repositories would narrow them more than more tasks would."
+        )
     tasks = {line.task for line in lines}
     verdicts = Counter(line.key for line in past if line.is_verdict)
     crashed = {a.key for a in past if a.outcome is AttemptStatus.HARNESS_FAILED and a.is_verdict}
@@ -211,9 +274,14 @@ def _notes_on_rates(lines: Sequence[AttemptRecord], past: Sequence[AttemptRecord
                 f"The harness of {name} was not started for {counted(len(unstarted), 'attempt')}, "
                 f"which no rate counts: {unstarted[0].reason}"
             )
+        for limit, ended in Counter(line.limit for line in own if not line.resolved).items():
+            if limit:
+                yield f"{limit} ended {counted(ended, 'failed attempt')} of {name}."
         if again := sum(line.key in crashed and verdicts[line.key] > 1 for line in own):
             yield f"--retry gave {name} another chance in {counted(again, 'failed attempt')}."
-    if names := dict.fromkeys(a.contender for a in lines if a.calls and a.service is None):
+    if names := dict.fromkeys(
+        a.contender for a in lines if a.calls and not (a.service or a.origin)
+    ):
         yield (
             f"Some attempts of {listed(names)} don't record their model service. They are taken "
             "to be from the one that was set at the first `eval` after the upgrade."
@@ -221,8 +289,14 @@ def _notes_on_rates(lines: Sequence[AttemptRecord], past: Sequence[AttemptRecord
 
 
 def _notes_on_cost(past: Sequence[AttemptRecord]) -> Iterator[str]:
-    unpriced = (a.contender for a in past if a.cost is None and (a.calls or a.network == "open"))
-    if names := dict.fromkeys(unpriced):
+    if names := dict.fromkeys(a.contender for a in past if a.assumed_cost):
+        yield (
+            f"No cost was named for {listed(names)}, so the budget counts a frontier model's "
+            "prices for that. Set `price` in the spec, and the attempts so far get their cost too."
+        )
+    if names := dict.fromkeys(
+        a.contender for a in past if a.cost is None and a.network == "open" and not a.calls
+    ):
         yield f"No cost was named for {listed(names)}, so the budget does not bound that."
     if estimated := sum(line.estimated_cost for line in past):
         yield f"${estimated:.2f} of the cost is an estimate, for calls that gave no answer."

@@ -1,6 +1,6 @@
 """Checking this machine's set-up: a line for each part, and what to do about each that is wrong."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
@@ -8,7 +8,7 @@ from pathlib import Path
 from stress_stack.agents.dispatch.dispatcher import smoke_test
 from stress_stack.agents.dispatch.routing import routes_in_use
 from stress_stack.agents.harnesses.definitions import BUILT_IN
-from stress_stack.agents.harnesses.launch import can_use_proxy, needs_proxy
+from stress_stack.agents.harnesses.launch import needs_proxy
 from stress_stack.agents.harnesses.lookup import find_program, harness_named
 from stress_stack.agents.models.budget import Budget
 from stress_stack.agents.models.endpoint import ModelService
@@ -19,6 +19,7 @@ from stress_stack.backends.language import language
 from stress_stack.domain.errors import StressStackError
 from stress_stack.environment.sandboxes import sandbox_for, toolchain_request
 from stress_stack.environment.target import open_target
+from stress_stack.evaluation.contenders import is_proxied
 from stress_stack.sandbox.protocol import HostToolchain, ToolchainRequest
 from stress_stack.spec.files import label_of
 from stress_stack.spec.loader import LoadedSpec, load_nearest
@@ -63,6 +64,7 @@ def examine(
     yield from _machine(loaded)
     routes = routes_in_use(loaded.spec, bool(all_keys()))
     yield _key(loaded, routes)
+    yield from _services(loaded, routes)
     yield from _harnesses(loaded, routes)
     if with_smoke:
         yield from _smoke(loaded, routes, say)
@@ -134,13 +136,13 @@ def _key(loaded: LoadedSpec, routes: dict[Route, list[str]]) -> Diagnosis:
         name
         for route, names in routes.items()
         for name in names
-        if not route.harness or needs_proxy(harness_named(loaded.spec, route.harness))
+        if not route.service
+        and (not route.harness or needs_proxy(harness_named(loaded.spec, route.harness)))
     ]
     users += [
         f"eval.contenders.{name}"
         for name, route in _contenders(loaded).items()
-        if not route.harness
-        or (route.model and can_use_proxy(harness_named(loaded.spec, route.harness)))
+        if not route.service and _is_proxied_in_eval(loaded, route)
     ]
     try:
         service = ModelService.of(loaded)
@@ -154,6 +156,25 @@ def _key(loaded: LoadedSpec, routes: dict[Route, list[str]]) -> Diagnosis:
         return Diagnosis.of("key", error)
     where = f"From {all_keys()[0].source}, for {service.base_url}"
     return Diagnosis("key", Health.OK, f"{where}, up to ${service.max_cost:g} a command.")
+
+
+def _is_proxied_in_eval(loaded: LoadedSpec, route: Route) -> bool:
+    is_online = loaded.spec.eval.network == "open"
+    return not route.harness or is_proxied(
+        harness_named(loaded.spec, route.harness), route, is_online
+    )
+
+
+def _services(loaded: LoadedSpec, routes: Iterable[Route]) -> Iterator[Diagnosis]:
+    used = (route.service for route in (*routes, *_contenders(loaded).values()))
+    for name in dict.fromkeys(filter(None, used)):
+        try:
+            service = ModelService.of(loaded, name)
+        except UnavailableError as error:
+            yield Diagnosis.of(f"service {name}", error)
+        else:
+            key = f"the key in {service.key_source}" if service.key else "no key"
+            yield Diagnosis(f"service {name}", Health.OK, f"{service.base_url}, with {key}.")
 
 
 def _contenders(loaded: LoadedSpec) -> dict[str, Route]:

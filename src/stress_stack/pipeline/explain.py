@@ -54,7 +54,7 @@ def explain(loaded: LoadedSpec, subject: str | None) -> Explanation:
     if not found:
         known = [step.id for step in steps] + [candidate.id for candidate in dispositions]
         raise InputError(
-            f'The last run has no stage, gate or candidate "{subject}".',
+            f'The last run has no stage, gate, candidate or contender "{subject}".',
             did_you_mean(subject, known, f"The candidates are in {listing}."),
         )
     folders = {

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,7 @@ from stress_stack.engine.events import Watcher
 from stress_stack.report.paths import ResultPaths, stamp
 from stress_stack.store.atomic import write_atomically
 from stress_stack.store.delivery import claim
+from stress_stack.store.records import require_record
 from stress_stack.store.untrusted_paths import refuse_escape
 from stress_stack.store.values import encode
 
@@ -30,7 +32,23 @@ def refresh_report(output: Path, workspace: Path | None, changed: bool) -> tuple
         if changed or _stamp_in(paths.report) != _stamp(paths):
             write_report(paths, new_run=changed)
     except (StressStackError, OSError) as error:
-        return (f"{paths.report.name} was not written: {' '.join(str(error).splitlines())}",)
+        return _unwritten(paths, error)
+    return ()
+
+
+def refresh_comparison(home: Path, outputs: Mapping[str, Path]) -> tuple[str, ...]:
+    """Likewise for the summary of several output folders that `eval` has just left in `home`."""
+    from stress_stack.evaluation.summary import Evaluation
+    from stress_stack.report.page import Rendering, comparison_page
+
+    paths = ResultPaths(home)
+    try:
+        _check_place(paths.report)
+        how = Rendering(_stamp(paths), whole=False, home=home, say=lambda _: None)
+        page = comparison_page(paths, require_record(paths.evaluation, Evaluation), outputs, how)
+        write_atomically(paths.report, _with_checksum(page))
+    except (StressStackError, OSError) as error:
+        return _unwritten(paths, error)
     return ()
 
 
@@ -42,9 +60,9 @@ def write_report(
     new_run: bool = False,
     watcher: Watcher | None = None,
 ) -> Path:
-    """`whole` lifts the limits on how many tasks are shown."""
+    """`whole` lifts the limits on how many tasks and attempts are shown."""
     # These load the template engine, which an `apply` that changes nothing should not wait for.
-    from stress_stack.report.page import report_page
+    from stress_stack.report.page import Rendering, report_page
     from stress_stack.report.results import ResultReader, WorkspaceFacts
 
     path = to or paths.report
@@ -53,14 +71,10 @@ def write_report(
             f"There is nothing to report: {paths.output} has no {paths.index.name}.",
             "Run `stress-stack apply`, or name the folder that it wrote.",
         )
-    refuse_escape(path)
     refuse_escape(paths.facts)
     if not paths.index.is_file():
         claim(paths.output)
-    if os.path.lexists(path) and _stamp_in(path) is None:
-        raise InputError(f"{path} exists, and is not a report of stress-stack's.", "Move it away.")
-    if path.is_file() and _is_edited(path.read_bytes()):
-        raise InputError(f"{path} was edited since stress-stack wrote it.", "Move it away.")
+    _check_place(path)
     results = ResultReader(paths)
     if paths.workspace:
         is_new = new_run or not _is_newer(paths.facts, paths.index)
@@ -72,11 +86,24 @@ def write_report(
         write_atomically(paths.facts, encode(replace(facts, hunts=results.hunts)))
     watcher = watcher or Watcher()
     try:
-        page = report_page(results, _stamp(paths), whole, partial(watcher.working, "report"))
+        home, say = None if to else paths.output, partial(watcher.working, "report")
+        page = report_page(results, Rendering(_stamp(paths), whole, home, say))
     finally:
         watcher.stopped("report")
     write_atomically(path, _with_checksum(page))
     return path
+
+
+def _check_place(path: Path) -> None:
+    refuse_escape(path)
+    if os.path.lexists(path) and _stamp_in(path) is None:
+        raise InputError(f"{path} exists, and is not a report of stress-stack's.", "Move it away.")
+    if path.is_file() and _is_edited(path.read_bytes()):
+        raise InputError(f"{path} was edited since stress-stack wrote it.", "Move it away.")
+
+
+def _unwritten(paths: ResultPaths, error: Exception) -> tuple[str]:
+    return (f"{paths.report.name} was not written: {' '.join(str(error).splitlines())}",)
 
 
 def _with_checksum(page: bytes) -> bytes:

@@ -1,15 +1,18 @@
 """Reads what the views show, from an output folder and its working folder."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, cast
 
+from stress_stack.domain.errors import InputError
 from stress_stack.domain.runner_protocol import FileCoverage
 from stress_stack.engine.events import RunRecord
-from stress_stack.evaluation.summary import Evaluation, current_summary
+from stress_stack.evaluation.attempt_records import RESULTS, AttemptRecord
+from stress_stack.evaluation.summary import Evaluation, attempts_behind, current_summary
 from stress_stack.hunt.state import Bug, BugStatus, HuntRound, read_state
 from stress_stack.report.excerpts import excerpt
 from stress_stack.report.paths import ResultPaths, stamp
@@ -107,6 +110,21 @@ class ResultReader:
         return self.read(self.paths.evaluation, current_summary, self.paths.index)
 
     @property
+    def attempts(self) -> Sequence[AttemptRecord]:
+        """Those of the contenders that `evaluation` rests on."""
+        paths = self.paths
+        return (
+            self.read(paths.output / RESULTS, self._attempts, paths.evaluation, paths.index) or ()
+        )
+
+    @property
+    def solve_rates(self) -> dict[str, float | None]:
+        """By task. It is empty if they can't be read, which the view of `eval` then says."""
+        with suppress(InputError):
+            return self.read(self.paths.evaluation, self._solve_rates, self.paths.index) or {}
+        return {}
+
+    @property
     def saved(self) -> WorkspaceFacts:
         """The facts of the run that last changed the output."""
         return self.read(self.paths.facts, _read_facts) or WorkspaceFacts()
@@ -137,6 +155,12 @@ class ResultReader:
             address = shipped.tasks[0].provenance.repository.rstrip("/").removesuffix(".git")
             return address.replace(":", "/").rpartition("/")[2]
         return self.paths.home.name
+
+    def _attempts(self, _: Path) -> list[AttemptRecord]:
+        return attempts_behind(summary, self.paths.output) if (summary := self.evaluation) else []
+
+    def _solve_rates(self, _: Path) -> dict[str, float | None]:
+        return {s.task: s.solve_rate for s in (self.evaluation.by_task if self.evaluation else ())}
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,7 @@ class TaskRow:
     title: str | None = None
     """None for a task that is only listed, and has no page."""
     strength: float | None = None
+    solve_rate: float | None = None
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class TaskPage:
     is_diff_cut: bool
     before: EvidenceLog
     after: EvidenceLog
+    solve_rate: float | None
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,12 @@ def row_of(results: ResultReader, entry: IndexEntry) -> TaskRow:
         strength = results.read(results.paths.output / TASKS / entry.id / RECORD, _strength)
     except InputError:
         strength = None
-    return TaskRow(entry, title_of(results, entry), strength)
+    return TaskRow(entry, title_of(results, entry), strength, results.solve_rates.get(entry.id))
+
+
+def listed_row(results: ResultReader, entry: IndexEntry) -> TaskRow:
+    """For a task that has no page. None of its files is read."""
+    return TaskRow(entry, solve_rate=results.solve_rates.get(entry.id))
 
 
 def title_of(results: ResultReader, entry: IndexEntry) -> str:
@@ -87,8 +94,9 @@ def title_of(results: ResultReader, entry: IndexEntry) -> str:
     )
 
 
-def page_of(output: Path, entry: IndexEntry, most: int) -> TaskPage:
+def page_of(results: ResultReader, entry: IndexEntry, most: int) -> TaskPage:
     """No more than `most` bytes of any file are shown."""
+    output, solve_rate = results.paths.output, results.solve_rates.get(entry.id)
     folder = output / TASKS / entry.id
     try:
         record, problem = require_record(folder / RECORD, TaskRecord), ""
@@ -98,7 +106,9 @@ def page_of(output: Path, entry: IndexEntry, most: int) -> TaskPage:
     diff, _, left_out = ends_of(output, folder / SOLUTION_DIFF, most)
     before, after = _logs_of(output, folder, record, most // 2)
     diffs = sorted(file_diffs(diff), key=lambda file: file.path != entry.module)
-    return TaskPage(entry, title, record, problem, statement, diffs, bool(left_out), before, after)
+    return TaskPage(
+        entry, title, record, problem, statement, diffs, bool(left_out), before, after, solve_rate
+    )
 
 
 def neighbours(entries: Sequence[IndexEntry], position: int) -> tuple[str | None, str | None]:

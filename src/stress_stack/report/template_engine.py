@@ -9,7 +9,9 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from stress_stack.domain.prose import counted
 from stress_stack.evaluation.attempt_records import CONTROLS
+from stress_stack.evaluation.task_scores import exclusions
 from stress_stack.report import charts, markup, search
+from stress_stack.report.cost_plot import cost_plot
 
 
 @cache
@@ -41,6 +43,8 @@ def environment(link: Callable[..., str], package: str | None = None) -> Environ
         link=link,
         live=package is not None,
         controls=CONTROLS,
+        cost_plot=cost_plot,
+        exclusions=exclusions,
         funnel_levels=charts.funnel_levels,
         loss_groups=charts.loss_groups,
         origin_of=search.origin_of,

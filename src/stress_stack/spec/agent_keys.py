@@ -1,18 +1,23 @@
-"""The keys of `models`, `harnesses`, `tiers`, `roles`, `routing`, `agent_environments` and `eval`.
+"""The keys that say which model or agent does a job, and how each is reached or started.
 
-They say which model or agent does a job, and how each is started.
+They are `models`, `services`, `harnesses`, `tiers`, `roles`, `routing`, `agent_environments` and
+`eval`.
 """
 
 import os
 import re
 import shlex
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
-from stress_stack.spec.expression_fields import ROUTE_FIELDS, TASK_FIELDS
+from stress_stack.spec.errors import ValueProblem
+from stress_stack.spec.expression_fields import MEASURED_FIELDS, ROUTE_FIELDS
 from stress_stack.spec.key_types import (
     AnyCase,
+    AnyJson,
+    Day,
     Dollars,
     Expression,
     Flag,
@@ -46,6 +51,19 @@ AGENT_ROLES = ("scout", "investigate", "plan", "implement", "review")
 MODEL_ROLES = ("worker", "synthesis", "reasoning")
 
 FileName = Annotated[str, Text("a file's name", r"[A-Za-z0-9_][A-Za-z0-9_.-]*")]
+Tokens = Annotated[int, Whole(1, 10_000_000_000)]
+
+
+class KeyVariable(Text):
+    """The name of the variable that holds a key."""
+
+    def check(self, text: str) -> str:
+        # The usual error quotes the value, which here may be the key itself.
+        if not re.fullmatch(self.pattern, text):
+            raise ValueProblem(
+                " must be the name of a variable, such as VENDOR_API_KEY, and never the key itself."
+            )
+        return text
 
 
 def _split(command: tuple[str, ...]) -> tuple[str, ...]:
@@ -62,7 +80,7 @@ Command = Annotated[ListOf[TextOrEmpty], AfterValidator(_split)]
 
 
 class ModelServiceKeys(Section):
-    """The service that answers model calls."""
+    """The default model service, and the limits on calls to any."""
 
     base_url: Url | None = Field(
         default=None,
@@ -77,6 +95,34 @@ class ModelServiceKeys(Section):
     )
     max_tokens: Annotated[int, Whole(1, 10_000_000)] = Field(
         default=16_000, description="The most tokens in one reply."
+    )
+
+
+class ServiceKeys(Section):
+    """A model service. A route that names it calls it in place of the default one."""
+
+    base_url: Url = Field(description="The address that `/chat/completions` is added to.")
+    key: Annotated[str, KeyVariable("a variable's name", r"[A-Za-z_][A-Za-z0-9_]*")] | None = Field(
+        default=None, description="The variable that holds its key. If unset, none is sent."
+    )
+
+
+BUILT_IN_SERVICES: Mapping[str, ServiceKeys] = {
+    "anthropic": ServiceKeys(base_url="https://api.anthropic.com/v1", key="ANTHROPIC_API_KEY"),
+    "openai": ServiceKeys(base_url="https://api.openai.com/v1", key="OPENAI_API_KEY"),
+}
+
+
+class PriceKeys(Section):
+    """Dollars for a million tokens. They apply to the calls for which the service names no cost."""
+
+    input: Dollars = Field(description="For tokens of the prompt.")
+    output: Dollars = Field(description="For tokens of the reply, its reasoning included.")
+    cache_read: Dollars | None = Field(
+        default=None, description="For those read from the prompt cache. Unset: 0.1 of `input`."
+    )
+    cache_write: Dollars | None = Field(
+        default=None, description="For those written to it. Unset: 1.25 of `input`."
     )
 
 
@@ -134,9 +180,17 @@ class Harness(HarnessOptions):
         default=HarnessOptions(), description="For a role that may write."
     )
     reading: HarnessOptions = Field(default=HarnessOptions(), description="For a read-only role.")
+    in_sandbox: HarnessOptions = Field(
+        default=HarnessOptions(),
+        description="In place of `writing` in `eval`, whose sandbox has no room for a second one.",
+    )
     report: ReportKeys = ReportKeys()
     own_login: Flag = Field(
         default=False, description="Use the harness's own account, and never `with_service`."
+    )
+    prefers_login: Flag = Field(
+        default=False,
+        description="Use `with_service` only if the route names a service, or there is no network.",
     )
     secrets: ListOf[VariableName] = Field(
         default=(),
@@ -159,6 +213,11 @@ class Tier(Section):
     family: Name | None = Field(
         default=None, description="Who makes the model, if its name doesn't tell."
     )
+    service: Name | None = Field(
+        default=None,
+        description="One of `services`, or `anthropic` or `openai`. Unset: the default service.",
+    )
+    price: PriceKeys | None = Field(default=None, description="What the model's tokens cost.")
 
 
 class RouteChoice(Tier):
@@ -227,13 +286,34 @@ class AgentEnvironment(Section):
     )
 
 
+class ContenderKeys(RouteChoice):
+    """A route, and the terms on which it attempts the tasks."""
+
+    max_turns: Annotated[int, Whole(1, 100_000)] | None = Field(
+        default=None, description="The most model calls in an attempt. With no harness, 100."
+    )
+    max_tokens: Tokens | None = Field(
+        default=None,
+        description="The most tokens in one reply. With no harness, `models.max_tokens`.",
+    )
+    max_total_tokens: Tokens | None = Field(
+        default=None, description="No call starts once an attempt has used this many, in and out."
+    )
+    parameters: MappingOf[Name, Annotated[Any, AnyJson()]] = Field(
+        default_factory=dict, description="Fields to set in each request, such as `temperature`."
+    )
+    cutoff: Annotated[str, Day()] | None = Field(
+        default=None, description="The last day of its training data. Its scores are split there."
+    )
+
+
 class EvalKeys(Section):
     """Which agents are scored on the tasks."""
 
     attempts: Annotated[int, Whole(1, 1000)] = Field(
         default=1, description="How often each contender tries each task."
     )
-    contenders: MappingOf[Name, RouteChoice] = Field(
+    contenders: MappingOf[Name, ContenderKeys] = Field(
         default_factory=dict, description="Those to compare, by name."
     )
     controls: Flag = Field(
@@ -242,7 +322,7 @@ class EvalKeys(Section):
     harness_files: ListOf[Line] = Field(
         default=(), description="More files or folders that harnesses need in the sandbox."
     )
-    where: Annotated[str, Expression.on(TASK_FIELDS)] | None = Field(
+    where: Annotated[str, Expression.on(MEASURED_FIELDS)] | None = Field(
         default=None, description="Use only the tasks for which this holds."
     )
     timeout: Seconds = Field(default=30 * 60, description="The longest that an attempt may take.")

@@ -8,7 +8,9 @@ from stress_stack.domain.prose import did_you_mean, quote
 from stress_stack.spec.agent_keys import (
     AGENT_ROLES,
     BUILT_IN_HARNESSES,
+    BUILT_IN_SERVICES,
     MODEL_ROLES,
+    ContenderKeys,
     RoleKeys,
     RouteChoice,
     Tier,
@@ -18,6 +20,12 @@ from stress_stack.spec.top_level_keys import SUMMARY, Spec, TargetKeys
 from stress_stack.spec.work_chain import mistakes
 
 _SUBCOMMANDS = ("routes", "record", "ade")
+# These would change what is asked or of whom, or get round a limit, and not only how it answers.
+_NO_PARAMETERS = (
+    *("model", "models", "messages", "input", "system", "instructions", "tools", "stream", "n"),
+    *("plugins", "web_search_options", "mcp_servers", "background"),
+)
+_REPLY_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _Path = tuple[str, ...]
 
 
@@ -36,7 +44,7 @@ def inconsistencies(spec: Spec) -> Iterator[Inconsistency]:
     for name, role in spec.roles.items():
         yield from _role(spec, name, role)
     for name, contender in spec.eval.contenders.items():
-        yield from _route(spec, ("eval", "contenders", name), contender, may_be_empty=True)
+        yield from _contender(spec, ("eval", "contenders", name), contender)
     for kind, rung in spec.routing.kinds.items():
         yield from _known(("routing", "kinds", kind), "tier", rung, spec.tiers)
     for rung in spec.routing.ladder:
@@ -104,6 +112,17 @@ def _role(spec: Spec, name: str, role: RoleKeys) -> Iterator[Inconsistency]:
         )
 
 
+def _contender(spec: Spec, path: _Path, contender: ContenderKeys) -> Iterator[Inconsistency]:
+    yield from _route(spec, path, contender, may_be_empty=True)
+    for name in contender.parameters:
+        if name in _REPLY_LIMITS:
+            advice = "write it as the contender's `max_tokens`, which suits every service."
+            yield Inconsistency((*path, "parameters", name), advice)
+        elif name in _NO_PARAMETERS:
+            advice = "it is no sampling parameter, and can't be set here."
+            yield Inconsistency((*path, "parameters", name), advice)
+
+
 def _route(
     spec: Spec, path: _Path, route: Tier, may_be_empty: bool = False
 ) -> Iterator[Inconsistency]:
@@ -114,6 +133,8 @@ def _route(
     harnesses = dict.fromkeys((*BUILT_IN_HARNESSES, *spec.harnesses))
     yield from _known((*path, "harness"), "harness", route.harness, harnesses)
     yield from _known((*path, "tier"), "tier", tier, spec.tiers)
+    services = dict.fromkeys((*spec.services, *BUILT_IN_SERVICES))
+    yield from _known((*path, "service"), "service", route.service, services)
 
 
 def _known(

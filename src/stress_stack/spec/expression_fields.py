@@ -44,6 +44,17 @@ TASK_FIELDS: Fields = MappingProxyType(
         ),
     }
 )
+MEASURED_FIELDS: Fields = MappingProxyType(
+    {
+        **TASK_FIELDS,
+        "solve_rate": FieldType(
+            "number", "The contenders' mean solve rate; absent until `eval` has one.", most=1
+        ),
+        "spread": FieldType(
+            "number", "The best contender's solve rate less the worst one's; it takes two.", most=1
+        ),
+    }
+)
 ROUTE_FIELDS: Fields = MappingProxyType(
     {
         "path": FieldType("text", "One of the brief's paths, from the repository root."),

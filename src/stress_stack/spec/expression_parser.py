@@ -13,7 +13,7 @@ from lark import Lark, ParseTree, UnexpectedInput, UnexpectedToken
 from stress_stack.domain.globs import matches
 from stress_stack.domain.prose import did_you_mean, quote
 from stress_stack.spec.errors import ValueProblem
-from stress_stack.spec.expression_fields import TASK_FIELDS, Fields, FieldType
+from stress_stack.spec.expression_fields import MEASURED_FIELDS, TASK_FIELDS, Fields, FieldType
 from stress_stack.spec.expression_tree import (
     CheckedExpression,
     Condition,
@@ -200,6 +200,8 @@ class _TypeChecker:
             return name, self._fields[name]
         if name in TASK_FIELDS:
             raise _at(tree, f"{name} is not known here. {did_you_mean('', self._fields)}")
+        if name in MEASURED_FIELDS:
+            raise _at(tree, f"{name} is measured by `eval`, so only it and `export` select by it.")
         if name in _AGGREGATES:
             raise _at(tree, f"{name} needs parentheses: {name}(...).")
         advice = did_you_mean(name, self._fields)

@@ -5,9 +5,12 @@ it, so `toolchain: 3.10` stays "3.10". Use these types in place of a bare `str`,
 `tuple` or `Mapping`: they add the spellings that docs/spec.md promises, such as a list of one.
 """
 
+import json
+import math
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from datetime import date
 from fractions import Fraction
 from typing import Annotated, Any, ClassVar, TypeVar
 
@@ -107,6 +110,30 @@ class Address(Text):
                 " or in ~/.netrc."
             )
         return super().check(text)
+
+
+@dataclass(frozen=True)
+class Day(Text):
+    """A day of the calendar. It stays text, which sorts as the days do."""
+
+    meaning: str = "a day such as 2026-03-01"
+    pattern: str = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
+
+    def check(self, text: str) -> str:
+        try:
+            return date.fromisoformat(text.strip()).isoformat()
+        except ValueError:
+            raise ValueProblem(f" must be {self.meaning}, not {quote(text)}.") from None
+
+
+class AnyJson:
+    """A value for another program. Text that JSON would read as a number or a flag becomes one."""
+
+    def __get_pydantic_core_schema__(self, *_: object) -> CoreSchema:
+        return core_schema.no_info_after_validator_function(_as_json, core_schema.any_schema())
+
+    def __get_pydantic_json_schema__(self, *_: object) -> JsonSchemaValue:
+        return {"title": "any value"}
 
 
 @dataclass(frozen=True)
@@ -299,6 +326,21 @@ def _plain_digits(value: object) -> object:
     if isinstance(word, str) and (found := re.fullmatch(r"(\+?[0-9][0-9_]*)\.?0*", word)):
         return found[1].replace("_", "")
     return word
+
+
+def _as_json(value: object) -> object:
+    if isinstance(value, dict):
+        return {name: _as_json(inner) for name, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_json(item) for item in value]
+    if not isinstance(value, str):
+        return value
+    if value.lower() in ("true", "false"):
+        return json.loads(value.lower())
+    if re.fullmatch(r"[+-]?[0-9]{1,20}", value):
+        return int(value)
+    is_number = re.fullmatch(rf"[+-]?{_DECIMAL}([eE][+-]?[0-9]+)?", value)
+    return float(value) if is_number and math.isfinite(float(value)) else value
 
 
 def _as_list(value: object) -> list[object]:

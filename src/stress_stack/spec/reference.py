@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from stress_stack.spec.expression_fields import CANDIDATE_FIELDS, TASK_FIELDS
+from stress_stack.spec.expression_fields import CANDIDATE_FIELDS, MEASURED_FIELDS, TASK_FIELDS
 from stress_stack.spec.schema import DeclaredKey, declared_keys, either, is_override
 from stress_stack.spec.yaml_writer import inline
 
@@ -57,12 +57,18 @@ def _fields() -> str:
         (
             f"`{name}`",
             either(field.choices) if field.choices else field.kind,
-            "`where`, rules" if name in CANDIDATE_FIELDS else "rules",
+            _known_for(name),
             field.help,
         )
-        for name, field in TASK_FIELDS.items()
+        for name, field in MEASURED_FIELDS.items()
     )
-    return table(("Field", "Type", "In", "Meaning"), rows)
+    return table(("Field", "Type", "Known for", "Meaning"), rows)
+
+
+def _known_for(field: str) -> str:
+    if field in CANDIDATE_FIELDS:
+        return "candidates"
+    return "validated tasks" if field in TASK_FIELDS else "attempted tasks"
 
 
 def _default(key: DeclaredKey) -> str:

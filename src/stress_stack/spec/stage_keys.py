@@ -219,6 +219,14 @@ class RewriteKeys(Section):
     role: Name | None = Field(default=None, description="The role that rewrites. Unset: none does.")
 
 
+class SelectKeys(Section):
+    """What does not ship, whatever the gates say."""
+
+    exclude: ListOf[Line] = Field(
+        default=(), description="Tasks by their ids, and checks to set aside, as `TASK::TEST`."
+    )
+
+
 class StageKeys(Section):
     """Each stage's own settings."""
 
@@ -228,6 +236,7 @@ class StageKeys(Section):
     mine: MineKeys = MineKeys()
     # BaseModel has a method called `validate`.
     validate_: ValidateKeys = Field(default=ValidateKeys(), alias="validate")
+    select: SelectKeys = SelectKeys()
     hygiene: OptionalStage = OptionalStage()
     testgen: TestgenKeys = TestgenKeys()
     index: OptionalStage = OptionalStage()

@@ -17,6 +17,7 @@ from stress_stack.spec.agent_keys import (
     ModelServiceKeys,
     RoleKeys,
     RoutingKeys,
+    ServiceKeys,
     Tier,
 )
 from stress_stack.spec.hunt_keys import HuntKeys
@@ -169,6 +170,9 @@ class Spec(Section):
     stages: StageKeys = StageKeys()
     quotas: QuotaKeys = QuotaKeys()
     models: ModelServiceKeys = ModelServiceKeys()
+    services: MappingOf[Name, ServiceKeys] = Field(
+        default_factory=dict, description="Model services, beside the default one."
+    )
     harnesses: MappingOf[Name, Harness] = Field(
         default_factory=dict, description="Agents' command lines, beside the built-in ones."
     )

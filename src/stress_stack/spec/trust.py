@@ -62,6 +62,9 @@ GUARDED: Mapping[str, str] = {
     "stages.testgen.role": _SENDS_CODE,
     "models.base_url": "decides where your key goes",
     "models.max_cost": "decides how much your key may spend",
+    "services": "decides where your keys and your code go",
+    "eval.contenders.*.service": "chooses which of your keys is spent",
+    "eval.contenders.*.price": "decides how much your key may spend",
     "eval.max_cost": "decides how much your key may spend",
     "eval.harness_files": "shows agents files of this machine",
     "eval.network": "can give agents the network",
@@ -124,7 +127,9 @@ def untrusted(loaded: LoadedSpec, *keys: str) -> tuple[str, ...]:
     ]
     # Taking a key away, such as a role's `read_only`, changes what its neighbours mean.
     owners = {_owner(key) for key in values}
-    changed += [key for key in allowed if key not in values and _owner(key) in owners]
+    if others := [key for key in allowed if key not in values and _owner(key) in owners]:
+        present = _claimed(loaded, others)
+        changed += [key for key in others if key not in present]
     return tuple(dict.fromkeys(changed))
 
 
@@ -317,7 +322,13 @@ def _refuse_newer_record(loaded: LoadedSpec) -> None:
 
 
 def _below(key: str, roots: Iterable[str]) -> bool:
-    return any(f"{key}.".startswith(f"{root}.") for root in roots)
+    """In a root, `*` stands for any one name."""
+    names = key.split(".")
+    return any(
+        len(names) >= len(wanted := root.split("."))
+        and all(want in ("*", name) for want, name in zip(wanted, names, strict=False))
+        for root in roots
+    )
 
 
 def _owner(key: str) -> str:

@@ -3,7 +3,7 @@
 import os
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -80,9 +80,10 @@ def apply_patch(tree: Tree, patch: bytes) -> Tree:
     raise PatchError(f"the patch does not apply: {complaint}")
 
 
-def read_checkout(start: Tree, root: Path) -> Tree:
-    """A folder that began as `start`, without the new files that its .gitignore files name."""
-    others = ("ls-files", "-z", "--others", "--exclude-per-directory=.gitignore")
+def read_checkout(start: Tree, root: Path, litter: Iterable[str] = ()) -> Tree:
+    """A folder that began as `start`, less the new files that `litter` or a .gitignore names."""
+    others = ["ls-files", "-z", "--others", "--exclude-per-directory=.gitignore"]
+    others += [f"--exclude={pattern}" for pattern in litter]
     places = {"GIT_DIR": str(start.objects.git_dir.resolve()), "GIT_WORK_TREE": "."}
     listing = git(root, *others, variables={**WITHOUT_CONFIG, **places})
     wanted = {os.fsdecode(path) for path in listing.split(b"\0")} | start.entries.keys()

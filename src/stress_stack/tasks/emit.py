@@ -191,6 +191,7 @@ class Emit(Step[OutputPart]):
             size=candidate.size.label,
             checks=proof.checks,
             hard_codable=proof.is_hard_codable,
+            commits=candidate.commits,
             grading=task.grading_settings(
                 toolchain.image, version, backend.made_folders, backend.test_names
             ),

@@ -1,11 +1,11 @@
 """The tasks' part of a plan: mine, validate, select, the model's stages, emit and bundle."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from stress_stack.domain.prose import counted
+from stress_stack.domain.prose import counted, did_you_mean, quote
 from stress_stack.engine.planner import Delivery, Finished, IsCached, Node, Ref
 from stress_stack.environment.job import Job
 from stress_stack.environment.model_access import unfinished_note
@@ -15,7 +15,7 @@ from stress_stack.environment.run_logs import evidence_files
 from stress_stack.knowledge.stage_names import COVERAGE, ENRICH, GRAPH, REPO, enriches
 from stress_stack.store.records import versioned
 from stress_stack.store.trees import Edit, Tree
-from stress_stack.store.values import readable
+from stress_stack.store.values import get_value, readable
 from stress_stack.tasks.adjudicate import Adjudicate, Adjudicated
 from stress_stack.tasks.candidate import Candidate
 from stress_stack.tasks.emit import Bundle, Emit, OutputPart
@@ -72,7 +72,7 @@ def nodes(job: Job) -> Sequence[Node[Any]]:
             needs=(VALIDATE,),
             step=lambda done: Select(_quotas(job), done[VALIDATE], done[MINE].dropped),
             summary=lambda selection: _by_source((t.candidate for t in selection.tasks), "task"),
-            notes=_small_tasks,
+            notes=lambda selection: (*_small_tasks(selection), *_idle_exclusions(job, selection)),
             delivery=Delivery(folder, lambda selection: _dispositions(job, selection)),
         ),
         *model_nodes,
@@ -145,6 +145,24 @@ def _mine_step(job: Job, done: Finished) -> Mine:
     )
 
 
+def _idle_exclusions(job: Job, selection: Selection) -> Iterator[str]:
+    """A misspelt one would leave in place what the user thinks is gone."""
+    if not (entries := job.spec.stages.select.exclude):
+        return
+    known = [disposition.id for disposition in selection.load_dispositions(job.objects)]
+    aside = {task.candidate.id: task.proof.set_aside for task in selection.tasks}
+    for name, _, test in (entry.partition("::") for entry in entries):
+        if name not in known:
+            advice = did_you_mean(name, known, "")
+            yield f"stages.select.exclude: there is no task {quote(name)}. {advice}".strip()
+        elif (
+            test
+            and name in aside
+            and test not in get_value(job.objects, aside[name], dict[str, str])
+        ):
+            yield f"stages.select.exclude: {name} has no test {quote(test)} in its task.json."
+
+
 def _quotas(job: Job) -> Quotas:
     quotas = job.spec.quotas
     return Quotas(quotas.total, quotas.require, quotas.prefer)
@@ -161,6 +179,7 @@ def _validate_step(job: Job, done: Finished) -> ValidateCandidates:
         done[DEPS].environment,
         _eras(job),
         done[CONTAINER].baseline.unsteady,
+        job.spec.stages.select.exclude,
         done[COVERAGE].run.build_cache,
     )
 

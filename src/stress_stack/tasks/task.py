@@ -152,6 +152,8 @@ class TaskRecord:
     checks: CheckCounts | None = None
     hard_codable: bool | None = None
     """Whether a table of its visible checks would resolve it. Release 0.1.0 did not find out."""
+    commits: tuple[str, ...] = ()
+    """Those whose work it asks for. Release 0.1.0 recorded only `provenance.commit`."""
 
 
 @dataclass(frozen=True)

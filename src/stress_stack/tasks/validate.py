@@ -41,6 +41,8 @@ class Validate(Step[TaskVerdict]):
     """Whose environment to try next, if the change's tests don't run in `environment`."""
     build_cache: Digest | None = field(default=None, metadata=NOT_KEYED)
     """What earlier runs compiled in `environment`."""
+    excluded: tuple[str, ...] = ()
+    """The tests that the spec sets aside."""
 
     @property
     def label(self) -> str:
@@ -80,7 +82,9 @@ class Validate(Step[TaskVerdict]):
         # Only the statement reads the message, which changes when pull requests are fetched.
         change = replace(self.change, message="")
         build_cache = self.build_cache if environment.recipe == self.environment.recipe else None
-        return RunGates(change, environment, self.strictness, self.unsteady, build_cache)
+        return RunGates(
+            change, environment, self.strictness, self.unsteady, build_cache, excluded=self.excluded
+        )
 
     def _verdict(self, context: Context, report: GateReport, as_of: AsOf | None) -> TaskVerdict:
         task = report.outcome

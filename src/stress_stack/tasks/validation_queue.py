@@ -1,6 +1,6 @@
 """The validate stage: candidates in the order of their ranking, until the quotas are met."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from copy import copy
 from dataclasses import dataclass, field, replace
@@ -15,6 +15,7 @@ from stress_stack.environment.old_commits import EraSettings
 from stress_stack.environment.run_tests import TestEnvironment, TestRun, merged_caches
 from stress_stack.store.objects import Objects
 from stress_stack.tasks.candidate import Candidate, CandidateStatus, Disposition
+from stress_stack.tasks.gates.step import EXCLUDED
 from stress_stack.tasks.quotas import Quotas, Row, Selector
 from stress_stack.tasks.validate import Validate
 from stress_stack.tasks.validation_errors import require_a_verdict, set_aside
@@ -63,7 +64,8 @@ class _Turn(NamedTuple):
 class _Tally:
     """What the verdicts so far come to. It sees them in the ranking's order, whatever ran first."""
 
-    def __init__(self, quotas: Quotas) -> None:
+    def __init__(self, quotas: Quotas, excluded: Collection[str]) -> None:
+        self._excluded = excluded
         self._selector = Selector(quotas)
         self._may_overlap = quotas.total == "all"
         self.validated: tuple[Validated, ...] = ()
@@ -85,6 +87,8 @@ class _Tally:
 
     def passes_over(self, candidate: Candidate) -> Disposition | None:
         """Why the candidate need not be tried, if it need not."""
+        if candidate.id in self._excluded:
+            return candidate.disposition(CandidateStatus.UNTRIED, EXCLUDED)
         if self._may_overlap:
             return None
         # Its strength is not known yet, so it might help at either extreme.
@@ -140,6 +144,7 @@ class ValidateCandidates(Step[Verdicts]):
     environment: TestEnvironment = field(metadata=named("environment"))
     eras: EraSettings = field(metadata=named("environments of old commits"))
     unsteady: tuple[str, ...] = field(metadata=named("unsteady tests"))
+    excluded: tuple[str, ...] = field(metadata=named("stages.select.exclude"))
     build_cache: Digest | None = field(default=None, metadata=NOT_KEYED)
 
     @property
@@ -147,7 +152,7 @@ class ValidateCandidates(Step[Verdicts]):
         return language(self.environment.language).plugins
 
     def validation(self, objects: Objects, candidate: Candidate) -> Validate:
-        layout, era = candidate.change.layout, candidate.era
+        layout, era, own = candidate.change.layout, candidate.era, f"{candidate.id}::"
         return Validate(
             candidate.change,
             self.environment
@@ -157,10 +162,11 @@ class ValidateCandidates(Step[Verdicts]):
             self.unsteady,
             (era, self.eras) if era else None,
             self.build_cache,
+            tuple(sorted(e.removeprefix(own) for e in self.excluded if e.startswith(own))),
         )
 
     def run(self, context: Context) -> Verdicts:
-        tally = _Tally(self.quotas)
+        tally = _Tally(self.quotas, self.excluded)
         started: dict[str, Future[TaskVerdict]] = {}
         rejected_runs = {}
         current, judged = self, 0

@@ -3,7 +3,7 @@
 import json
 
 from stress_stack.domain.runner_protocol import Outcome
-from stress_stack.tasks.export.source import tasks_to_export
+from stress_stack.tasks.export.source import TaskChoice, tasks_to_export
 from stress_stack.tasks.export.swebench import split_reference
 from support.conformance import Conformance, Sample
 
@@ -243,7 +243,7 @@ class TestRust(Conformance):
         assert "assert_eq!(clamp(10, 0, 9), 9);" in task.instruction
 
     def test_an_export_keeps_an_inline_test_out_of_the_fix(self, built):
-        sources = tasks_to_export(built.story.output, built.objects, None)
+        sources = tasks_to_export(built.story.output, built.objects, TaskChoice())
         (reference,) = (split_reference(s) for s in sources if s.record.source == "history")
         assert "+    if value > high" in reference.patch
         assert "lowers" not in reference.patch

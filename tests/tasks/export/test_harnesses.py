@@ -1,11 +1,13 @@
 """Exports in the real harnesses, on a real daemon."""
 
 import json
+import shutil
 
 import pytest
 
 from support import harnesses
 from support.docker_daemon import IMAGE
+from support.evals import rates
 from support.example import build_example
 from support.harnesses import change, export, only_task
 from support.parcels import PRICES, Parcels
@@ -91,7 +93,9 @@ def test_harbor_gives_a_solver_no_network(tmp_path):
     ]
 
 
-def test_harbor_scores_the_examples_oracle_1_and_its_no_op_0(example, tmp_path):
+def test_harbor_scores_the_examples_oracle_1_and_its_no_op_0_and_eval_imports_both(
+    example, daemon, tmp_path
+):
     (task,) = export(example, "harbor", tmp_path / "harbor")["tasks"]
     oracle = harnesses.harbor_run(tmp_path / "harbor", "oracle", tmp_path / "oracle")[task]
     assert (oracle.reward, oracle.score, oracle.error) == (1, 1, None), oracle.log
@@ -100,6 +104,12 @@ def test_harbor_scores_the_examples_oracle_1_and_its_no_op_0(example, tmp_path):
     ]
     idle = harnesses.harbor_run(tmp_path / "harbor", "nop", tmp_path / "nop")[task]
     assert (idle.reward, idle.score, idle.error, idle.patch) == (0, 0, None, b""), idle.log
+
+    output = shutil.copytree(example, tmp_path / "output", symlinks=True)
+    jobs = ("--import", "oracle", "--import", next((tmp_path / "nop").iterdir()))
+    importing = ("eval", output, *jobs, "--backend", "docker", "--json")
+    summary = cli(*importing, cwd=tmp_path, env={"DOCKER_HOST": daemon.host}).json
+    assert rates(summary) == {"oracle (imported)": (1, 1), "nop": (0, 1)}
 
 
 def test_harbor_gives_pass_at_k_if_the_score_is_turned_off(example, tmp_path):

@@ -22,9 +22,10 @@ from stress_stack.spec.loader import load_spec
 from stress_stack.store.objects import Objects
 from stress_stack.store.patches import diff
 from stress_stack.store.trees import Entry, Mode, Tree
-from stress_stack.tasks.export.harbor import export_harbor
+from stress_stack.tasks.export.harbor import HarborOptions, export_harbor
 from stress_stack.tasks.export.script_files import PYTHON, label
 from stress_stack.tasks.export.scripts import collect, referee
+from stress_stack.tasks.export.source import TaskChoice
 from stress_stack.tasks.grade import Grader, SolutionReader
 from stress_stack.tasks.task import StoredTask, load_task
 from support.repos import Repo, write
@@ -77,7 +78,8 @@ def stored(work):
 
 @pytest.fixture(scope="module")
 def exported(stored, work):
-    return export_harbor(stored.shipped.folder.parents[1], work / "harbor").dataset / TASK
+    output = stored.shipped.folder.parents[1]
+    return export_harbor(output, work / "harbor", TaskChoice(), HarborOptions()).dataset / TASK
 
 
 @pytest.fixture(scope="module")

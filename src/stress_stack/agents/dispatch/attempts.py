@@ -28,12 +28,12 @@ from stress_stack.agents.harnesses.launch import (
 from stress_stack.agents.harnesses.lookup import find_program, harness_named, host_variables
 from stress_stack.agents.harnesses.output import read_harness_output
 from stress_stack.agents.models.budget import Budget, Usage
-from stress_stack.agents.models.endpoint import ModelService
+from stress_stack.agents.models.endpoint import ModelService, key_variables, services_of
 from stress_stack.agents.models.errors import BudgetError, ModelTimeoutError
 from stress_stack.agents.models.keys import all_keys
 from stress_stack.agents.processes import DEPTH_VARIABLE, HostCommand, dispatch_depth, run_on_host
 from stress_stack.agents.role_routes import Route
-from stress_stack.domain.errors import CancelledError, StressStackError
+from stress_stack.domain.errors import CancelledError, SpecError, StressStackError
 from stress_stack.sandbox.process import Ending
 from stress_stack.spec.agent_keys import Harness
 from stress_stack.spec.loader import LoadedSpec
@@ -69,12 +69,14 @@ class DispatchContext:
     locks: tuple[int, ...] = ()
     stop: threading.Event = field(default_factory=threading.Event)
 
-    def client(self) -> "ModelClient":
+    def client(self, route: Route) -> "ModelClient":
         # httpx is slow to import, and most harnesses have no use for it.
         from stress_stack.agents.models.client import ModelClient
 
         cache = Store(self.plan.checkout.workspace / "store").results
-        return ModelClient(ModelService.of(self.loaded), cache, self.budget)
+        return ModelClient(
+            ModelService.of(self.loaded, route.service, route.price), cache, self.budget
+        )
 
 
 @dataclass(frozen=True)
@@ -214,8 +216,14 @@ def with_changes(
 
 
 def uses_proxy(harness: Harness, route: Route) -> bool:
-    is_wanted = needs_proxy(harness) or (can_use_proxy(harness) and all_keys())
-    return bool(route.model and is_wanted)
+    if route.service and not (route.model and can_use_proxy(harness)):
+        raise SpecError(
+            f"{route.label} can't use the service {route.service}: that takes a model's name, "
+            "and a harness that can call the proxy.",
+            "Name the model, or leave `service` out.",
+        )
+    is_offered = route.service or (all_keys() and not harness.prefers_login)
+    return bool(route.model and (needs_proxy(harness) or (can_use_proxy(harness) and is_offered)))
 
 
 def _run_seat(
@@ -241,7 +249,7 @@ def _run_seat(
 def _call_model(context: DispatchContext, route: Route, brief: str) -> DispatchAttempt:
     from stress_stack.agents.models.messages import user
 
-    with context.client() as client:
+    with context.client(route) as client:
         job = client.metered(context.plan.decision.timeout)
         try:
             reply = job.complete(route.model or "", [user(brief)], fresh=context.plan.order.fresh)
@@ -262,7 +270,7 @@ def _run_harness(context: DispatchContext, name: str, route: Route, brief: str) 
         if uses_proxy(harness, route):
             from stress_stack.agents.models.proxy import Proxy
 
-            client = stack.enter_context(context.client())
+            client = stack.enter_context(context.client(route))
             client.budget.check()
             proxy = stack.enter_context(Proxy(client, route.model or ""))
         area = WorkArea.open(plan.checkout, decision.read_only, plan.rules, harness.litter)
@@ -297,11 +305,13 @@ def _supervise(
         DEPTH_VARIABLE: str(dispatch_depth() + 1),
         "STRESS_STACK_ROLE": context.plan.order.role,
     }
-    seconds = context.plan.decision.timeout
+    seconds, spec = context.plan.decision.timeout, context.loaded.spec
+    lent = {services_of(spec)[route.service].key} if route.service else set()
+    variables = host_variables(set(harness.secrets) - lent, {*key_variables(spec), *lent})
     command = HostCommand(
         invocation.argv,
         Path(area.folder),
-        host_variables(harness.secrets) | own | dict(invocation.variables),
+        variables | own | dict(invocation.variables),
         seconds,
         (area.scratch / BRIEF_FILE).read_bytes() if invocation.brief_on_stdin else b"",
         context.log.folder / name,

@@ -159,7 +159,7 @@ def chosen_route(
 ) -> Route | None:
     """The route that --tier, --harness and --model choose.
 
-    A model alone gets the role's harness.
+    A model alone gets the role's harness and service.
     """
     if tier is not None and tier not in spec.tiers:
         advice = did_you_mean(tier, spec.tiers) if spec.tiers else "Define it under tiers."
@@ -168,9 +168,10 @@ def chosen_route(
         harness_named(spec, harness)
     if problems := flag_layer("roles.role.model", model).problems:
         raise refuse([problem.replace("roles.role.", "--") for problem in problems])
+    service = None
     if model and not (tier or harness) and (usual := route_of(spec, role_named(spec, role))):
-        harness = usual.harness
-    return route_of(spec, RouteChoice(tier=tier, harness=harness, model=model))
+        harness, service = usual.harness, usual.service
+    return route_of(spec, RouteChoice(tier=tier, harness=harness, model=model, service=service))
 
 
 def _picks(spec: Spec, role: RoleKeys, order: DispatchOrder, has_key: bool) -> Iterator[_Pick]:

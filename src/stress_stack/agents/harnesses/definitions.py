@@ -19,9 +19,32 @@ _CLAUDE = Harness(
         *("--setting-sources", "user", "--strict-mcp-config"),
     ),
     with_model=_MODEL,
+    with_service=HarnessOptions(
+        arguments=_MODEL.arguments,
+        variables={
+            "ANTHROPIC_BASE_URL": "{origin}",
+            "ANTHROPIC_AUTH_TOKEN": "{api_key}",
+            "ANTHROPIC_API_KEY": "",
+            # The user's own settings or login could send it somewhere else.
+            "CLAUDE_CONFIG_DIR": "{scratch}/claude",
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            # The proxy serves one model, so claude must not shape a request for another.
+            **{
+                f"ANTHROPIC_DEFAULT_{line}_MODEL": "{model}" for line in ("OPUS", "SONNET", "HAIKU")
+            },
+        },
+    ),
     writing=HarnessOptions(
         arguments=("--permission-mode", "acceptEdits", "--allowedTools", "Bash")
     ),
+    in_sandbox=HarnessOptions(
+        arguments=(
+            *("--permission-mode", "bypassPermissions", "--no-session-persistence"),
+            *("--disallowedTools", "WebSearch,WebFetch"),
+        ),
+        variables={"IS_SANDBOX": "1"},
+    ),
+    prefers_login=True,
     reading=HarnessOptions(arguments=("--permission-mode", "dontAsk", "--tools", "Read,Grep,Glob")),
     report=ReportKeys(fields=("result",), cost_field="total_cost_usd", error_field="is_error"),
     secrets=("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"),
@@ -31,7 +54,21 @@ _CLAUDE = Harness(
 _CODEX = Harness(
     command=("codex", "exec", "--json", "--skip-git-repo-check", "-o", "{report_file}"),
     with_model=_MODEL,
+    with_service=HarnessOptions(
+        arguments=_MODEL.arguments,
+        variables={"CODEX_HOME": "{scratch}", _TOKEN: "{api_key}"},
+        files={
+            "config.toml": f'model_provider = "{_PROVIDER}"\nweb_search = "disabled"\n'
+            'approval_policy = "never"\ncheck_for_update_on_startup = false\n'
+            "[analytics]\nenabled = false\n"
+            f'[model_providers.{_PROVIDER}]\nname = "{_PROVIDER}"\nbase_url = "{{base_url}}"\n'
+            f'env_key = "{_TOKEN}"\nwire_api = "responses"\nrequest_max_retries = 0\n'
+        },
+    ),
     writing=HarnessOptions(arguments=("--sandbox", "workspace-write", "-")),
+    # Its own sandbox can't start inside ours, and it then runs no command at all.
+    in_sandbox=HarnessOptions(arguments=("--sandbox", "danger-full-access", "--ephemeral", "-")),
+    prefers_login=True,
     reading=HarnessOptions(arguments=("--sandbox", "read-only", "-")),
     report=ReportKeys(source="file"),
     secrets=("CODEX_API_KEY", "OPENAI_API_KEY"),
@@ -63,7 +100,7 @@ _PI = Harness(
     with_model=_MODEL,
     with_service=HarnessOptions(
         arguments=("--provider", _PROVIDER, "--model", "{model}"),
-        variables={"PI_CODING_AGENT_DIR": "{scratch}", _TOKEN: "{api_key}"},
+        variables={"PI_CODING_AGENT_DIR": "{scratch}"},
         files={
             "models.json": json.dumps(
                 {
@@ -71,7 +108,8 @@ _PI = Harness(
                         _PROVIDER: {
                             "baseUrl": "{base_url}",
                             "api": "openai-completions",
-                            "apiKey": _TOKEN,
+                            # Its releases differ in how they name a variable, and all take a value.
+                            "apiKey": "{api_key}",
                             "models": [{"id": "{model}"}],
                         }
                     }
@@ -81,7 +119,7 @@ _PI = Harness(
         },
     ),
     reading=HarnessOptions(arguments=("--tools", "read,grep,find,ls")),
-    install="npm install -g @mariozechner/pi-coding-agent",
+    install="npm install -g @earendil-works/pi-coding-agent",
 )
 _OPENCODE = Harness(
     command=("opencode", "run", "--format", "json", "--auto"),

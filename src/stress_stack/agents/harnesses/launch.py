@@ -11,7 +11,7 @@ from stress_stack.spec.agent_keys import Harness, HarnessOptions
 BRIEF_FILE = "brief.md"
 REPORT_FILE = "report.out"
 _PLACEHOLDER = re.compile(
-    r"\{(model|brief|brief_file|report_file|scratch|checkout|base_url|api_key)\}"
+    r"\{(model|brief|brief_file|report_file|scratch|checkout|base_url|origin|api_key)\}"
 )
 # Linux takes 128 KiB in one argument.
 _LONGEST_ARGUMENT = 100_000
@@ -35,6 +35,7 @@ class HarnessJob:
     scratch: str
     """A writable folder outside the checkout, for `Launch.files` and the report."""
     access: ProxyAccess | None = None
+    is_in_sandbox: bool = False
 
 
 @dataclass(frozen=True)
@@ -56,15 +57,20 @@ def can_use_proxy(harness: Harness) -> bool:
 
 def needs_proxy(harness: Harness) -> bool:
     parts = (harness, harness.with_model, harness.writing, harness.reading)
-    return not {"base_url", "api_key"}.isdisjoint(_mentioned(harness.command, *parts))
+    return not {"base_url", "origin", "api_key"}.isdisjoint(_mentioned(harness.command, *parts))
 
 
 def launch(harness: Harness, job: HarnessJob) -> Launch:
     served = job.access and harness.with_service != HarnessOptions() and not harness.own_login
+    is_confined = job.is_in_sandbox and harness.in_sandbox != HarnessOptions()
     parts = [
         harness,
         harness.with_service if served else harness.with_model if job.model else HarnessOptions(),
-        harness.reading if job.read_only else harness.writing,
+        harness.reading
+        if job.read_only
+        else harness.in_sandbox
+        if is_confined
+        else harness.writing,
     ]
     brief = "\n\n".join(filter(None, (job.brief.rstrip("\n"), harness.report.request))) + "\n"
     values = _values(job, brief)
@@ -111,7 +117,8 @@ def _values(job: HarnessJob, brief: str) -> dict[str, str]:
     if job.model:
         values["model"] = job.model
     if job.access:
-        values |= {"base_url": job.access.base_url, "api_key": job.access.token}
+        url = job.access.base_url
+        values |= {"base_url": url, "origin": url.removesuffix("/v1"), "api_key": job.access.token}
     return values
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from stress_stack.agents.harnesses.definitions import BUILT_IN
+from stress_stack.agents.models.endpoint import key_variables
 from stress_stack.agents.models.keys import KEY_VARIABLE, all_keys
 from stress_stack.agents.redaction import Redactor
 from stress_stack.domain.errors import InputError, SetupError
@@ -56,23 +57,27 @@ def locate(program: str, folder: Path) -> Path | None:
     return Path(found) if found else None
 
 
-def host_variables(secrets: Collection[str] = ()) -> dict[str, str]:
+def host_variables(
+    secrets: Collection[str] = (), hidden: Collection[str | None] = ()
+) -> dict[str, str]:
     """The environment for a harness or a hook.
 
-    It lacks the model key, unless `secrets` names it.
+    It lacks the model key and the `hidden` variables, except those that `secrets` names.
     """
+    hidden = (KEY_VARIABLE, *_GIT_PLACES, *hidden)
     keys = [key.secret for key in all_keys()]
     variables = {
         name: value
         for name, value in os.environ.items()
-        if name in secrets or not (name in (KEY_VARIABLE, *_GIT_PLACES) or value.strip() in keys)
+        if name in secrets or not (name in hidden or value.strip() in keys)
     }
     return variables | ({KEY_VARIABLE: keys[0]} if keys and KEY_VARIABLE in secrets else {})
 
 
 def redactor_for(spec: Spec) -> Redactor:
     harnesses = (*BUILT_IN.values(), *spec.harnesses.values())
-    return Redactor.of_user(name for harness in harnesses for name in harness.secrets)
+    names = (name for harness in harnesses for name in harness.secrets)
+    return Redactor.of_user((*names, *key_variables(spec)))
 
 
 def _overlaid[T: BaseModel](base: T, own: T) -> T:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from stress_stack.domain.logs import cause_line
 from stress_stack.domain.text import decode
 from stress_stack.spec.agent_keys import Harness, ReportKeys
 
@@ -37,6 +38,8 @@ def read_harness_output(
     failure = _failure(answer, documents, report, f"{out}\n{err}")
     if status:
         said = failure if failure and documents else _last_line(err) or _last_line(out)
+        # Node.js ends a stack trace with its own version.
+        said = cause_line(err) if said.startswith("Node.js v") else said
         failure = f"it exited with {status}" + (f": {said}" if said else "")
     return HarnessOutput(report.strip(), failure, _cost(answer, documents))
 

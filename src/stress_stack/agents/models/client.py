@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from stress_stack.agents.models.budget import Budget, Usage
 from stress_stack.agents.models.endpoint import ModelService
 from stress_stack.agents.models.errors import SchemaMismatchError, TruncatedReplyError
-from stress_stack.agents.models.http_retries import Transport
+from stress_stack.agents.models.http_retries import ModelRequest, Transport
 from stress_stack.agents.models.messages import (
     Message,
     Reply,
@@ -93,12 +93,9 @@ class ModelClient:
             self._remember(body, reply)
         return parse_reply(shape, reply.text), replace(reply, usage=job.budget.spent)
 
-    def relay(self, body: Mapping[str, object]) -> dict[str, Any]:
-        """Forwards an agent's request, and returns the response even if it is empty.
-
-        It is never cached.
-        """
-        return self._transport.exchange(body, self.budget, self._deadline, may_be_empty=True)
+    def relay(self, request: ModelRequest) -> dict[str, Any]:
+        """Forwards an agent's request. It is never cached."""
+        return self._transport.exchange(request, self.budget, self._deadline)
 
     def _body(
         self, model: str, messages: Sequence[Message], tools: Sequence[Tool], limit: int | None
@@ -121,7 +118,7 @@ class ModelClient:
             check(reply)
             return reply
         job = self.metered()
-        document = self._transport.exchange(body, job.budget, self._deadline, follows_tool(body))
+        document = job.relay(ModelRequest(body, may_be_empty=follows_tool(body)))
         choice = document["choices"][0]
         if choice.get("finish_reason") == "length":
             raise TruncatedReplyError(

@@ -63,9 +63,21 @@ class ModelTimeoutError(UnavailableError):
 class RequestRefusedError(ModelError):
     """The service rejects this request as it stands."""
 
+    response: object = None
+    """The service's own JSON. An agent reads it to decide whether to shorten its context."""
+
 
 class DeclinedError(RequestRefusedError):
     """The model failed: it overflowed its context, refused, or made a malformed tool call."""
+
+
+class LimitReachedError(RequestRefusedError):
+    """The agent has used all its turns or tokens."""
+
+    def __init__(self, limit: str, amount: int) -> None:
+        """`limit` is the spec's name for it."""
+        super().__init__(f"it reached {limit} ({amount:,})")
+        self.limit = limit
 
 
 class TruncatedReplyError(ModelError):

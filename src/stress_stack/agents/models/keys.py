@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from stress_stack.agents.models.errors import UnavailableError
+from stress_stack.agents.models.errors import NoKeyError, UnavailableError
 from stress_stack.domain.errors import InputError, SetupError
 from stress_stack.spec.loader import config_folder
 from stress_stack.store.git import git_line
@@ -46,6 +46,20 @@ def find_key() -> ApiKey | None:
     if not keys and key_file().exists():
         raise _why_unusable(key_file())
     return next(iter(keys), None)
+
+
+def key_in(variable: str | None, service: str) -> ApiKey:
+    """The key of one of the spec's services, which is empty if that names no variable."""
+    if variable is None:
+        return ApiKey("", "")
+    secret = _tidy(os.environ.get(variable, ""))
+    if not secret:
+        raise NoKeyError(f"There is no key for the service {service}.", f"Set {variable}.")
+    if not re.fullmatch(_SHAPE, secret):
+        raise UnavailableError(
+            f"The key in {variable} holds a character that no key has.", "Set it again."
+        )
+    return ApiKey(secret, variable)
 
 
 def all_keys() -> tuple[ApiKey, ...]:

@@ -1,7 +1,6 @@
 """The chat-completions format: messages, tools, structured replies and the service's responses."""
 
 import json
-import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -143,20 +142,6 @@ def follows_tool(request: Mapping[str, object]) -> bool:
     return isinstance(last, dict) and last.get("role") == "tool"
 
 
-def usage_in(document: Mapping[str, Any]) -> Usage:
-    usage = document.get("usage")
-    if not isinstance(usage, dict):
-        answered = int(bool(document.get("choices")))
-        return Usage(calls=answered, unpriced=answered)
-    cost = _amount(usage.get("cost"))
-    parts = usage.get("cost_details")
-    if usage.get("is_byok") and isinstance(parts, dict):
-        # With the user's own provider key, `cost` is only OpenRouter's fee.
-        cost = (cost or 0) + (_amount(parts.get("upstream_inference_cost")) or 0)
-    tokens = (int(_amount(usage.get(f"{side}_tokens")) or 0) for side in ("prompt", "completion"))
-    return Usage(1, next(tokens), next(tokens), cost or 0.0, int(cost is None))
-
-
 def error_status_and_message(error: object) -> tuple[int | None, str]:
     """The HTTP status and the message in a response's `error` field."""
     if not isinstance(error, dict):
@@ -201,11 +186,3 @@ def _strict(node: Any) -> Any:
     if "properties" in schema:
         schema |= {"required": list(schema["properties"]), "additionalProperties": False}
     return schema
-
-
-def _amount(value: object) -> float | None:
-    try:
-        number = float(value) if isinstance(value, int | float | str) else math.nan
-    except (ValueError, OverflowError):
-        return None
-    return number if 0 <= number < math.inf else None

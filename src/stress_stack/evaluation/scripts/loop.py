@@ -1,6 +1,7 @@
 """The harness of a contender that names only a model: it has a shell, and nothing else.
 
 Usage: python3 loop.py BASE_URL TOKEN < brief
+The proxy holds it to its limits on turns and tokens, as it does any harness.
 """
 
 from __future__ import annotations
@@ -16,13 +17,18 @@ from http.client import HTTPConnection
 from typing import Any
 from urllib.parse import urlsplit
 
-_MOST_TURNS = 100
+_MOST_REMINDERS = 2
 _COMMAND_SECONDS = 300
 _SHOWN_BYTES = 12_000
 _ROLE = (
     "You are a software engineer. Do the task by running shell commands in the repository. "
     "Each command starts anew in its root. When you are done, reply without a command."
 )
+_NOTHING_CHANGED = (
+    "No file has changed yet, and only changes to files count. Text in a reply is not run: "
+    "call the bash tool to read and edit the files."
+)
+_CUT_SHORT = "Your reply reached its limit of tokens, so none of it was run. Take smaller steps."
 _TOOL = {
     "name": "bash",
     "description": "Run a shell command, and get its output and exit status.",
@@ -39,17 +45,23 @@ def main(base_url: str, token: str) -> None:
         {"role": "system", "content": _ROLE},
         {"role": "user", "content": sys.stdin.read()},
     ]
-    for _ in range(_MOST_TURNS):
-        reply = _ask(base_url, token, messages)
-        messages.append(reply)
-        if not reply.get("tool_calls"):
-            print(reply.get("content") or "")
+    start, reminders = _stamps(), 0
+    while True:
+        choice = _ask(base_url, token, messages)
+        reply = {**(choice.get("message") or {}), "role": "assistant"}
+        is_cut_short, text = choice.get("finish_reason") == "length", reply.get("content") or ""
+        if reply.get("tool_calls") and not is_cut_short:
+            reminders = 0
+            messages += [reply, *map(_result, reply["tool_calls"])]
+        elif reminders < _MOST_REMINDERS and (is_cut_short or _stamps() == start):
+            reminders += 1
+            # Services refuse an empty message, and a tool call that has no result.
+            messages.append({"role": "assistant", "content": text or "(no reply)"})
+            advice = _CUT_SHORT if is_cut_short else _NOTHING_CHANGED
+            messages.append({"role": "user", "content": advice})
+        else:
+            print(text)
             return
-        messages += [
-            {"role": "tool", "tool_call_id": call["id"], "content": _carry_out(call["function"])}
-            for call in reply["tool_calls"]
-        ]
-    print(f"Stopped after {_MOST_TURNS} turns.")
 
 
 def _ask(base_url: str, token: str, messages: list[dict[str, Any]]) -> dict[str, Any]:
@@ -62,8 +74,23 @@ def _ask(base_url: str, token: str, messages: list[dict[str, Any]]) -> dict[str,
     answer = json.load(connection.getresponse())
     connection.close()
     if not answer.get("choices"):
-        sys.exit(answer["error"]["message"])
-    return {**(answer["choices"][0].get("message") or {}), "role": "assistant"}
+        sys.exit(answer["error"].get("message") or "The model service refused the request.")
+    return dict(answer["choices"][0])
+
+
+def _stamps() -> dict[str, int]:
+    """When each file was written. Hidden folders and bytecode are left out: tools write those."""
+    found = {}
+    for parent, folders, names in os.walk("."):
+        folders[:] = [name for name in folders if name[0] != "." and name != "__pycache__"]
+        for path in (f"{parent}/{name}" for name in names):
+            with suppress(OSError):
+                found[path] = os.lstat(path).st_mtime_ns
+    return found
+
+
+def _result(call: dict[str, Any]) -> dict[str, Any]:
+    return {"role": "tool", "tool_call_id": call.get("id"), "content": _carry_out(call["function"])}
 
 
 def _carry_out(call: dict[str, Any]) -> str:

@@ -7,6 +7,8 @@ import hashlib
 import os
 import posixpath
 import re
+import shlex
+from collections.abc import Mapping
 
 from stress_stack.environment.shipped_dockerfiles import (
     DOCKERFILE,
@@ -18,6 +20,13 @@ from stress_stack.sandbox.process_setup import USER
 from stress_stack.store.trees import Edit, Tree
 from stress_stack.tasks.export.source import TaskToExport
 
+BUILD_SCRIPT = "build.sh"
+_BUILD = """\
+#!/bin/sh
+# Builds the images that the tasks name. Any arguments are passed to each `docker build`.
+set -eu
+here=$(dirname "$0")
+"""
 _BRANCH = "refs/heads/main"
 VERBATIM = b"* -text -eol -crlf -ident -filter -working-tree-encoding !diff\n"
 """As .git/info/attributes, this outranks every conversion that the tree asks for."""
@@ -86,6 +95,21 @@ def build_context(task: TaskToExport, steps: str, files: dict[str, Edit]) -> Tre
             **files,
         },
     )
+
+
+def image_name(prefix: str, task_id: str, context: Tree) -> str:
+    """Its tag is a digest of all that it is built from, so a stale image is never taken for it."""
+    name = "-".join(re.findall(r"[a-z0-9]+", task_id.lower()))
+    return f"{prefix}/{name}:{context.digest[:12]}"
+
+
+def build_script(folders: Mapping[str, str]) -> str:
+    """`folders` has each image's build context, from the script's own folder."""
+    builds = (
+        f'docker build "$@" --tag {image} "$here"/{shlex.quote(folder)}\n'
+        for image, folder in folders.items()
+    )
+    return _BUILD + "".join(builds)
 
 
 def commit_id(tree: Tree) -> str:

@@ -2,7 +2,6 @@
 
 import base64
 import json
-import os
 import re
 import string
 import tempfile
@@ -12,19 +11,25 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from stress_stack.backends.language import language
-from stress_stack.domain.errors import InputError
 from stress_stack.domain.files import INLINE_TESTS, Digest, Restore
 from stress_stack.store.atomic import write_atomically
 from stress_stack.store.objects import Objects, digest_of
 from stress_stack.store.patches import diff
-from stress_stack.store.trees import Edit, Tree, read_file
+from stress_stack.store.trees import Edit, Tree
 from stress_stack.tasks.export.destination import (
-    MOVE_IT_AWAY,
     Exported,
     check_destination,
+    check_own_file,
     write_export,
 )
-from stress_stack.tasks.export.image import build_context, commit_id, is_utf8
+from stress_stack.tasks.export.image import (
+    BUILD_SCRIPT,
+    build_context,
+    build_script,
+    commit_id,
+    image_name,
+    is_utf8,
+)
 from stress_stack.tasks.export.script_files import (
     PYTHON,
     archive,
@@ -33,9 +38,8 @@ from stress_stack.tasks.export.script_files import (
     referee,
 )
 from stress_stack.tasks.export.scripts.referee import UNRESOLVED
-from stress_stack.tasks.export.source import TaskToExport, tasks_to_export
+from stress_stack.tasks.export.source import TaskChoice, TaskToExport, tasks_to_export
 
-_BUILD_SCRIPT = "build.sh"
 _ROWS = "instances.jsonl"
 _IMAGES = "images"
 _ROWS_ID = "rows.id"
@@ -92,12 +96,6 @@ printf '%s\\n' "$results"
 [ $status = 0 ]
 echo '>>>>> End Test Output'
 """
-_BUILD = """\
-#!/bin/sh
-# Builds the images that the rows name. Any arguments are passed to each `docker build`.
-set -eu
-here=$(dirname "$0")
-"""
 
 
 @dataclass(frozen=True)
@@ -130,17 +128,17 @@ class ReferencePatches:
     """The changes to what the verifier restores. It applies before `patch`, or after."""
 
 
-def export_swebench(output: Path, to: Path, base_image: str | None = None) -> Exported:
+def export_swebench(output: Path, to: Path, choice: TaskChoice) -> Exported:
     """`to` is the file of rows if it is named like one, and else a folder."""
     is_file = to.suffix in (".json", ".jsonl")
     file = to if is_file else to / _ROWS
     folder = to.with_name(f"{to.name}.{_IMAGES}") if is_file else to / _IMAGES
     check_destination(output, folder if is_file else to)
     if is_file:
-        _check_rows(file, folder)
+        check_own_file(file, folder / _ROWS_ID)
     with tempfile.TemporaryDirectory() as scratch:
         objects = Objects(Path(scratch))
-        tasks = list(tasks_to_export(output, objects, base_image))
+        tasks = list(tasks_to_export(output, objects, choice))
         rows, images = _dataset(objects, tasks)
         document = _document(rows, file.suffix)
         if is_file:
@@ -152,7 +150,7 @@ def export_swebench(output: Path, to: Path, base_image: str | None = None) -> Ex
         else:
             content = Tree.of(objects, {_ROWS: document, _IMAGES: images})
             notes = write_export(to, "swebench", content)
-    return Exported(tuple(row.instance_id for row in rows), file, folder / _BUILD_SCRIPT, notes)
+    return Exported(tuple(row.instance_id for row in rows), file, folder / BUILD_SCRIPT, notes)
 
 
 def split_reference(task: TaskToExport) -> ReferencePatches:
@@ -172,26 +170,19 @@ def split_reference(task: TaskToExport) -> ReferencePatches:
     return ReferencePatches(_text_diff(start, fixed), _text_diff(fixed, solution))
 
 
-def _check_rows(file: Path, images: Path) -> None:
-    """Refuse to replace a file of rows that we did not write, or that was edited since."""
-    found, recorded = read_file(file), read_file(images / _ROWS_ID)
-    is_ours = found and recorded and digest_of(found[1]).encode() == recorded[1]
-    if os.path.lexists(file) and not is_ours:
-        raise InputError(f"{file} exists, and is not as stress-stack wrote it.", MOVE_IT_AWAY)
-
-
 def _dataset(objects: Objects, tasks: Sequence[TaskToExport]) -> tuple[list[SweBenchRow], Tree]:
-    rows, build = [], _BUILD
+    rows, folders = [], {}
     images: dict[str, Edit] = {}
     for task in tasks:
         context = build_context(task, _STEPS, {"patch": executable(objects, _PATCH_PROGRAM)})
-        name = "-".join(re.findall(r"[a-z0-9]+", task.record.id.lower()))
-        image = f"{_REGISTRY}/{name}:{context.digest[:12]}"
-        folder = f"{name}-{context.digest[:12]}" if name in images else name
-        images[folder] = context
-        build += f'docker build "$@" --tag {image} "$here/{folder}"\n'
+        image = image_name(_REGISTRY, task.record.id, context)
+        name, _, tag = image.rpartition("/")[2].partition(":")
+        folders[image] = f"{name}-{tag}" if name in images else name
+        images[folders[image]] = context
         rows.append(_row(task, image))
-    return rows, Tree.of(objects, {**images, _BUILD_SCRIPT: executable(objects, build)})
+    return rows, Tree.of(
+        objects, {**images, BUILD_SCRIPT: executable(objects, build_script(folders))}
+    )
 
 
 def _document(rows: Sequence[SweBenchRow], suffix: str) -> bytes:

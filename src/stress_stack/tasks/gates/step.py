@@ -56,6 +56,7 @@ from stress_stack.tasks.validation_result import (
 
 # A candidate that was cut from the base tree is tried again without the functions that were unfit.
 _MOST_ATTEMPTS = 3
+EXCLUDED = "stages.select.exclude names it"
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,8 @@ class RunGates(Step[GateReport]):
     build_cache: Digest | None = field(default=None, metadata=NOT_KEYED)
     has_alternative: bool = False
     """Another environment can be tried, so this one must have all that the suite imports."""
+    excluded: tuple[str, ...] = ()
+    """The tests that the spec sets aside."""
 
     @property
     def plugins(self) -> tuple[str, ...]:
@@ -93,7 +96,9 @@ class RunGates(Step[GateReport]):
         objects, environment = context.objects, self.environment
         backend, change = language(environment.language), self.change
         runs = SandboxRuns(context, environment, self.build_cache)
-        gates = _Gates(runs, self.strictness, self.has_alternative, frozenset(self.unsteady))
+        gates = _Gates(
+            runs, self.strictness, self.has_alternative, self.excluded, frozenset(self.unsteady)
+        )
         for attempts_left in reversed(range(_MOST_ATTEMPTS)):
             try:
                 gated, more = gates.run(prepare(objects, change, backend, environment))
@@ -116,6 +121,7 @@ class _Gates:
     runs: SandboxRuns
     strictness: Strictness
     has_alternative: bool
+    excluded: tuple[str, ...]
     unsteady: frozenset[str]
     """The tests that are known to vary. `run` adds to them, even if it then rejects."""
     screened: dict[str, VariantRun] = field(default_factory=dict)
@@ -153,8 +159,10 @@ class _Gates:
         sound = verifier_integrity(task, seen, steady.tests, runs, *shared)
         fairness = fair(task, seen, sound.tests, runs, sound.verifier, held.experiments)
 
-        # No later gate sets a test aside, so the tests are now final.
-        tests, objects = fairness.tests, task.solution.objects
+        # No later gate sets a test aside, so the tests are now final. The spec's own exclusions
+        # come this late so that the solver is shown the same, and before the gates that need them.
+        tests = fairness.tests.set_aside(self.excluded, Gate.FAIR, EXCLUDED)
+        objects = task.solution.objects
         leakless = no_leak(task, held.input, runs)
         resists = resists_replay(task, held, seen, tests, runs, strictness)
         strength = strong(task, seen, tests, runs, strictness, self.screened)

@@ -35,6 +35,7 @@ from stress_stack.runners.verdict import RunVerdict, TaskRules, UnresolvedError
 TREE = Path("/testbed")
 VERIFIER = Path("/opt/verifier")
 REPORT = Path("/out/report.json")
+COLLECTORS_INPUT = Path("/opt/collector/input.git")
 UNRESOLVED = 3
 NO_VERDICT = 2
 SCORE_PREFIX = "SCORE: "
@@ -62,6 +63,8 @@ def main(arguments: list[str]) -> int:
         _end_processes_of(settings["user"])
         _remove_git()
         for patch in arguments:
+            if COLLECTORS_INPUT.is_dir():
+                restore_input(COLLECTORS_INPUT)
             apply_patch(Path(patch), here / "attributes", discarded)
         # With no patch, the harness has applied one itself, or is testing the input as it is.
         check_tree(TaskRules(**settings["rules"]), discarded, may_be_empty=not arguments)
@@ -76,6 +79,14 @@ def main(arguments: list[str]) -> int:
     _log(f"{'resolved' if judged.resolved else 'unresolved'}: {reason}")
     sys.stdout.buffer.write(result_lines(judged, settings["labels"]).encode())
     return 0 if judged.resolved else UNRESOLVED
+
+
+def restore_input(repository: Path) -> None:
+    """Some harnesses grade in the solver's own container, where the patch is applied already."""
+    subprocess.run(["find", TREE, "-mindepth", "1", "-delete"], check=True)
+    git = ["git", f"--git-dir={repository}", f"--work-tree={TREE}"]
+    # HOME is left out, because the git configuration in it is the solver's.
+    subprocess.run([*git, "reset", "-q", "--hard"], env={"PATH": os.environ["PATH"]}, check=True)
 
 
 def apply_patch(patch: Path, attributes: Path, discarded: list[str]) -> None:

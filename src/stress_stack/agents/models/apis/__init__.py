@@ -1,0 +1,1 @@
+"""The APIs that agents call their models by. The proxy relays each in its own format."""
