@@ -106,13 +106,15 @@ def test_a_port_that_is_taken_is_named(root):
 
 def test_every_view_follows_the_files_and_keeps_text_as_text(root, recorded, monkeypatch):
     visitor = Visitor()
-    empty = {path: visitor.ask(path) for path in pages(visitor.app)}
+    views = [path for path in pages(visitor.app) if path != "/attempt"]
+    empty = {path: visitor.ask(path) for path in views}
     assert "No tasks yet" in empty["/"]
     assert "No agent environment is detected" in empty["/agents"]
 
     (root / "output").symlink_to(recorded)
     monkeypatch.setenv("T3CODE_THREAD_ID", "1")
-    full = {path: visitor.ask(path, q=SCRIPT) for path in pages(visitor.app)}
+    full = {path: visitor.ask(path, q=SCRIPT) for path in views}
+    full["attempt"] = visitor.ask("/attempt", 404, id=SCRIPT)
     full["none"] = visitor.ask("/graph", 404, id=SCRIPT)
     full["chosen"] = visitor.ask("/tasks", source=SCRIPT)
     assert full["/stamp"] != empty["/stamp"]

@@ -73,6 +73,8 @@ def test_predictions_join_the_comparison_once_however_often_they_are_imported(pa
     assert rates(evaluate(parcels, "--import", "one.jsonl").json) == {"org/model": (0.5, 2)}
     files = [word for name in ("one", "two", "clash") for word in ("--import", f"{name}.jsonl")]
     assert evaluate(parcels, *files).json["attempts"] == {"made": 2, "earlier": 2, "missing": 0}
+    (parcels.folder / "one.jsonl").rename(parcels.folder / "moved.jsonl")
+    assert evaluate(parcels, "--import", "moved.jsonl").json["attempts"]["made"] == 0
     summary = evaluate(parcels).json
 
     assert rates(summary) == {"idle": (0, 2), "org/model": (0.25, 2), "idle (imported)": (1, 1)}
@@ -80,6 +82,24 @@ def test_predictions_join_the_comparison_once_however_often_they_are_imported(pa
     assert rates(evaluate(parcels, "--contender", "org/model").json) == {"org/model": (0.25, 2)}
     (told,) = parcels.cli("explain", f"org/model/{PRICES}/2").json["attempts"]
     assert "empty" in told["reason"]
+
+
+def test_a_second_folder_with_the_same_tasks_brings_its_own_contenders(parcels):
+    fix = (parcels.output / "tasks" / PRICES / "solution.diff").read_text()
+    enter(parcels, {"idle": shell("true")})
+    shutil.copytree(parcels.output, parcels.folder / "copy", symlinks=True)
+    early, late = (f"{'runs/' * 40}checkpoint-{step}" for step in (100, 200))
+    for name, model, patch in (("early.jsonl", early, fix), ("late.jsonl", late, "")):
+        predict(parcels, name, model, {PRICES: patch})
+        evaluate(parcels, "copy", "--import", name)
+
+    summary = evaluate(parcels, "output", "copy", "--to", "both").json
+
+    assert rates(summary) == {"idle": (0, 1), early: (1, 1), late: (0, 1)}
+    assert len(summary["by_task"]) == 1
+    patches = parcels.folder.glob(f"copy/*/runs*/{PRICES}/1/patch.diff")
+    assert sorted(path.read_text() for path in patches) == ["", fix]
+    assert "return" in (parcels.folder / "both/report.html").read_text().partition("100/")[2]
 
 
 def test_a_bad_import_is_refused_whole(parcels):
@@ -146,6 +166,9 @@ def test_a_check_that_all_near_misses_fail_is_set_aside_and_their_patches_graded
     assert (suspect["test"], suspect["failed"]) == ("tests/test_prices.py::test_half", 2)
     transcript = strict.output / lines(strict)[-1]["transcript"]
     before = transcript.read_bytes()
+    patch = transcript.with_name("patch.diff").read_text()
+    predict(strict, "theirs.jsonl", "theirs", {PRICES: patch})
+    assert rates(evaluate(strict, "--import", "theirs.jsonl").json)["theirs"] == (0, 1)
 
     exclude = [
         f"{PRICES}::{suspect['test']}",
@@ -162,6 +185,7 @@ def test_a_check_that_all_near_misses_fail_is_set_aside_and_their_patches_graded
         f'stages.select.exclude: there is no task "{exclude[-1]}". Did you mean "{LABELS}"?',
     ]
     summary = evaluate(strict).json
+    assert rates(summary)["theirs"] == (1, 1)
     assert rates(summary)["near"] == (1, 1) and not summary["suspect_checks"]
     assert transcript.read_bytes() == before
     assert strict.cli("verify", "output").status == 0

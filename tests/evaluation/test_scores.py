@@ -166,8 +166,8 @@ def test_the_gap_that_is_forecast_is_detected_about_four_times_in_five(sizes):
 
 
 def test_failed_attempts_are_paid_for_and_scores_are_split_at_the_cutoff():
-    made = attempts("a", "+ +", date="2026-03-01", is_from_commit=True, score=1)
-    later = attempts("a", "? ? - -", date="2026-03-02", is_from_commit=True, score=0.5)
+    made = attempts("a", "+ +", date="2026-03-01", since="2026-03-01", score=1)
+    later = attempts("a", "? ? - -", date="2026-03-02", since="2026-03-02", score=0.5)
     cut = attempts("a", "? ? ? ? -", date="2026-03-02", score=0)
 
     (score,) = scores_of(made + later + cut, {"a": "2026-03-01"})

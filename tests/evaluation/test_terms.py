@@ -39,7 +39,7 @@ def test_each_contender_calls_its_own_service_with_its_own_key_or_none(parcels, 
     sent = {k: v for k, v in server.requests[0].body.items() if k not in ("messages", "tools")}
     assert sent == parameters | {"top_k": 40, "model": "small", "max_tokens": 777}
     small, large = summary["scores"]
-    assert (small["service"], small["overall"]["cost"]) == ("own", None)
+    assert (small["service"], small["overall"]["cost"]) == ("own", 0)
     assert list(small["by"]["cutoff"]) == ["before"] and "cutoff" not in large["by"]
     assert large["overall"]["cost_per_solved"] == pytest.approx(0.0004)
     assert large["overall"]["tokens"] == {"prompt": 200, "cached": 0, "completion": 20}

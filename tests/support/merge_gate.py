@@ -12,6 +12,7 @@ import yaml
 
 from stress_stack.cli.main import main
 from stress_stack.spec.loader import load_spec
+from stress_stack.spec.top_level_keys import Spec
 from stress_stack.workflow.merge_gate.checks import run_gate
 from stress_stack.workflow.merge_gate.evidence import record_evidence
 from stress_stack.workflow.pull_requests.actions import open_pull
@@ -106,7 +107,7 @@ class HostedRepo(GatedRepo):
 
     def judge(self, status=0):
         for side in ("before", "after"):
-            record_evidence(self.root, side, text=side)
+            record_evidence(self.root, side, Spec(), text=side)
         self.cli("gate", "--pr", status=status)
 
     def on_remote(self, *arguments):

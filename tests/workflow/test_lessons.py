@@ -19,6 +19,7 @@ from stress_stack.cli.commands.lessons import app
 from stress_stack.domain.errors import InputError
 from stress_stack.spec.agent_keys import RouteChoice
 from stress_stack.spec.loader import config_folder
+from stress_stack.spec.top_level_keys import Spec
 from stress_stack.workflow.lessons.hooks import COMMAND
 from stress_stack.workflow.lessons.reflect import _pattern_proposals
 from stress_stack.workflow.lessons.store import LessonStore, _same_advice
@@ -192,7 +193,7 @@ def test_a_ban_becomes_a_check_that_fails_only_while_it_is_broken(project):
 
     def passes(files):
         write(project.root, files)
-        return not run_shell(check, project.root, 60).problem
+        return not run_shell(check, project.root, 60, Spec()).problem
 
     assert passes({"auth/login.py": "pprint(1)\n", "docs/tool.py": "print(1)\n"})
     assert not passes({"auth/deep/new.py": "  print(2)\n"})

@@ -124,18 +124,16 @@ class AttemptRunner:
         attempt = replace(attempt, seconds=round(run.seconds, 2))
         return FinishedAttempt(with_files(planned.output, attempt, files), outage)
 
-    def regrade(self, planned: PlannedAttempt, earlier: AttemptRecord) -> FinishedAttempt:
+    def regrade(self, task: EvalTask, output: Path, earlier: AttemptRecord) -> AttemptRecord:
         """Only the task's verifier has changed since `earlier`, so its patch still stands."""
-        patch = own_path(planned.output, f"{earlier.folder}/{PATCH}").read_bytes()
-        grade, task = self._grader.grade(planned.task.shipped, patch), planned.task
+        patch = own_path(output, f"{earlier.folder}/{PATCH}").read_bytes()
+        grade = self._grader.grade(task.shipped, patch)
         is_plain = grade.resolved or earlier.outcome is AttemptStatus.RESOLVED
         outcome = AttemptStatus.UNRESOLVED if is_plain else earlier.outcome
         reason = earlier.reason if outcome is AttemptStatus.HARNESS_FAILED else grade.reason
         attempt = with_verdict(replace(earlier, task_digest=task.digest), grade, outcome, reason)
         log = self._redactor.clean(grade.log.encode(errors="replace"))
-        return FinishedAttempt(
-            with_files(planned.output, task.described(attempt), {GRADE_LOG: log})
-        )
+        return with_files(output, task.described(attempt), {GRADE_LOG: log})
 
     def _mounted_files(self, contender: Contender) -> list[Path]:
         if contender.name not in self._mounted:

@@ -7,7 +7,7 @@ from itertools import count, zip_longest
 from stress_stack.agents.models.budget import Budget, Usage
 from stress_stack.agents.models.errors import BudgetError, ModelError
 from stress_stack.engine.events import Watcher
-from stress_stack.evaluation.attempt import AttemptRunner, PlannedAttempt
+from stress_stack.evaluation.attempt import AttemptRunner, FinishedAttempt, PlannedAttempt
 from stress_stack.evaluation.attempt_records import AttemptKey, AttemptRecord, AttemptStatus
 from stress_stack.evaluation.contenders import Contender
 from stress_stack.evaluation.folders import EvalFolder, repository_names
@@ -85,7 +85,11 @@ class AttemptQueue:
         name = f"{contender.name} on {qualified(folder.label, planned.task.id)} #{planned.number}"
         self._watcher.working(f"eval:{name}", "")
         try:
-            finished = runner.regrade(planned, standing) if standing else runner.run(planned)
+            finished = (
+                FinishedAttempt(runner.regrade(planned.task, planned.output, standing))
+                if standing
+                else runner.run(planned)
+            )
         finally:
             self._watcher.stopped(f"eval:{name}")
         folder.add(attempt := finished.attempt)
@@ -115,12 +119,10 @@ class AttemptQueue:
 
     def _standing(self, planned: PlannedAttempt) -> AttemptRecord | None:
         """An attempt at the task before its verifier changed, as when a check was set aside."""
-        line, task = self._last_in_folder.get((planned.output, planned.folder)), planned.task
-        if planned.contender.is_control or not (line and line.is_verdict and line.patch):
+        line = self._last_in_folder.get((planned.output, planned.folder))
+        if line is None or planned.contender.is_control:
             return None
-        is_same = (line.solver_digest, line.limits) == (task.solver_digest, task.limits)
-        is_kept = (planned.output / line.patch).is_file()
-        return line if is_same and is_kept and line.task_digest != task.digest else None
+        return line if planned.task.can_regrade(line, planned.output) else None
 
     def _is_stopped(self, contender: Contender) -> bool:
         if contender.is_proxied or contender.is_online or contender.harness.report.cost_field:

@@ -1,5 +1,6 @@
 """results.jsonl: a line for each attempt. The file only grows, so a kill loses no finished one."""
 
+import hashlib
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -29,6 +30,7 @@ TRANSCRIPT = "transcript.jsonl"
 HARNESS_LOG = "harness.log"
 GRADE_LOG = "grade.log"
 MOST_FAILED = 200
+_LONGEST_NAME = 150
 _SETUPS = f"{ATTEMPTS}/setups.json"
 _STATUS = re.compile(r"The model service answered (\d{3})(.*)", re.DOTALL)
 
@@ -100,11 +102,11 @@ class AttemptRecord:
     solver_digest: str = ""
     """A digest of what the solver was given. While that holds, its patch can be graded anew."""
     origin: str = ""
-    """For an imported attempt, a digest by which it is known if it is imported again."""
+    """For an imported attempt, digests by any of which it is known if it is imported again."""
     date: str = ""
     """That of the task's commit."""
-    is_from_commit: bool = False
-    """Whether the task asks for what that commit brought, and was not just cut from its tree."""
+    since: str = ""
+    """The day before which none of the task's answer was committed, if that is known."""
     repository: str = ""
     """It is set only in a comparison of several output folders."""
 
@@ -237,7 +239,9 @@ def imported_names(lines: Iterable[AttemptRecord]) -> list[str]:
 
 def folder_of(contender: str, setup: str, task: str, attempt: int) -> str:
     """An attempt's folder. A contender's name may be any text, so it is escaped."""
-    name = re.sub(r"[^A-Za-z0-9_-]", lambda odd: f"%{ord(odd[0]):x}", contender)[:150]
+    name = re.sub(r"[^A-Za-z0-9_-]", lambda odd: f"%{ord(odd[0]):x}", contender)
+    if len(name) > _LONGEST_NAME:
+        name = f"{name[:_LONGEST_NAME]}-{hashlib.sha256(name.encode()).hexdigest()[:12]}"
     return f"{ATTEMPTS}/{name}{setup and '-'}{setup}/{task}/{attempt}"
 
 

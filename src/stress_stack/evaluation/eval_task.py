@@ -14,6 +14,7 @@ from stress_stack.store.values import encode
 from stress_stack.tasks import task as parts
 from stress_stack.tasks.code_change import Fix
 from stress_stack.tasks.leak_matcher import LeakMatcher
+from stress_stack.tasks.sources.release import ReleaseSource
 from stress_stack.tasks.task import StoredTask, listing
 
 _GIVEN = (parts.INSTRUCTION, parts.INPUT, parts.ENVIRONMENT)
@@ -45,6 +46,12 @@ class EvalTask(StoredTask):
         """Whether that attempt was made at this task as it is now."""
         return line.task_digest == self.digest and line.limits in (None, self.limits)
 
+    def can_regrade(self, line: AttemptRecord, output: Path) -> bool:
+        """Whether only the verifier has changed since, as when a check was set aside."""
+        is_same = (line.solver_digest, line.limits) == (self.solver_digest, self.limits)
+        is_kept = line.is_verdict and line.patch is not None and (output / line.patch).is_file()
+        return is_same and is_kept and line.task_digest != self.digest
+
     @cached_property
     def statement(self) -> str:
         self.shipped.require_intact(parts.INSTRUCTION)
@@ -70,14 +77,15 @@ class EvalTask(StoredTask):
 
     def described(self, line: AttemptRecord) -> AttemptRecord:
         """The attempt, with what is now known of its task."""
-        record = self.record
+        record, origin = self.record, self.record.provenance
+        is_one_commit = origin.parent is not None and record.source != ReleaseSource.name
         return replace(
             line,
             source=record.source,
             difficulty=record.difficulty,
             module=record.module,
-            date=record.provenance.date,
-            is_from_commit=record.provenance.parent is not None,
+            date=origin.date,
+            since=origin.date if is_one_commit else origin.since or "",
             targets=len(record.fail_to_pass),
         )
 

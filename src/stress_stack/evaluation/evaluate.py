@@ -18,7 +18,7 @@ from stress_stack.evaluation.contenders import Contender, PrivateFolders, conten
 from stress_stack.evaluation.eval_task import EvalTask
 from stress_stack.evaluation.folders import EvalFolder, without_copies
 from stress_stack.evaluation.forecast import Forecast
-from stress_stack.evaluation.imports import import_attempts, read_imports
+from stress_stack.evaluation.imports import import_attempts, read_imports, regrade_imports
 from stress_stack.evaluation.run_summary import RunSummary, check_home, sum_up
 from stress_stack.evaluation.task_choice import chosen_tasks
 from stress_stack.spec.loader import LoadedSpec, config_folder
@@ -72,10 +72,6 @@ def evaluate(
     given = read_imports(options.imports)
     with _opened(loaded, outputs, options, watcher) as run, ExitStack() as stack:
         queue, grader = run.queue, run.grader
-        if options.imports:
-            queue.errors |= import_attempts(
-                loaded, given, run.folders, grader, options.jobs, watcher
-            )
         if (forecast := run.forecast).contenders:
             watcher.note("\n".join(forecast.lines))
         clients = {
@@ -83,6 +79,12 @@ def evaluate(
             for name, service in run.services.items()
         }
         runner = AttemptRunner(grader, queue.budget, clients, loaded.spec)
+        for folder in run.folders:
+            regrade_imports(folder, runner, watcher)
+        if options.imports:
+            queue.errors |= import_attempts(
+                loaded, given, run.folders, grader, options.jobs, watcher
+            )
         # The controls go first, so that nothing is spent on a task that can't be solved here.
         for is_control in (True, False):
             plan = [each for each in queue.waiting if each.contender.is_control == is_control]

@@ -1,7 +1,7 @@
 """The output folders of one `eval`: the attempts that count in each, and their sum."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from stress_stack.domain.errors import SpecError
@@ -16,7 +16,6 @@ from stress_stack.evaluation.attempt_records import (
 from stress_stack.evaluation.contenders import Contender, is_routed_as, variants_of
 from stress_stack.evaluation.eval_task import EvalTask
 from stress_stack.evaluation.summary import control_failure, current_attempts, latest_of
-from stress_stack.evaluation.task_choice import qualified
 from stress_stack.spec.loader import LoadedSpec
 from stress_stack.store.objects import Objects
 from stress_stack.tasks.task import load_index
@@ -106,9 +105,3 @@ def repository_names(folders: Iterable[EvalFolder]) -> dict[str, str]:
     """By label. Folders of one repository share the first one's label."""
     first: dict[str, str] = {}
     return {folder.label: first.setdefault(folder.repository, folder.label) for folder in folders}
-
-
-def pooled(label: str, repository: str, lines: Iterable[AttemptRecord]) -> Iterator[AttemptRecord]:
-    """As a comparison of several folders knows them."""
-    for line in lines:
-        yield replace(line, task=qualified(label, line.task), repository=repository)

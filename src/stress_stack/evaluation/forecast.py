@@ -46,7 +46,8 @@ class Forecast:
         attempts = sum(each.attempts for each in self.contenders)
         lines = [
             f"{counted(attempts, 'attempt')} to make, for about ${self.cost:,.2f}. "
-            f"No call starts once the ${self.budget_left:,.2f} left of eval.max_cost is spent."
+            f"No call starts once ${self.budget_left:,.2f} more is spent, which is what "
+            "eval.max_cost leaves for these contenders and tasks."
         ]
         for each in self.contenders:
             cost = "cost unknown" if each.cost is None else f"about ${each.cost:,.2f}"

@@ -1,13 +1,12 @@
 """Which release of a harness is installed, for the record of each attempt."""
 
 import json
+import os
 import re
 import subprocess
 from contextlib import suppress
 from importlib.metadata import distributions
 from pathlib import Path
-
-from stress_stack.agents.harnesses.lookup import host_variables
 
 _SECONDS = 30
 
@@ -43,7 +42,7 @@ def _printed(program: Path) -> str | None:
         printed = subprocess.check_output(
             [program, "--version"],
             cwd="/",
-            env=host_variables(),
+            env={name: os.environ[name] for name in ("PATH", "HOME") if name in os.environ},
             stdin=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             timeout=_SECONDS,

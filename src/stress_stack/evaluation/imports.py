@@ -13,6 +13,7 @@ from stress_stack.domain.errors import BuildError, InputError, SandboxError
 from stress_stack.domain.prose import counted, did_you_mean, listed, quote
 from stress_stack.engine.events import Watcher
 from stress_stack.engine.scheduler import in_parallel
+from stress_stack.evaluation.attempt import AttemptRunner
 from stress_stack.evaluation.attempt_records import (
     CONTROLS,
     GRADE_LOG,
@@ -96,11 +97,26 @@ def import_attempts(
     return errors
 
 
+def regrade_imports(folder: EvalFolder, runner: AttemptRunner, watcher: Watcher) -> None:
+    """Grade the imported patches again at each task whose verifier has changed."""
+    tasks = {task.id: task for task in folder.tasks}
+    last = {line.folder: line for line in folder.results.lines if line.setup == IMPORTED}
+    for line in last.values():
+        if line.task in tasks and tasks[line.task].can_regrade(line, folder.output):
+            folder.add(line := runner.regrade(tasks[line.task], folder.output, line))
+            watcher.note(f"{line.name}: {line.outcome.replace('_', ' ')} (graded anew)")
+
+
 def _predictions(path: Path) -> Iterator[OutsideAttempt]:
-    """Another file's patch for the same model and task is a further attempt, even an equal one."""
-    for each in read_predictions(path):
-        names = (os.fsencode(path.resolve()), each.model.encode(errors="replace"), each.patch)
-        origin = hashlib.sha256(b"\0".join(names)).hexdigest()[:16]
+    """Another file's patch for the same model and task is a further attempt, even an equal one.
+
+    A file is the same if it has the same place, or the same content.
+    """
+    predictions = read_predictions(path)
+    marks = (os.fsencode(path.resolve()), hashlib.sha256(ascii(predictions).encode()).digest())
+    for each in predictions:
+        own = b"\0".join((b"", each.model.encode(errors="replace"), each.patch))
+        origin = " ".join(hashlib.sha256(mark + own).hexdigest()[:16] for mark in marks)
         yield OutsideAttempt(
             str(path), origin, each.model, each.instance_id, each.patch, model=each.model
         )
@@ -114,14 +130,15 @@ def _placed(given: Sequence[OutsideAttempt], folders: Sequence[EvalFolder]) -> I
             for name in {task.id, qualified(folder.label, task.id)}:
                 homes.setdefault(name, []).append((folder, task))
     lines = [(f.label, line) for f in folders for line in f.latest.values() if line.origin]
-    known = {(label, line.task, line.origin) for label, line in lines}
+    known = {(label, line.task, mark) for label, line in lines for mark in line.origin.split()}
     used = {(label, line.contender, line.task, line.attempt) for label, line in lines}
     for outside in given:
         folder, task = _home_of(outside, homes)
-        if (folder.label, task.id, outside.origin) not in known:
+        marks = {(folder.label, task.id, mark) for mark in outside.origin.split()}
+        if known.isdisjoint(marks):
             slots = ((folder.label, outside.contender, task.id, number) for number in count(1))
             used.add(slot := next(slot for slot in slots if slot not in used))
-            known.add((folder.label, task.id, outside.origin))
+            known |= marks
             yield outside, folder, task, slot[-1]
 
 

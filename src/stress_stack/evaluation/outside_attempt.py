@@ -12,7 +12,7 @@ class OutsideAttempt:
     place: str
     """The file that it is from, for errors."""
     origin: str
-    """The same whenever it is read."""
+    """Digests, with spaces between them. One of them is the same whenever it is read."""
     contender: str
     task: str
     patch: bytes

@@ -2,12 +2,13 @@
 
 import json
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from stress_stack.agents.models.errors import BudgetError
+from stress_stack.agents.models.prices import Price
 from stress_stack.agents.role_routes import route_of
 from stress_stack.domain.errors import InputError
 from stress_stack.domain.prose import counted
@@ -19,7 +20,7 @@ from stress_stack.evaluation.attempt_records import (
     AttemptRecord,
     AttemptStatus,
 )
-from stress_stack.evaluation.folders import EvalFolder, pooled, repository_names
+from stress_stack.evaluation.folders import EvalFolder, repository_names
 from stress_stack.evaluation.routing_proposal import propose
 from stress_stack.evaluation.summary import (
     SUMMARY,
@@ -41,6 +42,7 @@ from stress_stack.store.values import readable
 from stress_stack.tasks.task import INDEX
 
 PROPOSAL = "proposal.diff"
+_FREE = Price(0, 0, 0, 0)
 
 
 @dataclass(frozen=True)
@@ -63,15 +65,24 @@ class _Attempts:
     tasks: set[str] = field(default_factory=set)
     """Those that the run chose."""
     setups: dict[str, str] = field(default_factory=dict)
+    digests: set[tuple[str, str]] = field(default_factory=set)
+    """The id and digest of each task that the run chose in one folder."""
+    homes: dict[tuple[str, str], tuple[str, str]] = field(default_factory=dict)
+    """For each task's id and digest, the label and repository of the first folder that has it."""
 
     def include(self, other: "_Attempts", label: str, repository: str) -> None:
         def renamed(keys: set[AttemptKey]) -> set[AttemptKey]:
             return {(who, setup, qualified(label, t), d, n) for who, setup, t, d, n in keys}
 
-        held = {(line.task.rpartition("/")[2], line.task_digest) for line in self.lines}
-        lines = (line for line in other.lines if (line.task, line.task_digest) not in held)
-        self.lines += pooled(label, repository, lines)
-        self.history += pooled(label, repository, other.history)
+        def at_home(lines: list[AttemptRecord]) -> Iterator[AttemptRecord]:
+            for line in lines:
+                home = self.homes.setdefault((line.task, line.task_digest), (label, repository))
+                yield replace(line, task=qualified(home[0], line.task), repository=home[1])
+
+        self.homes = dict.fromkeys(other.digests, (label, repository)) | self.homes
+        held = {(line.contender, line.task) for line in self.lines}
+        self.lines += (new for new in at_home(other.lines) if (new.contender, new.task) not in held)
+        self.history += (n for n in at_home(other.history) if (n.contender, n.task) not in held)
         self.planned |= renamed(other.planned)
         self.new |= renamed(other.new)
         self.unsound |= {qualified(label, task): why for task, why in other.unsound.items()}
@@ -154,6 +165,7 @@ def _attempts_in(folder: EvalFolder, queue: AttemptQueue, objects: Objects) -> _
         unsound,
         {task.id for task in folder.tasks},
         folder.setups,
+        {(task.id, task.digest) for task in folder.tasks},
     )
 
 
@@ -162,10 +174,12 @@ def _summary(
 ) -> Evaluation:
     contenders = loaded.spec.eval.contenders
     routes = {name: route_of(loaded.spec, keys) for name, keys in contenders.items()}
+    keyless = {name for name, service in loaded.spec.services.items() if not service.key}
+    prices = {name: _FREE for name, route in routes.items() if route and route.service in keyless}
     roster = Roster(
         attempts.setups,
         {name: keys.cutoff for name, keys in contenders.items() if keys.cutoff},
-        {name: route.price for name, route in routes.items() if route and route.price},
+        prices | {name: route.price for name, route in routes.items() if route and route.price},
     )
     summary = summarise(lines, attempts.history, roster, attempts.unsound)
     keys = {*attempts.planned, *(line.key for line in lines)}

@@ -153,7 +153,7 @@ def _side_of(cutoff: str, attempt: AttemptRecord) -> str:
     """A task that was cut from a later tree may ask for code that is far older than that tree."""
     if attempt.date <= cutoff:
         return "before"
-    return "after" if attempt.is_from_commit else "undated"
+    return "after" if attempt.since > cutoff else "undated"
 
 
 def _figures(attempts: Sequence[AttemptRecord]) -> Figures:

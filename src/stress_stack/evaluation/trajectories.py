@@ -83,7 +83,5 @@ def _rows(output: Path, attempt: AttemptRecord, reward: Reward) -> Iterator[Docu
 
 def _messages(talk: Conversation) -> list[Document]:
     """Without the fields that only one service knows."""
-    return [
-        {"content": ""} | {name: message[name] for name in _KEPT if message.get(name)}
-        for message in talk.messages
-    ]
+    named = ({"reasoning": each.get("reasoning_content"), **each} for each in talk.messages)
+    return [{"content": ""} | {key: each[key] for key in _KEPT if each.get(key)} for each in named]

@@ -99,8 +99,8 @@ def attempt_page(output: Path, record: AttemptRecord, most: int) -> AttemptPage:
 
 
 def output_of(attempt: AttemptRecord, outputs: Mapping[str, Path]) -> Path:
-    """In a comparison of several folders, a task's name starts with its folder's."""
-    return outputs[attempt.task.rpartition("/")[0]]
+    """In a comparison of several folders, `repository` is the label of the attempt's own."""
+    return outputs[""] if "" in outputs else outputs[attempt.repository]
 
 
 def _fair_length(lengths: Sequence[int], room: int) -> int:

@@ -6,7 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib.resources import files
 from pathlib import Path
@@ -16,7 +16,6 @@ from markupsafe import Markup, escape
 
 from stress_stack.domain.prose import counted
 from stress_stack.evaluation.attempt_records import AttemptRecord
-from stress_stack.evaluation.folders import pooled
 from stress_stack.evaluation.summary import Evaluation
 from stress_stack.report.attempt_pages import AttemptPages
 from stress_stack.report.attempt_view import Grid
@@ -90,11 +89,15 @@ def comparison_page(
     paths: ResultPaths, evaluation: Evaluation, outputs: Mapping[str, Path], how: Rendering
 ) -> bytes:
     """The report on several output folders, which has only their `eval`."""
-    attempts = [
-        attempt
-        for label, output in outputs.items()
-        for attempt in pooled(label, label, ResultReader(ResultPaths(output)).attempts)
-    ]
+    # A task that several folders hold is named after the first. An attempt's files stay in its own.
+    names = {(s.task.rpartition("/")[2], s.digest): s.task for s in evaluation.by_task}
+    attempts: list[AttemptRecord] = []
+    for label, output in outputs.items():
+        held = {(attempt.contender, attempt.task) for attempt in attempts}
+        for attempt in ResultReader(ResultPaths(output)).attempts:
+            task = names.get((attempt.task, attempt.task_digest))
+            if task and (attempt.contender, task) not in held:
+                attempts.append(replace(attempt, task=task, repository=label))
     name, cleaned = counted(len(outputs), "output folder"), _path_hider(paths)
     values = _eval_values(evaluation, attempts, outputs, how, cleaned)
     template = environment(_link).get_template("comparison.html")

@@ -94,6 +94,8 @@ class CandidateOrigin:
     parent: str | None = None
     symbol: str | None = None
     pull_request: int | None = None
+    since: str | None = None
+    """For a run of commits, the earliest one's date."""
 
 
 class CandidateStatus(StrEnum):

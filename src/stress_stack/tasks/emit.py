@@ -173,6 +173,7 @@ class Emit(Step[OutputPart]):
                 origin.date,
                 origin.symbol,
                 origin.pull_request,
+                origin.since,
             ),
             environment=TaskEnvironment(
                 toolchain.backend,

@@ -66,6 +66,8 @@ class Provenance:
     date: str
     symbol: str | None
     pull_request: int | None
+    since: str | None = None
+    """For a run of commits, the earliest one's date."""
 
 
 @dataclass(frozen=True)

@@ -135,7 +135,7 @@ def _try(command: str, number: int, loaded: LoadedSpec, root: Path, say: Say) ->
     """Runs a command. One that changes files counts as broken, because it would fail the gate."""
     say(f"trying {command}")
     before, log = snapshot(root), gate_folder(root) / f"setup-{number}.log"
-    ran = run_shell(command, loaded.folder, loaded.spec.gate.timeout, log)
+    ran = run_shell(command, loaded.folder, loaded.spec.gate.timeout, loaded.spec, log)
     paths = [each.path for each in differences(root, before, snapshot(root))]
     if paths and not ran.problem:
         return replace(ran, problem=f"changed files that git does not ignore: {listed(paths)}")

@@ -15,12 +15,13 @@ from functools import cache
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from stress_stack.agents.harnesses.lookup import host_variables
+from stress_stack.agents.harnesses.lookup import host_variables, redactor_for
+from stress_stack.agents.models.endpoint import key_variables
 from stress_stack.agents.processes import HostCommand, HostResult, run_on_host
-from stress_stack.agents.redaction import Redactor
 from stress_stack.domain.text import decode
 from stress_stack.sandbox.process import Ending
 from stress_stack.spec.loader import checkout_root
+from stress_stack.spec.top_level_keys import Spec
 from stress_stack.store.atomic import write_atomically
 from stress_stack.store.untrusted_paths import committed_as
 from stress_stack.store.worktrees import main_checkout
@@ -67,7 +68,7 @@ def run_script(
     script: str,
     folder: Path,
     seconds: int,
-    redactor: Redactor,
+    spec: Spec,
     stdin: bytes = b"",
     *,
     variables: Mapping[str, str] | None = None,
@@ -80,12 +81,12 @@ def run_script(
     """
     # Bytecode files would count as a change in a repository that does not ignore them.
     own = {"PWD": str(folder), "PYTHONDONTWRITEBYTECODE": "1", **(variables or {})}
-    given = _with_virtualenv(host_variables(), folder) | own
+    given = _with_virtualenv(host_variables(hidden=key_variables(spec)), folder) | own
     uses_pipefail = _PIPE.search(script) and not _LAST_DECIDES.search(script)
     shell, prelude = (_with_pipefail(), _FORGIVE_YES) if uses_pipefail else (_PLAIN, "")
     prelude += "exec 2>&1; " if merge_output else ""
     command = HostCommand((*shell, "-ec", prelude + script), folder, given, seconds, stdin)
-    done = run_on_host(command, redactor)
+    done = run_on_host(command, redactor_for(spec))
     if done.status != _BROKEN_PIPE or not uses_pipefail:
         return done
     if _ENDS_IN_HEAD.fullmatch(script):
@@ -93,11 +94,13 @@ def run_script(
     return replace(done, stderr=done.stderr + _BROKEN_PIPE_HINT)
 
 
-def run_shell(command: str, folder: Path, seconds: int, log: Path | None = None) -> CommandRun:
+def run_shell(
+    command: str, folder: Path, seconds: int, spec: Spec, log: Path | None = None
+) -> CommandRun:
     if not folder.is_dir():
         return CommandRun(command, f"its folder, {folder}, is gone", 0, "")
     started = time.monotonic()
-    done = run_script(command, folder, seconds, Redactor.of_user(), merge_output=True)
+    done = run_script(command, folder, seconds, spec, merge_output=True)
     output = done.stdout + done.stderr
     if done.ending is Ending.TIMED_OUT:
         problem = f"did not end within {seconds} s"

@@ -205,7 +205,7 @@ def test_harbors_script_writes_the_score_beside_the_reward(
     answer = f"print({printed!r}, end=''); raise SystemExit({status})"
     write(tmp_path, {"tests/referee/__main__.py": answer})
     (logs := tmp_path / "logs/verifier").mkdir(parents=True)
-    script = re.sub(r"/(?=logs\b|tests/)", "./", (exported / "tests/test.sh").read_text())
+    script = re.sub(r"/(?=logs\b|tests\b)", "./", (exported / "tests/test.sh").read_text())
 
     done = subprocess.run(
         ["sh", "-c", script],

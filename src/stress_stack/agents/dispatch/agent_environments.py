@@ -7,9 +7,9 @@ from dataclasses import asdict, dataclass
 
 from stress_stack.agents.dispatch.results import AgentStart
 from stress_stack.agents.harnesses.launch import fill
-from stress_stack.agents.harnesses.lookup import host_variables, locate
+from stress_stack.agents.harnesses.lookup import host_variables, locate, redactor_for
+from stress_stack.agents.models.endpoint import key_variables
 from stress_stack.agents.processes import HostCommand, HostResult, run_on_host
-from stress_stack.agents.redaction import Redactor
 from stress_stack.domain.errors import SetupError
 from stress_stack.domain.text import decode
 from stress_stack.sandbox.process import Ending
@@ -98,7 +98,6 @@ def _call(loaded: LoadedSpec, argv: tuple[str, ...], stdin: bytes) -> HostResult
     program = locate(argv[0], loaded.folder)
     if program is None:
         return HostResult(Ending.EXITED, 127, b"", os.fsencode(f"There is no program {argv[0]}."))
-    command = HostCommand(
-        (str(program), *argv[1:]), loaded.folder, host_variables(), _HOOK_SECONDS, stdin
-    )
-    return run_on_host(command, Redactor.of_user())
+    variables = host_variables(hidden=key_variables(loaded.spec))
+    command = HostCommand((str(program), *argv[1:]), loaded.folder, variables, _HOOK_SECONDS, stdin)
+    return run_on_host(command, redactor_for(loaded.spec))

@@ -54,7 +54,10 @@ def key_in(variable: str | None, service: str) -> ApiKey:
         return ApiKey("", "")
     secret = _tidy(os.environ.get(variable, ""))
     if not secret:
-        raise NoKeyError(f"There is no key for the service {service}.", f"Set {variable}.")
+        # What has lower case and digits may be the key itself, pasted in place of its variable.
+        is_name = variable.isupper() or not re.search(r"\d", variable)
+        cure = f"Set {variable}." if is_name else "Set the variable that its `key` names."
+        raise NoKeyError(f"There is no key for the service {service}.", cure)
     if not re.fullmatch(_SHAPE, secret):
         raise UnavailableError(
             f"The key in {variable} holds a character that no key has.", "Set it again."

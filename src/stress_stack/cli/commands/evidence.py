@@ -19,6 +19,7 @@ from stress_stack.workflow.merge_gate.evidence import (
     current_evidence,
     record_evidence,
 )
+from stress_stack.workflow.merge_gate.rules import load_even_if_broken
 
 app = typer.Typer(no_args_is_help=True)
 
@@ -50,8 +51,9 @@ def add(
     if run:
         note(f"running {run}")
     which: Literal["before", "after"] = "before" if side is Side.BEFORE else "after"
+    spec = load_even_if_broken(None, trust=False).spec
     item = record_evidence(
-        root, which, name=name, file=file, text=text, command=run, folder=Path.cwd()
+        root, which, spec, name=name, file=file, text=text, command=run, folder=Path.cwd()
     )
     output = decode(Path(item.file).read_bytes()) if run else ""
     show(as_json, asdict(item), f"{output}Recorded {side}: {item.name}")

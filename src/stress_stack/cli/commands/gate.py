@@ -48,9 +48,9 @@ def gate(
     loaded = load_even_if_broken(file, trust)
     root = checkout_for(loaded).root
     if before:
-        record_evidence(root, "before", file=before)
+        record_evidence(root, "before", loaded.spec, file=before)
     if after:
-        record_evidence(root, "after", file=after)
+        record_evidence(root, "after", loaded.spec, file=after)
     if status:
         verdict = current_verdict(root, base)
     else:

@@ -147,7 +147,8 @@ def _verify(
     runs, failures = [], []
     for number, command in enumerate(gate.verify, 1):
         say(f"verify {number} of {len(gate.verify)}: {command}")
-        ran = run_shell(command, rules.folder, gate.timeout, logs / f"verify-{number}.log")
+        log = logs / f"verify-{number}.log"
+        ran = run_shell(command, rules.folder, gate.timeout, rules.spec, log)
         runs.append(ran)
         if ran.problem:
             failures.append(

@@ -8,6 +8,7 @@ from typing import Literal
 
 from stress_stack.agents.redaction import Redactor
 from stress_stack.domain.errors import InputError
+from stress_stack.spec.top_level_keys import Spec
 from stress_stack.store.atomic import remove, write_atomically
 from stress_stack.store.records import now, read_record, write_record
 from stress_stack.store.worktrees import branch_of, git_path, snapshot, tree_of
@@ -37,6 +38,7 @@ class Evidence:
 def record_evidence(
     root: Path,
     side: EvidenceSide,
+    spec: Spec,
     *,
     name: str = "",
     file: Path | None = None,
@@ -53,7 +55,7 @@ def record_evidence(
         suffix = re.sub(r"[^a-z0-9.]", "", file.suffix.lower())[:12]
         name = name or re.sub(r"(?i)^(before|after)[\W_]*|[\W_]*(before|after)$", "", file.stem)
     elif command:
-        ran = run_shell(command, folder or root, _SECONDS)
+        ran = run_shell(command, folder or root, _SECONDS, spec)
         content = f"$ {command}\n{ran.tail}\n[{ran.problem or 'succeeded'}]\n".encode(
             errors="replace"
         )

@@ -143,7 +143,7 @@ def _run_as_evidence(
     session: WorkSession, step: ChainStep, command: str, side: EvidenceSide
 ) -> StepCommand:
     ran = session.shell(step, command)
-    record_evidence(session.root, side, name=command, text=ran.account)
+    record_evidence(session.root, side, session.loaded.spec, name=command, text=ran.account)
     return ran
 
 
@@ -181,7 +181,7 @@ def _interleaved_figures(
 def _median(figures: list[float], session: WorkSession, command: str, side: EvidenceSide) -> float:
     median = statistics.median(figures)
     text = f"{median:g}, the median of {', '.join(f'{figure:g}' for figure in figures)}"
-    record_evidence(session.root, side, name=command, text=text)
+    record_evidence(session.root, side, session.loaded.spec, name=command, text=text)
     return median
 
 

@@ -133,8 +133,8 @@ class WorkSession:
         own = {WORK_VARIABLE: self.run.id, "STRESS_STACK_BASE": self.run.base}
         seconds = step.timeout or self.loaded.spec.routing.timeout
         self.caller.say(f"  $ {command}")
-        redactor, given = redactor_for(self.loaded.spec), stdin.encode(errors="replace")
-        done = run_script(command, folder or self.root, seconds, redactor, given, variables=own)
+        spec, given = self.loaded.spec, stdin.encode(errors="replace")
+        done = run_script(command, folder or self.root, seconds, spec, given, variables=own)
         out, err = decode(done.stdout), decode(done.stderr)
         status = done.status if done.ending is Ending.EXITED else None
         return StepCommand(command, status, out, f"{out[-_TAIL:]}\n{err[-_TAIL:]}".strip())
