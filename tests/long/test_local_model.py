@@ -46,5 +46,5 @@ def test_it_answers_a_model_stage_in_the_shape_that_is_asked_for(services, tmp_p
     ran = parcels.cli("enrich", "--trust").json
 
     assert re.match(
-        r"cards for [12] of 2 files;.* [\d,]+ tokens for \$0.00", ran["stages"]["enrich"]
+        r"cards for [12] of 2 files.* [\d,]+ tokens for \$0.00", ran["stages"]["enrich"]
     )
