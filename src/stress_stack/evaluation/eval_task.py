@@ -6,14 +6,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from stress_stack.backends.language import language
-from stress_stack.domain.files import Layout
 from stress_stack.evaluation.attempt_records import AttemptRecord
 from stress_stack.store.trees import Tree
 from stress_stack.store.values import encode
 from stress_stack.tasks import task as parts
-from stress_stack.tasks.code_change import Fix
 from stress_stack.tasks.leak_matcher import LeakMatcher
+from stress_stack.tasks.shipped_fix import fix_of, fixed_paths
 from stress_stack.tasks.sources.release import ReleaseSource
 from stress_stack.tasks.task import StoredTask, listing
 
@@ -59,16 +57,11 @@ class EvalTask(StoredTask):
 
     def copy_of_answer(self, files: Iterable[Path]) -> Path | None:
         """The file that holds the answer, if any. A harness may depend on the project itself."""
-        start, solution, backend = self.input, self.solution, language(self.record.language)
-        fixed = {self.record.module, *self.request.sources}
-        names = {Path(path).name for path in fixed}
+        names = {Path(path).name for path in fixed_paths(self)}
         namesakes = [file for file in files if file.name in names and file.is_file()]
         if not namesakes:
             return None
-        after = start.edit({path: solution.entries.get(path) for path in fixed})
-        answer = LeakMatcher(
-            Fix.between(backend.syntax, start, after, Layout(backend.suffixes), backend.inline)
-        )
+        answer = LeakMatcher(fix_of(self))
         for file in namesakes:
             content = file.read_bytes()
             if answer.is_copied_in(str(file), {line for line in answer.lines if line in content}):

@@ -24,6 +24,7 @@ from stress_stack.domain.errors import InputError
 from stress_stack.domain.text import decode
 from stress_stack.evaluation.attempt_records import AttemptStatus
 from stress_stack.evaluation.outside_attempt import OutsideAttempt
+from stress_stack.store.untrusted_paths import is_file_in
 from stress_stack.tasks.grade import read_patch
 
 _RESULT = "result.json"
@@ -109,7 +110,10 @@ def _attempt(path: Path) -> OutsideAttempt:
     agent, spent, timing = trial.agent_info, trial.agent_result or _Spent(), trial.agent_execution
     model = agent.model_info.full_name if agent.model_info else None
     began, ended = (timing.started_at, timing.finished_at) if timing else (None, None)
-    patches = (p for p in path.parent.glob("artifacts/**/solution.diff") if _is_in(path.parent, p))
+    # The agent could write in its trial's folder, and so leave links there.
+    patches = (
+        p for p in path.parent.glob("artifacts/**/solution.diff") if is_file_in(path.parent, p)
+    )
     patch, exchanges = next(patches, None), tuple(_exchanges(path.parent))
     error = trial.exception_info
     kind = error.exception_type if error else ""
@@ -149,7 +153,7 @@ def _exchanges(trial: Path) -> Iterator[Exchange]:
     path = trial / "agent/trajectory.json"
     trajectory: Document = {}
     with suppress(OSError, ValueError, RecursionError, IndexError):
-        trajectory = objects([json.loads(path.read_bytes())])[0] if _is_in(trial, path) else {}
+        trajectory = objects([json.loads(path.read_bytes())])[0] if is_file_in(trial, path) else {}
     tools = objects(part(trajectory, "agent").get("tool_definitions"))
     messages: list[Message] = []
     for step in objects(trajectory.get("steps")):
@@ -170,8 +174,3 @@ def _exchanges(trial: Path) -> Iterator[Exchange]:
             call_id = result.get("source_call_id")
             role = {"role": "tool", "tool_call_id": call_id} if call_id else {"role": "user"}
             messages.append(role | {"content": text_of(result.get("content"))})
-
-
-def _is_in(folder: Path, path: Path) -> bool:
-    """The agent could write there, so a link may lead to any file of this machine."""
-    return path.is_file() and path.resolve().is_relative_to(folder.resolve())

@@ -13,6 +13,7 @@ from stress_stack.evaluation.summary import SUMMARY, attempts_behind, current_su
 from stress_stack.evaluation.transcripts import Conversation, read_transcript
 from stress_stack.store.objects import Objects
 from stress_stack.store.trees import Tree
+from stress_stack.store.untrusted_paths import is_file_in
 from stress_stack.tasks.export.destination import (
     Exported,
     check_destination,
@@ -61,7 +62,7 @@ def export_trajectories(output: Path, to: Path, only: Collection[str], reward: R
 
 def _rows(output: Path, attempt: AttemptRecord, reward: Reward) -> Iterator[Document]:
     path = output / attempt.folder / TRANSCRIPT
-    is_there = path.is_file() and path.resolve().is_relative_to(output.resolve())
+    is_there = is_file_in(output, path)
     score = float(bool(attempt.resolved)) if attempt.score is None else attempt.score
     for number, talk in enumerate(read_transcript(path).conversations if is_there else (), 1):
         yield {

@@ -20,8 +20,9 @@ from stress_stack.evaluation.scores import grouped
 from stress_stack.evaluation.summary import Evaluation
 from stress_stack.evaluation.task_scores import TaskScore
 from stress_stack.evaluation.transcripts import ReadTranscript, read_transcript
-from stress_stack.report.excerpts import ends_of, excerpt, is_file_in
+from stress_stack.report.excerpts import ends_of, excerpt
 from stress_stack.report.markup import FileDiff, file_diffs
+from stress_stack.store.untrusted_paths import is_file_in
 
 _MOST_IN_CELL = 20
 _MOST_TRANSCRIPT_BYTES = 64 * 2**20

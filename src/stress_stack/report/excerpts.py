@@ -4,16 +4,13 @@ import os
 from pathlib import Path
 
 from stress_stack.domain.text import decode
+from stress_stack.store.untrusted_paths import is_file_in
 
 
 def excerpt(root: Path, path: Path, most: int) -> str:
     """A file's start and its end, which is where a log has its verdict."""
     head, tail, left_out = ends_of(root, path, most * 3 // 4, most // 4)
     return f"{head}\n\n[{left_out:,} bytes left out]\n\n{tail}" if left_out else head + tail
-
-
-def is_file_in(root: Path, path: Path) -> bool:
-    return path.is_file() and path.resolve().is_relative_to(root.resolve())
 
 
 def ends_of(root: Path, path: Path, first: int, last: int = 0) -> tuple[str, str, int]:

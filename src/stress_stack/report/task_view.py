@@ -6,10 +6,11 @@ from pathlib import Path
 from xml.etree.ElementTree import ParseError, iterparse
 
 from stress_stack.domain.errors import InputError
-from stress_stack.report.excerpts import ends_of, excerpt, is_file_in
+from stress_stack.report.excerpts import ends_of, excerpt
 from stress_stack.report.markup import FileDiff, file_diffs
 from stress_stack.report.results import ResultReader
 from stress_stack.store.records import require_record
+from stress_stack.store.untrusted_paths import is_file_in
 from stress_stack.tasks.task import (
     EVIDENCE,
     INSTRUCTION,

@@ -11,6 +11,11 @@ from stress_stack.store.git import git_line
 _MOST_LINKS = 40
 
 
+def is_file_in(root: Path, path: Path) -> bool:
+    """False too for a link that leads out of `root`, to any other file of this machine."""
+    return path.is_file() and path.resolve().is_relative_to(root.resolve())
+
+
 def committed_as(path: Path) -> Path | None:
     """The spelling of `path` at or below which git tracks something, if there is one.
 

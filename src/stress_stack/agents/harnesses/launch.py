@@ -63,14 +63,11 @@ def needs_proxy(harness: Harness) -> bool:
 def launch(harness: Harness, job: HarnessJob) -> Launch:
     served = job.access and harness.with_service != HarnessOptions() and not harness.own_login
     is_confined = job.is_in_sandbox and harness.in_sandbox != HarnessOptions()
+    writing = harness.in_sandbox if is_confined else harness.writing
     parts = [
         harness,
         harness.with_service if served else harness.with_model if job.model else HarnessOptions(),
-        harness.reading
-        if job.read_only
-        else harness.in_sandbox
-        if is_confined
-        else harness.writing,
+        harness.reading if job.read_only else writing,
     ]
     brief = "\n\n".join(filter(None, (job.brief.rstrip("\n"), harness.report.request))) + "\n"
     values = _values(job, brief)

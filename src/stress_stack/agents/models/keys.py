@@ -39,13 +39,9 @@ def key_file() -> Path:
 
 def find_key() -> ApiKey | None:
     keys = all_keys()
-    if keys and not re.fullmatch(_SHAPE, keys[0].secret):
-        raise UnavailableError(
-            f"The key in {keys[0].source} holds a character that no key has.", "Set it again."
-        )
     if not keys and key_file().exists():
         raise _why_unusable(key_file())
-    return next(iter(keys), None)
+    return _well_formed(keys[0]) if keys else None
 
 
 def key_in(variable: str | None, service: str) -> ApiKey:
@@ -58,11 +54,7 @@ def key_in(variable: str | None, service: str) -> ApiKey:
         is_name = variable.isupper() or not re.search(r"\d", variable)
         cure = f"Set {variable}." if is_name else "Set the variable that its `key` names."
         raise NoKeyError(f"There is no key for the service {service}.", cure)
-    if not re.fullmatch(_SHAPE, secret):
-        raise UnavailableError(
-            f"The key in {variable} holds a character that no key has.", "Set it again."
-        )
-    return ApiKey(secret, variable)
+    return _well_formed(ApiKey(secret, variable))
 
 
 def all_keys() -> tuple[ApiKey, ...]:
@@ -98,6 +90,14 @@ def forget_key() -> bool:
     was_stored = key_file().exists()
     key_file().unlink(missing_ok=True)
     return was_stored
+
+
+def _well_formed(key: ApiKey) -> ApiKey:
+    if not re.fullmatch(_SHAPE, key.secret):
+        raise UnavailableError(
+            f"The key in {key.source} holds a character that no key has.", "Set it again."
+        )
+    return key
 
 
 def _tidy(typed: str) -> str:

@@ -5,12 +5,11 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from stress_stack.backends.language import language
 from stress_stack.domain.errors import InputError
-from stress_stack.domain.files import Layout
 from stress_stack.domain.prose import counted
 from stress_stack.store.objects import Objects
-from stress_stack.tasks.code_change import Fix, footprint
+from stress_stack.tasks.code_change import footprint
+from stress_stack.tasks.shipped_fix import fix_of
 from stress_stack.tasks.task import StoredTask, Task, load_tasks
 
 
@@ -52,10 +51,7 @@ def _groups(tasks: Sequence[Task]) -> list[set[str]]:
 
 def _marks(task: StoredTask) -> Iterator[str]:
     """A task that was cut from a commit's tree asks for none of that commit's work."""
-    record, backend = task.record, language(task.record.language)
+    record = task.record
     if record.provenance.parent:
         yield from (record.provenance.commit, *record.commits)
-    paths = {record.module, *task.request.sources}
-    fixed = task.input.edit({path: task.solution.entries.get(path) for path in paths})
-    fix = Fix.between(backend.syntax, task.input, fixed, Layout(backend.suffixes), backend.inline)
-    yield from footprint(fix.symbol_ids or [f"{record.module}::"])
+    yield from footprint(fix_of(task).symbol_ids or [f"{record.module}::"])

@@ -14,6 +14,7 @@ from typing import Any, ClassVar
 from stress_stack.agents.models.budget import Usage
 from stress_stack.agents.models.errors import RequestRefusedError
 from stress_stack.agents.models.messages import Message
+from stress_stack.agents.models.prices import named_cost
 
 type Document = dict[str, Any]
 """A request, a response or an event, as JSON. Any field may be missing, or of another type."""
@@ -92,14 +93,10 @@ class Api(ABC):
                 raise RequestRefusedError("Send a file as data, not by its id.")
             if name in ("tool", "definition") and isinstance(inner, dict) and not self._may(inner):
                 raise RequestRefusedError("A tool that the service runs can't be added.")
-            is_plain = name in _AGENTS_OWN
-            kept[name] = (
-                self._local_tools(inner)
-                if name == "tools"
-                else inner
-                if is_plain
-                else self._inside(inner)
-            )
+            if name == "tools":
+                kept[name] = self._local_tools(inner)
+            else:
+                kept[name] = inner if name in _AGENTS_OWN else self._inside(inner)
         return kept
 
     def _may(self, tool: Document) -> bool:
@@ -122,6 +119,20 @@ class StreamedApi(Api):
     @abstractmethod
     def refusal(self, response: Document) -> str:
         """Why the model would not answer, if it would not."""
+
+
+def openai_usage(response: Document, prompt: str, reply: str) -> Usage | None:
+    """OpenAI's two APIs count alike, under other words for the `prompt` and the `reply`."""
+    if not (usage := part(response, "usage")):
+        return None
+    details = part(usage, f"{prompt}_tokens_details")
+    tokens = Usage(
+        prompt_tokens=count(usage.get(f"{prompt}_tokens")),
+        completion_tokens=count(usage.get(f"{reply}_tokens")),
+        cached_tokens=count(details.get("cached_tokens")),
+        cache_write_tokens=count(details.get("cache_write_tokens")),
+    )
+    return tokens + named_cost(usage)
 
 
 def objects(value: object) -> list[Document]:

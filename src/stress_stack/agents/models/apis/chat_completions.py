@@ -3,9 +3,15 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from stress_stack.agents.models.apis.api import Api, Document, Exchange, count, objects, part
+from stress_stack.agents.models.apis.api import (
+    Api,
+    Document,
+    Exchange,
+    objects,
+    openai_usage,
+    part,
+)
 from stress_stack.agents.models.budget import Usage
-from stress_stack.agents.models.prices import named_cost
 
 
 class ChatCompletions(Api):
@@ -21,16 +27,7 @@ class ChatCompletions(Api):
         return tool.get("type") == "function"
 
     def usage(self, response: Document) -> Usage | None:
-        if not (usage := part(response, "usage")):
-            return None
-        details = part(usage, "prompt_tokens_details")
-        tokens = Usage(
-            prompt_tokens=count(usage.get("prompt_tokens")),
-            completion_tokens=count(usage.get("completion_tokens")),
-            cached_tokens=count(details.get("cached_tokens")),
-            cache_write_tokens=count(details.get("cache_write_tokens")),
-        )
-        return tokens + named_cost(usage)
+        return openai_usage(response, "prompt", "completion")
 
     def exchange(self, body: Document, response: Document, usage: Usage) -> Exchange:
         choice = response["choices"][0]

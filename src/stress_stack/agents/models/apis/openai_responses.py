@@ -10,15 +10,14 @@ from stress_stack.agents.models.apis.api import (
     StreamedApi,
     assistant,
     chat_tool,
-    count,
     objects,
+    openai_usage,
     part,
     text_of,
     tool_call,
 )
 from stress_stack.agents.models.budget import Usage
 from stress_stack.agents.models.messages import Message
-from stress_stack.agents.models.prices import named_cost
 
 _LOCAL_TOOLS = ("function", "custom", "namespace", "local_shell", "apply_patch")
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
@@ -47,16 +46,7 @@ class OpenAiResponses(StreamedApi):
         return is_search or tool.get("type") in _LOCAL_TOOLS
 
     def usage(self, response: Document) -> Usage | None:
-        if not (usage := part(response, "usage")):
-            return None
-        details = part(usage, "input_tokens_details")
-        tokens = Usage(
-            prompt_tokens=count(usage.get("input_tokens")),
-            completion_tokens=count(usage.get("output_tokens")),
-            cached_tokens=count(details.get("cached_tokens")),
-            cache_write_tokens=count(details.get("cache_write_tokens")),
-        )
-        return tokens + named_cost(usage)
+        return openai_usage(response, "input", "output")
 
     def take(self, response: Document, event: Document) -> bool:
         kind, items = event.get("type"), objects(response.get("output"))
