@@ -140,11 +140,13 @@ def test_a_committed_link_out_is_trusted_only_as_it_stands(clone, tmp_path, link
 
 def test_a_committed_link_leads_no_command_out(clone, private, tmp_path):
     clone.link("vendor", "../private")
+    write(clone.folder, {"made/tasks.json": json.dumps({"format_version": 1, "tasks": []})})
     for command in (
         ("ingest", "vendor"),
         ("ingest", "--output", "vendor/new"),
-        ("export", "output", "--format", "harbor", "--to", "vendor/new"),
-        ("export", "output", "--format", "swebench", "--to", "vendor/rows.json"),
+        ("export", "made", "--format", "harbor", "--to", "vendor/new"),
+        ("export", "made", "--format", "swebench", "--to", "vendor/rows.json"),
+        ("export", "made", "--format", "trajectories", "--to", "vendor/calls.jsonl"),
         ("plan", "--out", "vendor/plan.json"),
         ("init", "--file", "vendor/stress.yaml"),
         ("report", "vendor"),
