@@ -19,7 +19,8 @@ from stress_stack.evaluation.eval_task import EvalTask
 from stress_stack.evaluation.folders import EvalFolder, without_copies
 from stress_stack.evaluation.forecast import Forecast
 from stress_stack.evaluation.imports import import_attempts, read_imports, regrade_imports
-from stress_stack.evaluation.run_summary import RunSummary, check_home, sum_up
+from stress_stack.evaluation.run_summary import check_home, sum_up
+from stress_stack.evaluation.summary import Evaluation
 from stress_stack.evaluation.task_choice import chosen_tasks
 from stress_stack.spec.loader import LoadedSpec, config_folder
 from stress_stack.store.store import WORKSPACE, Store
@@ -65,7 +66,7 @@ def forecast_of(
 
 def evaluate(
     loaded: LoadedSpec, outputs: Mapping[str, Path], options: EvalOptions, watcher: Watcher
-) -> RunSummary:
+) -> Evaluation:
     """`outputs` are by their labels. Each folder keeps its own attempts, and its own summary."""
     if options.home:
         check_home(options.home)

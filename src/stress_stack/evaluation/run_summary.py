@@ -45,14 +45,6 @@ PROPOSAL = "proposal.diff"
 _FREE = Price(0, 0, 0, 0)
 
 
-@dataclass(frozen=True)
-class RunSummary:
-    chosen: Evaluation
-    """Of the contenders and tasks that this run was about."""
-    whole: Evaluation
-    """Of every attempt that counts."""
-
-
 @dataclass
 class _Attempts:
     """Those of one folder or of several, with the keys of the ones that are planned or new."""
@@ -115,8 +107,11 @@ def sum_up(
     home: Path | None,
     objects: Objects,
     watcher: Watcher,
-) -> RunSummary:
-    """The run was about its planned attempts and those of `imported`. With None, about all."""
+) -> Evaluation:
+    """Writes the summaries of every attempt that counts, and gives that of the run's own.
+
+    Those are its planned attempts and those of `imported`. With None, they are all.
+    """
 
     def whole_of(attempts: _Attempts) -> Evaluation:
         summary = _summary(loaded, attempts, attempts.lines, queue)
@@ -143,14 +138,14 @@ def sum_up(
         or (line.contender in imported and line.task in together.tasks)
     ]
     if not (others := len(together.lines) - len(lines)):
-        return RunSummary(whole, whole)
+        return whole
     note = (
         f"These figures leave out {counted(others, 'earlier attempt')}. "
         f"The proposal, {SUMMARY} and the report are of the whole comparison."
     )
     chosen = _summary(loaded, together, lines, queue)
     chosen = replace(chosen, proposal=whole.proposal, tasks_digest=whole.tasks_digest)
-    return RunSummary(replace(chosen, notes=(*chosen.notes, note)), whole)
+    return replace(chosen, notes=(*chosen.notes, note))
 
 
 def _attempts_in(folder: EvalFolder, queue: AttemptQueue, objects: Objects) -> _Attempts:

@@ -112,7 +112,7 @@ def evaluate(
         note_each(refresh_report(folder, None, changed=False))
     if home:
         note_each(refresh_comparison(home, outputs))
-    _show(summary.chosen, outputs, home, as_json)
+    _show(summary, outputs, home, as_json)
 
 
 def _show(
