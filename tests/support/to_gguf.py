@@ -7,10 +7,10 @@ import json
 import sys
 from pathlib import Path
 
-import gguf
-import ml_dtypes  # noqa: F401 (it teaches numpy the weights' type)
-from huggingface_hub import hf_hub_download
-from safetensors.numpy import load_file
+import gguf  # pants: no-infer-dep
+import ml_dtypes  # noqa: F401 (it teaches numpy the weights' type)  # pants: no-infer-dep
+from huggingface_hub import hf_hub_download  # pants: no-infer-dep
+from safetensors.numpy import load_file  # pants: no-infer-dep
 
 name, target = sys.argv[1:]
 config, tokenizer, settings = (
