@@ -83,8 +83,8 @@ def small(tmp_path_factory):
 
 def test_mutants_fare_the_same_in_a_large_suite(small, tmp_path):
     large = fee_task(tmp_path, 500)
-    assert evidence(large, "strong-reach")
-    assert not (small.folder / "evidence/strong-reach.log").exists()
+    assert evidence(large, "strong-joint")
+    assert not (small.folder / "evidence/strong-joint.log").exists()
     survivors = set(large.record["sample"]["survivors"])
     assert survivors == set(small.record["sample"]["survivors"])
     lines = {survivor.split(":")[1] for survivor in survivors}

@@ -2,8 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from stress_stack.domain.runner_protocol import FileCoverage, Outcome
-from stress_stack.environment.mutant_batches import UnreliableError
+from stress_stack.domain.runner_protocol import Outcome
+from stress_stack.environment.mutant_batches import UnreliableError, Variant
+from stress_stack.tasks.gates.joint_mutants import joined
 from stress_stack.tasks.gates.strong import drawn_mutants, screen_strength, strong, trivial_bodies
 from stress_stack.tasks.observe import Observations
 from stress_stack.tasks.validation_result import Gate, Strictness
@@ -131,24 +132,36 @@ def test_shared_trivial_bodies_are_run_apart_and_with_no_regard_to_targets(objec
     assert (for_bodies[0].tests, for_mutants[0].tests) == (("a", "kept"), ("a",))
 
 
-@pytest.mark.parametrize(
-    ("capabilities", "run", "last"),
-    [
-        ({}, ["strong-reach"], [1, 2]),
-        ({"covers_each_test": False}, [], [1, 502]),
-        ({"selects_tests": False}, [], [None]),
-    ],
-)
-def test_a_large_suite_is_narrowed_as_far_as_the_runner_allows(objects, capabilities, run, last):
+@pytest.mark.parametrize(("selects_tests", "last"), [(True, [1, 1]), (False, [None])])
+def test_a_large_suite_is_narrowed_as_far_as_the_runner_allows(objects, selects_tests, last):
     def judge(name, request):
         return variant_run("far" if "far" in request.required else "")
 
-    coverage = (FileCoverage("fees.py", (2,), {"far": (2,)}),)
-    reach = report(f"far {many(500)}", failed="a", coverage=coverage)
-    runs = ScriptedRuns({"strong-reach": reach}, judge)
-    assert judged(prepared(objects, **capabilities), runs, LARGE_TESTS, LARGE).sample.strength == 1
-    assert runs.names == run
+    runs = ScriptedRuns({"strong-joint": report(f"a {many(500)}", failed="far")}, judge)
+    task = prepared(objects, selects_tests=selects_tests)
+    assert judged(task, runs, LARGE_TESTS, LARGE).sample.strength == 1
     assert [asked[-1].tests and len(asked[-1].tests) for _, asked in runs.batches] == last
+
+
+def test_survivors_that_no_test_notices_together_share_one_run_of_the_suite(task):
+    """Of these six mutants, at least two are on different lines."""
+    bodies, lenient = trivial_bodies(task), Strictness(repeats=3, min_strength=0, mutants=6)
+    runs = ScriptedRuns(
+        {"strong-joint": LARGE.reference}, lambda name, _: variant_run("a" * (name in bodies))
+    )
+    sample = strong(task, LARGE, LARGE_TESTS, runs, lenient, {}).sample
+    assert (len(sample.survivors), len(runs.batches)) == (6, 1)
+    assert 0 < len(runs.asked) < 6
+
+
+def test_a_joint_tree_has_the_faults_of_variants_that_share_no_line():
+    sources = {"a": b"one = 1\ntwo = 2 + 2\nthree = 3\n"}
+    edits = ((b"3", b"-30"), (b"= 2", b"= 5"), (b"one = 1", b""), (b"+ 2", b"- 2"))
+    variants = [Variant.of(sources, {"a": sources["a"].replace(*edit)}) for edit in edits]
+    assert joined(sources, variants) == [
+        {"a": b"\ntwo = 5 + 2\nthree = -30\n"},
+        {"a": b"one = 1\ntwo = 2 - 2\nthree = 3\n"},
+    ]
 
 
 THIRTY = "".join(f"def f{n}(x):\n    return x * {n + 2}\n\n\n" for n in range(30))

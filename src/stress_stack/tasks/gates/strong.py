@@ -17,8 +17,8 @@ from stress_stack.domain.runner_protocol import Outcome, RunRequest, without_par
 from stress_stack.domain.symbols import Mutant, Symbol
 from stress_stack.environment.mutant_batches import UnreliableError, Variant
 from stress_stack.environment.run_tests import TestRun
-from stress_stack.knowledge.coverage import CoverageMap
 from stress_stack.tasks.code_change import innermost
+from stress_stack.tasks.gates.joint_mutants import noticing, some_of_each_file
 from stress_stack.tasks.gates.results import (
     LEAST_PART,
     Rejected,
@@ -29,7 +29,7 @@ from stress_stack.tasks.gates.results import (
 )
 from stress_stack.tasks.gates.sandbox_runs import Runs, VariantRun
 from stress_stack.tasks.made_input import faults_alone
-from stress_stack.tasks.observe import Observations, request_to_fail_fast, with_short_timeout
+from stress_stack.tasks.observe import Observations, request_to_fail_fast
 from stress_stack.tasks.prepare import PreparedTask
 from stress_stack.tasks.validation_result import Gate, GateResult, StrengthSample, Strictness
 
@@ -40,8 +40,8 @@ _FIRST_TESTS = 12
 _MOST_AT_ONCE = 3
 _MOST_SAMPLES = 3
 _MOST_UNTESTED = 0.25
-# With this many tests that don't cover the fix, it pays to try the covering ones on their own.
-_LARGE_SUITE = 500
+# With this many other tests, it pays to try the likely ones on their own.
+_LARGE_SUITE = 200
 
 
 @dataclass(frozen=True)
@@ -231,17 +231,12 @@ class _Sampler:
 
         The `likely` tests are tried first, since they will reject most wrong solutions.
         """
-        task, seen = self.task, self.seen
-        reaching = _known_to_reach(task, seen, tests)
-        near = (seen.covering | self.targets) & reaching
-        if task.language.runner.selects_tests and near and len(reaching - near) >= _LARGE_SUITE:
+        reaching = _known_to_reach(self.task, self.seen, tests)
+        if self.task.language.runner.selects_tests:
             with suppress(UnreliableError):
-                first = self._run(pending, near, likely, len(pending), 0)
-                self.tried.update((n, run) for n, run in first.items() if not run.accepted)
-                pending = {name: pending[name] for name in first if first[name].accepted}
-                # Each of these would cost a run of the whole suite, and narrowing it costs one.
-                if len(pending) > 1 and not task.policy.cuts_bodies:
-                    reaching = _found_to_reach(task, seen, reaching, pending.values(), self.runs)
+                pending, reaching = self._narrowed(pending, reaching, likely)
+        if not pending:
+            return
         leading = sum(name in vital for name in pending)
         try:
             self.tried.update(self._run(pending, reaching, likely, allowed, leading))
@@ -249,6 +244,32 @@ class _Sampler:
             if reaching == tests:
                 raise
             self.tried.update(self._run(pending, tests, likely, allowed, leading))
+
+    def _narrowed(
+        self, pending: dict[str, Variant], tests: frozenset[str], likely: frozenset[str]
+    ) -> tuple[dict[str, Variant], frozenset[str]]:
+        """Those that a few tests of a large suite accept, and the tests that might not.
+
+        Each would cost a run of the whole suite, so that is run once, on all of them together.
+        """
+        near = (self.seen.covering | self.targets) & tests
+        if len(near) >= _LARGE_SUITE:
+            near = frozenset(_few_tests(self.task, self.seen, likely & tests))
+        is_first = True
+        while near and len(tests - near) >= _LARGE_SUITE:
+            runs = self._run(pending, near, likely, len(pending), 0)
+            self.tried.update((name, run) for name, run in runs.items() if not run.accepted)
+            had, pending = len(pending), {n: pending[n] for n, r in runs.items() if r.accepted}
+            if len(pending) == had and not is_first:
+                break
+            fewer = noticing(self.task, self.seen, tests, list(pending.values()), self.runs)
+            if not fewer:
+                self.tried.update(runs)
+                return {}, fewer
+            if fewer == tests:
+                break
+            tests, near, is_first = fewer, some_of_each_file(self.seen, fewer), False
+        return pending, tests
 
     def _run(
         self,
@@ -342,43 +363,3 @@ def _known_to_reach(
     if not task.policy.cuts_bodies:
         return tests
     return tests - (seen.input.having(Outcome.PASSED) - seen.covering) or tests
-
-
-def _found_to_reach(
-    task: PreparedTask,
-    seen: Observations,
-    tests: frozenset[str],
-    variants: Iterable[Variant],
-    runs: Runs,
-) -> frozenset[str]:
-    """As `_known_to_reach`, at the cost of one run of the suite with the changed bodies cut.
-
-    That says nothing of a variant which differs outside those bodies, so then all tests are kept.
-    """
-    if not task.language.runner.covers_each_test:
-        return tests
-    sources = task.fix.sources
-    edits = _with_bodies_cut(task, sources)
-    if any(_with_bodies_cut(task, sources | v.files(sources)) != edits for v in variants):
-        return tests
-    files = [file for file in task.fix.files if file.functions]
-    cut = task.solution.edit({file.path: edits[file.path] for file in files})
-    request = replace(with_short_timeout(task.suite, seen), cover=task.fix.paths)
-    report = runs.tests("strong-reach", cut, request, wrong_code=True)
-    coverage, callers = CoverageMap(report), set(seen.covering)
-    for file in files:
-        names = {symbol.name for symbol in file.functions}
-        for symbol in task.language.syntax.outline(file.path, cut[file.path]):
-            if symbol.name in names:
-                callers |= coverage.tests(file.path, range(symbol.body_start, symbol.end + 1))
-    if "" in callers:  # It runs while code is imported, so any test may depend on it.
-        return tests
-    return tests - (report.having(Outcome.PASSED) - callers) or tests
-
-
-def _with_bodies_cut(task: PreparedTask, sources: dict[str, bytes]) -> dict[str, bytes]:
-    cut = dict(sources)
-    for file in task.fix.files:
-        for symbol in file.functions:
-            cut[file.path] = task.language.syntax.cut(cut[file.path], symbol)
-    return cut
