@@ -1,7 +1,12 @@
-# Two hunts: a Python parser against another, and a C program under a sanitizer.
+# Three hunts: a function alone, a Python parser against another, and a C program under a sanitizer.
 version: 1
 
 hunts:
+  settings:
+    call: mypkg.settings:loads    # fuzzed, from the inputs that its tests pass
+    samples: [tests/data/*.cfg]
+    round_trip: mypkg.settings:dumps
+
   parser:
     grammar: toml                 # shipped; or a Lark file, such as fuzz/config.lark
     call: mypkg.parser:loads      # gets the text

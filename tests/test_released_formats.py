@@ -137,10 +137,11 @@ def test_its_hunt_goes_on_with_its_bug_and_the_users_notes(shop):
     replayed = cli("hunt", "--replay", stored["fingerprint"], "--json", cwd=shop, status=1).json
     assert replayed["failure"]["title"] == stored["failure"]["title"]
 
-    (bug,) = cli("hunt", "--no-fix", "--json", cwd=shop, status=1).json["bugs"]
+    bug, *new = cli("hunt", "--no-fix", "--json", cwd=shop, status=1).json["bugs"]
+    assert {each["profile"] for each in new} == {"atheris"}
     assert (bug["fingerprint"], bug["status"]) == (stored["fingerprint"], "open")
     assert bug["duplicates"] > stored["duplicates"]
-    assert contents(folder, "bugs/*/repro", "bugs/*/original") == inputs
+    assert contents(folder, "bugs/*/repro", "bugs/*/original").items() > inputs.items()
     assert TICKET_NOTE in Path(bug["ticket"]).read_text()
     journal = (folder / "journal.md").read_text()
     assert all(text in journal for text in ("Round 1:", "Round 2:", JOURNAL_NOTE))

@@ -145,6 +145,20 @@ def test_a_two_file_bug_is_reduced_to_those_two_files(bare):
     assert sorted(path.read_text() for path in Path(bug["repro"]).iterdir()) == ["letA", "useA"]
 
 
+def test_a_generator_makes_a_batch_in_one_start(bare):
+    many = 'for n in $(seq "$1" $(($1 + $2 - ${4:-1}))); do echo "$n" > "$3/$n"; done'
+    bare.commit("Batch", {"many.sh": many})
+    keys = {"run": "grep -qx 177 {file} && exit 3; exit 0", "seeds": 200, "seed": 100}
+    specify(bare, "many", generator="sh many.sh {seed} {count} {out}", **keys)
+    found = hunt(bare)
+    assert found["inputs"] == 200
+    assert [(bug["seed"], repro(bug)) for bug in found["bugs"]] == [(177, "177")]
+
+    specify(bare, "few", generator="sh many.sh {seed} {count} {out} 2", **keys)
+    (fault,) = hunt(bare, status=2)["generator_faults"]
+    assert "99 of {count}" in fault["title"]
+
+
 @pytest.mark.parametrize(
     ("keys", "kind", "words"),
     [

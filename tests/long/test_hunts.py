@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import hunts
+from support import fuzzing, hunts
 from support.hunts import NESTING, hunt, repro, role, specify, state, ticket
 from support.repos import write
 from support.sandboxes import backend_ready
@@ -90,3 +90,12 @@ def test_a_hunt_on_docker(planted):
         more["stages"] = {"container": {"base_image": daemon.image}}
         specify(planted, "docker", more, call="planted:slow", seeds=30)
         assert sorted(repro(bug) for bug in hunt(planted, "--trust")["bugs"]) == ["-0", "w"]
+
+
+def test_an_engine_on_docker(tmp_path):
+    repo = fuzzing.records(tmp_path, fuzzing.PYTHON)
+    with backend_ready("docker") as daemon:
+        more = {"sandbox": {"backend": "docker"}}
+        more["stages"] = {"container": {"base_image": daemon.image}}
+        fuzzing.specify(repo, more, call="records:loads")
+        fuzzing.assert_is_planted(*fuzzing.until_found(repo, "--trust"))

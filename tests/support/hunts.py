@@ -125,14 +125,14 @@ def bare(tmp_path):
 def specify(repo, name, more=None, **hunt):
     spec = {"version": 1, "sandbox": {"backend": "bubblewrap", "memory": "256MiB"}}
     source = {} if "generator" in hunt else {"grammar": "words.lark"}
-    spec["hunts"] = {name: {"seeds": 40, "rounds": 1, **source, **hunt}}
+    spec["hunts"] = {name: {"seeds": 40, "rounds": 1, "fuzz_time": 0, **source, **hunt}}
     write(repo.root, {"stress.yaml": json.dumps(spec | (more or {}))})
 
 
 def run(repo, *arguments, status):
     words = [*arguments, "-f", str(repo.root / "stress.yaml"), "--json"]
     result = CliRunner().invoke(app, words, catch_exceptions=False)
-    assert result.exit_code == status, result.output
+    assert result.exit_code in ((0, 1) if status is None else (status,)), result.output
     return json.loads(result.stdout)
 
 

@@ -151,6 +151,7 @@ def _spec():
             "parser": {
                 "call": "calc:parse",
                 "generator": "sh inputs.sh {seed}",
+                "fuzz_time": 1,
                 "seeds": 4,
                 "rounds": 1,
             }

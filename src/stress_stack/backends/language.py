@@ -16,6 +16,7 @@ from stress_stack.domain.files import Files
 
 if TYPE_CHECKING:
     from stress_stack.backends.build_tool import BuildTool
+    from stress_stack.backends.fuzzer import Fuzzer
     from stress_stack.backends.linter import Linter
     from stress_stack.backends.test_writer import TestWriter
     from stress_stack.syntax.protocol import InlineTests, Syntax
@@ -54,6 +55,8 @@ class Parts:
     """Without one, the hygiene stage is unsupported."""
     test_writer: str | None = None
     """Without one, the testgen stage is unsupported."""
+    fuzzer: str | None = None
+    """Without one, a hunt needs a grammar or a generator, and a command to run."""
     inline_tests: str | None = None
     """Without one, every test is in a test file."""
 
@@ -120,6 +123,10 @@ class Language:
     @cached_property
     def test_writer(self) -> "TestWriter | None":
         return cast("TestWriter | None", _make(self.parts.test_writer))
+
+    @cached_property
+    def fuzzer(self) -> "Fuzzer | None":
+        return cast("Fuzzer | None", _make(self.parts.fuzzer))
 
     @cached_property
     def inline(self) -> "InlineTests | None":

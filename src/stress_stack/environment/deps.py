@@ -56,6 +56,26 @@ class RunSettings:
     variables: tuple[tuple[str, str], ...] = ()
     services: tuple[Service, ...] = ()
 
+    @classmethod
+    def of(cls, spec: Spec) -> "RunSettings":
+        container = spec.stages.container
+        return cls(
+            container.test_options,
+            tuple(sorted(container.variables.items())),
+            tuple(Service(s.name, s.command, s.ready) for s in container.services),
+        )
+
+    def applied(self, environment: TestEnvironment, project: Project) -> TestEnvironment:
+        """With what the project itself asks for, and then these."""
+        detected = (entry.partition("=") for entry in project.values(CommonFact.TEST_VARIABLE))
+        variables = {name: value for name, _, value in detected} | dict(self.variables)
+        return replace(
+            environment,
+            options=(*project.values(CommonFact.TEST_OPTION), *self.test_options),
+            variables=tuple(sorted(variables.items())),
+            services=self.services,
+        )
+
 
 @dataclass(frozen=True)
 class PinPrograms(Step[tuple[str, ...]]):
@@ -273,18 +293,10 @@ class ResolveDependencies(Step[LockedEnvironment]):
             environment = replace(environment, avoided=(*avoided, breaker))
 
     def _environment(self, lock: Lock, settings: RunSettings) -> TestEnvironment:
-        detected = (entry.partition("=") for entry in self.project.values(CommonFact.TEST_VARIABLE))
-        variables = {name: value for name, _, value in detected} | dict(settings.variables)
-        return TestEnvironment(
-            self.project.language,
-            Recipe(self.toolchain, lock.recipe),
-            lock.project_layer,
-            self.runner,
-            self.layout,
-            self.limits,
-            (*self.project.values(CommonFact.TEST_OPTION), *settings.test_options),
-            tuple(sorted(variables.items())),
-            settings.services,
+        recipe = Recipe(self.toolchain, lock.recipe)
+        parts = (lock.project_layer, self.runner, self.layout, self.limits)
+        return settings.applied(
+            TestEnvironment(self.project.language, recipe, *parts), self.project
         )
 
 

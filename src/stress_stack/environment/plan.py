@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from stress_stack.domain.prose import counted, listed
-from stress_stack.domain.runner_protocol import Service
 from stress_stack.engine.planner import Delivery, Node, Ref
 from stress_stack.environment.container import CheckContainer, ContainerResult
 from stress_stack.environment.deps import (
@@ -68,7 +67,6 @@ def nodes(job: Job) -> Sequence[Node[Any]]:
 
 
 def deps_step(job: Job) -> ResolveDependencies:
-    container = job.spec.stages.container
     return ResolveDependencies(
         job.tree.digest,
         job.layout,
@@ -76,11 +74,7 @@ def deps_step(job: Job) -> ResolveDependencies:
         job.toolchain,
         Tree.of(job.objects, job.language.runner.files()).digest,
         lock_request(job.spec, job.base.version, job.package_index, job.choices.command),
-        RunSettings(
-            container.test_options,
-            tuple(sorted(container.variables.items())),
-            tuple(Service(s.name, s.command, s.ready) for s in container.services),
-        ),
+        RunSettings.of(job.spec),
         job.limits,
         job.language.tool_versions,
         job.base.date,

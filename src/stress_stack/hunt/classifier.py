@@ -45,11 +45,13 @@ class FailureClassifier:
             return replace(found, what=what, title=title)
         if self._refuses(target):
             # No grammar has every rule of its language, so if both refuse, the input is invalid.
-            is_wrong = case.valid and not self.both_refuse(reply)
+            is_wrong = case.valid and not (self.hunt.crashes_only or self.both_refuse(reply))
             return self._refusal(target, case) if is_wrong else None
         if other and other.name in _EXHAUSTED:
             return None
         if other and self._refuses(other):
+            if self.hunt.crashes_only:
+                return None
             said = other.message or _last_line(other.errors)
             title = f"it accepts what `compare` refuses: {said}".rstrip(": ")
             site = tuple(filter(None, [stack_traces.generalised(said)]))

@@ -176,10 +176,11 @@ def _missing_regression_test(
             break
     else:
         return "It has no regression test."
-    # The suite does not use the hunt's build, and a test of a hang would only hang.
+    # The suite lacks the hunt's build and its sanitizer, and a test of a hang would only hang.
     if (
         not environment.is_locked
         or hunt.build
+        or bug.failure.kind is InputFailureKind.SANITIZER
         or bug.failure.kind in (InputFailureKind.HANG, InputFailureKind.LIMIT)
     ):
         return None

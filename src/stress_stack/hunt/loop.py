@@ -8,40 +8,33 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from threading import Event
 
 from stress_stack.domain.errors import InputError
-from stress_stack.domain.prose import counted, did_you_mean, quote
+from stress_stack.domain.prose import did_you_mean, quote
 from stress_stack.engine.events import Watcher
-from stress_stack.engine.scheduler import default_jobs, in_parallel
+from stress_stack.engine.scheduler import default_jobs
 from stress_stack.environment.target import open_commit
 from stress_stack.hunt.environment import HuntEnvironment
 from stress_stack.hunt.failure import InputFailure, InputFailureKind
 from stress_stack.hunt.fix import fix_bug, gate_obstacle
 from stress_stack.hunt.folder import HuntFolder, lock_folder
-from stress_stack.hunt.generation.coverage import covered_by
-from stress_stack.hunt.generation.generator import InputProfile
-from stress_stack.hunt.generator_repair import evolve_generator, repair_generator
-from stress_stack.hunt.inputs import profile_cycle, profiles_in_use
+from stress_stack.hunt.fuzzing.campaign import Campaign
+from stress_stack.hunt.generator_repair import repair_generator
+from stress_stack.hunt.inputs import profiles_in_use
 from stress_stack.hunt.recheck import recheck
 from stress_stack.hunt.roles import IMPLEMENT, why_unavailable
+from stress_stack.hunt.rounds import conclude_round, run_round
 from stress_stack.hunt.session import HuntSession
 from stress_stack.hunt.state import (
     Bug,
     BugStatus,
-    HuntRound,
     HuntState,
-    InputOrigin,
-    QueuedFailure,
 )
-from stress_stack.hunt.triage import enqueue, requeue, triage_next
+from stress_stack.hunt.triage import promote_unknown, requeue, triage_next
 from stress_stack.spec.loader import LoadedSpec
-from stress_stack.store.records import now
 from stress_stack.tasks.sources.hunt import HUNTS
-
-_MAX_SEEDS_FACTOR = 8
 
 
 @dataclass(frozen=True)
@@ -53,6 +46,11 @@ class HuntResult:
     def inputs(self) -> int:
         """How many inputs this run has tried, including those before an interruption."""
         return sum(each.inputs for each in self.state.rounds if each.run == self.state.run)
+
+    @property
+    def coverage(self) -> int | None:
+        """The engine's last count."""
+        return self.state.rounds[-1].coverage if self.state.rounds else None
 
     @property
     def bugs(self) -> tuple[Bug, ...]:
@@ -76,10 +74,7 @@ class HuntResult:
 def hunt_names(loaded: LoadedSpec, name: str | None) -> tuple[str, ...]:
     hunts = loaded.spec.hunts
     if not hunts:
-        raise InputError(
-            "The spec has no hunts.",
-            "Add one under `hunts`, with a `grammar` or `generator`, and a `call` or `run`.",
-        )
+        raise InputError("The spec has no hunts.", "`stress-stack hunt --propose` suggests some.")
     if name is not None and name not in hunts:
         raise InputError(f"The spec has no hunt {quote(name)}.", did_you_mean(name, hunts))
     return tuple(hunts) if name is None else (name,)
@@ -96,6 +91,7 @@ def hunt(
     with _opened(loaded, name, watcher, jobs) as session:
         hunt_folder = session.folder
         _preflight(session)
+        campaign = _campaign(session)
         if session.state.is_running:
             session.announce(f"resuming after {len(session.state.rounds)} rounds")
         else:
@@ -107,9 +103,12 @@ def hunt(
             recheck(session, bug)
         hunt_folder.save()
         may_edit, may_fix = _role_permissions(session)
-        deadline = time.monotonic() + (seconds or math.inf)
-        while time.monotonic() < deadline and _step(session, may_edit, may_fix):
+        session.deadline = time.monotonic() + (seconds or math.inf)
+        while session.seconds_left > 0 and _step(session, campaign, may_edit, may_fix):
             pass
+        # A run that has met a crash must not pause as if it had found nothing.
+        while promote_unknown(session):
+            triage_next(session)
         hunt_folder.save()
         return HuntResult(hunt_folder.path, hunt_folder.state)
 
@@ -158,8 +157,11 @@ def _preflight(session: HuntSession) -> None:
     """Check the whole set-up now, so that no mistake waits for the round that first meets it."""
     for variant in ("", *session.hunt.variants):
         session.target(variant)
-    profiles = profiles_in_use(session.hunt, session.state)
+    if not (profiles := profiles_in_use(session.hunt, session.state)):
+        return
     drawn = [session.inputs.draw(session.hunt.seed, profile) for profile in profiles]
+    if session.inputs.batch > 1:
+        session.inputs.stop_sandboxes()  # It then forgets the batch.
     if (
         not drawn[0].fault
         and session.inputs.draw(session.hunt.seed, profiles[0]).case != drawn[0].case
@@ -178,6 +180,16 @@ def _preflight(session: HuntSession) -> None:
                 )
 
 
+def _campaign(session: HuntSession) -> Campaign | None:
+    call = session.environment.call
+    if not (call and session.hunt.rounds and call.is_fuzzed):
+        return None
+    if (refusals := call.guessed_refusals(session.hunt)) is not None:
+        names = ", ".join(("the package's own exceptions", *refusals))
+        session.announce(f"`expected` is unset, so these count as refusals: {names}.")
+    return Campaign(session, call)
+
+
 def _role_permissions(session: HuntSession) -> tuple[bool, bool]:
     """Whether a role may edit the generator, and whether it may fix the target."""
     why = why_unavailable(session, IMPLEMENT) if session.hunt.fix else ""
@@ -187,7 +199,7 @@ def _role_permissions(session: HuntSession) -> tuple[bool, bool]:
     return may_edit, may_edit and not why
 
 
-def _step(session: HuntSession, may_edit: bool, may_fix: bool) -> bool:
+def _step(session: HuntSession, campaign: Campaign | None, may_edit: bool, may_fix: bool) -> bool:
     """Do the next thing that the state calls for. False if there is none."""
     state = session.state
     pending = [bug for bug in state.bugs if bug.status is BugStatus.OPEN]
@@ -200,90 +212,10 @@ def _step(session: HuntSession, may_edit: bool, may_fix: bool) -> bool:
     elif untried and may_fix and not fault:
         fix_bug(session, untried)
     elif state.is_round_open:
-        _conclude_round(session)
+        conclude_round(session)
     elif not fault and sum(each.run == state.run for each in state.rounds) < session.hunt.rounds:
-        _run_round(session)
+        run_round(session, campaign)
     else:
         session.folder.change(is_running=False)
         return False
     return True
-
-
-def _run_round(session: HuntSession) -> None:
-    """Nothing is saved until the round ends, so after a kill the same seeds are drawn again."""
-    hunt, state = session.hunt, session.state
-    number, size, started, began = (
-        len(state.rounds) + 1,
-        _round_size(session),
-        now("seconds"),
-        time.monotonic(),
-    )
-    variants = tuple(name for name, each in hunt.variants.items() if number % each.every == 0)
-    profiles, covered = profile_cycle(hunt, profiles_in_use(hunt, state)), set(state.covered)
-
-    def attempt(index: int) -> list[QueuedFailure]:
-        session.say(f"round {number}, input {index - state.drawn + 1:,} of {size:,}")
-        profile = profiles[index % len(profiles)]
-        origin = InputOrigin(number, hunt.seed + index, profile.name, session.inputs.digest)
-        return _failures_of(session, origin, profile, variants, covered)
-
-    found = in_parallel(attempt, range(state.drawn, state.drawn + size), session.jobs, Event())
-    seconds = round(time.monotonic() - began, 3)
-    record = HuntRound(number, state.run, started, seconds, size, sum(map(bool, found)), variants)
-    session.folder.change(
-        rounds=(*state.rounds, record),
-        is_round_open=True,
-        drawn=state.drawn + size,
-        covered=tuple(sorted(covered)),
-    )
-    enqueue(session, (hit for hits in found for hit in hits))
-    session.folder.save()
-
-
-def _conclude_round(session: HuntSession) -> None:
-    """After a round with no new bug, double the seeds. After a second, evolve the generator."""
-    hunt_folder, (*earlier, last) = session.folder, session.state.rounds
-    then, size = "", _round_size(session)
-    if last.new_bugs:
-        hunt_folder.change(clean=0)
-    elif session.state.clean:
-        then = evolve_generator(session)
-        hunt_folder.change(clean=0, doublings=0)
-    else:
-        hunt_folder.change(clean=1, doublings=session.state.doublings + 1)
-        next_size = _round_size(session)
-        then = f"{'doubled to' if next_size > size else 'stays at'} {next_size:,} seeds"
-    hunt_folder.change(rounds=(*earlier, replace(last, then=then)), is_round_open=False)
-    text = f"round {last.number}: {counted(last.inputs, 'input')}, {last.failures:,} failing, "
-    text += f"clean; {then}" if then else counted(last.new_bugs, "new bug")
-    hunt_folder.add_to_journal(f"{text[0].upper()}{text[1:]}.")
-    session.announce(text)
-    hunt_folder.save()
-
-
-def _failures_of(
-    session: HuntSession,
-    origin: InputOrigin,
-    profile: InputProfile,
-    variants: tuple[str, ...],
-    covered: set[str],
-) -> list[QueuedFailure]:
-    drawn = session.inputs.draw(origin.seed, profile)
-    if drawn.fault:
-        return [QueuedFailure.of(origin, drawn.fault, drawn.case)]
-    if drawn.sample:
-        covered.update(covered_by(drawn.sample))
-    hits: dict[str, QueuedFailure] = {}
-    for variant in ("", *variants):
-        target = session.target(variant)
-        if failure := target.classifier.failure(target.run(drawn.case), drawn.case):
-            hit = QueuedFailure.of(replace(origin, variant=variant), failure, drawn.case)
-            hits.setdefault(failure.signature, hit)
-    return list(hits.values())
-
-
-def _round_size(session: HuntSession) -> int:
-    hunt = session.hunt
-    return min(
-        hunt.seeds << session.state.doublings, hunt.max_seeds or _MAX_SEEDS_FACTOR * hunt.seeds
-    )

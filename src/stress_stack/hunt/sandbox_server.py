@@ -48,6 +48,22 @@ class Execution:
 
 
 @dataclass(frozen=True)
+class EngineReport:
+    """How far a fuzzing engine has come. Inputs are in Latin-1, and only in the last report."""
+
+    seconds: float = 0
+    inputs: int = 0
+    coverage: int = 0
+    """As the engine counts it."""
+    failures: int = 0
+    is_done: bool = False
+    problem: str = ""
+    """Why it stopped before its time."""
+    corpus: tuple[str, ...] = ()
+    findings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class ServerReply:
     target: Execution
     other: Execution | None = None
@@ -58,6 +74,7 @@ class ServerReply:
     files: Mapping[str, str] = field(default_factory=dict)
     """What a generator wrote, for `files_from_json`."""
     is_folder: bool = False
+    engine: EngineReport | None = None
 
 
 _LONGEST_REPLY = 2**27
@@ -90,8 +107,8 @@ class SandboxServer:
 
     def ask(self, request: dict[str, object], limit: float) -> ServerReply:
         """If the request brings the sandbox down, the reply says so with the ending `limit`."""
-        # The server enforces the limit itself, once for the target and once for `compare`.
-        self._connection.settimeout(2 * limit + _GRACE_SECONDS)
+        # The server enforces the limit itself, for the target and for `compare`, and may extend it.
+        self._connection.settimeout(8 * limit + _GRACE_SECONDS)
         try:
             self._connection.sendall(json.dumps({**request, "limit": limit}).encode() + b"\n")
             return typed(ServerReply, json.loads(self._replies.readline(_LONGEST_REPLY)))

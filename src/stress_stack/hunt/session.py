@@ -1,6 +1,8 @@
 """What the parts of a running hunt share: its folder, its builds of the target, and its inputs."""
 
+import math
 import os
+import time
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -20,6 +22,7 @@ from stress_stack.store.atomic import remove, write_atomically
 from stress_stack.store.trees import read_file, walk
 
 GENERATOR = "generator"
+_LEAST_TO_REDUCE = 3
 
 
 class HuntSession:
@@ -42,6 +45,8 @@ class HuntSession:
         self.commit = environment.source.base.commit
         self.budget = Budget(spending_cap(loaded, "models.max_cost"))
         """One spending cap for all the roles that this process starts."""
+        self.deadline = math.inf
+        """When the run is to pause, by `time.monotonic`."""
         self._targets: dict[tuple[str, str], HuntTarget] = {}
         self.inputs = self._unedited = self.inputs_with({})
         if hunt_folder.state.edits and hunt_folder.state.edited_from == self._unedited.digest:
@@ -53,6 +58,15 @@ class HuntSession:
     @property
     def state(self) -> HuntState:
         return self.folder.state
+
+    @property
+    def seconds_left(self) -> float:
+        return self.deadline - time.monotonic()
+
+    @property
+    def reduce_seconds(self) -> float:
+        """One input may not take all the time that a run has."""
+        return min(self.hunt.reduce_timeout, max(_LEAST_TO_REDUCE, self.seconds_left / 10))
 
     def say(self, text: str) -> None:
         """Show what is being done now. The next such line replaces it."""

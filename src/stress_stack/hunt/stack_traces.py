@@ -9,13 +9,20 @@ from stress_stack.hunt.sandbox_server import StackFrame
 
 _LIBRARY = re.compile(
     r"^<|/lib(64)?/python3[\d.]*/(?!site-packages|dist-packages)|^/opt/hunt/|^/usr/(include|lib)"
-    r"|^/lib|libsanitizer|compiler-rt|sysdeps/|^(\.\.?/)+(csu|nptl|stdlib|assert|libio|malloc)/"
+    r"|^/lib|libsanitizer|compiler-rt|sysdeps/"
+    r"|^(\.\.?/)*(csu|nptl|stdlib|assert|libio|malloc)/.*\.[chS]$"
     r"|^/rustc/|^(\./)?library/(std|core|alloc)/|/src/(runtime|testing)/|^node:"
+    r"|/hunt_harness|/src/reflect/|/libfuzzer-sys-|^/tmp/\.fuzz/"
 )
 _RUNTIME = re.compile(
     r"__(asan|ubsan|msan|tsan|sanitizer|interceptor|GI|libc)_|(std|core)::|panic$"
+    r"|fuzzer::|__cxx?a(biv1)?_?|__gnu_cxx::"
 )
-_SANITIZER = re.compile(r"(?:ERROR|WARNING): (\w+Sanitizer): (?:attempting )?([\w-]+(?: race)?)")
+_SANITIZER = re.compile(
+    r"(?:ERROR|WARNING): (\w+Sanitizer|libFuzzer(?=: out-of-memory)): "
+    r"(?:attempting )?([\w-]+(?: race)?)"
+)
+_GO_TEST = re.compile(r"^ *--- FAIL: Fuzz.*\n +(\w+_test\.go):(\d+): (.*)", re.M)
 _UNDEFINED = re.compile(r"^(\S+?):(\d+):\d+: runtime error: ([^:\n]*)", re.M)
 _NATIVE = re.compile(
     r"^ +#\d+ (?:0x\w+ in )?(\S.*?) \(?([^\s()]+?)(?::(\d+))?(?::\d+|\+0x\w+\))?$", re.M
@@ -28,7 +35,7 @@ _PARTICULAR = re.compile(r"\(.*\)$|\S*\w[./]\w\S*|(?<!\w)'.*'|\".*\"|`.*`|\w*\d\
 _TRACEBACK = "Traceback (most recent call last):"
 _CRASHES = (
     (re.compile(r"^thread '.*'.* (panic)ked at .*\n?(.*)", re.M), _RUST),
-    (re.compile(r"^(panic|fatal error): (.*)(?=[\s\S]*^goroutine \d)", re.M), _GO),
+    (re.compile(r"^(panic|fatal error): (.*?)(?: \[recov.*)?$(?=[\s\S]*^goroutine \d)", re.M), _GO),
     (re.compile(r"^(\w*Error)\b:? ?(.*)(?=\n +at )", re.M), _NODE),
 )
 
@@ -52,6 +59,9 @@ def uncaught(text: str) -> tuple[str, str, list[StackFrame]] | None:
     for headline, frame in _CRASHES:
         if error := headline.search(text):
             return error[1], error[2], _stack(frame, text[error.start() :])
+    if failed := _GO_TEST.search(text):
+        check = StackFrame(failed[1], int(failed[2]), "a fuzz test", generalised(failed[3]))
+        return "failed check", failed[3], [check]
     return None
 
 

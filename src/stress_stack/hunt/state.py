@@ -129,7 +129,15 @@ class HuntRound:
     variants: tuple[str, ...] = ()
     new_bugs: int = 0
     then: str = ""
-    """What the hunt changed after this round, if the round found no new bug."""
+    """What the hunt changed after this round, if the round made no progress."""
+    timeline: tuple[tuple[float, int], ...] = ()
+    """Seconds into the engine's turn, each with the code coverage by then."""
+    corpus: int = 0
+    """How many inputs the engine kept."""
+
+    @property
+    def coverage(self) -> int | None:
+        return self.timeline[-1][1] if self.timeline else None
 
 
 @dataclass(frozen=True)
@@ -146,7 +154,9 @@ class HuntState:
     drawn: int = 0
     """How many seeds have been used."""
     clean: int = 0
-    """How many rounds have found no new bug since the last bug or evolution."""
+    """How many rounds have made no progress since the last progress or evolution."""
+    evolutions: int = 0
+    """How often the engine's settings have changed."""
     doublings: int = 0
     """How often the number of seeds in a round has been doubled."""
     queue: tuple[QueuedFailure, ...] = ()

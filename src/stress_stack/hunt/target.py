@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from threading import Lock
 
 from stress_stack.hunt.classifier import FailureClassifier
 from stress_stack.hunt.environment import HuntEnvironment
 from stress_stack.hunt.failure import HuntInput, InputFailure, files_to_json
-from stress_stack.hunt.sandbox_server import SandboxServer, ServerReply
+from stress_stack.hunt.sandbox_server import EngineReport, SandboxServer, ServerReply
 from stress_stack.sandbox.process import Process
 from stress_stack.spec.hunt_keys import HuntKeys
 
+SLOW_SECONDS = 2
 _LEAST_LIMIT = 0.2
 _TIMES_USUAL = 20
 
@@ -20,6 +21,7 @@ _TIMES_USUAL = 20
 class Replay:
     failure: InputFailure | None
     trace: str
+    is_slow: bool
 
 
 class HuntTarget:
@@ -56,16 +58,31 @@ class HuntTarget:
         with self._borrowed() as server:
             return server.ask(request, limit)
 
+    def fuzz(self, request: dict[str, object]) -> Iterator[EngineReport]:
+        """Run the engine, as scripts/engines.py does. It reports about twice a second."""
+        report, message = EngineReport(), {"fuzz": request}
+        with self._borrowed() as server:
+            while not report.is_done:
+                reply, message = server.ask(dict(message), self._timeout), {"fuzz": {}}
+                died = f"An input {reply.target.name}.\n{reply.target.errors}"
+                yield (report := reply.engine or replace(report, is_done=True, problem=died))
+
     def replay(self, case: HuntInput, times: int = 1, trace: bool = False) -> list[Replay]:
-        """Run it in a new sandbox, with a new process each time. Only the last run is traced."""
+        """Run it in a new sandbox, with a new process each time. Only the last run is traced.
+
+        A slow input is run just once.
+        """
         replies: list[ServerReply] = []
         with closing(self._started()) as server:
             while len(replies) < times and server.is_alive:
                 is_traced = trace and len(replies) == times - 1
                 request = {**_request(case), "fresh": True, "trace": is_traced}
                 replies.append(server.ask(request, self._timeout))
+                if replies[-1].seconds > SLOW_SECONDS:
+                    break
         return [
-            Replay(self.classifier.failure(reply, case), reply.target.trace) for reply in replies
+            Replay(self.classifier.failure(r, case), r.target.trace, r.seconds > SLOW_SECONDS)
+            for r in replies
         ]
 
     def failure(self, case: HuntInput) -> InputFailure | None:
@@ -105,6 +122,8 @@ def with_variant(hunt: HuntKeys, name: str) -> HuntKeys:
         changes |= {"run": variant.run, "call": variant.call}
         if bool(variant.call) != bool(hunt.call):
             changes["compare"] = ()
+        if variant.call != hunt.call:
+            changes["round_trip"] = None
     changes |= {key: value for key in ("build", "compare") if (value := getattr(variant, key))}
     return hunt.model_copy(update=changes)
 

@@ -1,7 +1,9 @@
 """The wording of a hunt's tickets and journal, and of what a role or a task's solver is told."""
 
+import re
 from collections.abc import Iterable
 
+from stress_stack.backends.language import language_of
 from stress_stack.domain.prose import counted
 from stress_stack.hunt.environment import shell_line
 from stress_stack.hunt.failure import HuntInput, InputFailureKind
@@ -74,6 +76,7 @@ def how_it_runs(hunt: HuntKeys, bug: Bug) -> str:
         "Keyword arguments": ", ".join(f"{key}={value}" for key, value in hunt.arguments.items()),
         "Run as": shell_line(hunt.run),
         "Must agree with": shell_line(hunt.compare),
+        "Must read back what this writes of its result": hunt.round_trip or "",
         "A clean refusal, right only for invalid input": ", ".join(hunt.expected),
     }
     return "\n".join(f"- {label}: {code(value)}" for label, value in facts.items() if value)
@@ -95,7 +98,10 @@ def _shown(case: HuntInput) -> list[str]:
 
 def _target_name(hunt: HuntKeys, bug: Bug) -> str:
     hunt = with_variant(hunt, bug.origin.variant)
-    return code(hunt.call.replace(":", ".") if hunt.call else shell_line(hunt.run))
+    place, _, function = (hunt.call or "").partition(":")
+    if language_of(place):
+        return code(function)
+    return code(re.sub(r"(?<!:):(?!:)", ".", hunt.call) if hunt.call else shell_line(hunt.run))
 
 
 def _notes(notes: Iterable[DatedNote]) -> str:

@@ -38,6 +38,7 @@ class ReducedFailure:
     note: str
     others: tuple[tuple[InputFailure, HuntInput], ...] = ()
     """The smallest input for each other failure that was met on the way."""
+    is_slow: bool = False
 
 
 def enqueue(session: HuntSession, hits: Iterable[QueuedFailure]) -> None:
@@ -99,6 +100,17 @@ def triage_next(session: HuntSession) -> None:
     session.folder.save()
 
 
+def promote_unknown(session: HuntSession) -> bool:
+    """Put a crash first that is like no known bug and was never looked into. False if none is."""
+    state = session.state
+    for hit in state.queue:
+        is_known = any(bug.is_live and bug.has(hit.failure.signature) for bug in state.bugs)
+        if not (is_known or _group_of(hit) in state.audits or _is_slow_to_repeat(hit)):
+            session.folder.change(queue=(hit, *(each for each in state.queue if each is not hit)))
+            return True
+    return False
+
+
 def reduce_failure(
     session: HuntSession,
     target: HuntTarget,
@@ -114,6 +126,8 @@ def reduce_failure(
     if is_refusal and session.hunt.expected and not (grammar or target.classifier.hunt.compare):
         note = "Not reduced: with no grammar and no `compare`, nothing says what is still valid."
         return replace(whole, note=note)
+    if whole.is_slow and failure.what == "RecursionError":
+        return replace(whole, note="Not reduced: it takes seconds to fill the stack.")
     others: dict[str, tuple[InputFailure, HuntInput]] = {}
 
     def fails_alike(files: Mapping[str, bytes]) -> bool:
@@ -132,12 +146,12 @@ def reduce_failure(
         tree=tree,
         keep_valid=is_refusal and grammar is not None,
         jobs=session.jobs,
-        budget=ReductionBudget(seconds=session.hunt.reduce_timeout),
+        budget=ReductionBudget(seconds=session.reduce_seconds),
         progress=lambda so_far: session.say(f"reducing {failure.kind}: {so_far.size:,} bytes"),
     )
     note = f"Reduced from {case.size:,} to {counted(result.size, 'byte')} in "
     note += counted(result.calls, "run")
-    note += "." if result.finished else ", until `reduce_timeout`."
+    note += "." if result.finished else ", until its time was up."
     smallest = HuntInput(result.files, case.is_folder, is_refusal)
     reduced = _confirmed(target, smallest, failure)
     if reduced is None:
@@ -153,7 +167,8 @@ def _confirmed(target: HuntTarget, case: HuntInput, failure: InputFailure) -> Re
     found = [replay.failure for replay in replays]
     if not (found[0] and all(each and each.signature == failure.signature for each in found)):
         return None
-    return ReducedFailure(case, found[0], cause_of(found[0], case, replays[-1].trace), "")
+    cause = cause_of(found[0], case, replays[-1].trace)
+    return ReducedFailure(case, found[0], cause, "", is_slow=replays[-1].is_slow)
 
 
 def _investigate(session: HuntSession, hit: QueuedFailure, live: list[Bug]) -> list[QueuedFailure]:

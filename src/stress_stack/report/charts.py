@@ -7,10 +7,12 @@ from dataclasses import dataclass
 
 from stress_stack.domain.prose import counted
 from stress_stack.engine.events import RunRecord, StepRecord
+from stress_stack.hunt.state import HuntRound
 from stress_stack.report.results import ModuleCoverage
 from stress_stack.tasks.candidate import CandidateStatus
 from stress_stack.tasks.select import Funnel
 
+_MOST_POINTS = 500
 _LOSS_NAMES = {
     CandidateStatus.DROPPED: "Dropped in mining",
     CandidateStatus.UNTRIED: "Not tried",
@@ -215,3 +217,29 @@ def _strip(areas: list[float], side: float) -> list[float]:
     while count < len(areas) and worst(count + 1) <= worst(count):
         count += 1
     return areas[:count]
+
+
+@dataclass(frozen=True)
+class CoverageCurve:
+    points: str
+    """For an SVG polyline, in percent."""
+    first: int
+    last: int
+    most: int
+    seconds: float
+    corpus: int
+
+
+def coverage_curve(rounds: Sequence[HuntRound]) -> CoverageCurve | None:
+    """A hunt's coverage against the time that its engine has run. None if it had no engine."""
+    counts: list[tuple[float, int]] = []
+    for each in rounds:
+        start = counts[-1][0] if counts else 0
+        counts += [(start + seconds, count) for seconds, count in each.timeline]
+    if not counts:
+        return None
+    (seconds, last), most = counts[-1], max(count for _, count in counts)
+    shown = [(0, 0), *counts[:: -(len(counts) // _MOST_POINTS + 1)][::-1]]
+    points = (f"{100 * at / (seconds or 1):.2f},{100 - 100 * n / most:.2f}" for at, n in shown)
+    corpus = next(each.corpus for each in reversed(rounds) if each.timeline)
+    return CoverageCurve(" ".join(points), counts[0][1], last, most, seconds, corpus)

@@ -44,6 +44,7 @@ def environment(link: Callable[..., str], package: str | None = None) -> Environ
         live=package is not None,
         controls=CONTROLS,
         cost_plot=cost_plot,
+        coverage_curve=charts.coverage_curve,
         exclusions=exclusions,
         funnel_levels=charts.funnel_levels,
         loss_groups=charts.loss_groups,

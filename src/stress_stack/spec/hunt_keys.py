@@ -12,6 +12,7 @@ from stress_stack.domain.prose import quote
 from stress_stack.spec.errors import ValueProblem
 from stress_stack.spec.key_types import (
     AnyCase,
+    Duration,
     Flag,
     Line,
     ListOf,
@@ -47,9 +48,10 @@ class _Pattern(Text):
 Command = ListOf[TextOrEmpty]
 """One shell line, or a list of arguments."""
 Function = Annotated[str, Text("module:function", CALLABLE)]
+Call = Annotated[str, Text("module:function, or file:function", r"([^:\n]+::?)*[^\W\d][\w.]*")]
 Pattern = Annotated[str, _Pattern()]
 Share = Annotated[float, Number(0, 1)]
-Refusal = Annotated[str, Text("an exception's name or an exit status", r"\w+([.:]\w+)*")]
+Refusal = Annotated[str, Text("an exception's name or an exit status", r"\w+((\.|::?)\w+)*")]
 
 
 class HuntProfile(Section):
@@ -83,7 +85,7 @@ class HuntVariant(Section):
     )
     build: Command = Field(default=(), description="Its build command.")
     run: Command = Field(default=(), description="Its command.")
-    call: Function | None = Field(default=None, description="Its Python function.")
+    call: Call | None = Field(default=None, description="Its function.")
     compare: Command = Field(default=(), description="What it is compared with.")
     variables: MappingOf[VariableName, TextOrEmpty] = Field(
         default_factory=dict, description="More environment variables."
@@ -103,21 +105,32 @@ class TriageRule(Section):
 class HuntKeys(Section):
     """A search for new bugs."""
 
+    call: Call | None = Field(
+        default=None, description="The function to try, or a fuzz target. It is enough by itself."
+    )
+    samples: ListOf[Line] = Field(
+        default=(), description="Globs for more inputs to start from, from the repository's root."
+    )
+    fuzz_time: Annotated[int, Duration(0, 86400)] = Field(
+        default=15, description="How long the engine fuzzes `call` in a round. 0 turns it off."
+    )
     grammar: Line | None = Field(
         default=None, description="A Lark file, relative to the spec; or `json`, `toml` or `sql`."
     )
     start: Line = Field(default="start", description="The grammar's rule for a whole input.")
     generator: Command = Field(
         default=(),
-        description="Or a command with {seed} and {profile}, that writes a file or folder {out}.",
+        description="Or a command with {seed} and {profile}, that writes a file or folder {out}. "
+        "With {count}, it writes that many into the folder {out}.",
     )
     suffix: Annotated[str, Text("an ending such as .json", r"\.[\w.+-]{1,30}")] | None = Field(
         default=None, description="How the name of the input's file ends."
     )
     build: Command = Field(default=(), description="A command that builds the target, offline.")
-    call: Function | None = Field(default=None, description="The Python function to try.")
-    takes: AnyCase[Literal["text", "bytes", "path"]] = Field(
-        default="text", description="How a function gets the input. A folder is always a path."
+    takes: AnyCase[Literal["text", "bytes", "path"]] | None = Field(
+        default=None,
+        description="How a Python function gets the input. If unset, as text, unless its tests or "
+        "its code show otherwise. A folder is always a path.",
     )
     arguments: MappingOf[VariableName, TextOrEmpty] = Field(
         default_factory=dict, description="Keyword arguments for `call`, each JSON or else text."
@@ -127,6 +140,12 @@ class HuntKeys(Section):
     )
     compare: Command = Field(
         default=(), description="A second function or command, which must give the same answer."
+    )
+    round_trip: Function | None = Field(
+        default=None, description="A Python function that writes what `call` must read back alike."
+    )
+    crashes_only: Flag = Field(
+        default=False, description="Whether a refusal is never a bug, even of valid input."
     )
     variables: MappingOf[VariableName, TextOrEmpty] = Field(
         default_factory=dict, description="Environment variables. Never secrets."
@@ -168,26 +187,50 @@ class HuntKeys(Section):
         default=None, description="A role that evolves the generator. If unset, profiles evolve."
     )
 
+    @property
+    def generates(self) -> bool:
+        return bool(self.grammar or self.generator)
+
+    @property
+    def makes_batches(self) -> bool:
+        """A shell's own `${count}` is not meant."""
+        return re.search(r"(?<!\$)\{count\}", " ".join(self.generator)) is not None
+
 
 def contradictions(hunt: HuntKeys) -> Iterator[tuple[tuple[str, ...], str]]:
     """Each key that contradicts another: its path below the hunt, and what is wrong."""
-    if bool(hunt.grammar) == bool(hunt.generator):
-        yield (), "it needs either a `grammar` or a `generator`."
-    if hunt.generator and "{seed}" not in " ".join(hunt.generator):
-        yield ("generator",), "it needs {seed}, or every input would be the same."
-    if hunt.max_seeds and hunt.max_seeds < hunt.seeds:
-        yield ("max_seeds",), f"it can't be less than `seeds`, which is {hunt.seeds}."
+    yield from _of_inputs(hunt)
     if bool(hunt.call) == bool(hunt.run):
         yield (), "it needs either a function in `call` or a command in `run`."
     elif hunt.call:
         yield from _compared((), hunt.compare)
         if status := next(filter(str.isdecimal, hunt.expected), None):
-            yield ("expected",), f"a function has no exit status {status}. Name an exception."
+            cure = "Name an exception, which is SystemExit if it calls sys.exit."
+            yield ("expected",), f"a function has no exit status {status}. {cure}"
     for name, variant in hunt.variants.items():
         if variant.call and variant.run:
             yield ("variants", name), "it can't have both `call` and `run`."
         elif variant.call or (hunt.call and not variant.run):
             yield from _compared(("variants", name), variant.compare)
+
+
+def _of_inputs(hunt: HuntKeys) -> Iterator[tuple[tuple[str, ...], str]]:
+    if hunt.grammar and hunt.generator:
+        yield (), "it can't have both a `grammar` and a `generator`."
+    is_fuzzed = hunt.call and hunt.fuzz_time
+    if (hunt.call or hunt.run) and not (hunt.generates or is_fuzzed):
+        cause = "`fuzz_time: 0`" if hunt.call else "`run` in place of `call`"
+        yield (), f"with {cause}, it needs either a `grammar` or a `generator`."
+    if hunt.samples and not is_fuzzed:
+        yield ("samples",), "they are for the engine, which needs `call` and a `fuzz_time`."
+    if hunt.round_trip and not (hunt.call and hunt.takes != "path"):
+        yield ("round_trip",), "it needs a function in `call` that takes text or bytes."
+    if hunt.makes_batches and "{out}" not in " ".join(hunt.generator):
+        yield ("generator",), "with {count} it needs {out}, the folder for the inputs."
+    if hunt.generator and "{seed}" not in " ".join(hunt.generator):
+        yield ("generator",), "it needs {seed}, or every input would be the same."
+    if hunt.max_seeds and hunt.max_seeds < hunt.seeds:
+        yield ("max_seeds",), f"it can't be less than `seeds`, which is {hunt.seeds}."
 
 
 def _compared(path: tuple[str, ...], compare: Command) -> Iterator[tuple[tuple[str, ...], str]]:

@@ -12,6 +12,7 @@ LANGUAGE = Language(
         build_tool=f"{__name__}.build:CMake",
         syntax=f"{__name__}.syntax:syntax",
         linter=f"{__name__}.linter:linter",
+        fuzzer=f"{__name__}.fuzzer:ClangFuzzer",
     ),
     private_name=r"_\w+|\w+_",
     modules=ModuleRules(

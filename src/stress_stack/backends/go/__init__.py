@@ -11,6 +11,7 @@ LANGUAGE = Language(
         build_tool=f"{__name__}.build:GoModules",
         syntax=f"{__name__}.syntax:syntax",
         linter=f"{__name__}.linter:linter",
+        fuzzer=f"{__name__}.fuzzer:GoFuzzer",
     ),
     private_name=r"[a-z_]\w*",
     test_names=("*_test.go",),

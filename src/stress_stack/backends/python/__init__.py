@@ -11,6 +11,7 @@ LANGUAGE = Language(
         build_tool=f"{__name__}.build:PythonPackaging",
         syntax=f"{__name__}.syntax.dialect:syntax",
         linter=f"{__name__}.linter:RuffLinter",
+        fuzzer=f"{__name__}.fuzzer:AtherisFuzzer",
         test_writer=f"{__name__}.test_writer.writer:PythonTestWriter",
     ),
     modules=ModuleRules(

@@ -11,6 +11,7 @@ LANGUAGE = Language(
         build_tool=f"{__name__}.build:Cargo",
         syntax=f"{__name__}.syntax:syntax",
         linter=f"{__name__}.linter:linter",
+        fuzzer=f"{__name__}.fuzzer:CargoFuzzer",
         inline_tests=f"{__name__}.inline_tests:RustInlineTests",
     ),
     locks_each_commit=True,

@@ -21,14 +21,18 @@ from stress_stack.cli.console import (
 )
 from stress_stack.cli.progress import watching
 from stress_stack.domain.errors import InputError
-from stress_stack.domain.prose import counted, did_you_mean, quote
+from stress_stack.domain.prose import counted, did_you_mean, printable, quote
 from stress_stack.environment.private_package_index import withheld
 from stress_stack.hunt import loop
 from stress_stack.hunt.loop import HuntResult
+from stress_stack.hunt.proposals import propose_hunts, spec_for
 from stress_stack.hunt.state import Bug
 from stress_stack.spec.key_types import seconds_in
 from stress_stack.spec.loader import LoadedSpec, load_nearest
 from stress_stack.spec.targets import targets_of
+
+_LISTED, _PASTED = 20, 5
+_ENTRY_FIELDS = ("call", "path", "takes", "expected", "round_trip", "is_fuzz_target")
 
 
 def hunt(
@@ -45,6 +49,9 @@ def hunt(
     replay: Annotated[
         str | None, typer.Option(metavar="BUG|PATH", help="Only run this bug's input, or this one.")
     ] = None,
+    propose: Annotated[
+        bool, typer.Option("--propose", help="Only list what could be hunted, as with no `hunts`.")
+    ] = False,
     target: Annotated[str | None, typer.Option(metavar="NAME", help="One of `targets`.")] = None,
     backend: Backend = None,
     jobs: Jobs = None,
@@ -54,7 +61,11 @@ def hunt(
 ) -> None:
     """It resumes where it stopped."""
 
-    names = loop.hunt_names(load_nearest(file), name)
+    loaded = load_nearest(file, trust=trust)
+    if propose or not (loaded.spec.hunts or name or replay):
+        _propose(loaded if target is None else _listed(loaded, target), as_json)
+        return
+    names = loop.hunt_names(loaded, name)
     flags = {"rounds": rounds, "seeds": seeds, "seed": seed, "fix": False if no_fix else None}
     settings = {f"hunts.{each}.{key}": value for each in names for key, value in flags.items()}
     loaded = load_nearest(file, overrides={**settings, "sandbox.backend": backend}, trust=trust)
@@ -71,6 +82,7 @@ def hunt(
         "inputs": sum(result.inputs for result in results),
         "finished": not any(result.state.is_running or result.faults for result in results),
         "bugs": [_entry(result, bug) for result in results for bug in result.bugs],
+        "coverage": {result.state.name: result.coverage for result in results},
         "generator_faults": [_entry(result, bug) for result in results for bug in result.faults],
     }
     show(as_json, document, "\n\n".join(_summary(loaded, result) for result in results))
@@ -83,6 +95,36 @@ def hunt(
         )
     if faults or not all(result.is_clean for result in results):
         raise typer.Exit(BAD_INPUT if faults else ANSWER_IS_NO)
+
+
+def _propose(loaded: LoadedSpec, as_json: bool) -> None:
+    if not (proposals := propose_hunts(loaded)):
+        raise InputError(
+            "No public function here takes just text or bytes, in Python, Go, Rust, C or C++.",
+            "Write a hunt with a `grammar` or a `generator`, and a command in `run`.",
+        )
+    spec, shown = spec_for(proposals[:_PASTED]), proposals[:_LISTED]
+    targets = [
+        {
+            "name": each.name,
+            **{key: getattr(each.entry, key) for key in _ENTRY_FIELDS},
+            "test_calls": each.test_calls,
+        }
+        for each in proposals
+    ]
+    rows = [("FUNCTION", "CALLS IN TESTS", "EXPECTED ERRORS", "")] + [
+        (
+            printable(each.entry.call),
+            f"{each.test_calls:,}",
+            ", ".join(each.entry.expected) or "-",
+            "a fuzz target" if each.entry.is_fuzz_target else "",
+        )
+        for each in shown
+    ]
+    more = [f"--json lists all {len(proposals):,}."] if proposals[_LISTED:] else []
+    advice = "Add this to stress.yaml, and run `stress-stack hunt`:"
+    text = "\n".join([*table(rows), *more, "", advice, "", spec.rstrip()])
+    show(as_json, {"targets": targets, "spec": spec}, text)
 
 
 def _listed(loaded: LoadedSpec, name: str) -> LoadedSpec:
@@ -131,6 +173,7 @@ def _summary(loaded: LoadedSpec, result: HuntResult) -> str:
     state, bugs = result.state, result.bugs
     rows = [(b.fingerprint, b.status, b.category, f"{b.size:,} B", b.failure.title) for b in bugs]
     lines = [f"{state.name}: {counted(result.inputs, 'input')}, {counted(len(bugs), 'bug')}"]
+    lines[0] += f", coverage {result.coverage:,}" if result.coverage else ""
     lines += (
         [*table(rows), f"Tickets are in {shortened(Path(result.folder, 'bugs'))}"] if bugs else []
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import signal
 import subprocess
 from contextlib import suppress
@@ -14,6 +15,11 @@ if TYPE_CHECKING:
     from typing import Any
 
 _KEPT = 2**15
+_ENGINES_OWN = re.compile(
+    r"(?m)^(INFO: (Running with|Seed:|Loaded)|WARNING: Failed to find f|(\S+: )?Running[ :]).*\n"
+)
+_REFUSED = "86"
+"""The status with which a fuzzer's harness says that the function refused its input."""
 _FATAL = ("SEGV", "ABRT", "BUS", "FPE", "ILL", "TRAP", "SYS", "KILL", "TERM", "XCPU", "XFSZ")
 # A shell reports its child's signal as a status.
 _BY_STATUS = {128 + signal.Signals[f"SIG{name}"]: f"SIG{name}" for name in _FATAL}
@@ -26,6 +32,10 @@ def ask(settings: dict[str, Any], request: dict[str, Any], paths: dict[str, str]
             filled = line.replace("{file}", paths["file"]).replace("{dir}", paths["dir"])
             source = paths["file"] if filled == line and request["files"] else os.devnull
             reply[side] = run(filled, source, Path(paths["scratch"], side), request["limit"])
+            if settings["engine"]:
+                reply[side]["errors"] = _ENGINES_OWN.sub("", reply[side]["errors"])
+                if reply[side].get("name") == _REFUSED:
+                    reply[side].update(ending="raised", name="an error", refusal=True)
             if reply[side]["ending"] not in ("ok", "status"):
                 return reply
     if "other" in reply:

@@ -8,8 +8,6 @@ from __future__ import annotations
 import dis
 import faulthandler
 import hashlib
-import importlib
-import json
 import linecache
 import os
 import signal
@@ -18,33 +16,28 @@ import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from multiprocessing import Pipe
 from pathlib import Path
-from types import CodeType, CoroutineType, FrameType, GeneratorType
+from types import CodeType, FrameType
 
-from . import SetUpError
 from .compare_values import difference
+from .hunted_function import HuntedFunction, finished
 from .run_command import end_group, ending_of, head_and_tail
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+_SCRIPTS = __file__.rpartition("/")[0]
 _STACK_DUMPS = 8
+_DEEP_GRACE = 3
 _LONGEST_OUTPUT = 2**15
 _MOST_FRAMES = 200
 
 
 class FunctionWorker:
     def __init__(self, settings: dict[str, Any], scratch: Path) -> None:
-        sys.path[0] = settings["folder"]
-        arguments = {name: _value(text) for name, text in settings["arguments"].items()}
-        self._functions = [partial(_found("call", settings["call"]), **arguments)]
-        if settings["compare"]:
-            self._functions.append(_found("compare", settings["compare"]))
-        names = [name for name in settings["expected"] if not name.isdecimal()]
-        self._expected = tuple(_exception(name, settings["call"]) for name in names)
+        self.function = HuntedFunction(settings)
         self._takes = settings["takes"]
         self._captured = scratch / "captured"
         self._pid = 0
@@ -65,12 +58,21 @@ class FunctionWorker:
         return {**reply, "difference": outcome.pop("difference", None)}
 
     def _outcome(self, limit: float) -> dict[str, Any]:
-        if not self._pipe.poll(limit):
-            for _ in range(_STACK_DUMPS):
-                os.kill(self._pid, signal.SIGUSR1)
-                time.sleep(0.005)
-            self._stop()
-            return {"ending": "hang"}
+        if self._pipe.poll(limit):
+            return self._received()
+        for _ in range(_STACK_DUMPS):
+            os.kill(self._pid, signal.SIGUSR1)
+            time.sleep(0.005)
+        # A stack too deep to be dumped whole may be about to overflow, which tells more.
+        if "\n  ...\n" in head_and_tail(self._captured) and self._pipe.poll(_DEEP_GRACE * limit):
+            outcome = self._received()
+            if outcome.get("name") == "RecursionError" and not outcome["refusal"]:
+                os.truncate(self._captured, 0)
+                return outcome
+        self._stop()
+        return {"ending": "hang"}
+
+    def _received(self) -> dict[str, Any]:
         try:
             return dict(self._pipe.recv())
         except (EOFError, OSError):
@@ -116,63 +118,36 @@ class FunctionWorker:
         if self._takes != "path" and not is_folder:
             data = Path(paths["file"]).read_bytes()
             given = data if self._takes == "bytes" else data.decode(errors="surrogateescape")
-        ours, outcome = _observe(self._functions[0], given, self._expected, trace)
-        if self._functions[1:] and (outcome["ending"] == "ok" or outcome["refusal"]):
+        hunted = self.function
+        ours, outcome = _observe(hunted.call, given, hunted.is_refusal, trace)
+        if hunted.round_trip and outcome["ending"] == "ok":
+            lost, back = _observe(hunted.lost_in_round_trip, ours, lambda _: False, False)
+            if lost or back["ending"] != "ok":
+                pipe.send({**outcome, "difference": lost} if lost else back)
+                return
+        if hunted.compare and (outcome["ending"] == "ok" or outcome["refusal"]):
             pipe.send({**outcome, "more": True})
             is_answered = outcome["ending"] == "ok"
-            theirs, outcome = _observe(self._functions[1], given, (Exception, SystemExit), False)
+            theirs, outcome = _observe(hunted.compare, given, _is_error, False)
             if is_answered and outcome["ending"] == "ok":
                 outcome["difference"] = difference(ours, theirs)
         pipe.send(outcome)
 
 
-def _found(key: str, name: str) -> Any:
-    module, _, attributes = name.partition(":")
-    try:
-        found = importlib.import_module(module)
-        for attribute in attributes.split("."):
-            found = getattr(found, attribute)
-    except (Exception, SystemExit) as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        where = "".join(f" ({f.filename}:{f.lineno})" for f in frames[-1:] if "/testbed" in f[0])
-        raise SetUpError(f"{key}: {name} gives {type(error).__name__}: {error}{where}") from None
-    if not callable(found):
-        raise SetUpError(f"{key}: {name} can't be called.")
-    return found
-
-
-def _exception(name: str, call: str) -> type[BaseException]:
-    """A bare name is a built-in one, or one in the function's module or a package around it."""
-    module, _, last = name.replace(":", ".").rpartition(".")
-    parts = call.partition(":")[0].split(".")
-    around = [".".join(parts[:end]) for end in range(len(parts), 0, -1)]
-    for home in [module] if module else [*around, "builtins"]:
-        try:
-            found = _found("expected", f"{home}:{last}")
-        except SetUpError:
-            continue
-        if isinstance(found, type) and issubclass(found, BaseException):
-            return found
-    raise SetUpError(f"expected: there is no exception {name}.")
-
-
-def _value(text: str) -> object:
-    try:
-        return json.loads(text.lower() if text.lower() in ("true", "false") else text)
-    except ValueError:
-        return text
+def _is_error(error: BaseException) -> bool:
+    return isinstance(error, (Exception, SystemExit))
 
 
 def _observe(
     function: Callable[[Any], Any],
-    given: str | bytes,
-    refusals: tuple[type[BaseException], ...],
+    given: object,
+    is_refusal: Callable[[BaseException], bool],
     trace: bool,
 ) -> tuple[object, dict[str, Any]]:
     lines: set[tuple[str, int]] = set()
 
     def note(frame: FrameType, *_: object) -> Any:
-        if frame.f_code.co_filename != __file__:
+        if not _is_ours(frame):
             lines.add((frame.f_code.co_filename, frame.f_lineno))
         return note
 
@@ -181,26 +156,18 @@ def _observe(
         if trace:
             sys.settrace(note)
         try:
-            value = _finished(function(given))
+            value = finished(function(given))
         finally:
             sys.settrace(None)
         outcome = {"ending": "ok", "output": value[:_LONGEST_OUTPUT] if type(value) is str else ""}
     except BaseException as error:
         is_done = isinstance(error, SystemExit) and not error.code
-        outcome = {"ending": "ok"} if is_done else _raised(error, isinstance(error, refusals))
+        outcome = {"ending": "ok"} if is_done else _raised(error, is_refusal(error))
     for stream in (sys.stdout, sys.stderr):
         with suppress(Exception):
             stream.flush()
     digest = hashlib.sha256(ascii(sorted(lines)).encode()).hexdigest()[:16] if lines else ""
     return value, {**outcome, "trace": digest}
-
-
-def _finished(value: object) -> object:
-    if isinstance(value, CoroutineType):
-        import asyncio
-
-        return asyncio.run(value)
-    return list(value) if isinstance(value, GeneratorType) else value
 
 
 def _raised(error: BaseException, is_refusal: bool) -> dict[str, Any]:
@@ -209,7 +176,7 @@ def _raised(error: BaseException, is_refusal: bool) -> dict[str, Any]:
     for _ in range(10):
         first = first.__cause__ or (first.__context__ if is_refusal else None) or first
     stack = [*traceback.walk_tb(first.__traceback__ or error.__traceback__)][-_MOST_FRAMES:]
-    stack = [(frame, line) for frame, line in stack if frame.f_code.co_filename != __file__]
+    stack = [(frame, line) for frame, line in stack if not _is_ours(frame)]
     while stack[1:] and _only_raises(stack[-1][0].f_code):
         stack.pop()
     frames = [
@@ -226,6 +193,10 @@ def _raised(error: BaseException, is_refusal: bool) -> dict[str, Any]:
         "refusal": is_refusal,
         "frames": frames,
     }
+
+
+def _is_ours(frame: FrameType) -> bool:
+    return frame.f_code.co_filename.startswith(_SCRIPTS)
 
 
 def _only_raises(code: CodeType) -> bool:

@@ -47,6 +47,8 @@ def _build(settings: dict[str, Any]) -> int:
     before["tree"] = {p: s for p, s in before["tree"].items() if "node_modules" not in p.parts}
     if settings["build"] and (status := subprocess.call(["sh", "-c", settings["build"]])):
         raise SetUpError(f"The build command exited with status {status}.")
+    if settings["engine_build"] and subprocess.call(["sh", "-c", settings["engine_build"]]):
+        raise SetUpError(f"It could not be built for {settings['engine']}.")
     _function_worker(settings)
     for name, root in places.items():
         for path, stamp in _stamps(root):
@@ -82,7 +84,16 @@ def _serve(settings: dict[str, Any]) -> int:
         subprocess.run(["cp", "-RP", str(path), "/tmp"], check=True)
     worker = _function_worker(settings)
     _send(replies, {})
+    campaign: Iterator[dict[str, Any]] = iter(())
     for request in _received(requests):
+        if "fuzz" in request:
+            from .engines import fuzz
+
+            if request["fuzz"]:
+                modules = worker.function.own_modules() if worker else []
+                campaign = fuzz(settings, request["fuzz"], modules, SCRATCH / "engine")
+            _send(replies, {"target": {"ending": "ok"}, "engine": next(campaign)})
+            continue
         shutil.rmtree(SCRATCH / "input", ignore_errors=True)
         (SCRATCH / "input").mkdir(exist_ok=True)
         if "generate" in request:
