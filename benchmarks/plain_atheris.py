@@ -51,7 +51,7 @@ def target(keys: dict):
 
 
 def fuzz(keys: dict, cpu: float, flags: list[str]) -> None:
-    import atheris
+    import atheris  # pants: no-infer-dep
 
     with atheris.instrument_imports():
         cause_of = target(keys)
