@@ -220,9 +220,9 @@ def test_all_commands_run_and_none_may_change_the_tree(shop, monkeypatch):
     assert failures["verify", leaky] == "exited with 1\n[redacted]"
     assert "tests/a.txt" in failures["tree", there]
     shop.on_main({"stress.yaml": spec(verify=[slow], timeout=1)})
-    (((_, command), detail),) = shop.failures().items()
+    ((subject, detail),) = shop.failures().items()
     # The shell may live long enough to say that its child was terminated.
-    assert (command, detail.splitlines()[0]) == (slow, "did not end within 1 s")
+    assert (subject, detail.splitlines()[0]) == (("verify", slow), "did not end within 1 s")
 
 
 def test_a_verdict_holds_for_one_tree_and_one_base(shop):

@@ -180,8 +180,8 @@ def _missing_regression_test(
     if (
         not environment.is_locked
         or hunt.build
-        or bug.failure.kind is InputFailureKind.SANITIZER
-        or bug.failure.kind in (InputFailureKind.HANG, InputFailureKind.LIMIT)
+        or bug.failure.kind
+        in (InputFailureKind.SANITIZER, InputFailureKind.HANG, InputFailureKind.LIMIT)
     ):
         return None
     proof = prove(session.loaded, folder, session.commit, tree_of(folder, commit), session.say)

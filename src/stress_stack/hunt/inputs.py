@@ -26,7 +26,7 @@ from stress_stack.hunt.generation.grammar import SHIPPED, InputGrammar, load_gra
 from stress_stack.hunt.state import HuntState
 from stress_stack.hunt.target import HuntTarget
 from stress_stack.spec.files import shipped_grammar
-from stress_stack.spec.hunt_keys import HuntKeys
+from stress_stack.spec.hunt_keys import COUNT, HuntKeys
 from stress_stack.store.atomic import write_atomically
 
 _NEWEST_EVOLVED = 3
@@ -187,7 +187,7 @@ class _GeneratorCommand(InputSource):
         """One start of the command, which gives `batch` inputs."""
         name, line = input_name(self._hunt), shell_line(self._hunt.generator)
         line = line.replace("{seed}", str(seed)).replace("{profile}", profile.name)
-        line = re.sub(r"(?<!\$)\{count\}", str(self.batch), line)
+        line = re.sub(COUNT, str(self.batch), line)
         wants_folder = self.batch > 1 or "{dir}" in shell_line(self._hunt.run)
         request = {"generate": line, "wants_folder": wants_folder}
         reply = self._sandboxes.ask(request, max(self._hunt.timeout, _GENERATOR_SECONDS))

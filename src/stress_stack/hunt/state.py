@@ -3,7 +3,7 @@
 The names of these fields are the names in the file, which released versions have written.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -185,3 +185,8 @@ def read_state(folder: Path) -> HuntState:
 def write_state(folder: Path, state: HuntState) -> None:
     # It is large and is saved after each step, so it is not indented as other records are.
     write_atomically(folder / STATE, encode(versioned(state)))
+
+
+def thinned[T](timeline: Sequence[T], most: int) -> Sequence[T]:
+    """At most so many of its points, evenly spaced. The last is always one."""
+    return timeline[:: -(len(timeline) // most + 1)][::-1]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from stress_stack.domain.prose import counted
 from stress_stack.engine.events import RunRecord, StepRecord
-from stress_stack.hunt.state import HuntRound
+from stress_stack.hunt.state import HuntRound, thinned
 from stress_stack.report.results import ModuleCoverage
 from stress_stack.tasks.candidate import CandidateStatus
 from stress_stack.tasks.select import Funnel
@@ -239,7 +239,7 @@ def coverage_curve(rounds: Sequence[HuntRound]) -> CoverageCurve | None:
     if not counts:
         return None
     (seconds, last), most = counts[-1], max(count for _, count in counts)
-    shown = [(0, 0), *counts[:: -(len(counts) // _MOST_POINTS + 1)][::-1]]
+    shown = [(0, 0), *thinned(counts, _MOST_POINTS)]
     points = (f"{100 * at / (seconds or 1):.2f},{100 - 100 * n / most:.2f}" for at, n in shown)
     corpus = next(each.corpus for each in reversed(rounds) if each.timeline)
     return CoverageCurve(" ".join(points), counts[0][1], last, most, seconds, corpus)

@@ -28,6 +28,8 @@ from stress_stack.spec.key_types import (
 )
 
 CALLABLE = r"[^\W\d][\w.]*:[^\W\d][\w.]*"
+COUNT = r"(?<!\$)\{count\}"
+"""In a generator's line. A shell's own `${count}` is not meant."""
 _MOST_SEEDS = 100_000
 
 
@@ -193,8 +195,7 @@ class HuntKeys(Section):
 
     @property
     def makes_batches(self) -> bool:
-        """A shell's own `${count}` is not meant."""
-        return re.search(r"(?<!\$)\{count\}", " ".join(self.generator)) is not None
+        return re.search(COUNT, " ".join(self.generator)) is not None
 
 
 def contradictions(hunt: HuntKeys) -> Iterator[tuple[tuple[str, ...], str]]:

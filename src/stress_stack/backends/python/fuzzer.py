@@ -2,7 +2,6 @@
 
 import ast
 import re
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
@@ -19,9 +18,11 @@ from stress_stack.backends.fuzzer import (
     is_reader,
     template,
 )
+from stress_stack.backends.python.layout import module_name
 from stress_stack.backends.python.lock.recipes import PYTHON, UV_SETTINGS
+from stress_stack.backends.python.project_files import parse_quietly
 from stress_stack.backends.python.syntax.dialect import syntax
-from stress_stack.domain.files import Files, Layout, Role, is_under
+from stress_stack.domain.files import Files, Layout, Role
 from stress_stack.domain.symbols import Symbol, SymbolKind
 from stress_stack.domain.text import decode
 from stress_stack.sandbox.process import OUTPUTS
@@ -99,7 +100,7 @@ class AtherisFuzzer(Fuzzer):
             return None
         call = entry.call
         if call.partition(":")[0] in tree:
-            call = f"{_module_of(call.partition(':')[0], layout)}:{entry.name}"
+            call = f"{module_name(call.partition(':')[0], layout)}:{entry.name}"
         recorder = template(
             "stress_stack.backends.python.scripts", "record_inputs.py", CALL=call, RECORD=RECORD
         )
@@ -156,7 +157,7 @@ def _described(entry: FuzzEntry, files: Files, layout: Layout) -> FuzzEntry:
     classes = [(path, *each) for path in sources for each in _classes(files[path])]
     roots = [name for _, name, base in classes if re.fullmatch(_ERROR, name) and _is_built_in(base)]
     named += roots if entry.path and len(roots) <= _MOST_ROOT_ERRORS else []
-    own = {name: f"{_module_of(path, layout)}.{name}" for path, name, _ in reversed(classes)}
+    own = {name: f"{module_name(path, layout)}.{name}" for path, name, _ in reversed(classes)}
     found = (name if name in _BUILT_IN_REFUSALS else own.get(name) for name in dict.fromkeys(named))
     module, _, name = entry.call.partition(":")
     # Where there is a `loads`, `dumps` is its inverse and no other reader's.
@@ -204,24 +205,18 @@ def _tests_of(name: str, files: Files, layout: Layout) -> Iterator[str]:
     return (path for path in tests if name.encode() in files[path])
 
 
-def _module_of(path: str, layout: Layout) -> str:
-    roots = (root for root in layout.import_roots if not root or is_under(path, (root,)))
-    inner = path.removeprefix(max(roots, key=len, default="")).lstrip("/")
-    return inner.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
-
-
 def _public_module(symbol: Symbol, files: Files, layout: Layout) -> str:
     """The outermost package that imports it from where it is defined."""
     path, name = symbol.path, symbol.name.partition(".")[0]
     best, folder = path, dirname(path)
     while (package := join(folder, "__init__.py")) in files and folder:
-        origin = _module_of(best, layout).rpartition(".")[2]
+        origin = module_name(best, layout).rpartition(".")[2]
         for node in ast.walk(_parsed(files[package])):
             if isinstance(node, ast.ImportFrom) and origin in (node.module or "").split("."):
                 names = {alias.name for alias in node.names if alias.asname in (None, alias.name)}
                 best = package if name in names else best
         folder = dirname(folder)
-    return _module_of(best, layout)
+    return module_name(best, layout)
 
 
 def _has(call: str, files: Files, layout: Layout) -> bool:
@@ -241,7 +236,6 @@ def _has(call: str, files: Files, layout: Layout) -> bool:
 def _parsed(source: bytes) -> ast.Module:
     """Empty for what this Python can't read."""
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(decode(source))
+        return parse_quietly(decode(source))
     except (SyntaxError, ValueError, RecursionError):
         return ast.Module([], [])

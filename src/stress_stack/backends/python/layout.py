@@ -88,6 +88,12 @@ def find_layout(files: Files, root: str | None) -> Layout:
     )
 
 
+def module_name(path: str, layout: Layout) -> str:
+    roots = [root for root in layout.import_roots if is_under(path, (root,))]
+    inner = path.removeprefix(max(roots, key=len, default="")).lstrip("/")
+    return inner.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+
+
 def import_roots_of(listing: ModuleListing, folder: str) -> tuple[str, ...]:
     """Those of the one package in this folder."""
     return _import_roots(listing, ProjectFiles(listing.files, folder))

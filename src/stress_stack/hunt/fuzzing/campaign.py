@@ -20,7 +20,7 @@ from stress_stack.hunt.fuzzing.stretching import stretched
 from stress_stack.hunt.hunted_call import HuntedCall
 from stress_stack.hunt.sandbox_server import EngineReport
 from stress_stack.hunt.session import HuntSession
-from stress_stack.hunt.state import InputOrigin, QueuedFailure
+from stress_stack.hunt.state import InputOrigin, QueuedFailure, thinned
 from stress_stack.hunt.target import SLOW_SECONDS
 
 _BARS = "▁▂▃▄▅▆▇█"
@@ -92,11 +92,10 @@ class Campaign:
         # The engine sees neither the output nor the other builds.
         for variant in ("", *variants) if session.hunt.patterns else variants:
             hits += self._replay(origin, useful.difference(() if variant else kept), variant)
-        step = len(timeline) // _MOST_POINTS + 1
         return FuzzedRound(
             sum(report.inputs for report in reports),
             hits,
-            tuple(timeline[::-step][::-1]),
+            tuple(thinned(timeline, _MOST_POINTS)),
             len(useful or kept),
         )
 
@@ -129,7 +128,7 @@ class Campaign:
     def _progress(self, reports: list[EngineReport], timeline: list[tuple[float, int]]) -> str:
         earlier = [count for each in self._session.state.rounds for _, count in each.timeline]
         counts = [*earlier, *(count for _, count in timeline)] or [0]
-        shown = counts[:: -(len(counts) // _SHOWN_BARS + 1)][::-1]
+        shown = thinned(counts, _SHOWN_BARS)
         low, span = min(shown), max(shown) - min(shown) or 1
         bars = "".join(_BARS[(count - low) * (len(_BARS) - 1) // span] for count in shown)
         inputs, failing = sum(r.inputs for r in reports), sum(r.failures for r in reports)

@@ -11,8 +11,9 @@ from posixpath import basename, dirname
 from textwrap import indent
 
 from stress_stack.backends.config_files import join, text_of
+from stress_stack.backends.python.layout import module_name
 from stress_stack.backends.python.test_writer.cases import is_reference
-from stress_stack.backends.python.test_writer.jobs import TestBody, module_name
+from stress_stack.backends.python.test_writer.jobs import TestBody
 from stress_stack.backends.test_writer import DraftTest, FunctionUnderTest, TargetSuite
 from stress_stack.domain.files import Role
 from stress_stack.store.values import typed

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from stress_stack.backends.linter import UnsupportedError
 from stress_stack.backends.python.grammar.parser import parse
+from stress_stack.backends.python.layout import module_name
 from stress_stack.backends.python.lock.recipes import PYTHON
 from stress_stack.backends.test_writer import (
     TOOLS,
@@ -14,7 +15,6 @@ from stress_stack.backends.test_writer import (
     Screening,
     TargetSuite,
 )
-from stress_stack.domain.files import Layout, is_under
 from stress_stack.domain.symbols import Mutant, Symbol, SymbolKind
 from stress_stack.sandbox.process import TREE
 from stress_stack.store.values import encode, put_value, typed
@@ -102,12 +102,6 @@ def observe(
         for function, own in zip(functions, cases, strict=True)
     ]
     return _ask(suite, "observe", {"functions": described}, list[list[CaseObservation]])
-
-
-def module_name(path: str, layout: Layout) -> str:
-    roots = [root for root in layout.import_roots if is_under(path, (root,))]
-    inner = path.removeprefix(max(roots, key=len, default="")).lstrip("/")
-    return inner.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
 
 
 def _ask[T](suite: TargetSuite, name: str, job: Mapping[str, object], kind: type[T]) -> T:
