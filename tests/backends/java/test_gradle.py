@@ -88,7 +88,8 @@ FILES = {
 
 @pytest.fixture(scope="module")
 def shop():
-    return LockedProject(JAVA, (), shared_folder() / "java", FILES)
+    """With a store of its own, so that no jar comes from what Maven has downloaded."""
+    return LockedProject(JAVA, (), shared_folder() / "gradle", FILES)
 
 
 def test_the_tests_that_gradle_would_run_pass(shop):

@@ -51,6 +51,8 @@ _ITEM = """<artifactItem><groupId>{}</groupId><artifactId>{}</artifactId><versio
 _GRADLE_BUILD = """\
 def (names, addresses) = new groovy.json.JsonSlurper().parse(file('wanted.json'))
 repositories { mavenCentral(); addresses.each { address -> maven { url = address } } }
+// The name tells the file. With a module's metadata, Gradle would want a variant chosen.
+repositories.each { it.metadataSources { artifact() } }
 names.eachWithIndex { name, number ->
     def jar = configurations.detachedConfiguration(dependencies.create(name + '@jar')).singleFile
     file("$number").bytes = jar.bytes
