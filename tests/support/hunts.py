@@ -145,7 +145,8 @@ def state(repo, name):
 
 
 def repro(bug):
-    return Path(bug["repro"]).read_text()
+    """An engine may leave bytes that are not text where their value does not matter."""
+    return Path(bug["repro"]).read_text(errors="replace")
 
 
 def ticket(bug):
